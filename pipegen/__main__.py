@@ -1,0 +1,3 @@
+from pipegen.cli.main import run
+
+run()

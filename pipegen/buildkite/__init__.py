@@ -1,0 +1,1 @@
+"""What Buildkite and its agent do. Nothing here knows about catalogues."""

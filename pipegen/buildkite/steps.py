@@ -1,0 +1,178 @@
+"""The shape of a pipeline document. Every function here tolerates a malformed one."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import KeyPath, listed
+from pipegen.findings import Severity
+
+Kind = Literal["command", "wait", "block", "input", "trigger", "group"]
+
+# In the order in which the agent looks for them.
+KIND_OF_FIELD: dict[str, Kind] = {
+    "command": "command",
+    "commands": "command",
+    "plugins": "command",
+    "script": "command",
+    "wait": "wait",
+    "waiter": "wait",
+    "block": "block",
+    "manual": "block",
+    "input": "input",
+    "trigger": "trigger",
+    "group": "group",
+}
+ALIASES = {"name": "label", "id": "key", "identifier": "key", "command": "commands"}
+
+
+class Problem(NamedTuple):
+    """A finding about a document, before anyone knows which file to blame."""
+
+    path: KeyPath
+    rule: str
+    message: str
+    severity: Severity = "error"
+    containing: str = ""
+
+
+class Edge(NamedTuple):
+    key: str
+    allow_failure: bool = False
+
+    def as_field(self) -> Any:
+        return {"step": self.key, "allow_failure": True} if self.allow_failure else self.key
+
+
+class Step(NamedTuple):
+    """A step or group in a document. Short and nested spellings are opened up into `fields`."""
+
+    path: KeyPath
+    kind: Kind | None
+    fields: Mapping[str, Any]
+    group: Step | None = None
+
+    def spelling(self, field: str) -> str:
+        """The name under which this step gives `field`."""
+        if field in self.fields:
+            return field
+        return next((a for a, name in ALIASES.items() if name == field and a in self.fields), field)
+
+    def get(self, field: str) -> Any:
+        return self.fields.get(self.spelling(field))
+
+    @property
+    def key(self) -> str | None:
+        key = self.get("key")
+        return None if key is None else as_text(key)
+
+    @property
+    def title(self) -> str:
+        """What a person would call it."""
+        named = self.fields.get(self.kind) if self.kind else None
+        title = self.get("label") or (isinstance(named, str) and named) or self.key or self.kind
+        return as_text(title or "step").partition("\n")[0]
+
+    @property
+    def edges(self) -> list[Edge]:
+        return edges(self.fields.get("depends_on"))
+
+
+def edges(depends_on: Any) -> list[Edge]:
+    return [
+        Edge(as_text(edge.get("step")), edge.get("allow_failure") in (True, "true"))
+        if isinstance(edge, dict)
+        else Edge(as_text(edge))
+        for edge in listed(depends_on)
+    ]
+
+
+def kind_of(fields: Mapping[str, Any]) -> Kind | None:
+    if isinstance(declared := fields.get("type"), str) and declared in KIND_OF_FIELD:
+        return KIND_OF_FIELD[declared]
+    return next((kind for field, kind in KIND_OF_FIELD.items() if field in fields), None)
+
+
+def walk(document: Any) -> Iterator[Step]:
+    """Every step in order, a group before its members."""
+    if isinstance(document, dict):
+        return _walk(document.get("steps"), ("steps",), None)
+    return _walk(document, (), None)
+
+
+def _walk(entries: Any, path: KeyPath, group: Step | None) -> Iterator[Step]:
+    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+        step = _open(entry, (*path, index), group)
+        yield step
+        if step.kind == "group":
+            yield from _walk(step.fields.get("steps"), (*step.path, "steps"), step)
+
+
+def _open(entry: Any, path: KeyPath, group: Step | None) -> Step:
+    if not isinstance(entry, dict):
+        is_short = entry in ("wait", "waiter", "block", "manual", "input")
+        return Step(path, KIND_OF_FIELD[entry] if is_short else None, {}, group)
+    if len(entry) == 1:
+        [(name, inner)] = entry.items()
+        if isinstance(inner, dict) and name in KIND_OF_FIELD and name not in ("plugins", "group"):
+            return Step((*path, name), KIND_OF_FIELD[name], inner, group)
+    return Step(path, kind_of(entry), entry, group)
+
+
+def plugins(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each plugin's name and configuration, from the list or the map spelling."""
+    for entry in listed(fields.get("plugins")):
+        yield from entry.items() if isinstance(entry, dict) else [(as_text(entry), None)]
+
+
+def matrix_dimensions(matrix: Any) -> dict[str, list[str]]:
+    """The values of each dimension. The only dimension of a simple matrix has no name."""
+    setup = matrix.get("setup") if isinstance(matrix, dict) else matrix
+    named = setup if isinstance(setup, dict) else {"": setup}
+    return {name: [as_text(value) for value in listed(values)] for name, values in named.items()}
+
+
+def matrix_adjustments(matrix: Any) -> Iterator[tuple[dict[str, str], bool]]:
+    """Each adjusted cell, and whether it is skipped."""
+    for adjustment in listed(matrix.get("adjustments") if isinstance(matrix, dict) else None):
+        if isinstance(adjustment, dict):
+            cell = adjustment.get("with")
+            named = cell if isinstance(cell, dict) else {"": next(iter(listed(cell)), None)}
+            skipped = adjustment.get("skip") not in (None, False, "")
+            yield {name: as_text(value) for name, value in named.items()}, skipped
+
+
+def matrix_cells(matrix: Any) -> list[dict[str, str]]:
+    """The combinations that run. For a matrix that is known to be within the limits."""
+    dimensions = matrix_dimensions(matrix)
+    combinations = itertools.product(*dimensions.values())
+    cells = [dict(zip(dimensions, values, strict=True)) for values in combinations]
+    for cell, skipped in matrix_adjustments(matrix):
+        if skipped:
+            cells = [other for other in cells if other != cell]
+        elif cell not in cells:
+            cells.append(cell)
+    return cells
+
+
+def copies(fields: Mapping[str, Any]) -> int:
+    """How many jobs a step becomes. A `parallelism` that only upload knows counts as one."""
+    if not (matrix := fields.get("matrix")):
+        parallelism = as_text(fields.get("parallelism"))
+        return max(1, int(parallelism[:9])) if parallelism.isdecimal() else 1
+    dimensions = matrix_dimensions(matrix)
+    count = math.prod(map(len, dimensions.values()))
+    adjusted = {tuple(sorted(cell.items())): skip for cell, skip in matrix_adjustments(matrix)}
+    for cell, skipped in adjusted.items():
+        in_setup = all(value in dimensions.get(name, ()) for name, value in cell)
+        count += (not skipped) - in_setup
+    return count
+
+
+def upload_size(document: Any) -> int:
+    """What counts against the job limits: shards, matrix cells, and every group and gate."""
+    return sum(copies(step.fields) for step in walk(document))

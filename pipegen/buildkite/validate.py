@@ -1,0 +1,181 @@
+"""Whether Buildkite would take a pipeline: its schema, and the rules that the schema lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+from pipegen.buildkite import graph, steps
+from pipegen.buildkite.interpolation import InterpolationError, parse, preview
+from pipegen.buildkite.scalars import Timestamp
+from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.steps import Problem, Step
+from pipegen.data import KeyPath, listed, strings_with
+from pipegen.findings import suggest
+
+_MATRIX_LIMITS = {
+    "dimensions": 6,
+    "values in a dimension": 25,
+    "bytes in a name or value": 128,
+    "adjustments": 12,
+    "jobs": 50,
+}
+_LONGEST_CONCURRENCY_GROUP = 200
+
+
+class JobLimits(NamedTuple):
+    """Buildkite's defaults. An organization can have them raised."""
+
+    per_upload: int = 500
+    per_build: int = 4000
+
+
+def validate(
+    document: Any, schema: Schema, limits: JobLimits, external_keys: Collection[str] = ()
+) -> Iterator[Problem]:
+    """Every problem of `document`, a map with `steps` or a bare list of steps."""
+    all_steps = list(steps.walk(document))
+    if isinstance(document, dict):
+        yield from schema.pipeline_problems(document)
+        yield from _env_problems(document.get("env"), ("env",))
+    for step in all_steps:
+        if step.kind is None:
+            yield _no_kind(step)
+        elif step.fields:
+            yield from schema.step_problems(step)
+            for check in _STEP_CHECKS:
+                yield from check(step)
+    yield from graph.key_problems(all_steps)
+    yield from graph.dependency_problems(all_steps, external_keys)
+    yield from _interpolation_problems(document)
+    yield from _size_problems(sum(steps.copies(step.fields) for step in all_steps), limits)
+
+
+def _no_kind(step: Step) -> Problem:
+    message = "this step does nothing: give it commands, plugins, wait, block, input or trigger"
+    return Problem(step.path, "empty-step", message)
+
+
+def _group(step: Step) -> Iterator[Problem]:
+    if step.kind == "group" and step.group:
+        yield Problem(step.path, "nested-group", "Buildkite refuses a group inside a group")
+    if step.kind == "group" and not step.fields.get("steps"):
+        yield Problem(step.path, "empty-group", "Buildkite refuses a group with no steps")
+
+
+def _combinations(step: Step) -> Iterator[Problem]:
+    fields = step.fields
+    for one, other in (("if", "branches"), ("matrix", "parallelism"), ("commands", "command")):
+        if one in fields and other in fields:
+            message = f"a step cannot have both {one} and {other}"
+            yield Problem((*step.path, other), "conflicting-fields", message)
+    for one, other in (("concurrency", "concurrency_group"), ("concurrency_group", "concurrency")):
+        if one in fields and other not in fields:
+            yield Problem((*step.path, one), "missing-field", f"{one} needs {other}")
+
+
+def _ranges(step: Step) -> Iterator[Problem]:
+    for field in ("parallelism", "concurrency"):
+        if isinstance(count := step.fields.get(field), int) and count < 1:
+            yield Problem((*step.path, field), "bad-value", f"{field} must be at least 1")
+    group = step.fields.get("concurrency_group")
+    if isinstance(group, str) and len(preview(group)) > _LONGEST_CONCURRENCY_GROUP:
+        message = f"concurrency_group is over the limit of {_LONGEST_CONCURRENCY_GROUP} characters"
+        yield Problem((*step.path, "concurrency_group"), "service-limit", message)
+
+
+def _exit_statuses(step: Step) -> Iterator[Problem]:
+    if (retry := step.fields.get("retry")) == {}:
+        yield Problem((*step.path, "retry"), "missing-field", "retry needs automatic or manual")
+    automatic = retry.get("automatic") if isinstance(retry, dict) else None
+    soft_fail = step.fields.get("soft_fail")
+    for path, rules in ((("retry", "automatic"), automatic), (("soft_fail",), soft_fail)):
+        for index, rule in enumerate(listed(rules)):
+            if not isinstance(rule, dict):
+                continue
+            at: KeyPath = (*step.path, *path, index)
+            for name in rule.keys() - {"exit_status"} if rules is soft_fail else ():
+                message = f'unknown field "{name}"{suggest(name, ["exit_status"])}'
+                yield Problem((*at, name), "unknown-field", message)
+            for status in listed(rule.get("exit_status")):
+                if isinstance(status, int) and status > 255:
+                    message = f"exit status {status} cannot happen outside Windows; 255 is the most"
+                    yield Problem((*at, "exit_status"), "bad-value", message, "warning")
+
+
+def _matrix(step: Step) -> Iterator[Problem]:
+    if not (matrix := step.fields.get("matrix")):
+        return
+    path = (*step.path, "matrix")
+    dimensions = steps.matrix_dimensions(matrix)
+    adjustments = list(steps.matrix_adjustments(matrix))
+    texts = [text for name, values in dimensions.items() for text in (name, *values)]
+    sizes = (
+        len(dimensions),
+        max(map(len, dimensions.values()), default=0),
+        max((len(text.encode()) for text in texts), default=0),
+        len(adjustments),
+        steps.copies(step.fields),
+    )
+    for (what, limit), size in zip(_MATRIX_LIMITS.items(), sizes, strict=True):
+        if size > limit:
+            yield Problem(
+                path, "service-limit", f"the matrix has {size} {what}; the limit is {limit}"
+            )
+    if not all(dimensions.values()) and not adjustments:
+        yield Problem(path, "bad-value", "a dimension of the matrix has no values")
+    for index, (cell, _) in enumerate(adjustments):
+        if cell.keys() != dimensions.keys():
+            message = "an adjustment must give a value for each dimension of the matrix"
+            yield Problem((*path, "adjustments", index, "with"), "bad-value", message)
+
+
+def _step_env(step: Step) -> Iterator[Problem]:
+    return _env_problems(step.fields.get("env"), (*step.path, "env"))
+
+
+def _env_problems(env: Any, path: KeyPath) -> Iterator[Problem]:
+    for name, value in env.items() if isinstance(env, dict) else ():
+        if isinstance(value, (dict, list, Timestamp)) or (type(value) is int and value >= 2**63):
+            yield Problem((*path, name), "bad-value", f"env.{name} must be text; quote it")
+
+
+def _kubernetes(step: Step) -> Iterator[Problem]:
+    names = [name for name, _ in steps.plugins(step.fields) if name.startswith("kubernetes")]
+    if names.count("kubernetes") > 1:
+        message = "the kubernetes plugin is given twice, and the controller reads only one"
+        yield Problem((*step.path, "plugins"), "conflicting-fields", message)
+    for name in names:
+        if name.startswith("kubernetes#"):
+            message = f'the controller ignores "{name}"; name the plugin "kubernetes"'
+            yield Problem((*step.path, "plugins"), "bad-value", message, containing=name)
+
+
+_STEP_CHECKS: tuple[Callable[[Step], Iterator[Problem]], ...] = (
+    _group,
+    _combinations,
+    _ranges,
+    _exit_statuses,
+    _matrix,
+    _step_env,
+    _kubernetes,
+)
+
+
+def _interpolation_problems(document: Any) -> Iterator[Problem]:
+    for path, text in strings_with("${", document):
+        try:
+            parse(text)
+        except InterpolationError as error:
+            if path[:1] != ("secrets",):
+                message = f"{error}; write $$ for a $ that upload should leave alone"
+                yield Problem(path, "bad-interpolation", message, containing=error.fragment)
+
+
+def _size_problems(size: int, limits: JobLimits) -> Iterator[Problem]:
+    counted = f"{size} jobs, counting shards, matrix cells and groups"
+    if size > limits.per_build:
+        yield Problem(("steps",), "service-limit", f"{counted}; a build takes {limits.per_build}")
+    elif size > limits.per_upload:
+        message = f"{counted}; one upload takes {limits.per_upload}, and `pipegen upload` splits it"
+        yield Problem(("steps",), "upload-size", message, "warning")
