@@ -1,0 +1,1 @@
+"""The catalogue: its files, its models, and its expressions."""

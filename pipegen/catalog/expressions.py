@@ -1,0 +1,245 @@
+"""`${{ ... }}` in catalogue strings."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import minijinja
+
+from pipegen import limits
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import KeyPath, strings_with
+from pipegen.findings import suggest
+
+OPENER = "${{"
+NAMES = ("platform", "level", "job", "hardware", "gpus", "vars")
+
+_FUNCTIONS = frozenset({"range", "dict"})
+_BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_EXPECTS_ABSENCE = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
+
+
+class ExpressionError(ValueError):
+    """`path` leads from the evaluated value to the string, and `fragment` is the part to blame."""
+
+    def __init__(self, message: str, fragment: str = "", path: KeyPath = ()) -> None:
+        super().__init__(message)
+        self.fragment = fragment
+        self.path = path
+
+
+class _Expression(NamedTuple):
+    code: str
+    names: frozenset[str]
+    expects_absence: bool
+
+
+class Scope:
+    """The names that expressions see. A var may itself hold expressions."""
+
+    def __init__(self, names: Mapping[str, Any], variables: Mapping[str, Any]) -> None:
+        self._names = names
+        self._variables = variables
+        self._in_progress: list[str] = []
+        self._resolved: dict[str, Any] = {}
+
+    def evaluate(self, value: Any) -> Any:
+        """`value` with every expression in it replaced. A list inside a list is spliced in."""
+        if isinstance(value, str):
+            return self._string(value) if OPENER in value else value
+        key: Any = None
+        try:
+            if isinstance(value, dict):
+                entries = {}
+                for key, item in value.items():
+                    entries[self._text(key) if OPENER in key else key] = self.evaluate(item)
+                return entries
+            if not isinstance(value, (list, tuple)):
+                return value
+            items = []
+            for key, item in enumerate(value):  # noqa: B007
+                result = self.evaluate(item)
+                items += result if isinstance(item, str) and isinstance(result, list) else [result]
+            return items
+        except ExpressionError as error:
+            error.path = (key, *error.path)
+            raise
+
+    @property
+    def variable_names(self) -> Collection[str]:
+        return self._variables.keys()
+
+    def variable(self, name: str) -> Any:
+        if name not in self._resolved:
+            if name in self._in_progress or len(self._in_progress) > limits.NESTING:
+                chain = " -> ".join([*self._in_progress[-5:], name])
+                raise ExpressionError(f"these vars are defined by each other: {chain}")
+            self._in_progress.append(name)
+            try:
+                self._resolved[name] = self.evaluate(self._variables[name])
+            except ExpressionError as error:
+                raise ExpressionError(f"in vars.{name}: {error}", name) from None
+            finally:
+                self._in_progress.pop()
+        return self._resolved[name]
+
+    def _string(self, text: str) -> Any:
+        parts = _parse(text)
+        if len(parts) == 1 and isinstance(parts[0], _Expression):
+            return self._value(parts[0])
+        return self._text(text)
+
+    def _text(self, text: str) -> str:
+        return "".join(part if isinstance(part, str) else self._word(part) for part in _parse(text))
+
+    def _word(self, expression: _Expression) -> str:
+        value = self._value(expression)
+        if value is None or isinstance(value, (dict, list)):
+            what = "has no value here" if value is None else "is not text; try the join filter"
+            raise ExpressionError(f"{expression.code} {what}", expression.code)
+        return as_text(value)
+
+    def _value(self, expression: _Expression) -> Any:
+        code = expression.code
+        missing: list[_Miss] = []
+        if absent := expression.names - self._names.keys() - {"vars"}:
+            raise ExpressionError(f'"{min(absent)}" has no value here', min(absent))
+        variables = _Watched(self._variables, "vars", missing, self)
+        try:
+            # Strict mode alone turns an unknown name into null, so misses are watched for too.
+            defined, value = _environment().eval_expr(
+                f"[({code}) is defined, ({code})]", vars=variables, **self._names
+            )
+            value, failure = _plain(value, code), None if defined else f"{code} has no value"
+        except minijinja.TemplateError as error:
+            value, failure = None, describe(error)
+        for miss in missing:
+            if failure or miss.is_fatal or not expression.expects_absence:
+                raise ExpressionError(miss.message, miss.name)
+        if failure:
+            raise ExpressionError(failure, code)
+        return value
+
+
+class _Miss(NamedTuple):
+    name: str
+    message: str
+    is_fatal: bool = False
+
+
+class _Watched(Mapping[str, Any]):
+    """A read-only view of vars that notes the look-ups that fail, which minijinja would hide."""
+
+    def __init__(
+        self, values: Mapping[str, Any], title: str, misses: list[_Miss], scope: Scope | None = None
+    ) -> None:
+        self._values, self._title, self._misses, self._scope = values, title, misses, scope
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            if not hasattr(Mapping, str(name)):
+                message = f'{self._title} has no "{name}"{suggest(str(name), self._values)}'
+                self._misses.append(_Miss(str(name), message))
+            raise KeyError(name)
+        try:
+            value = self._scope.variable(name) if self._scope else self._values[name]
+        except ExpressionError as error:
+            self._misses.append(_Miss(name, str(error), is_fatal=True))
+            raise KeyError(name) from None
+        return self._watch(value, f"{self._title}.{name}")
+
+    def _watch(self, value: Any, title: str) -> Any:
+        if isinstance(value, list):
+            return [self._watch(item, title) for item in value]
+        return _Watched(value, title, self._misses) if isinstance(value, dict) else value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def syntax_errors(value: Any) -> Iterator[ExpressionError]:
+    """What is wrong with the expressions in `value` whatever they are evaluated with."""
+    for path, text in strings_with(OPENER, value):
+        try:
+            _parse(text)
+        except ExpressionError as error:
+            yield ExpressionError(str(error), error.fragment, path)
+
+
+def literal(text: str) -> str:
+    """The catalogue string that evaluates to `text`."""
+    return text.replace(OPENER, "${{ '${{' }}")
+
+
+def describe(error: minijinja.TemplateError) -> str:
+    if error.kind == "OutOfFuel":
+        return "the evaluation is over the limit of its fuel"
+    return error.detail or error.message.partition(" (in ")[0]
+
+
+@cache
+def _environment() -> minijinja.Environment:
+    return minijinja.Environment(undefined_behavior="strict", fuel=limits.EXPRESSION_FUEL)
+
+
+@lru_cache(maxsize=8192)
+def _parse(text: str) -> tuple[str | _Expression, ...]:
+    parts: list[str | _Expression] = []
+    at = 0
+    while (start := text.find(OPENER, at)) >= 0:
+        end = _closer(text, start + len(OPENER))
+        parts += [text[at:start], _compile(text[start + len(OPENER) : end].strip())]
+        at = end + len("}}")
+    return tuple(part for part in (*parts, text[at:]) if part)
+
+
+def _closer(text: str, at: int) -> int:
+    depth = 0
+    for token in _BRACE_OR_STRING.finditer(text, at):
+        if not depth and text.startswith("}}", token.start()):
+            return token.start()
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+    raise ExpressionError(
+        "this ${{ is never closed; write ${{ '${{' }} for the text itself", OPENER
+    )
+
+
+@lru_cache(maxsize=4096)
+def _compile(code: str) -> _Expression:
+    try:
+        used = _environment().undeclared_variables_in_str(f"{{{{ {code} }}}}", nested=True)
+        if not used:  # a syntax error looks like this too
+            _environment().eval_expr(code)
+    except minijinja.TemplateError as error:
+        raise ExpressionError(f"bad expression: {describe(error)}", code or OPENER) from None
+    names = set()
+    for name, *attributes in sorted(path.split(".") for path in used - _FUNCTIONS):
+        if name not in NAMES:
+            raise ExpressionError(f'unknown name "{name}"{suggest(name, NAMES)}', name)
+        if name != "vars" and attributes and not hasattr(str, attributes[0]):
+            raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
+        names.add(name)
+    return _Expression(code, frozenset(names), bool(_EXPECTS_ABSENCE.search(code)))
+
+
+def _plain(value: Any, code: str) -> Any:
+    if isinstance(value, str):
+        return str(value)
+    if (
+        value is None
+        or isinstance(value, int)
+        or (isinstance(value, float) and math.isfinite(value))
+    ):
+        return value
+    if isinstance(value, Mapping):
+        return {as_text(key): _plain(item, code) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, code) for item in value]
+    raise ExpressionError(f"{code} is not text, a number, a list or a map", code)

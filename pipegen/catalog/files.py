@@ -1,0 +1,104 @@
+"""The files of a project, in memory, so that they may come from a folder, git or an import."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pipegen.findings import refusal
+from pipegen.source import Source, decode, read_bytes
+
+YAML_SUFFIXES = (".yml", ".yaml")
+TEMPLATE_SUFFIX = ".j2"
+FOLDERS = ("platforms", "templates")
+ROOT_CANDIDATES = (".", ".buildkite")
+
+_SETTINGS_FILES = [f"platforms/pipegen{suffix}" for suffix in YAML_SUFFIXES]
+
+# Lock and swap files of editors, and the `._name` companions that macOS leaves in archives.
+_LITTER_PREFIXES = (".", "#", "~")
+_MERGE_TOOL_MARKS = ("_BACKUP_", "_BASE_", "_LOCAL_", "_REMOTE_")
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    root: Path
+    """The folder that holds `platforms/`, as findings should show it."""
+    contents: Mapping[str, bytes]
+    """By path below the root, such as `platforms/amd.yml`."""
+
+    @classmethod
+    def read(cls, root: Path, folders: Iterable[str] = FOLDERS) -> ProjectFiles:
+        found = (name for folder in folders for name in _walk(root, folder))
+        return cls(root, {name: _read(root, name) for name in found})
+
+    @property
+    def has_settings(self) -> bool:
+        return not self.contents.keys().isdisjoint(_SETTINGS_FILES)
+
+    def names(self, folder: str) -> list[str]:
+        """The files at any depth below `folder`, in the order in which they are read."""
+        below = (name for name in self.contents if name.startswith(f"{folder}/"))
+        return sorted(below, key=lambda name: name.split("/"))
+
+    def source(self, name: str) -> Source:
+        return decode((self.root / name).as_posix(), self.contents[name])
+
+
+def is_project_file(name: str) -> bool:
+    """Whether a path below a project's root is part of the project."""
+    path = PurePosixPath(name)
+    if any(part.startswith(_LITTER_PREFIXES) for part in path.parts):
+        return False
+    if any(mark in path.stem for mark in _MERGE_TOOL_MARKS) and path.stem[-1].isdigit():
+        return False
+    if path.parts[0] == "templates":
+        return path.suffix == TEMPLATE_SUFFIX
+    return path.parts[0] == "platforms" and path.suffix.lower() in YAML_SUFFIXES
+
+
+def find_root(start: Path) -> Path | None:
+    """The nearest project at or above `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        for root in (folder / candidate for candidate in ROOT_CANDIDATES):
+            if any((root / name).is_file() for name in _SETTINGS_FILES):
+                return root
+    return None
+
+
+def require_root(start: Path) -> Path:
+    if root := find_root(start):
+        return root
+    raise refusal(
+        "no-project",
+        f"no platforms/pipegen.yml or .buildkite/platforms/pipegen.yml in or above "
+        f"{start.resolve()}; start a project with `pipegen init`",
+    )
+
+
+def _walk(root: Path, folder: str, ancestors: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Links are followed, and a folder that cannot be listed is an error: either may hold jobs."""
+    try:
+        path = (root / folder).resolve()
+        if not path.is_dir() or path in ancestors:
+            return
+        entries = [(f"{folder}/{entry.name}", entry.is_dir()) for entry in path.iterdir()]
+    except (OSError, RuntimeError) as error:
+        raise refusal("unreadable-file", f"cannot read {root / folder}: {error}") from None
+    for name, is_folder in entries:
+        if is_folder and not PurePosixPath(name).name.startswith(_LITTER_PREFIXES):
+            yield from _walk(root, name, (*ancestors, path))
+        elif is_project_file(name):
+            yield name
+
+
+def _read(root: Path, name: str) -> bytes:
+    path = root / name
+    content = read_bytes(path)
+    if name.startswith("templates/") and not path.resolve().is_relative_to(
+        root.resolve() / "templates"
+    ):
+        raise refusal("template", f"{path} links to a file outside the templates folder")
+    return content

@@ -1,0 +1,61 @@
+"""A job file: jobs, groups, and the overrides that they carry."""
+
+from __future__ import annotations
+
+from pipegen.catalog.buildkite_fields import CommonFields, StepFields
+from pipegen.catalog.harness import HarnessFields
+from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, field
+from pipegen.catalog.policy import WaiverFields
+from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
+
+
+class JobFields(WaiverFields, HarnessFields, StepFields):
+    """What any layer may say about a job, and what the layers add up to."""
+
+    hardware: Text | None = field("An entry of the platform's `hardware`; null for none.")
+    gpus: Count | None = field("How many accelerators. Defaults to the hardware's smallest count.")
+    queue: Text | None = field("Short for `agents.queue`.")
+    runner: Text | None = field("shell (the default), docker, kubernetes, script, or your own.")
+    docker: Docker | None = field("Options of the docker runner.")
+    kubernetes: Kubernetes | None = field("Options of the kubernetes runner.")
+    wrapper: Wrapper | None = field("The script that gets the commands in a variable.")
+    group: Text | None = field("The group that the job is shown in.")
+    setup: Texts | None = field("The setup steps to wait for. Defaults to all of the platform's.")
+    sources: Texts | None = field("Under `--changed`, the paths or path sets that select the job.")
+    interpolate: Flag | None = field("Let upload expand `$X` in the commands and the label.")
+    vars: DataMap | None = field("Values for expressions and templates.")
+    passthrough: DataMap | None = field("Step fields that pipegen does not know, sent as they are.")
+
+
+class OnPlatform(JobFields):
+    levels: ByName[JobFields] | None = field("The job's levels on this platform, with overrides.")
+    unsupported: Text | None = field("Why the job deliberately does not run on this platform.")
+
+
+class JobDefinition(JobFields):
+    levels: ByName[JobFields] | None = field("Where the job runs, with overrides. Default: all.")
+    platforms: ByName[OnPlatform] | None = field(
+        "Where the job runs, with overrides. Default: all."
+    )
+
+
+class GroupFields(CommonFields):
+    interpolate: Flag | None = field("Let upload expand `$X` in the label.")
+
+
+class GroupOnPlatform(GroupFields):
+    levels: ByName[GroupFields] | None = field("Overrides for levels of this platform.")
+
+
+class GroupDefinition(GroupFields):
+    """A group appears wherever it has members, so its levels and platforms only override."""
+
+    levels: ByName[GroupFields] | None = field("Overrides by level.")
+    platforms: ByName[GroupOnPlatform] | None = field("Overrides by platform.")
+
+
+class JobFile(Model):
+    defaults: JobDefinition | None = field("Fields for every job in this file.")
+    groups: dict[str, GroupDefinition] = field("The fields of groups, by name.", {})
+    jobs: dict[str, JobDefinition] = field("Jobs and other steps in order, by name.", {})
+    external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())

@@ -1,0 +1,48 @@
+"""JSON Schemas of the catalogue's files, for editors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from pipegen.catalog.jobs import JobFile
+from pipegen.catalog.layered import STRUCTURAL, Layered
+from pipegen.catalog.model import Model, by_name
+from pipegen.catalog.platforms import Platform
+from pipegen.catalog.settings import Settings
+
+FILE_MODELS: dict[str, type[Model]] = {"settings": Settings, "platform": Platform, "jobs": JobFile}
+
+_EXPRESSION = {"type": "string", "pattern": r"\$\{\{"}
+_NAMES = {"type": ["array", "string"], "items": {"type": "string"}}
+
+
+def json_schema(kind: str) -> dict[str, Any]:
+    schema = FILE_MODELS[kind].model_json_schema(schema_generator=_Generator)
+    return {"$schema": _Generator.schema_dialect, **schema, "patternProperties": {"^x-": {}}}
+
+
+class _Generator(GenerateJsonSchema):
+    """Adds what the models accept by way of their validators."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().function_wrap_schema(schema)
+        return {"anyOf": [result, _NAMES]} if schema["function"]["function"] is by_name else result
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        result, model = super().model_schema(schema), schema["cls"]
+        properties = result["properties"]
+        properties.pop("deferred", None)
+        if issubclass(model, Layered):
+            for name in properties.keys() - STRUCTURAL:
+                description = properties[name].pop("description")
+                either = [properties[name], _EXPRESSION]
+                properties[name] = {"description": description, "anyOf": either}
+            for alias, name in model.aliases.items():
+                if name in properties:
+                    properties[alias] = properties[name]
+        return result if result.get("required") else {**result, "type": ["object", "null"]}

@@ -1,0 +1,57 @@
+"""The base of the models whose values are laid over one another and may hold expressions."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from pipegen.buildkite.steps import ALIASES
+from pipegen.catalog.expressions import OPENER
+from pipegen.catalog.model import Model
+
+EVALUATED = "evaluated"
+"""The validation context for values that no longer hold expressions."""
+
+# These say which jobs exist, which has to be known before any expression can be evaluated.
+STRUCTURAL = frozenset({"levels", "platforms", "gpu_counts", "unsupported"})
+
+
+class Layered(Model):
+    keeps_nulls: ClassVar[bool] = True
+    aliases: ClassVar[dict[str, str]] = {}
+
+    deferred: dict[str, str] = Field(default_factory=dict, exclude=True, repr=False)
+    """Fields given as an expression. Their type is checked once it has a value."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_expressions_aside(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.context == EVALUATED or not isinstance(given, dict):
+            return given
+        if "deferred" in given:
+            raise ValueError('unknown field "deferred"')
+        values, deferred = {}, {}
+        for spelling, value in given.items():
+            name = str(cls.aliases.get(spelling, spelling))
+            if name in values or name in deferred:
+                same = [key for key in given if cls.aliases.get(key, key) == name]
+                raise ValueError(f"{' and '.join(same)} are one field; keep one of them")
+            if isinstance(value, str) and OPENER in value and cls._may_defer(name):
+                deferred[name] = value
+            else:
+                values[name] = value
+        return {**values, "deferred": deferred} if deferred else values
+
+    @classmethod
+    def _may_defer(cls, name: str) -> bool:
+        return name not in STRUCTURAL and name in cls.spellings()
+
+    def given(self) -> dict[str, Any]:
+        values = super().given()
+        values.pop("deferred", None)
+        return values | self.deferred
+
+
+class StepModel(Layered):
+    aliases: ClassVar[dict[str, str]] = ALIASES

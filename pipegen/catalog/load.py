@@ -1,0 +1,184 @@
+"""The load phase: a project's files become a `Catalog`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, Generic, TypeVar
+
+from pipegen import limits
+from pipegen.catalog.expressions import syntax_errors
+from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.jobs import GroupDefinition, JobDefinition, JobFile
+from pipegen.catalog.model import Model
+from pipegen.catalog.platforms import Platform
+from pipegen.catalog.reader import read_catalog_file
+from pipegen.catalog.settings import Settings
+from pipegen.catalog.validation import salvage
+from pipegen.findings import Finding, PipegenError, refusal
+from pipegen.location import Location
+
+M = TypeVar("M", bound=Model)
+N = TypeVar("N", bound=Model)
+
+SETTINGS_NAME = "pipegen"
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Located(Generic[M]):
+    model: M
+    location: Location
+
+    def child(self, model: N, *keys: str) -> Located[N]:
+        return Located(model, self.location.at(*keys))
+
+
+@dataclass(frozen=True)
+class JobEntry:
+    name: str
+    definition: Located[JobDefinition]
+    defaults: Located[JobDefinition] | None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Platform and level names are in lower case. Jobs are in the order of their files."""
+
+    settings: Located[Settings]
+    platforms: Mapping[str, Located[Platform]]
+    jobs: Mapping[str, JobEntry]
+    groups: Mapping[str, Located[GroupDefinition]]
+    external_keys: frozenset[str]
+    gaps: tuple[Location, ...]
+    """Values left out because they are wrong. Their absence is not worth a second finding."""
+    unreadable: frozenset[str]
+    """Likewise, whole files: the names of platforms, and the paths of job files."""
+
+    @property
+    def levels(self) -> list[str]:
+        return [name.lower() for name in self.settings.model.levels]
+
+
+def load_catalog(files: ProjectFiles, findings: list[Finding]) -> Catalog:
+    """As much of the catalogue as can be read. Raises only if the settings cannot be."""
+    return _Loader(files, findings).catalog()
+
+
+def platform_name(file_name: str) -> str:
+    return PurePosixPath(file_name).stem.lower()
+
+
+class _Loader:
+    def __init__(self, files: ProjectFiles, findings: list[Finding]) -> None:
+        self._files = files
+        self._findings = findings
+        self._gaps: list[Location] = []
+
+    def catalog(self) -> Catalog:
+        top_level, job_files = self._sort_files()
+        if SETTINGS_NAME not in top_level:
+            raise refusal("no-project", f"{self._files.root} has no platforms/pipegen.yml")
+        settings = self._read(top_level.pop(SETTINGS_NAME), Settings)
+        platforms = {name: self._read(file, Platform) for name, file in top_level.items()}
+        by_path = {file: self._read(file, JobFile) for file in job_files}
+        readable = [file for file in by_path.values() if file]
+        jobs, groups = self._jobs(readable), self._groups(readable)
+        if settings is None:
+            raise PipegenError(self._findings)
+        self._check_names(settings, platforms)
+        holders: list[Located[Settings] | Located[JobFile]] = [settings, *readable]
+        return Catalog(
+            settings,
+            {name: platform for name, platform in platforms.items() if platform},
+            jobs,
+            groups,
+            frozenset(key for holder in holders for key in holder.model.external_keys),
+            tuple(self._gaps),
+            frozenset(name for name, read in (*platforms.items(), *by_path.items()) if not read),
+        )
+
+    def _sort_files(self) -> tuple[dict[str, str], list[str]]:
+        top_level: dict[str, str] = {}
+        job_files = []
+        for file in self._files.names("platforms"):
+            parts = file.split("/")
+            if len(parts) > 2 and parts[1].lower() == "jobs":
+                job_files.append(file)
+            elif len(parts) > 2:
+                self._reject(file, "stray-file", "job files belong below platforms/jobs/")
+            elif (first := top_level.setdefault(platform_name(file), file)) != file:
+                self._reject(file, "duplicate-name", f"{first} has the same name; keep one")
+        return top_level, job_files
+
+    def _reject(self, file: str, rule: str, message: str) -> None:
+        name = (self._files.root / file).as_posix()
+        self._findings.append(Finding(name, 1, 1, "error", rule, message))
+
+    def _read(self, file: str, model: type[M]) -> Located[M] | None:
+        try:
+            location = Location(self._files.source(file))
+            data = read_catalog_file(location.source, self._findings)
+        except PipegenError as error:
+            self._findings += error.findings
+            return None
+        result, faults = salvage(model, data)
+        self._findings += [fault.at(location.at) for fault in faults]
+        self._gaps += [location.at(*fault.path) for fault in faults if not fault.meant]
+        self._check_expressions(data, location)
+        return Located(result, location) if result else None
+
+    def _check_expressions(self, data: Any, location: Location) -> None:
+        """Here as well as on evaluation, since an expression may be overridden everywhere."""
+        for error in syntax_errors(data):
+            place = location.at(*error.path)
+            self._findings.append(
+                place.finding("expression", str(error), containing=error.fragment)
+            )
+
+    def _jobs(self, files: Iterable[Located[JobFile]]) -> dict[str, JobEntry]:
+        jobs: dict[str, JobEntry] = {}
+        for file in files:
+            defaults = file.child(file.model.defaults, "defaults") if file.model.defaults else None
+            for name, model in file.model.jobs.items():
+                definition = file.child(model, "jobs", name)
+                if name in jobs:
+                    self._repeated("job", name, definition.location, jobs[name].definition.location)
+                else:
+                    jobs[name] = JobEntry(name, definition, defaults)
+            if len(jobs) > limits.JOBS:
+                message = f"the catalogue is over the limit of {limits.JOBS:,} jobs"
+                raise PipegenError([file.location.at("jobs").finding("input-limit", message)])
+        return jobs
+
+    def _groups(self, files: Iterable[Located[JobFile]]) -> dict[str, Located[GroupDefinition]]:
+        groups: dict[str, Located[GroupDefinition]] = {}
+        for file in files:
+            for name, model in file.model.groups.items():
+                group = file.child(model, "groups", name)
+                if (first := groups.setdefault(name, group)) is not group:
+                    self._repeated("group", name, group.location, first.location)
+        return groups
+
+    def _repeated(self, what: str, name: str, location: Location, first: Location) -> None:
+        message = f'the {what} "{name}" is already defined at {first}'
+        self._findings.append(location.finding("duplicate-name", message, on_key=True))
+
+    def _check_names(self, settings: Located[Settings], platforms: Mapping[str, object]) -> None:
+        """Names are typed on the command line, where case does not count."""
+        seen = {AUTO: "means `--level auto`"}
+        for name in settings.model.levels:
+            fault = "holds a comma" if "," in name else seen.get(name.lower())
+            seen[name.lower()] = "differs from another only in case"
+            if fault:
+                place = settings.location.at("levels", name)
+                message = f'the level name "{name}" {fault}'
+                self._findings.append(place.finding("bad-name", message, on_key=True))
+        taken = set(platforms)
+        for name in settings.model.pipelines:
+            if name.lower() in taken:
+                place = settings.location.at("pipelines", name)
+                message = f'"{name}" is already the name of a platform or a pipeline'
+                self._findings.append(place.finding("duplicate-name", message, on_key=True))
+            taken.add(name.lower())

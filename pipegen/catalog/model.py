@@ -1,0 +1,150 @@
+"""The base of every catalogue model, and the types of their fields."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.catalog.reader import Unquoted, is_null
+from pipegen.data import listed
+
+T = TypeVar("T")
+
+_FILE_MODE_KEYS = ("mode", "defaultMode")
+
+
+class Model(BaseModel):
+    # Building a validator is most of pydantic's cost, so only the models in use pay it.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    keeps_nulls: ClassVar[bool] = False
+    """Whether `field: null` says something, or is the same as leaving the field out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_nulls(cls, given: Any) -> Any:
+        if is_null(given):
+            return {}
+        if not isinstance(given, dict):
+            return given
+        if cls.keeps_nulls:
+            return {name: None if is_null(value) else value for name, value in given.items()}
+        known = cls.spellings()
+        return {k: value for k, value in given.items() if not is_null(value) or k not in known}
+
+    @classmethod
+    @cache
+    def spellings(cls) -> list[str]:
+        """The keys that a file may use."""
+        return [info.alias or name for name, info in cls.model_fields.items() if not info.exclude]
+
+    def given(self) -> dict[str, Any]:
+        """What the author wrote, without the defaults, under the keys that a file uses."""
+        written = self.model_fields_set
+        return {
+            name.removesuffix("_"): value.given() if isinstance(value, Model) else value
+            for name, value in self.__dict__.items()
+            if name in written
+        }
+
+
+def field(description: str, default: Any = None, **options: Any) -> Any:
+    """An optional field. Editors show the description."""
+    if isinstance(default, dict):
+        return Field(default_factory=dict, description=description, **options)
+    return Field(default, description=description, **options)
+
+
+def required(description: str, **options: Any) -> Any:
+    return Field(description=description, **options)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        start = next(iter(value), "")
+        raise ValueError(f'YAML reads "{start}: ..." as a map; quote the whole text')
+    if isinstance(value, (list, tuple)):
+        raise ValueError("expected text, not a list; quote text that starts with [")
+    if value is None:
+        raise ValueError("expected text, but this is empty")
+    return repr(value) if isinstance(value, float) else as_text(value)
+
+
+def _text_or_empty(value: Any) -> str:
+    if isinstance(value, (dict, list, tuple)):
+        raise ValueError("expected text; quote a value that starts with { or [")
+    return "" if value is None else _text(value)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str) and value.isascii() and value.removeprefix("-").isdecimal():
+        return int(value[:20])
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if type(value) is not int:
+        raise ValueError(f"expected a whole number, not {_shown(value)}")
+    return value
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, (bool, str)) or as_text(value).lower() not in ("true", "false"):
+        raise ValueError(f"expected true or false, not {_shown(value)}")
+    return as_text(value).lower() == "true"
+
+
+def _or_variable(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: value if isinstance(value, str) and "$" in value else convert(value)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, (dict, list, tuple)):
+        return "a map" if isinstance(value, dict) else "a list"
+    return f'"{as_text(value)[:60]}"'
+
+
+def plain_data(value: Any, key: str = "") -> Any:
+    """Free-form data. A number keeps a spelling such as `1.10`, but `mode: 0644` is a number."""
+    if isinstance(value, dict):
+        return {k: item if type(item) is str else plain_data(item, k) for k, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is str else plain_data(item, key) for item in value]
+    if type(value) is not Unquoted:
+        return value
+    meaning = value.meaning
+    is_mode = key in _FILE_MODE_KEYS and type(meaning) is int
+    return meaning if meaning is None or isinstance(meaning, bool) or is_mode else str(value)
+
+
+class NameList(dict[str, Any]):
+    """A `ByName` that was written as a list, and so replaces where a map would merge."""
+
+
+def by_name(value: Any, validate: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return validate(value)
+    names = [_text(name) for name in listed(value)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f'"{repeated[0]}" is listed twice')
+    return NameList(validate(dict.fromkeys(names)))
+
+
+_SCALAR = str | int | float | bool
+
+Text = Annotated[str, BeforeValidator(_text, _SCALAR)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(listed, _SCALAR | list[_SCALAR])]
+TextMap = dict[str, Annotated[str, BeforeValidator(_text_or_empty, _SCALAR | None)]]
+Number = Annotated[int, BeforeValidator(_number)]
+Positive = Annotated[int, Field(gt=0), BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_number)]
+Flag = Annotated[bool, BeforeValidator(_flag)]
+NumberOrVariable = Annotated[int | str, BeforeValidator(_or_variable(_number))]
+FlagOrVariable = Annotated[bool | str, BeforeValidator(_or_variable(_flag))]
+Data = Annotated[Any, BeforeValidator(plain_data)]
+DataMap = Annotated[dict[str, Any], BeforeValidator(plain_data)]
+ByName = Annotated[dict[str, T], WrapValidator(by_name)]
+"""A map from names to settings, or a list of the names alone."""

@@ -1,0 +1,96 @@
+"""Path lists, as in `sources` and `changes`: folders, files, globs, named sets and exclusions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
+from pipegen.findings import Finding, nearest
+from pipegen.location import Location
+
+_SURELY_A_TYPO = 0.8
+
+
+@dataclass(frozen=True)
+class PathPattern:
+    """Matches a path from the repository's root, and everything below it."""
+
+    text: str
+    excludes: bool
+    location: Location
+
+    @property
+    def is_glob(self) -> bool:
+        return not SPECIAL.isdisjoint(self.text)
+
+    def matches(self, path: str) -> bool:
+        if not self.text or path == self.text or path.startswith(f"{self.text}/"):
+            return True
+        return self.is_glob and compile_glob(f"{self.text}{{,/**}}").matches(path)
+
+
+def covers(patterns: Sequence[PathPattern], path: str) -> bool:
+    """Whether `path` is included and not excluded. Exclusions alone exclude from everything."""
+    matching = [pattern for pattern in patterns if pattern.matches(path)]
+    if any(pattern.excludes for pattern in matching):
+        return False
+    return bool(matching) or (bool(patterns) and all(pattern.excludes for pattern in patterns))
+
+
+class PathSets:
+    """The `paths` of the settings."""
+
+    def __init__(
+        self, sets: Mapping[str, Sequence[str]], location: Location, findings: list[Finding]
+    ) -> None:
+        self._sets = sets
+        self._location = location
+        self._findings = findings
+        self._expanded: dict[str, tuple[PathPattern, ...] | None] = {}
+        for name in sets:
+            self._named(name, location)
+
+    def expand(self, entries: Iterable[str], location: Location) -> tuple[PathPattern, ...]:
+        """The patterns that a list at `location` stands for."""
+        expanded = (self._entry(entry, location.at(index)) for index, entry in enumerate(entries))
+        return tuple(dict.fromkeys(pattern for patterns in expanded for pattern in patterns))
+
+    def _entry(self, entry: str, location: Location) -> Iterator[PathPattern]:
+        excludes, text = entry.startswith("!"), entry.removeprefix("!")
+        if text not in self._sets:
+            if fault := self._fault(text):
+                self._findings.append(location.finding("bad-path", fault))
+            else:
+                segments = (part for part in text.split("/") if part not in ("", "."))
+                yield PathPattern("/".join(segments), excludes, location)
+            return
+        for pattern in self._named(text, location):
+            if excludes and pattern.excludes:
+                message = f'"{text}" has exclusions of its own, so it cannot be excluded'
+                self._findings.append(location.finding("bad-path", message))
+            yield PathPattern(pattern.text, excludes or pattern.excludes, pattern.location)
+
+    def _named(self, name: str, used_at: Location) -> tuple[PathPattern, ...]:
+        if name not in self._expanded:
+            self._expanded[name] = None
+            self._expanded[name] = self.expand(self._sets[name], self._location.at(name))
+        if (patterns := self._expanded[name]) is None:
+            message = f'the path set "{name}" includes itself; write {name}/ for a folder'
+            self._findings.append(used_at.finding("bad-path", message))
+        return patterns or ()
+
+    def _fault(self, text: str) -> str | None:
+        if not text or ".." in text.split("/"):
+            return "expected a path from the root of the repository"
+        if SPECIAL.isdisjoint(text):
+            # A misspelt set would be a path that never changes, and the job would never run.
+            is_bare = "/" not in text and "." not in text
+            if is_bare and self._sets and (meant := nearest(text, self._sets, _SURELY_A_TYPO)):
+                return f'no path set "{text}"; did you mean "{meant}"? Write ./{text} for a path'
+            return None
+        try:
+            compile_glob(text)
+        except GlobError as error:
+            return f"bad glob: {error}"
+        return None

@@ -1,0 +1,118 @@
+"""From data to a model, with pydantic's errors as findings and as much as possible kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar, get_args
+
+from pydantic import ValidationError
+
+from pipegen.buildkite.steps import ALIASES
+from pipegen.catalog.model import Model
+from pipegen.data import KeyPath, copied, dotted
+from pipegen.findings import Finding, nearest, suggest
+from pipegen.location import Location
+
+M = TypeVar("M", bound=Model)
+
+_REPAIR_ROUNDS = 8
+_EXPECTED = {
+    "dict_type": "expected a map",
+    "model_type": "expected a map of fields",
+    "too_short": "cannot be empty",
+}
+
+
+class Fault(NamedTuple):
+    path: KeyPath
+    rule: str
+    message: str
+    meant: str | None = None
+    """For a misspelt field, the right name."""
+
+    def at(self, locate: Callable[..., Location]) -> Finding:
+        on_key = self.rule == "unknown-field"
+        return locate(*self.path).finding(self.rule, self.message, on_key=on_key)
+
+
+def salvage(model: type[M], data: Any, context: str | None = None) -> tuple[M | None, list[Fault]]:
+    """Validate `data`; on failure, respell or drop what is wrong and try again.
+
+    The run will fail either way. Going on is how one typo does not hide the next.
+    """
+    faults: list[Fault] = []
+    for _ in range(_REPAIR_ROUNDS):
+        try:
+            return model.model_validate(data, context=context), faults
+        except ValidationError as error:
+            found = list(_faults(model, error))
+        # A field that is missing only because an earlier fault removed it is no news.
+        faults += [new for new in found if not any(_explains(old, new) for old in faults + found)]
+        data = copied(data)
+        respelt = {(*fault.path[:-1], fault.meant) for fault in found}
+        if not [fault for fault in found if fault.path not in respelt and _repair(data, fault)]:
+            break
+    return None, faults
+
+
+def _explains(cause: Fault, effect: Fault) -> bool:
+    if effect.rule != "missing-field" or cause.rule == "missing-field":
+        return False
+    return cause.path[: len(effect.path)] == effect.path or (
+        cause.path[:-1] == effect.path[:-1] and cause.meant == effect.path[-1]
+    )
+
+
+def _faults(model: type[Model], error: ValidationError) -> Iterator[Fault]:
+    for detail in error.errors(include_url=False):
+        path, kind = detail["loc"], detail["type"]
+        if kind == "extra_forbidden":
+            name, known = str(path[-1]), _fields_at(model, path[:-1])
+            meant = nearest(name, known) or next((k for k in known if k.startswith(name)), None)
+            message = f'unknown field "{name}"{suggest(meant or name, known)}'
+            yield Fault(path, "unknown-field", message, meant)
+        elif kind == "missing":
+            yield Fault(path, "missing-field", f'"{path[-1]}" is required')
+        else:
+            reason = _EXPECTED.get(kind) or detail["msg"].removeprefix("Value error, ")
+            reason = reason.replace("Input should be", "must be")
+            subject = dotted(path[-2:] if path and isinstance(path[-1], int) else path[-1:])
+            yield Fault(path, "bad-value", f"{subject or 'the file'}: {reason}")
+
+
+def _fields_at(model: type[Model], path: KeyPath) -> list[str]:
+    """The fields of the innermost model on the way down `path`."""
+    if not path:
+        return model.spellings()
+    annotation = model.model_fields[str(path[0])].annotation
+    inner, depth = next(_models_in(annotation, 1))
+    return _fields_at(inner, path[depth:])
+
+
+def _models_in(annotation: Any, depth: int) -> Iterator[tuple[type[Model], int]]:
+    origin = getattr(annotation, "__origin__", None)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation, depth
+    for argument in get_args(annotation):
+        yield from _models_in(argument, depth + (origin in (dict, tuple, list)))
+
+
+def _repair(data: Any, fault: Fault) -> bool:
+    """Respell or remove the innermost map entry on the fault's path, if there is one."""
+    parent: Any = None
+    key: Any = None
+    for step in fault.path[:-1] if fault.rule == "missing-field" else fault.path:
+        if isinstance(data, dict):
+            spelling = next((k for k in data if step in (k, ALIASES.get(k))), None)
+            if spelling is None:
+                return False
+            parent, key, data = data, spelling, data[spelling]
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+    if parent is None:
+        return False
+    entries = list(parent.items())
+    respell = fault.meant is not None and fault.meant not in parent
+    parent.clear()
+    parent.update((fault.meant if k == key else k, v) for k, v in entries if k != key or respell)
+    return True

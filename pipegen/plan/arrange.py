@@ -1,0 +1,98 @@
+"""Jobs into groups, and the names in `depends_on` into keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.steps import Edge
+from pipegen.findings import Finding, suggest
+from pipegen.plan.model import Edges, Entry, Group, Job, walk
+
+
+def gather(
+    jobs: Sequence[Job], make_group: Callable[[str, list[Job]], Group], findings: list[Finding]
+) -> list[Entry]:
+    """A group stands where its first member does."""
+    slots: list[Job | str] = []
+    members: dict[str, list[Job]] = {}
+    closed_by: dict[str, Job] = {}
+    for job in jobs:
+        if (name := job.spec.group) is None:
+            slots.append(job)
+            if job.is_barrier:
+                closed_by = dict.fromkeys(members, job) | closed_by
+            continue
+        if barrier := closed_by.get(name):
+            message = (
+                f'"{job.name}" comes after the {barrier.kind} step "{barrier.name}",'
+                f' but its group "{name}" starts before it; give it another group'
+            )
+            findings.append(job.layers.locate("group").finding("split-group", message))
+        if name not in members:
+            slots.append(name)
+        members.setdefault(name, []).append(job)
+    return [make_group(slot, members[slot]) if isinstance(slot, str) else slot for slot in slots]
+
+
+class Linker:
+    """Resolves `depends_on` among the steps of one pipeline."""
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        external_keys: Collection[str],
+        explain_absence: Callable[[str], str | None],
+        findings: list[Finding],
+    ) -> None:
+        everything = list(walk(entries))
+        self._keys = {preview(key) for key in (*external_keys, *(step.key for step in everything))}
+        # Later entries win: a level's jobs hide setup steps, and either hides a group.
+        ranked = sorted(everything, key=lambda step: isinstance(step, Job))
+        self._by_name = {step.name: step for step in ranked}
+        self._explain_absence = explain_absence
+        self._findings = findings
+
+    def link(self, entry: Entry) -> Entry:
+        if isinstance(entry, Job):
+            return self._job(entry)
+        return replace(entry, depends_on=self._edges(entry), jobs=tuple(map(self._job, entry.jobs)))
+
+    def _job(self, job: Job) -> Job:
+        edges = self._edges(job)
+        return job if edges is None else replace(job, depends_on=edges)
+
+    def _edges(self, entry: Entry) -> Edges:
+        if "depends_on" not in entry.spec.model_fields_set:
+            return None
+        edges = []
+        for index, dependency in enumerate(entry.spec.depends_on or ()):
+            if key := self._key(dependency.step, entry, index):
+                edges.append(Edge(key, dependency.allow_failure))
+        return tuple(dict.fromkeys(edges))
+
+    def _key(self, name: str, entry: Entry, index: int) -> str | None:
+        is_key, step = preview(name) in self._keys, self._by_name.get(name)
+        if is_key and isinstance(step, Job) and step.key != name:
+            problem = f'"{name}" is both the name of a job and the key of another step; rename one'
+        elif is_key:
+            return name
+        elif step := step or self._ignoring_case(name):
+            return step.key
+        elif (absence := self._explain_absence(name)) is not None:
+            problem = absence
+        else:
+            hint = suggest(name, [*self._by_name, *sorted(self._keys)])
+            advice = (
+                hint if "did you mean" in hint else "; list another upload's key in external_keys"
+            )
+            problem = f'no job, group or key is called "{name}"{advice}'
+        if problem:
+            place = entry.layers.locate("depends_on", index)
+            self._findings.append(place.finding("unknown-dependency", problem))
+        return None
+
+    def _ignoring_case(self, name: str) -> Entry | None:
+        matches = [step for known, step in self._by_name.items() if known.lower() == name.lower()]
+        return matches[0] if len(matches) == 1 else None

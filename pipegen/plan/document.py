@@ -1,0 +1,102 @@
+"""A plan in Buildkite's own fields, with `$` escaped, before a template has shaped it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pipegen.buildkite.interpolation import escape
+from pipegen.buildkite.steps import Problem
+from pipegen.catalog.buildkite_fields import StepFields
+from pipegen.data import KeyPath, copied
+from pipegen.findings import Finding
+from pipegen.location import Location
+from pipegen.plan.model import Entry, Group, Job, Plan
+
+_BUILDKITE_FIELDS = frozenset(StepFields.spellings()) - {"label", "key", "depends_on"}
+
+
+def assemble(plan: Plan, step_of: Callable[[Job], dict[str, Any]]) -> dict[str, Any]:
+    steps = [
+        {**_group_fields(entry), "steps": [step_of(job) for job in entry.jobs]}
+        if isinstance(entry, Group)
+        else step_of(entry)
+        for entry in plan.entries
+    ]
+    return {**_without_nulls(plan.fields), "steps": steps}
+
+
+def job_fields(job: Job) -> dict[str, Any]:
+    """A fresh copy of what the job's step must carry."""
+    fields = _fields(job)
+    label = job.name if job.kind in ("command", "trigger") else None
+    if (label := _label(job, label)) is not None:
+        fields = {"label": label, **fields}
+    if job.spec.commands:
+        fields["commands"] = [for_upload(job, command) for command in job.spec.commands]
+    if job.kind != "command" and job.kind in job.spec.model_fields_set:
+        # A block or input step with no text of its own shows its label, or else its name.
+        shown = None if job.kind == "wait" else label or escape(job.name)
+        fields = {job.kind: fields.get(job.kind, shown), **fields}
+    fields.update(copied(job.spec.passthrough or {}))
+    return fields
+
+
+def for_upload(entry: Entry, text: str) -> str:
+    """A command or label, so spelt that upload treats it as the catalogue promises."""
+    return text if entry.spec.interpolate else escape(text)
+
+
+def entry_at(plan: Plan, path: KeyPath) -> tuple[Entry | None, KeyPath]:
+    """The job or group at a path of the assembled document, and the rest of the path."""
+    entry: Entry | None = None
+    while len(path) > 1 and path[0] == "steps" and not isinstance(entry, Job):
+        entry, path = (entry.jobs if entry else plan.entries)[int(path[1])], path[2:]
+    return entry, path
+
+
+def locate(plan: Plan, path: KeyPath) -> Location:
+    """Where in the catalogue a value of the assembled document comes from."""
+    entry, rest = entry_at(plan, path)
+    layers = entry.layers if entry else plan.layers
+    if rest and not layers.giving(*rest) and layers.giving("passthrough"):
+        return layers.locate("passthrough", *rest)
+    return layers.locate(*rest)
+
+
+def blame(location: Location, problem: Problem) -> Finding:
+    return location.finding(
+        problem.rule,
+        problem.message,
+        problem.severity,
+        on_key=problem.rule == "unknown-field",
+        containing=problem.containing,
+    )
+
+
+def _group_fields(group: Group) -> dict[str, Any]:
+    return {"group": _label(group, group.name), **_fields(group)}
+
+
+def _label(entry: Entry, default: str | None) -> str | None:
+    if "label" not in entry.spec.model_fields_set:
+        return default and escape(default)
+    return entry.spec.label and for_upload(entry, entry.spec.label)
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    fields: dict[str, Any] = {"key": entry.key}
+    if entry.depends_on is not None:
+        written_as_null = not entry.depends_on and entry.spec.depends_on is None
+        edges = [edge.as_field() for edge in entry.depends_on]
+        fields["depends_on"] = None if written_as_null else edges
+    given = entry.spec.given()
+    return fields | _without_nulls({k: v for k, v in given.items() if k in _BUILDKITE_FIELDS})
+
+
+def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A null has done its work once it has cleared what a lower layer gave."""
+    result = {name: copied(value) for name, value in fields.items() if value is not None}
+    if "agents" in result:
+        result["agents"] = {name: tag for name, tag in result["agents"].items() if tag is not None}
+    return result

@@ -1,0 +1,219 @@
+"""The expand phase: a plan for every platform and level of a catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pipegen.buildkite.keys import derive_key
+from pipegen.catalog.buildkite_fields import PipelineFields
+from pipegen.catalog.expressions import Scope
+from pipegen.catalog.jobs import GroupFields
+from pipegen.catalog.load import Catalog, Located
+from pipegen.catalog.paths import PathSets
+from pipegen.data import merged
+from pipegen.findings import Finding, Severity, suggest
+from pipegen.plan.arrange import Linker, gather
+from pipegen.plan.layers import Layer, Layers
+from pipegen.plan.model import Entry, Group, Job, Plan
+from pipegen.plan.placement import Overrides, Placement, Placer
+from pipegen.plan.resolve import Machine, Resolver
+
+
+@dataclass(frozen=True)
+class Expansion:
+    placements: Mapping[str, Placement]
+    """Where each job runs, by its name."""
+    plans: Mapping[str, Mapping[str, Plan]]
+    """By platform and level. A level at which a platform has no jobs has no plan."""
+    path_sets: PathSets
+
+
+def expand(catalog: Catalog, findings: list[Finding]) -> Expansion:
+    settings = catalog.settings
+    path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
+    placer = Placer(catalog, findings)
+    placements = {name: placer.place(entry) for name, entry in catalog.jobs.items()}
+    groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
+    plans = {
+        platform: _Platform(catalog, platform, placements, groups, path_sets, findings).plans()
+        for platform in catalog.platforms
+    }
+    expansion = Expansion(placements, plans, path_sets)
+    if not findings:
+        _check_groups_are_used(expansion, groups, findings)
+    return expansion
+
+
+def scopes_of(catalog: Catalog, platform: str, level: str | None) -> list[Located[Any]]:
+    """What sets `vars`, `pipeline` and a level's own fields, from low precedence to high."""
+    scopes: list[Located[Any]] = []
+    holders: list[Located[Any]] = [catalog.settings, catalog.platforms[platform]]
+    for holder in holders:
+        levels = holder.model.levels.items()
+        scopes.append(holder)
+        scopes += [
+            holder.child(own, "levels", name) for name, own in levels if name.lower() == level
+        ]
+    return scopes
+
+
+class _Platform:
+    def __init__(
+        self,
+        catalog: Catalog,
+        name: str,
+        placements: Mapping[str, Placement],
+        groups: Mapping[str, Overrides],
+        path_sets: PathSets,
+        findings: list[Finding],
+    ) -> None:
+        self._catalog = catalog
+        self._name = name
+        self._file = catalog.platforms[name]
+        self._placements = placements
+        self._groups = groups
+        self._findings = findings
+        self._external_keys = catalog.external_keys.union(self._file.model.external_keys)
+        self._setup_resolver = Resolver(
+            catalog, findings, path_sets, name, None, [], self._machines(), self._variables(None)
+        )
+
+    def plans(self) -> dict[str, Plan]:
+        used = {
+            level for job in self._placements.values() for level in job.runs.get(self._name, ())
+        }
+        levels = [level for level in self._catalog.levels if level in used]
+        pipelines = {level: self._pipeline(level) for level in levels}
+        always_routed = all(plan.fields.get("agents") for plan in pipelines.values())
+        setup = self._setup(replace(self._setup_resolver, has_default_agents=always_routed))
+        return {level: self._with_steps(plan, level, setup) for level, plan in pipelines.items()}
+
+    def _machines(self) -> dict[str, Machine]:
+        machines: dict[str, Machine] = {}
+        for name, hardware in self._file.model.hardware.items():
+            layer = Layer.of("hardware", self._file.location.at("hardware", name), hardware.given())
+            if name.lower() in machines:
+                message = f'"{name}" differs from other hardware only in case'
+                self._findings.append(layer.location.finding("duplicate-name", message))
+            if "hardware" in layer.values:
+                message = "hardware cannot name other hardware; share fields with a YAML anchor"
+                self._findings.append(layer.locate("hardware").finding("misplaced-field", message))
+            machines[name.lower()] = Machine(name, hardware.gpu_counts, layer)
+        return machines
+
+    def _variables(self, level: str | None) -> dict[str, Any]:
+        variables: dict[str, Any] = {}
+        for scope in scopes_of(self._catalog, self._name, level):
+            variables = merged(variables, scope.model.vars)
+        return variables
+
+    def _scope(self, level: str | None) -> Scope:
+        names = {"platform": self._name} | ({"level": level} if level else {})
+        return Scope(names, self._variables(level))
+
+    def _pipeline(self, level: str) -> Plan:
+        items = [
+            Layer.of("pipeline", scope.location.at("pipeline"), scope.model.pipeline.given())
+            for scope in scopes_of(self._catalog, self._name, level)
+            if scope.model.pipeline
+        ]
+        layers = Layers(items, self._file.location)
+        values = layers.values(self._scope(level), self._findings)
+        given = layers.validate(PipelineFields, values, self._findings).given()
+        fields = {name: value for name, value in given.items() if value is not None}
+        return Plan(self._name, (level,), fields, layers, (), self._external_keys)
+
+    def _setup(self, resolver: Resolver) -> list[Entry]:
+        jobs = [
+            resolver.job(
+                name, [], [Layer.of("setup", self._file.location.at("setup", name), step.given())]
+            )
+            for name, step in self._file.model.setup.items()
+        ]
+        return self._arranged(jobs, None, [])
+
+    def _with_steps(self, plan: Plan, level: str, setup: list[Entry]) -> Plan:
+        defaults = self._file.model.defaults
+        location = self._file.location.at("defaults")
+        resolver = replace(
+            self._setup_resolver,
+            level=level,
+            defaults=[Layer.of("platform defaults", location, defaults.given())]
+            if defaults
+            else [],
+            variables=self._variables(level),
+            has_default_agents=bool(plan.fields.get("agents")),
+        )
+        jobs = [
+            resolver.job(
+                name,
+                job.defaults.layers(self._name, level) if job.defaults else [],
+                job.own.layers(self._name, level),
+            )
+            for name, job in self._placements.items()
+            if level in job.runs.get(self._name, ())
+        ]
+        return replace(plan, entries=(*setup, *self._arranged(jobs, level, setup)))
+
+    def _arranged(self, jobs: Sequence[Job], level: str | None, setup: list[Entry]) -> list[Entry]:
+        for job in jobs:
+            self._check_setup(job)
+        entries = gather(
+            jobs, lambda name, members: self._group(name, level, members), self._findings
+        )
+        linker = Linker(
+            [*setup, *entries],
+            self._external_keys,
+            lambda name: self._explain_absence(name, level),
+            self._findings,
+        )
+        return [linker.link(entry) for entry in entries]
+
+    def _check_setup(self, job: Job) -> None:
+        known = self._file.model.setup
+        for index, name in enumerate(job.spec.setup or ()):
+            if job.is_setup:
+                message = "setup steps wait for each other with depends_on"
+            elif name not in known:
+                message = f'{self._name} has no setup step "{name}"{suggest(name, known)}'
+            else:
+                continue
+            self._findings.append(
+                job.layers.locate("setup", index).finding("unknown-setup", message)
+            )
+
+    def _group(self, name: str, level: str | None, members: list[Job]) -> Group:
+        if declared := self._groups.get(name):
+            layers = Layers(declared.layers(self._name, level or ""), declared.layer.location)
+        else:
+            layers = Layers([], members[0].layers.locate("group"))
+        values = layers.values(self._scope(level), self._findings)
+        spec = layers.validate(GroupFields, values, self._findings)
+        key = spec.key or derive_key(self._name, level or "setup", "group", name.lower())
+        return Group(name, level, key, spec, layers, tuple(members))
+
+    def _explain_absence(self, name: str, level: str | None) -> str | None:
+        """Why a dependency is not there; nothing to say if an earlier finding has said it."""
+        if name in self._placements:
+            if level is None:
+                return f'a setup step cannot depend on the job "{name}"'
+            return f'"{name}" does not run on {self._name} at {level}, where it is needed'
+        left_out = any(gap.path[-1:] in ((name,), ("jobs",)) for gap in self._catalog.gaps)
+        return "" if left_out or self._catalog.unreadable else None
+
+
+def _check_groups_are_used(
+    expansion: Expansion, groups: Mapping[str, Overrides], findings: list[Finding]
+) -> None:
+    """An unused group is most likely a typo that has cost its jobs their `if` or `depends_on`."""
+    plans = [plan for by_level in expansion.plans.values() for plan in by_level.values()]
+    used = {entry.name for plan in plans for entry in plan.entries if isinstance(entry, Group)}
+    for name in groups.keys() - used:
+        hint = suggest(name, sorted(used - groups.keys()))
+        message = f'no job is in the group "{name}"{hint}'
+        severity: Severity = "error" if "did you mean" in hint else "warning"
+        findings.append(
+            groups[name].layer.location.finding("unused-group", message, severity, on_key=True)
+        )

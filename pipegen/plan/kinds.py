@@ -1,0 +1,25 @@
+"""Which fields belong to which kind of step."""
+
+from __future__ import annotations
+
+from pipegen.buildkite.steps import Kind
+from pipegen.catalog.jobs import JobFields
+
+_EVERY_KIND = {
+    *("label", "key", "depends_on", "allow_dependency_failure", "if", "branches", "type"),
+    *("group", "sources", "interpolate", "vars", "passthrough", "waive"),
+}
+_DIALOG = {"prompt", "fields", "blocked_state", "allowed_teams"}
+_NEVER_ON_A_COMMAND: dict[Kind, set[str]] = {
+    "wait": {"wait", "continue_on_failure"},
+    "block": {"block", *_DIALOG},
+    "input": {"input", *_DIALOG},
+    "trigger": {"trigger", "build", "async"},
+}
+_SHARED_WITH_TRIGGERS = {"skip", "soft_fail", "if_changed", "parallelism", "setup"}
+
+FIELDS_OF_KIND: dict[Kind, frozenset[str]] = {
+    "command": frozenset(JobFields.spellings()).difference(*_NEVER_ON_A_COMMAND.values()),
+    **{kind: frozenset(own | _EVERY_KIND) for kind, own in _NEVER_ON_A_COMMAND.items()},
+}
+FIELDS_OF_KIND["trigger"] |= _SHARED_WITH_TRIGGERS

@@ -1,0 +1,117 @@
+"""Precedence: values laid over one another, each remembering where it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pipegen.buildkite.steps import ALIASES
+from pipegen.catalog.expressions import OPENER, ExpressionError, Scope
+from pipegen.catalog.layered import EVALUATED, STRUCTURAL
+from pipegen.catalog.model import Model
+from pipegen.catalog.validation import salvage
+from pipegen.data import KeyPath, merged, strings_with
+from pipegen.findings import Finding
+from pipegen.location import Location
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    title: str
+    """What `explain` calls it, such as "platform defaults"."""
+    location: Location
+    values: Mapping[str, Any]
+    dynamic: frozenset[str]
+    """The fields that hold expressions."""
+
+    @classmethod
+    def of(cls, title: str, location: Location, given: Mapping[str, Any]) -> Layer:
+        values = {name: value for name, value in given.items() if name not in STRUCTURAL}
+        if isinstance(agents := values.get("agents") or {}, dict) and "queue" in values:
+            values["agents"] = {"queue": values.pop("queue"), **agents}
+        if isinstance(dependencies := values.get("depends_on"), tuple):
+            values["depends_on"] = [dependency.given() for dependency in dependencies]
+        dynamic = frozenset(str(path[0]) for path, _ in strings_with(OPENER, values))
+        return cls(title, location, values, dynamic)
+
+    def depth(self, path: KeyPath) -> int:
+        """How many keys of `path` lead somewhere in this layer."""
+        value: Any = self.values
+        for depth, key in enumerate(path):
+            if not isinstance(value, Mapping):
+                return len(path)
+            if key not in value:
+                return depth
+            value = value[key]
+        return len(path)
+
+    def locate(self, *path: str | int) -> Location:
+        """Where a value is written, under whichever of its spellings."""
+        if path[:2] == ("agents", "queue") and self.location.at("queue").exists():
+            return self.location.at("queue")
+        aliases = (
+            self.location.at(alias) for alias, name in ALIASES.items() if (name,) == path[:1]
+        )
+        spelt = next((place for place in aliases if place.exists()), None)
+        return spelt.at(*path[1:]) if spelt else self.location.at(*path)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """From low precedence to high. `home` takes the blame for what none of them has."""
+
+    items: Sequence[Layer]
+    home: Location
+
+    def giving(self, *path: str | int) -> Layer | None:
+        """The layer whose value counts at `path`."""
+        best = max(reversed(self.items), key=lambda layer: layer.depth(path), default=None)
+        return best if best and best.depth(path) else None
+
+    def locate(self, *path: str | int) -> Location:
+        layer = self.giving(*path)
+        return layer.locate(*path) if layer else self.home
+
+    def values(
+        self, scope: Scope, findings: list[Finding], names: Container[str] | None = None
+    ) -> dict[str, Any]:
+        """The layers added up. Only the values that count are evaluated."""
+        stacks: dict[str, list[Layer]] = {}
+        for layer in self.items:
+            for name in layer.values:
+                if names is None or name in names:
+                    stacks.setdefault(name, []).append(layer)
+        result = {}
+        for name, stack in stacks.items():
+            if len(stack) == 1 and name not in stack[0].dynamic:
+                result[name] = stack[0].values[name]
+            elif values := _surviving(name, stack, scope, findings):
+                result[name] = values.pop()
+                while values:
+                    result[name] = merged(result[name], values.pop())
+        return result
+
+    def validate(self, model: type[M], values: Mapping[str, Any], findings: list[Finding]) -> M:
+        result, faults = salvage(model, values, EVALUATED)
+        findings += [fault.at(self.locate) for fault in faults]
+        return result or model()
+
+
+def _surviving(name: str, stack: list[Layer], scope: Scope, findings: list[Finding]) -> list[Any]:
+    """From the top down: the maps that merge, or else the one value that replaces the rest."""
+    values: list[Any] = []
+    for layer in reversed(stack):
+        value = layer.values[name]
+        try:
+            value = scope.evaluate(value) if name in layer.dynamic else value
+        except ExpressionError as error:
+            place = layer.locate(name, *error.path)
+            findings.append(place.finding("expression", str(error), containing=error.fragment))
+            break
+        if not isinstance(value, dict):
+            return values or [value]
+        values.append(value)
+    return values

@@ -1,0 +1,161 @@
+"""Where each job runs, and which of its overrides apply there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipegen.catalog.jobs import GroupDefinition, JobDefinition
+from pipegen.catalog.load import Catalog, JobEntry, Located
+from pipegen.catalog.model import NameList
+from pipegen.findings import Finding, Severity, suggest
+from pipegen.location import Location
+from pipegen.plan.layers import Layer
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """A definition, or a part of one, with its `levels` and `platforms` by lower-case name."""
+
+    layer: Layer
+    levels: Choices | None = None
+    platforms: Choices | None = None
+    unsupported: str | None = None
+
+    def on(self, platform: str) -> Overrides | None:
+        return self.platforms.by_name.get(platform) if self.platforms else None
+
+    def layers(self, platform: str, level: str) -> list[Layer]:
+        """Its own values, then its level's, its platform's, and that platform's level's."""
+        at_level = self.levels.by_name.get(level) if self.levels else None
+        on_platform = self.on(platform)
+        return [
+            self.layer,
+            *([at_level.layer] if at_level else []),
+            *(on_platform.layers(platform, level) if on_platform else []),
+        ]
+
+
+@dataclass(frozen=True)
+class Choices:
+    by_name: Mapping[str, Overrides]
+    is_list: bool
+
+
+@dataclass(frozen=True)
+class Placement:
+    name: str
+    own: Overrides
+    defaults: Overrides | None
+    runs: Mapping[str, tuple[str, ...]]
+    """The levels at which the job runs, by platform."""
+    unsupported: Mapping[str, str]
+    """The reason for each declared gap, by platform."""
+
+
+class Placer:
+    def __init__(self, catalog: Catalog, findings: list[Finding]) -> None:
+        self._catalog = catalog
+        self._findings = findings
+        self._levels = catalog.levels
+        self._file_defaults: dict[Location, Overrides] = {}
+        self._lacking = {name: self._levels_lacking(name) for name in catalog.platforms}
+
+    def place(self, entry: JobEntry) -> Placement:
+        own = self.overrides("job", entry.definition)
+        defaults = self._defaults(entry.defaults) if entry.defaults else None
+        both = [defaults, own] if defaults else [own]
+        runs, unsupported = {}, {}
+        for platform in _chosen([part.platforms for part in both], self._catalog.platforms):
+            on_platform = [found for part in both if (found := part.on(platform))]
+            if reasons := [part.unsupported for part in on_platform if part.unsupported]:
+                unsupported[platform] = reasons[-1]
+            elif levels := self._levels_on(platform, both, on_platform):
+                runs[platform] = levels
+        if not runs and not self._findings_explain_absence(own):
+            message = f'"{entry.name}" runs at no level of any platform'
+            severity: Severity = "warning" if unsupported else "error"
+            self._findings.append(own.layer.location.finding("runs-nowhere", message, severity))
+        return Placement(entry.name, own, defaults, runs, unsupported)
+
+    def overrides(
+        self, title: str, definition: Located[JobDefinition] | Located[GroupDefinition]
+    ) -> Overrides:
+        return self._overrides(title, definition.model, definition.location)
+
+    def _overrides(self, title: str, model: Any, location: Location) -> Overrides:
+        if "unsupported" in model.model_fields_set and not model.unsupported:
+            message = "unsupported needs a reason"
+            self._findings.append(location.at("unsupported").finding("bad-value", message))
+        return Overrides(
+            Layer.of(title, location, model.given()),
+            self._choices(title, model, location, "level", self._levels),
+            self._choices(title, model, location, "platform", self._catalog.platforms),
+            vars(model).get("unsupported"),
+        )
+
+    def _choices(
+        self, title: str, model: Any, location: Location, what: str, known: Collection[str]
+    ) -> Choices | None:
+        if (given := vars(model).get(f"{what}s")) is None:
+            return None
+        by_name: dict[str, Overrides] = {}
+        for name, inner in given.items():
+            place = location.at(f"{what}s", name)
+            if name.lower() in by_name:
+                self._report(place, "duplicate-name", f'the {what} "{name}" is given twice')
+            elif name.lower() in known:
+                by_name[name.lower()] = self._overrides(f"{title}, {name.lower()}", inner, place)
+            elif name.lower() not in self._catalog.unreadable:
+                message = f'unknown {what} "{name}"{suggest(name, known)}'
+                self._report(place, f"unknown-{what}", message)
+        return Choices(by_name, isinstance(given, NameList))
+
+    def _defaults(self, defaults: Located[JobDefinition]) -> Overrides:
+        if defaults.location not in self._file_defaults:
+            self._file_defaults[defaults.location] = self.overrides("file defaults", defaults)
+        return self._file_defaults[defaults.location]
+
+    def _levels_on(
+        self, platform: str, definitions: list[Overrides], on_platform: list[Overrides]
+    ) -> tuple[str, ...]:
+        lacking = self._lacking[platform]
+        own_levels = [part.levels for part in on_platform if part.levels]
+        for choices in own_levels:
+            for level in choices.by_name.keys() & lacking.keys():
+                message = f"{platform} has no {level} level: {lacking[level]}"
+                self._report(choices.by_name[level].layer.location, "unknown-level", message)
+        chosen = _chosen([*own_levels] or [part.levels for part in definitions], self._levels)
+        return tuple(level for level in chosen if level not in lacking)
+
+    def _levels_lacking(self, name: str) -> dict[str, str]:
+        platform = self._catalog.platforms[name]
+        for level in platform.model.levels:
+            if level.lower() not in self._levels:
+                message = f'unknown level "{level}"{suggest(level, self._levels)}'
+                self._report(platform.location.at("levels", level), "unknown-level", message)
+        levels = platform.model.levels.items()
+        return {level.lower(): own.unsupported for level, own in levels if own.unsupported}
+
+    def _findings_explain_absence(self, own: Overrides) -> bool:
+        file = own.layer.location.source.name
+        return bool(self._catalog.unreadable) or any(
+            finding.file == file and finding.rule in ("unknown-level", "unknown-platform")
+            for finding in self._findings
+        )
+
+    def _report(self, place: Location, rule: str, message: str) -> None:
+        # In a list, the name is not a key but a part of the value.
+        containing = "" if place.exists() else str(place.path[-1])
+        self._findings.append(place.finding(rule, message, on_key=True, containing=containing))
+
+
+def _chosen(stack: list[Choices | None], everything: Collection[str]) -> Iterator[str]:
+    """The names that a stack of choices adds up to: maps merge, and a list replaces."""
+    names: set[str] | None = None
+    was_list = True
+    for choices in filter(None, stack):
+        inherited = set() if choices.is_list or was_list or names is None else names
+        names, was_list = inherited | choices.by_name.keys(), choices.is_list
+    return (name for name in everything if names is None or name in names)

@@ -1,0 +1,147 @@
+"""One job on one platform at one level: its layers added up, evaluated and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pipegen.buildkite.keys import derive_key
+from pipegen.buildkite.steps import Kind, kind_of
+from pipegen.catalog.expressions import Scope
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.load import Catalog
+from pipegen.catalog.paths import PathSets
+from pipegen.data import merged
+from pipegen.findings import Finding, suggest
+from pipegen.location import Location
+from pipegen.plan.kinds import FIELDS_OF_KIND
+from pipegen.plan.layers import Layer, Layers
+from pipegen.plan.model import Job
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A hardware entry."""
+
+    name: str
+    gpu_counts: tuple[int, ...]
+    layer: Layer
+
+
+@dataclass(frozen=True)
+class Resolver:
+    """Resolves the jobs of one level of a platform or, with no level, its setup steps."""
+
+    catalog: Catalog
+    findings: list[Finding]
+    path_sets: PathSets
+    platform: str
+    level: str | None
+    defaults: Sequence[Layer]
+    machines: Mapping[str, Machine]
+    variables: Mapping[str, Any]
+    has_default_agents: bool = False
+
+    def job(self, name: str, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
+        reported = len(self.findings)
+        kind = (
+            kind_of({field: v for layer in own for field, v in layer.values.items()}) or "command"
+        )
+        self._check_kind(kind, own)
+        layers = Layers([*self.defaults, *file_defaults, *own], own[0].location)
+        names: dict[str, Any] = {"platform": self.platform, "job": name} | (
+            {"level": self.level} if self.level else {}
+        )
+        machine = self._machine(layers, names) if kind == "command" else None
+        if machine:
+            items = [*self.defaults, machine.layer, *file_defaults, *own]
+            layers = replace(layers, items=items)
+        names = {**names, "hardware": machine.name if machine else None}
+        gpus = self._gpus(layers, names, machine) if kind == "command" else 0
+
+        scope = self._scope(layers, {**names, "gpus": gpus})
+        values = layers.values(scope, self.findings, FIELDS_OF_KIND[kind])
+        values |= {"hardware": machine.name if machine else None, "gpus": gpus}
+        spec = layers.validate(JobFields, values, self.findings)
+        if kind == "command" and len(self.findings) == reported and not self._has_gaps(layers):
+            self._check_runnable(name, spec, layers, [*file_defaults, *own])
+
+        key = spec.key or derive_key(self.platform, *([self.level] if self.level else []), name)
+        sources = (
+            self.path_sets.expand(spec.sources, layers.locate("sources")) if spec.sources else ()
+        )
+        return Job(name, self.platform, self.level, key, kind, spec, gpus, sources, layers, scope)
+
+    def _scope(self, layers: Layers, names: Mapping[str, Any]) -> Scope:
+        variables = self.variables
+        for layer in layers.items:
+            if isinstance(own := layer.values.get("vars"), dict):
+                variables = merged(variables, own)
+            elif own is not None:
+                self._report(layer.locate("vars"), "bad-value", "vars: expected a map")
+        return Scope(names, variables)
+
+    def _early(self, field: str, layers: Layers, names: Mapping[str, Any]) -> Any:
+        """A field that the other fields' expressions can refer to."""
+        layer = next((layer for layer in reversed(layers.items) if field in layer.values), None)
+        if layer is None or field not in layer.dynamic:
+            return layer and layer.values[field]
+        values = layers.values(self._scope(layers, names), self.findings, [field])
+        return getattr(layers.validate(JobFields, values, self.findings), field)
+
+    def _machine(self, layers: Layers, names: Mapping[str, Any]) -> Machine | None:
+        if (name := self._early("hardware", layers, names)) is None:
+            return None
+        if name.lower() not in self.machines:
+            hint = suggest(name, (machine.name for machine in self.machines.values()))
+            message = f'{self.platform} has no hardware "{name}"{hint}'
+            self._report(layers.locate("hardware"), "unknown-hardware", message)
+        return self.machines.get(name.lower())
+
+    def _gpus(self, layers: Layers, names: Mapping[str, Any], machine: Machine | None) -> int:
+        gpus: int | None = self._early("gpus", layers, names)
+        if gpus is None:
+            return min(machine.gpu_counts) if machine else 0
+        if machine and gpus not in machine.gpu_counts and not self._has_gaps(layers, "gpu_counts"):
+            offered = ", ".join(map(str, machine.gpu_counts))
+            message = f"{machine.name} on {self.platform} offers {offered} GPUs, not {gpus}"
+            self._report(layers.locate("gpus"), "gpu-count", message)
+        return gpus
+
+    def _check_kind(self, kind: Kind, own: Sequence[Layer]) -> None:
+        """Defaults give a step only the fields that it can have; its own must all apply."""
+        for layer in own:
+            for field in layer.values.keys() - FIELDS_OF_KIND[kind]:
+                message = f'a {kind} step cannot have "{field}"'
+                self.findings.append(
+                    layer.locate(field).finding("misplaced-field", message, on_key=True)
+                )
+
+    def _check_runnable(
+        self, name: str, spec: JobFields, layers: Layers, in_job_file: Sequence[Layer]
+    ) -> None:
+        has_script = any(command.strip() for command in spec.commands or ())
+        # A plugin can be a step's whole work, but one that comes with the hardware is not.
+        if not has_script and not (spec.plugins and layers.giving("plugins") in in_job_file):
+            self._report(layers.home, "no-commands", f'"{name}" has no commands')
+        if spec.agents is None and not self.has_default_agents:
+            advice = (
+                f"give {spec.hardware} a queue" if spec.hardware else "give it hardware or agents"
+            )
+            message = f'"{name}" has no queue on {self.platform}; {advice}'
+            self._report(layers.home, "no-queue", message)
+        if spec.queue is not None:
+            message = "queue cannot be combined with agents that are one expression"
+            self._report(layers.locate("queue"), "conflicting-fields", message)
+
+    def _has_gaps(self, layers: Layers, *path: str) -> bool:
+        places = [layer.location.at(*path) for layer in layers.items] if self.catalog.gaps else []
+        return any(
+            gap.source is place.source and gap.path[: len(place.path)] == place.path
+            for gap in self.catalog.gaps
+            for place in places
+        )
+
+    def _report(self, location: Location, rule: str, message: str) -> None:
+        self.findings.append(location.finding(rule, message))
