@@ -1,0 +1,120 @@
+"""Parse the arguments, run one command, and turn a refusal into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import importlib
+import os
+import sys
+
+from pipegen import __version__
+
+# A command's module is imported only when it runs. It has `add_arguments(parser)` and `run(args)`.
+_COMMANDS = {
+    "render": "print a pipeline",
+    "upload": "render a pipeline and hand it to buildkite-agent",
+    "list": "show what runs where",
+    "explain": "say why a job runs or not, and where its values come from",
+    "lock": "record each pipeline's jobs and render hash in platforms/pipegen.lock",
+    "check": "check every pipeline against the rules and the lock",
+    "diff": "show what changes between two revisions, job by job",
+    "report": "show parity, cost and the dependency graph",
+    "qualify": "say whether finished builds prove a pipeline",
+    "lint": "run the rules on any Buildkite pipeline file",
+    "import": "add an existing pipeline to the project",
+    "init": "start a project",
+    "schema": "print JSON Schemas of the catalogue, for editors",
+}
+_EPILOG = """\
+try it:
+  pipegen --example list
+  pipegen --example render amd --level merge
+
+`pipegen COMMAND --help` describes a command.
+exit status: 0 fine, 1 findings or bad input, 2 wrong usage"""
+
+_INTERRUPTED = 130
+
+
+def run() -> None:
+    """The program's entry point."""
+    # One short run makes few cycles, and looking for them more than doubles a large load.
+    gc.disable()
+    try:
+        status = main(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        advice = "this is a bug; run with PYTHONDEVMODE=1 to see where"
+        print(f"pipegen: error: {error!r}; {advice} [internal-error]", file=sys.stderr)
+        status = 1
+    gc.freeze()  # or the interpreter would search everything once more on its way out
+    sys.exit(status)
+
+
+def main(argv: list[str]) -> int:
+    overview = _overview()
+    args = overview.parse_args(argv)
+    if args.command is None:
+        overview.print_help(sys.stderr)
+        return 2
+
+    from pipegen.cli.output import UsageError, report
+    from pipegen.findings import PipegenError, refusal, suggest
+
+    if args.command not in _COMMANDS:
+        overview.error(f'unknown command "{args.command}"{suggest(args.command, _COMMANDS)}')
+    command = importlib.import_module(f"pipegen.cli.{args.command}_command")
+    parser = argparse.ArgumentParser(
+        prog=f"pipegen {args.command}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    _add_project_options(parser)
+    parser.parse_intermixed_args(args.arguments, args)
+    try:
+        for folder in args.folders or ():
+            try:
+                os.chdir(folder)
+            except OSError as error:
+                raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
+        return int(command.run(args))
+    except UsageError as error:
+        parser.error(str(error))
+    except PipegenError as error:
+        report(error.findings)
+        return 1
+
+
+def _overview() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="pipegen",
+        usage="pipegen [-C DIR] [--example] COMMAND ...",
+        description=f"Buildkite pipelines from one catalogue of jobs.\n\ncommands:\n{commands}",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pipegen {__version__}")
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    _add_project_options(parser)
+    return parser
+
+
+def _add_project_options(parser: argparse.ArgumentParser) -> None:
+    options = parser.add_argument_group("finding the project")
+    options.add_argument(
+        "-C", dest="folders", action="append", metavar="DIR", help="start in DIR, as git does"
+    )
+    options.add_argument("--example", action="store_true", help="use the bundled example catalogue")
+    options.add_argument("--schema", metavar="FILE", help="another copy of Buildkite's schema")

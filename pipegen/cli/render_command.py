@@ -1,0 +1,29 @@
+"""Print a pipeline, once it has passed every check.
+
+pipegen render amd --level merge
+pipegen render cuda --level ready,merge --only lora -o pipeline.yml
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from pipegen.cli.output import report, write_result
+from pipegen.cli.selection import add_selection_options, selected_pipeline
+from pipegen.cli.workspace import open_project
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
+    )
+    add_selection_options(parser)
+    parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="default: yaml")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write to FILE, whole or not at all")
+
+
+def run(args: Namespace) -> int:
+    pipeline = selected_pipeline(open_project(args), args)
+    report(pipeline.warnings)
+    write_result(pipeline.to_json() if args.format == "json" else pipeline.to_yaml(), args.output)
+    return 0

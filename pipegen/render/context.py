@@ -1,0 +1,91 @@
+"""What a step's template sees. These names are a public interface: see docs/templates.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipegen.buildkite.interpolation import escape
+from pipegen.catalog.expressions import Scope
+from pipegen.catalog.model import Model
+from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
+from pipegen.data import copied
+from pipegen.plan.document import job_fields
+from pipegen.plan.model import Job
+from pipegen.render.script import commands_for_upload
+
+# The fields that templates place themselves, and their values where a job has none.
+_OWN_NAMES: dict[str, Any] = {
+    "label": None,
+    "key": None,
+    "timeout_in_minutes": None,
+    "parallelism": None,
+    "image": None,
+    "agents": {},
+    "env": {},
+    "plugins": [],
+    "artifact_paths": [],
+}
+
+
+def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
+    """Everything in it is a copy, because templates can call the methods of lists and maps."""
+    fields = job_fields(job)
+    fields.pop("commands", None)
+    commands = commands_for_upload(job)
+    spec = job.spec
+    own = {
+        name: fields.pop(name) if name in fields else copied(v) for name, v in _OWN_NAMES.items()
+    }
+    own |= {
+        "name": job.name,
+        "kind": job.kind,
+        "group": spec.group,
+        "is_setup": job.is_setup,
+        "hardware": spec.hardware,
+        "gpus": job.gpus,
+        "runner": job.runner,
+        "commands": commands,
+        "script": "\n".join(commands),
+        "fields": fields,
+        "docker": _options(spec.docker or Docker()) if job.runner == "docker" else None,
+        "kubernetes": _options(spec.kubernetes or Kubernetes())
+        if job.runner == "kubernetes"
+        else None,
+        "wrapper": _wrapper(job),
+    }
+    return {
+        "job": own,
+        "platform": job.platform,
+        "level": job.level,
+        "vars": Variables(job.scope),
+        "pipeline": {"env": {}, **copied(pipeline)},
+    }
+
+
+class Variables(Mapping[str, Any]):
+    """Evaluated on use, since a var may need a name, such as `level`, that a setup step lacks."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __getitem__(self, name: str) -> Any:
+        return copied(self._scope.variable(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scope.variable_names)
+
+    def __len__(self) -> int:
+        return len(self._scope.variable_names)
+
+
+def _wrapper(job: Job) -> dict[str, Any] | None:
+    wrapper = job.spec.wrapper or (Wrapper() if job.runner == "script" else None)
+    if wrapper is None or job.runner == "shell":
+        return None
+    command = wrapper.command or f'bash -c "${wrapper.variable}"'
+    return _options(wrapper) | {"command": escape(command)}
+
+
+def _options(options: Model) -> dict[str, Any]:
+    return options.model_dump(mode="json")

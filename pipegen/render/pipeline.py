@@ -1,0 +1,95 @@
+"""A rendered pipeline that has passed verification."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pipegen.buildkite import emit
+from pipegen.buildkite.steps import Step, copies, walk
+from pipegen.data import KeyPath
+from pipegen.findings import Finding
+from pipegen.location import Location
+from pipegen.plan import document as plan_document
+from pipegen.plan.model import Job, Plan
+
+
+@dataclass(frozen=True, eq=False)
+class RenderedJob:
+    """Any step but a group."""
+
+    name: str
+    step: Step
+    planned: Job | None
+    """None in a pipeline without levels."""
+
+    @property
+    def count(self) -> int:
+        """What the step adds to the job count."""
+        counts = self.step.kind == "command" and not (self.planned and self.planned.is_setup)
+        return copies(self.step.fields) if counts else 0
+
+    @property
+    def gpus(self) -> int:
+        return self.planned.gpus if self.planned else 0
+
+    @property
+    def timeout(self) -> int | None:
+        """In minutes. None if there is none, or if only the upload knows it."""
+        minutes = self.step.fields.get("timeout_in_minutes")
+        return minutes if isinstance(minutes, int) else None
+
+    @property
+    def gpu_minutes(self) -> int:
+        """The worst case: every shard runs into its timeout. 0 if the timeout is unknown."""
+        return copies(self.step.fields) * self.gpus * (self.timeout or 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    name: str
+    """`amd/merge`, `amd/ready,merge`, or the name of a pipeline without levels."""
+    document: Mapping[str, Any]
+    origin: Plan | Location
+    """The plan, or where the settings declare a pipeline without levels."""
+    warnings: tuple[Finding, ...] = ()
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.origin if isinstance(self.origin, Plan) else None
+
+    @cached_property
+    def jobs(self) -> tuple[RenderedJob, ...]:
+        steps = [step for step in walk(self.document) if step.kind != "group"]
+        if self.plan is None:
+            return tuple(RenderedJob(step.key or step.title, step, None) for step in steps)
+        planned = zip(self.plan.jobs(), steps, strict=True)
+        return tuple(RenderedJob(job.name, step, job) for job, step in planned)
+
+    @property
+    def job_count(self) -> int:
+        """Command jobs after `parallelism` and `matrix`, without the setup steps."""
+        return sum(job.count for job in self.jobs)
+
+    @property
+    def gpu_minutes(self) -> int:
+        return sum(job.gpu_minutes for job in self.jobs)
+
+    @cached_property
+    def render_hash(self) -> str:
+        return hashlib.sha256(self.to_json().encode()).hexdigest()
+
+    def to_json(self) -> str:
+        return emit.to_json(self.document)
+
+    def to_yaml(self) -> str:
+        return emit.to_yaml(self.document)
+
+    def locate(self, path: KeyPath) -> Location:
+        """The place in the catalogue that is to blame for a value of the document."""
+        if isinstance(self.origin, Plan):
+            return plan_document.locate(self.origin, path)
+        return self.origin

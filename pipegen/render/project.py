@@ -1,0 +1,94 @@
+"""A project that has been loaded, expanded and checked, and is ready to render."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from pipegen.buildkite.schema import Schema, official_schema
+from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.load import Catalog, load_catalog
+from pipegen.findings import Finding, PipegenError, raise_errors, refusal, suggest
+from pipegen.plan.combine import combine
+from pipegen.plan.expand import Expansion, expand
+from pipegen.plan.model import Plan
+from pipegen.render.pipeline import Pipeline
+from pipegen.render.renderer import Renderer
+from pipegen.render.templates import Templates
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    files: ProjectFiles
+    catalog: Catalog
+    expansion: Expansion
+    renderer: Renderer
+    warnings: tuple[Finding, ...]
+
+    @classmethod
+    def load(cls, files: ProjectFiles, schema: Schema | None = None) -> Project:
+        """Every job is checked here, whatever is rendered later, so a typo fails its own change."""
+        findings: list[Finding] = []
+        catalog = load_catalog(files, findings)
+        expansion = expand(catalog, findings)
+        renderer = Renderer(catalog, Templates(files), schema or official_schema())
+        findings += renderer.check_names()
+        for by_level in expansion.plans.values():
+            for plan in by_level.values():
+                findings += renderer.check_plan(plan)
+        return cls(files, catalog, expansion, renderer, raise_errors(findings))
+
+    def platform(self, name: str) -> str:
+        """The platform that a user means by `name`."""
+        if name.lower() in self.catalog.platforms:
+            return name.lower()
+        known = [*self.catalog.platforms, *self.catalog.settings.model.pipelines]
+        raise refusal("unknown-platform", f'unknown platform "{name}"{suggest(name, known)}')
+
+    def levels(self, names: Sequence[str]) -> list[str]:
+        """The levels that a user means by `names`, in the order of the settings."""
+        known = self.catalog.levels
+        raise_errors(
+            Finding.unplaced("unknown-level", f'unknown level "{name}"{suggest(name, known)}')
+            for name in names
+            if name.lower() not in known
+        )
+        return [level for level in known if level in map(str.lower, names)]
+
+    def named_pipeline(self, name: str) -> str | None:
+        """The pipeline without levels that a user means by `name`, if there is one."""
+        declared = self.catalog.settings.model.pipelines
+        return next((known for known in declared if known.lower() == name.lower()), None)
+
+    def plan(self, platform: str, levels: Sequence[str]) -> Plan:
+        """Asking for a level that has no jobs is an error, not an empty green build."""
+        platform, levels = self.platform(platform), self.levels(levels)
+        plans = self.expansion.plans[platform]
+        has = f"it has {', '.join(plans)}" if plans else "no job runs on it"
+        if not levels:
+            raise refusal("unknown-level", f"name a level of {platform}; {has}")
+        if empty := [level for level in levels if level not in plans]:
+            raise refusal("empty-level", f"{platform} has no jobs at {', '.join(empty)}; {has}")
+        return combine([plans[level] for level in levels])
+
+    def render(self, platform: str, levels: Sequence[str]) -> Pipeline:
+        return self.renderer.render(self.plan(platform, levels))
+
+    def pipelines(self) -> list[Pipeline]:
+        """Each level of each platform, then the pipelines without levels."""
+        pipelines = []
+        findings: list[Finding] = []
+        for render in self._renders():
+            try:
+                pipelines.append(render())
+            except PipegenError as error:
+                findings += error.findings
+        raise_errors(findings)
+        return pipelines
+
+    def _renders(self) -> Iterator[Callable[[], Pipeline]]:
+        for by_level in self.expansion.plans.values():
+            yield from (partial(self.renderer.render, plan) for plan in by_level.values())
+        for name in self.catalog.settings.model.pipelines:
+            yield partial(self.renderer.render_named, name)

@@ -1,0 +1,148 @@
+"""The render and verify phases."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from pipegen import __version__
+from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.steps import Problem, walk
+from pipegen.buildkite.validate import validate
+from pipegen.catalog.expressions import Scope
+from pipegen.catalog.load import Catalog
+from pipegen.data import merged
+from pipegen.findings import Finding, PipegenError, raise_errors, suggest
+from pipegen.location import Location
+from pipegen.plan.document import assemble, blame, entry_at, job_fields, locate
+from pipegen.plan.model import Job, Plan
+from pipegen.plan.ordering import with_implied_edges
+from pipegen.render.context import Variables, step_context
+from pipegen.render.fidelity import lost_fields
+from pipegen.render.pipeline import Pipeline
+from pipegen.render.templates import SUFFIX, Templates
+
+_GENERIC = "generic"
+_MEANINGFUL_WHEN_EMPTY = frozenset({"depends_on", "wait", "block", "input", "retry", "matrix"})
+
+
+class Renderer:
+    def __init__(self, catalog: Catalog, templates: Templates, schema: Schema) -> None:
+        self._catalog = catalog
+        self._templates = templates
+        self._schema = schema
+        self._runners = templates.names("runners")
+        self._platform_templates = templates.names()
+
+    def check_names(self) -> Iterator[Finding]:
+        """Whether the templates that the catalogue names exist."""
+        for platform in self._catalog.platforms.values():
+            if name := platform.model.template:
+                yield from _unknown(
+                    name, "", self._platform_templates, platform.location.at("template")
+                )
+        settings = self._catalog.settings
+        for name, declared in settings.model.pipelines.items():
+            location = settings.location.at("pipelines", name, "template")
+            known = self._templates.names("pipelines")
+            yield from _unknown(declared.template or name, "pipelines/", known, location)
+
+    def check_plan(self, plan: Plan) -> Iterator[Finding]:
+        """What can be said about a plan without running a template, which is most of it."""
+        for job in plan.jobs():
+            if job.runner not in self._runners:
+                message = f'unknown runner "{job.runner}"{suggest(job.runner, self._runners)}'
+                yield job.layers.locate("runner").finding("unknown-runner", message)
+        plan = with_implied_edges(plan)
+        for problem in self._validate(assemble(plan, _typed_fields), plan.external_keys):
+            if problem.path != ("steps",):  # size is a matter for each upload
+                yield blame(locate(plan, problem.path), problem)
+
+    def render(self, plan: Plan) -> Pipeline:
+        plan = with_implied_edges(plan)
+        template = self._template_of(plan.platform)
+        findings: list[Finding] = []
+        losses: dict[str, list[str]] = {}
+
+        def step_of(job: Job) -> dict[str, Any]:
+            try:
+                step = self._step(job, plan, template, findings)
+            except PipegenError as error:
+                findings.extend(error.findings)
+                return job_fields(job)
+            for field in lost_fields(job, step):
+                losses.setdefault(field, []).append(job.name)
+            return step
+
+        document = assemble(plan, step_of)
+        for field, names in losses.items():
+            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            message = f'the template loses or changes {field} of "{names[0]}"{others}'
+            findings.append(self._templates.finding(template, message, "lost-field"))
+        for problem in self._validate(document, plan.external_keys):
+            findings.append(self._blame(plan, template, problem))
+        name = f"{plan.platform}/{','.join(plan.levels)}"
+        return Pipeline(name, document, plan, raise_errors(findings))
+
+    def render_named(self, name: str) -> Pipeline:
+        """A pipeline without levels."""
+        settings = self._catalog.settings
+        declared, location = settings.model.pipelines[name], settings.location.at("pipelines", name)
+        template = f"pipelines/{declared.template or name}"
+        variables = Variables(Scope({}, merged(settings.model.vars, declared.vars)))
+        context = {"name": name, "vars": variables, "version": __version__}
+        document, findings = self._templates.render(template, location, context)
+        if not isinstance(document, dict) or not document.get("steps"):
+            raise PipegenError([self._templates.finding(template, "the output has no steps")])
+        titles = {step.path: f'step "{step.title}": ' for step in walk(document)}
+        for problem in self._validate(
+            document, self._catalog.external_keys.union(declared.external_keys)
+        ):
+            title = titles.get(problem.path[:4]) or titles.get(problem.path[:2], "")
+            findings.append(blame(location, problem._replace(message=title + problem.message)))
+        return Pipeline(name, document, location, raise_errors(findings))
+
+    def _template_of(self, platform: str) -> str:
+        named = self._catalog.platforms[platform].model.template
+        return named or next(
+            (t for t in self._platform_templates if t.lower() == platform), _GENERIC
+        )
+
+    def _step(self, job: Job, plan: Plan, template: str, findings: list[Finding]) -> dict[str, Any]:
+        if job.kind != "command":
+            return job_fields(job)
+        context = step_context(job, plan.fields)
+        step, warnings = self._templates.render(template, job.layers.home, context)
+        findings += warnings
+        if not isinstance(step, dict) or "steps" in step:
+            message = "the output must be the fields of one step"
+            raise PipegenError([self._templates.finding(template, message)])
+        return {
+            name: value
+            for name, value in step.items()
+            if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY
+        }
+
+    def _validate(self, document: Any, external_keys: Collection[str]) -> Iterator[Problem]:
+        return validate(
+            document, self._schema, self._catalog.settings.model.job_limits, external_keys
+        )
+
+    def _blame(self, plan: Plan, template: str, problem: Problem) -> Finding:
+        """A field that the catalogue does not give is the template's doing."""
+        entry, rest = entry_at(plan, problem.path)
+        is_added = isinstance(entry, Job) and rest and rest[0] not in job_fields(entry)
+        if is_added and problem.severity == "error" and rest[0] != "plugins":
+            return self._templates.finding(template, problem.message, problem.rule)
+        return blame(locate(plan, problem.path), problem)
+
+
+def _typed_fields(job: Job) -> dict[str, Any]:
+    """A job whose commands were refused is still a command step, with other fields to check."""
+    return {"type": job.kind, **job_fields(job)}
+
+
+def _unknown(name: str, folder: str, known: list[str], location: Location) -> Iterator[Finding]:
+    if name not in known:
+        message = f"there is no templates/{folder}{name}{SUFFIX}{suggest(name, known)}"
+        yield location.finding("unknown-template", message)

@@ -1,0 +1,126 @@
+"""A template's output: YAML with slots where its values go.
+
+Like the parameters of a SQL query, values are bound after parsing. So no label or command can
+change the structure, whatever it holds and wherever the template prints it. Steps of one shape
+also give the same text, which is then parsed only once.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
+from pipegen.source import Source
+
+# Unicode keeps these noncharacters for a program's internal use.
+SLOT_START, _SLOT_END = "\ufdd0\ufdd1", "\ufdd2"
+SLOT = re.compile(f"{SLOT_START}([0-9]+){_SLOT_END}")
+
+
+class SlotError(ValueError):
+    """A value that does not fit where the template put it."""
+
+
+class _Slot(NamedTuple):
+    """A scalar that is one unquoted value, which keeps its type."""
+
+    number: int
+
+
+class _Text(NamedTuple):
+    """A scalar with values inside of it."""
+
+    text: str
+
+
+class _Map(NamedTuple):
+    entries: list[tuple[Any, Any]]
+
+
+def slot(number: int) -> str:
+    return f"{SLOT_START}{number}{_SLOT_END}"
+
+
+def bind(text: str, values: Sequence[Any]) -> Any:
+    """The data that `text` describes. A key written twice adds up: maps merge and lists join."""
+    return _fill(_parse(text), values)
+
+
+def bind_text(text: str, values: Sequence[Any]) -> str:
+    def word(match: re.Match[str]) -> str:
+        if int(match[1]) >= len(values):
+            return match[0]
+        if (value := values[int(match[1])]) is None or isinstance(value, (dict, list)):
+            what = "a value that is none" if value is None else "a list or a map"
+            raise SlotError(f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"')
+        return as_text(value)
+
+    return SLOT.sub(word, text)
+
+
+class _SkeletonReader(YamlReader):
+    def plain(self, text: str) -> Any:
+        if whole := SLOT.fullmatch(text):
+            return _Slot(int(whole[1]))
+        return _Text(text) if SLOT_START in text else super().plain(text)
+
+    def quoted(self, event: Any) -> Any:
+        return _Text(event.value) if SLOT_START in event.value else event.value
+
+    def key(self, value: Any, offset: int) -> Any:
+        if isinstance(value, _Slot):
+            return _Text(slot(value.number))
+        if isinstance(value, _Text):
+            return value
+        return super().key({} if isinstance(value, _Map) else value, offset)
+
+    def mapping(self, entries: list[Entry]) -> Any:
+        return _Map([(key, value) for key, value, _ in entries])
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> Any:
+    reader = _SkeletonReader(Source("", text))
+    documents = reader.documents()
+    if len(documents) > 1:
+        reader.refuse(text.rfind("\n---") + 1, "a second YAML document")
+    return documents[0] if documents else None
+
+
+def _fill(node: Any, values: Sequence[Any]) -> Any:
+    kind = type(node)
+    if kind is _Slot:
+        return values[node.number]
+    if kind is _Map:
+        return _fill_map(node, values)
+    if kind is list:
+        return [_fill(item, values) for item in node]
+    return bind_text(node.text, values) if kind is _Text else node
+
+
+def _fill_map(node: _Map, values: Sequence[Any]) -> dict[str, Any]:
+    own: dict[str, Any] = {}
+    inherited: dict[str, Any] = {}
+    for key, item in node.entries:
+        value = item if type(item) is str else _fill(item, values)
+        if key is MERGE:
+            for holder in value if isinstance(value, list) else [value]:
+                if not isinstance(holder, dict):
+                    raise SlotError("<< takes a map or a list of maps")
+                inherited = holder | inherited
+            continue
+        name = key if type(key) is str else _fill(key, values)
+        own[name] = _added(own[name], value) if name in own else value
+    return own | {name: value for name, value in inherited.items() if name not in own}
+
+
+def _added(first: Any, second: Any) -> Any:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: _added(first.get(key), value) for key, value in second.items()}
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    return second

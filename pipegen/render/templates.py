@@ -1,0 +1,216 @@
+"""Finding and running templates: a project's own first, then the bundled ones."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
+
+import minijinja
+
+from pipegen import limits
+from pipegen.buildkite.emit import inline_json
+from pipegen.buildkite.interpolation import escape
+from pipegen.buildkite.scalars import as_text
+from pipegen.bundled import BUNDLED
+from pipegen.catalog.expressions import describe
+from pipegen.catalog.files import ProjectFiles
+from pipegen.findings import Finding, PipegenError, suggest
+from pipegen.location import Location
+from pipegen.render.skeleton import SLOT, SLOT_START, SlotError, bind, bind_text, slot
+from pipegen.source import Source
+
+SUFFIX = ".yml.j2"
+BUNDLED_PREFIX = "pipegen/"
+
+_PRINT = re.compile(r"\{\{.*?\}\}")
+
+
+class Rendered(NamedTuple):
+    data: Any
+    warnings: list[Finding]
+
+
+class _RefusedError(Exception):
+    """Raised by a template, about the job or pipeline that it was given."""
+
+
+class Templates:
+    def __init__(self, files: ProjectFiles) -> None:
+        self._own = files
+        self._loaded: dict[str, Source] = {}
+        self._values: list[Any] = []
+        self._warnings: list[str] = []
+        self._environment = minijinja.Environment(
+            loader=self._load,
+            path_join_callback=_join,
+            undefined_behavior="strict",
+            fuel=limits.TEMPLATE_FUEL,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            # Escaping never happens, since every value leaves as a slot. Having it on makes
+            # minijinja mark the output of macros, which must pass through as it is.
+            auto_escape_callback=lambda name: "html",
+            finalizer=self._to_slot,
+            filters={
+                "tojson": self._to_json,
+                "literal": lambda text: escape(self._text(text)),
+                "shell_quote": lambda text: shlex.quote(self._text(text)),
+            },
+            globals={"fail": self._fail, "warn": self._warn},
+        )
+
+    def names(self, folder: str = "") -> list[str]:
+        """The templates directly in `folder`, without their suffix."""
+        prefix = f"templates/{folder}/" if folder else "templates/"
+        files = {*self._own.contents, *_bundled().contents}
+        below = [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
+        return sorted(n.removesuffix(SUFFIX) for n in below if n.endswith(SUFFIX) and "/" not in n)
+
+    def render(self, name: str, subject: Location, context: Mapping[str, Any]) -> Rendered:
+        """The data that a template describes. `subject` is what it is being rendered for."""
+        self._values, self._warnings = [], []
+        try:
+            text = self._environment.render_template(name + SUFFIX, **context)
+        except minijinja.TemplateError as error:
+            raise PipegenError([self._template_finding(error, name, context)]) from None
+        except _RefusedError as refusal:
+            raise PipegenError([subject.finding("template", str(refusal))]) from None
+        except (SlotError, TypeError, ValueError, LookupError) as error:
+            # Filters and the methods of values are Python, and raise what Python raises.
+            raise PipegenError([self.finding(name, str(error))]) from None
+        try:
+            data = bind(text, self._values)
+        except SlotError as error:
+            raise PipegenError([self.finding(name, str(error))]) from None
+        except PipegenError as error:
+            raise PipegenError([self._output_finding(error.findings[0], name)]) from None
+        return Rendered(data, [subject.finding("template", w, "warning") for w in self._warnings])
+
+    def finding(self, name: str, message: str, rule: str = "template") -> Finding:
+        """A finding about a template as a whole."""
+        return self._suspects(name)[0].finding(1, 1, rule, message)
+
+    def _suspects(self, name: str) -> list[Source]:
+        """The templates in use, the project's own first: the bundled ones are tested."""
+        entry = self._loaded[name + SUFFIX]
+        own = {(self._own.root / file).as_posix() for file in self._own.contents}
+        return sorted([entry, *self._loaded.values()], key=lambda source: source.name not in own)
+
+    def _load(self, name: str) -> str | None:
+        own, bundled = f"templates/{name}", f"templates/{name.removeprefix(BUNDLED_PREFIX)}"
+        if own in self._own.contents and not name.startswith(BUNDLED_PREFIX):
+            self._loaded[name] = self._own.source(own)
+        elif bundled in _bundled().contents:
+            self._loaded[name] = _bundled().source(bundled)
+        else:
+            return None
+        return self._loaded[name].text
+
+    def _to_slot(self, value: Any) -> str:
+        if type(value) is str:
+            value = self._text(value) if SLOT_START in value else value
+        elif hasattr(value, "__html__"):
+            return minijinja.safe(value)
+        else:
+            value = self._plain(value)
+        self._values.append(value)
+        return _safe_slot(len(self._values) - 1)
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, dict):
+            return {self._text(key): self._plain(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [self._plain(_defined(item)) for item in value]
+        if (
+            value is None
+            or isinstance(value, int)
+            or (type(value) is float and math.isfinite(value))
+        ):
+            return value
+        raise SlotError("the template prints something that is not text, a number, a list or a map")
+
+    def _to_json(self, value: Any) -> str:
+        return minijinja.safe(inline_json(self._plain(_defined(value))))
+
+    def _text(self, value: Any) -> str:
+        """Text that a template has captured still has slots in it."""
+        text = as_text(value)
+        return bind_text(text, self._values) if SLOT_START in text else text
+
+    def _fail(self, message: str) -> NoReturn:
+        raise _RefusedError(message)
+
+    def _warn(self, message: str) -> str:
+        self._warnings.append(message)
+        return minijinja.safe("")
+
+    def _template_finding(
+        self, error: minijinja.TemplateError, name: str, context: Mapping[str, Any]
+    ) -> Finding:
+        place = (error.name, error.line, (error.range or (0, 0))[0])
+        message = describe(error)
+        # An error inside `extends`, `import` or `include` is wrapped in one about that line.
+        if causes := re.findall(r"^caused by: (.*) \(in (.+):(\d+)\)$", str(error), re.MULTILINE):
+            message, inner, line = causes[-1]
+            place = (inner, int(line), 0)
+        source = self._loaded.get(place[0] or "")
+        if source is None or not place[1]:
+            return self.finding(name, message)
+        offset = len(source.text.encode()[: place[2]].decode(errors="ignore"))
+        column = source.position(offset)[1] if place[2] else 1
+        return source.finding(place[1], column, "template", message + _hint(message, context))
+
+    def _output_finding(self, finding: Finding, name: str) -> Finding:
+        """Output has no line numbers to go by, so look for the template line that wrote it."""
+        written = SLOT.sub("{{ }}", finding.source_line).strip()
+        message = f'the output at "{written}" is {finding.message}'
+        for source, line in self._lines_like(written, name):
+            return source.finding(line, 1, "template", message)
+        return self.finding(name, message)
+
+    def _lines_like(self, written: str, name: str) -> Iterator[tuple[Source, int]]:
+        for source in self._suspects(name):
+            for number, line in enumerate(source.lines, 1):
+                if written and written in _PRINT.sub("{{ }}", line):
+                    yield source, number
+
+
+@cache
+def _bundled() -> ProjectFiles:
+    return ProjectFiles.read(BUNDLED, folders=("templates",))
+
+
+@cache
+def _safe_slot(number: int) -> str:
+    return minijinja.safe(slot(number))
+
+
+def _defined(value: Any) -> Any:
+    """Even in strict mode, minijinja turns an unknown name into none in a list or for `tojson`."""
+    if value is None:
+        raise SlotError("a list item or the input of tojson is undefined or none")
+    return value
+
+
+def _join(name: str, parent: str) -> str:
+    """A template that extends its own name means the bundled one that it overrides."""
+    return BUNDLED_PREFIX + name if name == parent else name
+
+
+def _hint(message: str, context: Any) -> str:
+    if not (undefined := re.search(r"`([\w.]+)` is undefined", message)):
+        return ""
+    for name in undefined[1].split("."):
+        if not isinstance(context, Mapping):
+            break
+        if name not in context:
+            return suggest(name, context)
+        context = context[name]
+    return ""

@@ -1,0 +1,45 @@
+vars: {marker: cuda}
+
+defaults:
+  hardware: l4
+  artifact_paths: ["results/**/*"]
+
+x-retry: &retry-lost-agents
+  automatic:
+    - {exit_status: -1, signal_reason: none, limit: 1}
+    - {signal_reason: agent_stop, limit: 1}
+
+hardware:
+  l4:
+    gpu_counts: [1, 2, 4]
+    queue: cuda-l4-${{ gpus }}
+    runner: docker
+    image: registry.example/omni-cuda:${BUILDKITE_COMMIT}
+    env: {HF_HOME: /cache/huggingface}
+    docker:
+      shm_size: ${{ 8 * gpus }}gb
+      volumes: ["/mnt/huggingface:/cache/huggingface"]
+      environment: [HF_TOKEN]
+    retry: *retry-lost-agents
+  h100:
+    gpu_counts: [1, 2, 4]
+    queue: cuda-h100
+    runner: kubernetes
+    image: registry.example/omni-cuda:${BUILDKITE_COMMIT}
+    env: {HF_HOME: /cache/huggingface}
+    kubernetes:
+      cpu: ${{ 12 * gpus }}
+      memory: ${{ 96 * gpus }}Gi
+      shm: ${{ 24 * gpus }}Gi
+      node_selector: {accelerator: h100}
+      host_paths: {/cache/huggingface: /mnt/huggingface}
+      secrets:
+        HF_TOKEN: {name: huggingface, key: token}
+    retry: *retry-lost-agents
+
+setup:
+  image:
+    label: ":docker: Build the CUDA image"
+    queue: cpu
+    timeout_in_minutes: 45
+    commands: [./ci/build-image.sh cuda "$BUILDKITE_COMMIT"]

@@ -1,0 +1,12 @@
+vars: {marker: xpu}
+
+defaults:
+  hardware: b60
+  artifact_paths: ["results/**/*"]
+
+hardware:
+  b60:
+    gpu_counts: [1, 2]
+    queue: intel-b60-${{ gpus }}
+    runner: shell # these machines have the toolkit installed
+    env: {ZE_FLAT_DEVICE_HIERARCHY: FLAT}

@@ -1,0 +1,40 @@
+# An example: the CI of an imaginary multimodal inference server. Its queues, images and paths
+# are made up. `pipegen --example list` shows what runs where.
+version: 1
+
+levels:
+  ready:
+    when: build.pull_request.labels includes "ready"
+    budget_minutes: 40
+    vars: {suite: core_model}
+  merge:
+    when: >-
+      build.pull_request.labels includes "merge-test" ||
+      (build.branch == "main" && build.env("NIGHTLY") != "1")
+    budget_minutes: 75
+    vars: {suite: advanced_model}
+  nightly:
+    when: build.pull_request.labels includes "nightly-test" || build.env("NIGHTLY") == "1"
+    budget_minutes: 330
+    vars: {suite: full_model}
+
+vars:
+  # Each level sets `suite` and each platform sets `marker`.
+  pytest: >-
+    pytest -m "${{ vars.suite }} and ${{ vars.marker }}" --junitxml=results/${{ job }}.xml
+  shard: --shard-id="$BUILDKITE_PARALLEL_JOB" --num-shards="$BUILDKITE_PARALLEL_JOB_COUNT"
+
+pipeline:
+  env:
+    HF_HUB_DOWNLOAD_TIMEOUT: 300
+
+paths:
+  engine: [app/engine/, app/scheduler/, app/workers/, tests/conftest.py]
+  diffusion: [engine, app/diffusion/, tests/diffusion/]
+  speech: [engine, app/speech/, tests/speech/]
+  omni: [engine, app/omni/, tests/omni/]
+  serving: [engine, app/serving/, tests/serving/]
+
+changes:
+  ignore: [docs/, "**/*.md"]
+  run_all: [docker/, pyproject.toml]
