@@ -20,6 +20,9 @@ from pipegen.plan.model import Entry, Group, Job, Plan
 from pipegen.plan.placement import Overrides, Placement, Placer
 from pipegen.plan.resolve import Machine, Resolver
 
+Pins = Mapping[tuple[str, str, str], Sequence[Layer]]
+"""Layers to lay over the catalogue's own, by platform, level and job."""
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -30,15 +33,15 @@ class Expansion:
     path_sets: PathSets
 
 
-def expand(catalog: Catalog, findings: list[Finding]) -> Expansion:
+def expand(catalog: Catalog, findings: list[Finding], pins: Pins | None = None) -> Expansion:
     settings = catalog.settings
     path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     placer = Placer(catalog, findings)
     placements = {name: placer.place(entry) for name, entry in catalog.jobs.items()}
     groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
     plans = {
-        platform: _Platform(catalog, platform, placements, groups, path_sets, findings).plans()
-        for platform in catalog.platforms
+        name: _Platform(catalog, name, placements, groups, path_sets, findings, pins or {}).plans()
+        for name in catalog.platforms
     }
     expansion = Expansion(placements, plans, path_sets)
     if not findings:
@@ -68,8 +71,10 @@ class _Platform:
         groups: Mapping[str, Overrides],
         path_sets: PathSets,
         findings: list[Finding],
+        pins: Pins,
     ) -> None:
         self._catalog = catalog
+        self._pins = pins
         self._name = name
         self._file = catalog.platforms[name]
         self._placements = placements
@@ -150,7 +155,10 @@ class _Platform:
             resolver.job(
                 name,
                 job.defaults.layers(self._name, level) if job.defaults else [],
-                job.own.layers(self._name, level),
+                [
+                    *job.own.layers(self._name, level),
+                    *self._pins.get((self._name, level, name), ()),
+                ],
             )
             for name, job in self._placements.items()
             if level in job.runs.get(self._name, ())

@@ -45,14 +45,12 @@ class Resolver:
 
     def job(self, name: str, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
         reported = len(self.findings)
-        kind = (
-            kind_of({field: v for layer in own for field, v in layer.values.items()}) or "command"
-        )
+        written = {field: value for layer in own for field, value in layer.values.items()}
+        kind = kind_of(written) or "command"
         self._check_kind(kind, own)
         layers = Layers([*self.defaults, *file_defaults, *own], own[0].location)
-        names: dict[str, Any] = {"platform": self.platform, "job": name} | (
-            {"level": self.level} if self.level else {}
-        )
+        place = {"platform": self.platform} | ({"level": self.level} if self.level else {})
+        names: dict[str, Any] = {**place, "job": name}
         machine = self._machine(layers, names) if kind == "command" else None
         if machine:
             items = [*self.defaults, machine.layer, *file_defaults, *own]
@@ -67,7 +65,7 @@ class Resolver:
         if kind == "command" and len(self.findings) == reported and not self._has_gaps(layers):
             self._check_runnable(name, spec, layers, [*file_defaults, *own])
 
-        key = spec.key or derive_key(self.platform, *([self.level] if self.level else []), name)
+        key = spec.key or derive_key(*place.values(), name)
         sources = (
             self.path_sets.expand(spec.sources, layers.locate("sources")) if spec.sources else ()
         )

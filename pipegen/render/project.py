@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pipegen.buildkite.schema import Schema, official_schema
@@ -12,6 +12,7 @@ from pipegen.catalog.load import Catalog, load_catalog
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal, suggest
 from pipegen.plan.combine import combine
 from pipegen.plan.expand import Expansion, expand
+from pipegen.plan.layers import Layer
 from pipegen.plan.model import Plan
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.renderer import Renderer
@@ -38,6 +39,25 @@ class Project:
             for plan in by_level.values():
                 findings += renderer.check_plan(plan)
         return cls(files, catalog, expansion, renderer, raise_errors(findings))
+
+    def retargeted(self, platform: str, hardware: str, levels: Collection[str] = ()) -> Project:
+        """With the accelerator jobs of some levels, by default all, moved to other hardware."""
+        known = self.catalog.platforms[platform].model.hardware
+        if hardware.lower() not in map(str.lower, known):
+            message = f'{platform} has no hardware "{hardware}"{suggest(hardware, known)}'
+            raise refusal("unknown-hardware", message)
+        pins = {
+            (platform, level, job.name): [
+                Layer.of("--hardware", job.layers.home, {"hardware": hardware, "gpus": job.gpus})
+            ]
+            for level, plan in self.expansion.plans[platform].items()
+            for job in plan.jobs()
+            if job.spec.hardware and job.gpus and not job.is_setup and level in (levels or [level])
+        }
+        findings: list[Finding] = []
+        expansion = expand(self.catalog, findings, pins)
+        raise_errors(findings)
+        return replace(self, expansion=expansion)
 
     def platform(self, name: str) -> str:
         """The platform that a user means by `name`."""

@@ -20,6 +20,7 @@ from pipegen.plan.ordering import with_implied_edges
 from pipegen.render.context import Variables, step_context
 from pipegen.render.fidelity import lost_fields
 from pipegen.render.pipeline import Pipeline
+from pipegen.render.script import script_findings
 from pipegen.render.templates import SUFFIX, Templates
 
 _GENERIC = "generic"
@@ -50,6 +51,7 @@ class Renderer:
     def check_plan(self, plan: Plan) -> Iterator[Finding]:
         """What can be said about a plan without running a template, which is most of it."""
         for job in plan.jobs():
+            yield from script_findings(job)
             if job.runner not in self._runners:
                 message = f'unknown runner "{job.runner}"{suggest(job.runner, self._runners)}'
                 yield job.layers.locate("runner").finding("unknown-runner", message)
