@@ -9,7 +9,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from pipegen.cli.output import report, write_result
-from pipegen.cli.selection import add_selection_options, selected_pipeline
+from pipegen.cli.selection import add_selection_options, choose
 from pipegen.cli.workspace import open_project
 
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    pipeline = selected_pipeline(open_project(args), args)
+    pipeline = choose(open_project(args), args).pipeline
     report(pipeline.warnings)
     write_result(pipeline.to_json() if args.format == "json" else pipeline.to_yaml(), args.output)
     return 0

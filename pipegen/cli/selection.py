@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pipegen.cli.output import UsageError
 from pipegen.cli.workspace import comma_separated
 from pipegen.plan import select
-from pipegen.render.pipeline import Pipeline
 from pipegen.render.project import Project
+from pipegen.selection.choice import Choice, Decision
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
@@ -29,11 +29,11 @@ def add_selection_options(parser: ArgumentParser) -> None:
     parser.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
 
 
-def selected_pipeline(project: Project, args: Namespace) -> Pipeline:
+def choose(project: Project, args: Namespace) -> Choice:
     if name := project.named_pipeline(args.platform):
         if args.level or args.only or args.no_setup:
             raise UsageError(f"{name} has no levels, and is always rendered whole")
-        return project.renderer.render_named(name)
+        return Choice(project.renderer.render_named(name))
     platform = project.platform(args.platform)
     if not args.level:
         raise UsageError(f"--level is required; choose from {', '.join(project.catalog.levels)}")
@@ -42,4 +42,5 @@ def selected_pipeline(project: Project, args: Namespace) -> Pipeline:
         plan = select.only(plan, select.closure(plan, select.named(plan, args.only)))
     if args.no_setup:
         plan = select.without_setup(plan)
-    return project.renderer.render(plan)
+    decisions = tuple(Decision(job, True, "it was asked for") for job in plan.jobs())
+    return Choice(project.renderer.render(plan), plan.levels, (), decisions)

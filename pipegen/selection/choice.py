@@ -1,0 +1,26 @@
+"""What selection decides. Every decision keeps its reason."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pipegen.plan.model import Job
+from pipegen.render.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Decision:
+    job: Job
+    runs: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    pipeline: Pipeline
+    """With `steps: []` if there is nothing to do."""
+    levels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """One line each: why these levels, what was compared, why everything or nothing runs."""
+    decisions: tuple[Decision, ...] = ()
+    """One for each step of the levels, setup steps included, in order."""
