@@ -1,14 +1,49 @@
-"""Settings for selecting jobs by what changed."""
+"""Settings for selecting levels by the build, and jobs by what changed."""
 
 from __future__ import annotations
 
-from pipegen.catalog.model import Model, Texts, field
+from typing import Literal
+
+from pipegen.catalog.model import Flag, Model, Text, TextMap, Texts, field
+
+RUN_ALL_WHEN = 'build.source == "schedule" || build.env("RUN_ALL") == "1"'
 
 
 class Changes(Model):
     ignore: Texts = field("If every changed file is one of these, nothing runs.", ())
     run_all: Texts = field("If any changed file is one of these, everything runs.", ())
+    run_all_when: Text = field("The conditional under which everything runs.", RUN_ALL_WHEN)
+    unselected: Literal["drop", "block"] = field(
+        "Leave out a job that the change does not select, or offer it behind a block step.", "drop"
+    )
+
+
+class LevelSelection(Model):
+    parts: dict[str, Text] = field(
+        "Groups or jobs that `--level auto` picks without the rest, each with its conditional.", {}
+    )
+    run_all_when: Text | None = field("Replaces `changes.run_all_when` at this level.")
+
+
+class SelectionTest(Model):
+    """A build and a change, and what they must select."""
+
+    platforms: Texts = field("The platforms to ask. Default: all.", ())
+    level: Texts = field("As `--level`. Default: auto.", ())
+    files: Texts | None = field("The changed files. Without them, nothing is selected by change.")
+    branch: Text | None = field("The build's branch.")
+    tag: Text | None = field("The build's tag.")
+    source: Text | None = field("What started the build, such as schedule.")
+    pull_request: Flag = field("Whether the build is for a pull request.", False)
+    labels: Texts = field("The pull request's labels. They imply a pull request.", ())
+    env: TextMap = field("The build's environment variables.", {})
+
+    picks: Texts | None = field("Exactly the levels that must be picked.")
+    runs: Texts = field("Jobs or groups that must run.", ())
+    skips: Texts = field("Jobs or groups that must not run.", ())
+    runs_only: Texts | None = field("Exactly the jobs or groups that must run; [] for none.")
 
 
 class SelectionSettings(Model):
     changes: Changes | None = field("How `--changed` treats particular files.")
+    selection_tests: dict[str, SelectionTest] = field("Cases that `check` runs, by name.", {})
