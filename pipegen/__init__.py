@@ -3,5 +3,23 @@
 The names in `__all__` are the public API. Every submodule is private and may change.
 """
 
+TYPE_CHECKING = False  # importing `typing` for it would slow down `pipegen --version`
+if TYPE_CHECKING:
+    from pipegen.api import Job, Pipeline, Project, load
+    from pipegen.findings import Finding, PipegenError
+else:
+
+    def __getattr__(name: str) -> object:
+        """The API is imported on first use, since the program and the plugin start here too."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from pipegen import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "__version__", "load"]

@@ -1,0 +1,73 @@
+"""Show what changes in the rendered pipelines, job by job.
+
+pipegen diff                       the last commit and the work tree
+pipegen diff main                  a revision and the work tree
+pipegen diff v1.2 v1.3             two revisions
+pipegen diff origin/main...HEAD    a branch, since it left main
+pipegen diff old.yml new.yml       two rendered files
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pipegen.bundled import BUNDLED
+from pipegen.cli.output import json_text, write_result
+from pipegen.cli.workspace import chosen_schema
+from pipegen.findings import PipegenError
+from pipegen.review.diff.compare import compare
+from pipegen.review.diff.formats import as_json, as_markdown, as_text
+from pipegen.review.diff.sides import Side, file_side, project_sides
+from pipegen.rules.secrets import redacted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("base", nargs="?", metavar="BASE", help="default: HEAD")
+    parser.add_argument("head", nargs="?", metavar="HEAD", help="default: the work tree")
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "json"), default="text", help="default: text"
+    )
+    parser.add_argument(
+        "--color",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="default: auto, which is on a terminal unless NO_COLOR is set",
+    )
+    parser.add_argument("--exit-code", action="store_true", help="exit with 1 if anything changes")
+
+
+def run(args: Namespace) -> int:
+    try:
+        diff = compare(*_sides(args))
+    except PipegenError as error:
+        raise PipegenError(redacted(error.findings)) from None
+    if args.format == "json":
+        write_result(json_text(as_json(diff)))
+    elif args.format == "markdown":
+        write_result(as_markdown(diff))
+    else:
+        write_result(as_text(diff, colour=_wants_colour(args.color)))
+    return int(args.exit_code and bool(diff.pipelines))
+
+
+def _sides(args: Namespace) -> tuple[Side, Side]:
+    if args.head is not None and any(map(_is_file, (args.base, args.head))):
+        return file_side(Path(args.base)), file_side(Path(args.head))
+    start = BUNDLED if args.example else Path.cwd()
+    return project_sides(start, args.base, args.head, chosen_schema(args))
+
+
+def _is_file(name: str) -> bool:
+    """A pipe counts, for `<(pipegen render ...)`."""
+    return os.access(name, os.F_OK) and not Path(name).is_dir()
+
+
+def _wants_colour(choice: str) -> bool:
+    if choice != "auto":
+        return choice == "always"
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )

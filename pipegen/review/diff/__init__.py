@@ -1,0 +1,1 @@
+"""What changes between two sets of pipelines, job by job and field by field."""

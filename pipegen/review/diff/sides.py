@@ -1,0 +1,121 @@
+"""What can be compared: a project at a commit or in the work tree, or a rendered file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.steps import walk
+from pipegen.buildkite.yaml_reader import read_documents
+from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, require_root
+from pipegen.catalog.history import files_at
+from pipegen.findings import PipegenError, refusal, suggest
+from pipegen.git import GitError, Repository
+from pipegen.location import Location
+from pipegen.render.pipeline import Pipeline
+from pipegen.render.project import Project
+from pipegen.source import decode, read_bytes
+
+_FILE_PIPELINE = "pipeline"
+
+
+@dataclass(frozen=True)
+class Side:
+    title: str
+    pipelines: Mapping[str, Pipeline]
+
+
+def file_side(path: Path) -> Side:
+    source = decode(path.as_posix(), read_bytes(path))
+    documents = read_documents(source)
+    document = documents[0] if len(documents) == 1 else None
+    if isinstance(document, list):
+        document = {"steps": document}
+    if (
+        not isinstance(document, dict)
+        or not isinstance(document.get("steps"), list)
+        or not all(step.kind or step.fields for step in walk(document))
+    ):
+        message = "expected a rendered pipeline: one document with a list of steps"
+        raise PipegenError([source.finding(1, 1, "not-a-pipeline", message)])
+    return Side(source.name, {_FILE_PIPELINE: Pipeline(_FILE_PIPELINE, document, Location(source))})
+
+
+def project_sides(
+    start: Path, base: str | None, head: str | None, schema: Schema
+) -> tuple[Side, Side]:
+    """No `head` means the work tree, and no `base` the last commit. `base` may be a git range."""
+    root = find_root(start) if head or ".." in (base or "") else require_root(start)
+    try:
+        history = _History(Repository.around(root or start), _homes(start, root))
+        old, new = history.endpoints(base, head)
+        before = history.files(old) if old else None
+        after = (
+            history.files(new) if new else ProjectFiles.read(Path(os.path.relpath(root or start)))
+        )
+    except GitError as error:
+        raise refusal("git", f"cannot read the project's history: {error}") from None
+    if before is None and after is None:
+        raise refusal("no-project", "neither revision has a project here")
+    head_side = _side(_title(head, new) if new else "the work tree", after, schema)
+    base_title = _title(base or "HEAD", old) if old else "an empty repository"
+    if before and after and before.contents == after.contents:
+        return replace(head_side, title=base_title), head_side
+    return _side(base_title, before, schema), head_side
+
+
+@dataclass(frozen=True)
+class _History:
+    repository: Repository
+    homes: Sequence[Path]
+    """The folders in which to look for the project."""
+
+    def endpoints(self, base: str | None, head: str | None) -> tuple[str | None, str | None]:
+        """The two commits. The base is None before the first commit."""
+        if base is None:
+            return self.repository.commit("HEAD"), None
+        if head is not None or ".." not in base:
+            return self._commit(base), None if head is None else self._commit(head)
+        dots = "..." if "..." in base else ".."
+        old, new = (self._commit(end or "HEAD") for end in base.split(dots, 1))
+        if dots == "..":
+            return old, new
+        try:
+            return self.repository.run("merge-base", old, new).decode().strip(), new
+        except GitError:
+            message = f"{base} has no merge base; a shallow clone needs `git fetch --unshallow`"
+            raise refusal("unknown-revision", message) from None
+
+    def files(self, commit: str) -> ProjectFiles | None:
+        roots = (home / candidate for home in self.homes for candidate in ROOT_CANDIDATES)
+        inside = (root for root in roots if root.resolve().is_relative_to(self.repository.top))
+        found = (files_at(self.repository, commit, root) for root in inside)
+        return next((files for files in found if files.has_settings), None)
+
+    def _commit(self, revision: str) -> str:
+        if commit := self.repository.commit(revision):
+            return commit
+        names = self.repository.run("for-each-ref", "--format=%(refname:short)")
+        hint = suggest(revision, names.decode(errors="replace").split())
+        advice = hint if "did you mean" in hint else "; fetch it, or give two rendered files"
+        raise refusal("unknown-revision", f'unknown revision "{revision}"{advice}')
+
+
+def _homes(start: Path, root: Path | None) -> list[Path]:
+    """A project may have moved into or out of `.buildkite/`, but one further up is another."""
+    if root is None:
+        return [start.resolve(), *start.resolve().parents]
+    return [root.parent if root.name in ROOT_CANDIDATES else root]
+
+
+def _title(revision: str | None, commit: str) -> str:
+    is_plain_name = revision and ".." not in revision and not commit.startswith(revision)
+    return f"{revision} ({commit[:12]})" if is_plain_name else commit[:12]
+
+
+def _side(title: str, files: ProjectFiles | None, schema: Schema) -> Side:
+    pipelines = Project.load(files, schema).pipelines() if files else []
+    return Side(title, {pipeline.name: pipeline for pipeline in pipelines})

@@ -1,0 +1,138 @@
+"""A diff in words and lines, which the terminal and Markdown each dress in their own way."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pipegen.buildkite.emit import inline_json
+from pipegen.review.diff.fields import ABSENT, FieldChange
+from pipegen.review.diff.gather import names_in, pipelines_in
+from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
+from pipegen.review.outline import TOP_LEVEL, PartName, Role
+
+_MOST_CASES = 4
+_MOST_NAMES = 8
+_NAMES_PER_LINE = 6
+_WIDEST_PAIR = 70
+_NOUNS: dict[Role, str] = {"job": "job", "setup": "setup step", "group": "group"}
+
+
+def headline(diff: Diff) -> str:
+    if not diff.pipelines:
+        return f"No pipeline changes between {diff.base} and {diff.head}"
+    return f"{counted(len(diff.pipelines), 'pipeline')} changed between {diff.base} and {diff.head}"
+
+
+def size_table(diff: Diff) -> list[list[str]]:
+    """With a header row."""
+    rows = [["Pipeline", "Jobs", "GPU-minutes"]]
+    for pipeline in diff.pipelines:
+        old, new = pipeline.before or Size(0, 0), pipeline.after or Size(0, 0)
+        status = (
+            "" if pipeline.before and pipeline.after else "added" if pipeline.after else "removed"
+        )
+        name = f"{pipeline.name} ({status})" if status else pipeline.name
+        rows.append([name, *map(_movement, old, new)])
+    return rows
+
+
+def title(entry: Entry) -> str:
+    """What follows the entry's kind."""
+    names = names_in(entry.places)
+    subject = str(names[0]) if len(names) == 1 else _tally(names)
+    if entry.old_name is not None:
+        subject = f"{PartName(names[0].role, entry.old_name)} -> {names[0].name}"
+    if entry.kind == "moved":
+        subject += f" to follow {entry.follows}" if entry.follows else " to the top"
+    return f"{subject} in {', '.join(pipelines_in(entry.places))}"
+
+
+def body(entry: Entry) -> Iterator[str]:
+    """Each line starts with "-", "+" or a space, as in a unified diff."""
+    names = names_in(entry.places)
+    if len(names) > 1 and entry.kind == "changed":
+        yield f"  ({_some(names)})"
+    elif len(names) > 1:
+        sign = "+" if entry.kind == "added" else "-"
+        for at in range(0, len(names), _NAMES_PER_LINE):
+            yield f"{sign} {', '.join(map(str, names[at : at + _NAMES_PER_LINE]))}"
+    scope = _Scope(entry.places)
+    for edit in entry.edits:
+        yield from _edit_lines(edit, scope, is_new=entry.kind == "added")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class _Scope:
+    """Says which of an entry's places a case is about, in as few words as will do."""
+
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._total = len(places)
+        self._by_name = Counter(place.part for place in places)
+        self._by_pipeline = Counter(place.pipeline for place in places)
+
+    def of(self, case: Case) -> str:
+        count, names, pipelines = len(case.places), names_in(case.places), pipelines_in(case.places)
+        if count == self._total:
+            return ""
+        if count == sum(self._by_pipeline[pipeline] for pipeline in pipelines):
+            return f"  (in {', '.join(pipelines)})"
+        if count == sum(self._by_name[name] for name in names):
+            return f"  ({_some(names)})"
+        return f"  ({_some(names)} in {', '.join(pipelines)})"
+
+
+def _edit_lines(edit: Edit, scope: _Scope, is_new: bool) -> Iterator[str]:
+    is_long = is_new and edit.cases[0].change.is_multiline
+    shown = edit.cases[:1] if is_long or len(edit.cases) > _MOST_CASES else edit.cases
+    for case in shown:
+        change, where = case.change, scope.of(case)
+        if pair := _on_one_line(change):
+            yield f"{pair}{where}"
+        else:
+            yield f"  {change.field}:{where}"
+            yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
+    if others := sum(len(case.places) for case in edit.cases[len(shown) :]):
+        how = "other values" if is_new else "the same edit"
+        yield f"    and {how} in {counted(others, 'more step')}"
+
+
+def _on_one_line(change: FieldChange) -> str | None:
+    if change.is_multiline:
+        return None
+    if change.before is ABSENT:
+        return f"+ {change.field}: {_scalar(change.after)}"
+    if change.after is ABSENT:
+        return f"- {change.field}: {_scalar(change.before)}"
+    before, after = _scalar(change.before), _scalar(change.after)
+    if before == after:  # `1` and "1"
+        before, after = inline_json(change.before), inline_json(change.after)
+    fits = len(before) + len(after) <= _WIDEST_PAIR
+    return f"  {change.field}: {before} -> {after}" if fits else None
+
+
+def _scalar(value: Any) -> str:
+    return (
+        value if isinstance(value, str) and value and value == value.strip() else inline_json(value)
+    )
+
+
+def _movement(before: int | None, after: int | None) -> str:
+    if before is None or after is None:
+        return "-"
+    return f"{after:,}" if before == after else f"{before:,} -> {after:,} ({after - before:+,})"
+
+
+def _tally(names: Sequence[PartName]) -> str:
+    roles = Counter(name.role for name in names)
+    counts = [counted(roles[role], noun) for role, noun in _NOUNS.items() if roles[role]]
+    return ", ".join([*counts, str(TOP_LEVEL)] if TOP_LEVEL in names else counts)
+
+
+def _some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(map(str, names[:_MOST_NAMES])) + more

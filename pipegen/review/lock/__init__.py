@@ -1,0 +1,1 @@
+"""`platforms/pipegen.lock`: what every pipeline was when someone last accepted it."""

@@ -1,0 +1,82 @@
+"""What a lock holds, and how a project's pipelines become one."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pipegen.render.pipeline import Pipeline
+from pipegen.render.project import Project
+from pipegen.review.outline import Outline, PartName, outline
+
+LOCK_FILE = "platforms/pipegen.lock"
+HASH_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Total:
+    pipeline: str
+    job_count: int
+    render_hash: str
+    line: int = field(default=1, compare=False)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One job, setup step or group of one pipeline, or its top-level fields."""
+
+    pipeline: str
+    part: PartName
+    digest: str
+    file: str = ""
+    """A job's file below `platforms/`, in a lock without totals. Files give the jobs their order,
+    whichever of two neighbouring additions a merge puts first."""
+    line: int = field(default=1, compare=False)
+
+
+@dataclass(frozen=True)
+class Lock:
+    """After a merge, a lock may hold several records of one thing."""
+
+    totals: tuple[Total, ...] = ()
+    records: tuple[Record, ...] = ()
+
+
+def keeps_totals(project: Project) -> bool:
+    settings = project.catalog.settings.model.lock
+    return settings is None or settings.totals
+
+
+def lock_of(project: Project, pipelines: Sequence[Pipeline]) -> Lock:
+    if keeps_totals(project):
+        return Lock(
+            tuple(map(total_of, pipelines)),
+            tuple(record for p in pipelines for record in records_of(p.name, outline(p))),
+        )
+    prefix = f"{(project.files.root / 'platforms').as_posix()}/"
+    jobs = project.catalog.jobs
+    place = {name: index for index, name in enumerate(jobs)}
+    placed, others = [], []
+    for pipeline in pipelines:
+        for record in records_of(pipeline.name, outline(pipeline)):
+            if pipeline.plan and record.part.role == "job":
+                file = jobs[record.part.name].definition.location.source.name.removeprefix(prefix)
+                placed.append(Record(record.pipeline, record.part, record.digest, file))
+            else:
+                others.append(record)
+    placed.sort(key=lambda record: place[record.part.name])
+    # Groups are in order of name, since their real order changes with their members.
+    others.sort(key=lambda record: record.part if record.part.role == "group" else ("", ""))
+    return Lock((), (*others, *placed))
+
+
+def total_of(pipeline: Pipeline) -> Total:
+    return Total(pipeline.name, pipeline.job_count, pipeline.render_hash)
+
+
+def records_of(pipeline: str, parts: Outline) -> Iterator[Record]:
+    for name, part in parts.items():
+        if part.fields or name.role != "pipeline":
+            digest = hashlib.sha256(part.canonical.encode()).hexdigest()[:HASH_DIGITS]
+            yield Record(pipeline, name, digest)
