@@ -2,8 +2,40 @@
 
 from __future__ import annotations
 
-from pipegen.catalog.layered import StepModel
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.catalog.layered import Layered, StepModel
+from pipegen.catalog.model import Flag, Positive, Text, Texts, field
+
+
+def _flag_or_count(value: Any) -> bool | int:
+    text = "" if isinstance(value, (dict, list, tuple)) else as_text(value).lower()
+    if text in ("true", "false"):
+        return text == "true"
+    if not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise ValueError("expected true, false or a number of devices")
+    return int(text)
+
+
+FlagOrCount = Annotated[bool | int, BeforeValidator(_flag_or_count)]
+
+
+class Expect(Layered):
+    devices: FlagOrCount | None = field("What `device_probe` must print: true for `gpus`.")
+    junit: Texts | None = field("Globs of JUnit files, which must show an executed test.")
+    min_tests: Positive | None = field("At least this many tests must have been executed.")
+    tests: Positive | None = field("Exactly this many tests must have been executed.")
+    artifacts: Texts | None = field("Globs that must each match a file, and no empty one.")
 
 
 class HarnessFields(StepModel):
-    pass
+    before: Texts | None = field("Lines that run ahead of the commands, in the same shell.")
+    after: Texts | None = field("Lines that run however the job ends, and leave its status alone.")
+    working_dir: Text | None = field("Where the job runs. Artifacts are copied from there.")
+    keep_going: Flag | None = field("Run every command, and fail if any of them failed.")
+    cleanup_minutes: Positive | None = field("Stop the commands this long before the timeout.")
+    device_probe: Text | None = field("A command that prints how many devices the job sees.")
+    expect: Expect | None = field("What the job has to prove before it passes.")

@@ -2,16 +2,51 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from pipegen.catalog.harness import HarnessFields
 from pipegen.findings import Finding
 from pipegen.plan.document import for_upload
 from pipegen.plan.model import Job
 
+if TYPE_CHECKING:
+    from pipegen.render.harness.request import Request
+
+_HARNESS_FIELDS = frozenset(HarnessFields.spellings()) - {"device_probe"}
+
 
 def script_findings(job: Job) -> list[Finding]:
     """What is wrong with the fields that shape the script."""
-    return []
+    request = _request(job)
+    return list(request.findings()) if request else []
 
 
 def commands_for_upload(job: Job) -> list[str]:
     """The lines of the job's script, so spelt that upload turns them into what the shell runs."""
+    if job.spec.commands and (request := _request(job)):
+        from pipegen.render.harness.compose import compose
+
+        return compose(request)
     return [for_upload(job, command) for command in job.spec.commands or ()]
+
+
+def artifact_paths_for_upload(job: Job) -> list[str]:
+    """Where the agent finds the job's artifacts, once the script has brought them within reach."""
+    request = _request(job)
+    if request and any(map(request.is_in_container, globs := request.artifact_globs)):
+        # The agent drops the slash of an absolute path too, so the artifacts keep their names.
+        return [glob.lstrip("/") if request.is_in_container(glob) else glob for glob in globs]
+    return list(job.spec.artifact_paths or ())
+
+
+def _request(job: Job) -> Request | None:
+    """None for a plain job, which does not pay for importing the harness."""
+    spec = job.spec
+    has_absolute_artifacts = job.runner == "docker" and any(
+        glob.lstrip().startswith("/") for glob in ";".join(spec.artifact_paths or ()).split(";")
+    )
+    if _HARNESS_FIELDS.isdisjoint(spec.model_fields_set) and not has_absolute_artifacts:
+        return None
+    from pipegen.render.harness.request import Request
+
+    return Request(job)

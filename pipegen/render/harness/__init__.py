@@ -1,0 +1,1 @@
+"""The shell around a job's commands, for the jobs that ask for it."""

@@ -1,0 +1,222 @@
+"""A job's script, put together from the pieces in `shell/` that its fields call for.
+
+The result is part of users' render hashes: change it only to correct a wrong result.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from pipegen.buildkite.interpolation import escape
+from pipegen.plan.document import for_upload
+from pipegen.render.harness.paths import shell_globs, shell_word
+from pipegen.render.harness.request import Request
+
+_UNRENDERED_COMMENTS = ("##", "# shellcheck")
+
+
+class _Verbatim(str):
+    """Users' text that is already spelt for upload, and stays an item of its own in the step."""
+
+
+def compose(request: Request) -> list[str]:
+    items: list[str] = []
+    for kind, group in groupby(_Script(request).lines(), type):
+        lines = list(map(str, group))
+        items += lines if kind is _Verbatim else [escape("\n".join(lines))]
+    return items
+
+
+class _Script:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._spec = spec = request.job.spec
+        self._expect = request.expect
+        self._copied = request.copied_globs
+        self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
+        self._is_supervised = bool(
+            spec.after or spec.cleanup_minutes or spec.keep_going or self._copied
+        )
+        self._reads_files = bool(self._expect.junit or self._expect.artifacts or self._copied)
+
+    def lines(self) -> Iterator[str]:
+        if self._is_supervised or self._reads_files:
+            yield from self._texts()
+            yield from self._functions()
+            yield from self._preparation()
+            yield from self._run()
+            yield from self._evidence()
+            yield from self._exit()
+            return
+        # Nothing has to outlive the commands, so they stay in the step's own shell.
+        wrapper = self._spec.wrapper
+        if self._spec.before and wrapper and not wrapper.errexit:
+            yield "set -e"
+        if self._spec.working_dir:
+            yield f"{self._cd()} || exit"
+        yield from self._opening()
+        yield from self._commands
+
+    def _opening(self) -> Iterator[str]:
+        yield from _verbatim(self._spec.before)
+        if (devices := self._request.devices) is None:
+            return
+        message = f'expected {devices} devices, but the probe printed "%s" (status %s)'
+        yield f"pipegen_probe() {{\n{(self._spec.device_probe or '').rstrip()}\n}}"
+        yield "pipegen_probed=0; pipegen_devices=$(pipegen_probe) || pipegen_probed=$?"
+        yield f'[ "$pipegen_probed" = 0 ] && [ "$pipegen_devices" -eq {devices} ] 2>/dev/null || {{'
+        yield f"""  printf 'pipegen: {message}\\n' "$pipegen_devices" "$pipegen_probed" >&2"""
+        yield "  exit 1\n}"
+
+    def _texts(self) -> Iterator[str]:
+        """What the user wrote comes first, so that a reader can stop there."""
+        spec = self._spec
+        job = ["set -e"]
+        if spec.after:
+            job.append("trap pipegen_save EXIT; trap 'exit 143' TERM")
+        job += self._opening()
+        if spec.after and spec.before:
+            job.append("pipegen_save")
+        job += ['pipegen_keep_going; exit "$pipegen_failed"'] if spec.keep_going else self._commands
+        yield "set +ef"
+        yield _piece("read")
+        yield from _here_document("pipegen_read pipegen_job", job)
+        if spec.after:
+            restore = 'command . "$pipegen_state" 2>/dev/null'
+            yield from _here_document(
+                "pipegen_read pipegen_after", [restore, *_verbatim(spec.after)]
+            )
+        if spec.keep_going:
+            yield _piece("keep_going")
+            for command in self._commands:
+                yield from _here_document("pipegen_add", [command])
+
+    def _functions(self) -> Iterator[str]:
+        wanted = {
+            "supervise": self._is_supervised,
+            "deadline": self._spec.cleanup_minutes,
+            "state": self._spec.after,
+            "fail": self._reads_files,
+            "each": self._reads_files,
+            "copy": self._copied,
+            "tests": self._expect.junit,
+            "artifacts": self._expect.artifacts,
+        }
+        return (_piece(name) for name, is_wanted in wanted.items() if is_wanted)
+
+    def _preparation(self) -> Iterator[str]:
+        spec = self._spec
+        if spec.after:
+            yield f"pipegen_names='{' '.join(self._names_for_after())}'"
+        if self._copied or (spec.working_dir and self._expect.artifacts):
+            if self._request.has_wrapper:
+                yield "pipegen_checkout=${BUILDKITE_BUILD_CHECKOUT_PATH-}"
+                yield '[ -d "$pipegen_checkout" ] || pipegen_checkout=$PWD'
+            else:
+                yield "pipegen_checkout=$PWD"
+        if spec.working_dir:
+            yield f"{self._cd()} || pipegen_job='exit 1'"
+        yield from _for_each("pipegen_is_new", self._expect.junit or ())
+
+    def _run(self) -> Iterator[str]:
+        spec = self._spec
+        timeout = spec.timeout_in_minutes if isinstance(spec.timeout_in_minutes, int) else 0
+        if cleanup := spec.cleanup_minutes:
+            minutes = timeout - cleanup
+            yield f'pipegen_within {minutes * 60} "$pipegen_job" "the commands at minute {minutes}"'
+        elif self._is_supervised:
+            yield 'pipegen_start "$pipegen_job"; wait "$pipegen_pid"'
+        else:
+            yield '(eval "$pipegen_job")'
+        yield f"pipegen_status={'${pipegen_cancelled:-$?}' if self._is_supervised else '$?'}"
+        if not spec.after:
+            return
+        yield 'export PIPEGEN_STATUS="$pipegen_status"'
+        if cleanup:
+            # An `after` that hangs on a wedged device must leave the upload its half of the time.
+            left = f"$((pipegen_began + {timeout * 60 - cleanup * 30} - $(date +%s)))"
+            yield f'pipegen_within {left} "$pipegen_after" after'
+        else:
+            yield '(eval "$pipegen_after")'
+        yield 'pipegen_ended=$?; [ "$pipegen_ended" = 0 ] ||'
+        yield '  echo "pipegen: after failed with status $pipegen_ended, which is ignored" >&2'
+
+    def _evidence(self) -> Iterator[str]:
+        if self._copied:
+            # These keep the spelling of `artifact_paths`, so that upload expands both alike.
+            patterns = [_Verbatim(p) for glob in self._copied for p in shell_globs(glob)]
+            loop = "while IFS= read -r pipegen_glob; do"
+            yield from _here_document(
+                f"""{loop} pipegen_each pipegen_copy '' "$pipegen_glob"; done""", patterns
+            )
+        if checks := [*self._test_checks(), *self._artifact_checks()]:
+            yield 'if [ "$pipegen_status" = 0 ]; then'
+            yield from (f"  {line}" for line in checks)
+            yield "fi"
+
+    def _test_checks(self) -> Iterator[str]:
+        expect = self._expect
+        if not expect.junit:
+            return
+        count = expect.tests or expect.min_tests or 1
+        test, wanted = ("-eq", "exactly") if expect.tests else ("-ge", "at least")
+        yield from _for_each("pipegen_count_tests", expect.junit)
+        yield 'echo "pipegen: executed tests: $pipegen_tests, new JUnit files: $pipegen_reports"'
+        message = f"expected {wanted} {count} executed, found $pipegen_tests"
+        yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
+
+    def _artifact_checks(self) -> Iterator[str]:
+        for glob in self._expect.artifacts or ():
+            yield "pipegen_found=0"
+            yield from _for_each("pipegen_check_artifact", [glob])
+            if self._spec.working_dir:
+                yield from _for_each("pipegen_check_artifact", [glob], '"$pipegen_checkout/"')
+            message = shell_word(f"no artifact matches {glob}")
+            yield f'[ "$pipegen_found" = 1 ] || pipegen_fail {message}'
+
+    def _exit(self) -> Iterator[str]:
+        scratch = {"pipegen_state": self._spec.after, "pipegen_progress": self._spec.keep_going}
+        if files := [f'"${name}"' for name, is_used in scratch.items() if is_used]:
+            yield f"rm -f {' '.join(files)}"
+        status = "${pipegen_cancelled:-$pipegen_status}"
+        yield f'exit "{status if self._is_supervised else "$pipegen_status"}"'
+
+    def _cd(self) -> str:
+        folder = self._spec.working_dir or ""
+        # The dot keeps CDPATH out of it, and a name that starts with a dash from being an option.
+        is_anchored = re.match(r"[/$]|(~|\.\.?)(/|\Z)", folder)
+        return f"cd {shell_word(folder if is_anchored else f'./{folder}')}"
+
+    def _names_for_after(self) -> list[str]:
+        """The variables that `after` reads and the job may have set without exporting them."""
+        spec = self._spec
+        read = re.findall(r"\$\{?([A-Za-z_]\w*)", "\n".join(spec.after or ()), re.ASCII)
+        earlier = "\n".join([*(spec.before or ()), *(spec.commands or ())])
+        return sorted(set(read) & set(re.findall(r"(?<![\w${])\w+", earlier)))
+
+
+@cache
+def _piece(name: str) -> str:
+    lines = (Path(__file__).parent / "shell" / f"{name}.sh").read_text("utf-8").splitlines()
+    return "\n".join(line for line in lines if not line.lstrip().startswith(_UNRENDERED_COMMENTS))
+
+
+def _verbatim(commands: Sequence[str] | None) -> list[str]:
+    return [_Verbatim(escape(command)) for command in commands or ()]
+
+
+def _here_document(command: str, lines: Sequence[str]) -> list[str]:
+    end = "__PIPEGEN__"
+    while any(end in line for line in lines):
+        end += "_"
+    return [f"{command} <<'{end}'", *lines, end]
+
+
+def _for_each(function: str, globs: Iterable[str], folder: str = "''") -> Iterator[str]:
+    for glob in globs:
+        for pattern in shell_globs(glob):
+            yield f"pipegen_each {function} {folder} {shell_word(pattern)}"

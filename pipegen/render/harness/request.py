@@ -1,0 +1,130 @@
+"""What a job asks of the harness, and whether it can be had."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from pipegen.buildkite.globs import GlobError
+from pipegen.catalog.harness import Expect, HarnessFields
+from pipegen.data import KeyPath, listed, strings_with
+from pipegen.findings import Finding
+from pipegen.plan.model import Job
+from pipegen.render.harness.paths import MATRIX_TOKEN, shell_globs
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+
+    @property
+    def expect(self) -> Expect:
+        return self.job.spec.expect or Expect()
+
+    @property
+    def devices(self) -> int | None:
+        """A platform can ask this of all its jobs, so `true` spares those without accelerators."""
+        devices = self.expect.devices
+        if isinstance(devices, bool):
+            return self.job.gpus if devices and self.job.gpus else None
+        return devices
+
+    @property
+    def has_wrapper(self) -> bool:
+        """A wrapper may start the script anywhere, even in a container of its own."""
+        runner = self.job.runner
+        return runner == "script" or (runner != "shell" and self.job.spec.wrapper is not None)
+
+    @property
+    def artifact_globs(self) -> list[str]:
+        """As the agent splits them."""
+        parts = (part for entry in self.job.spec.artifact_paths or () for part in entry.split(";"))
+        return [part.strip() for part in parts if part.strip()]
+
+    @property
+    def copied_globs(self) -> list[str]:
+        """The artifacts that the agent would not find where the job writes them."""
+        return [g for g in self.artifact_globs if self.is_in_container(g) or self._is_moved(g)]
+
+    def is_in_container(self, glob: str) -> bool:
+        """The docker plugin uploads from the host, which sees only the checkout and volumes."""
+        spec = self.job.spec
+        if self.job.runner != "docker" or not glob.startswith("/") or not spec.commands:
+            return False
+        docker = spec.docker
+        volumes = [*docker.volumes, *listed(docker.options.get("volumes"))] if docker else []
+        path = PurePosixPath(glob)
+        return not any(path.is_relative_to(str(volume).partition(":")[0]) for volume in volumes)
+
+    def _is_moved(self, glob: str) -> bool:
+        folder = self.job.spec.working_dir
+        if not folder or _may_leave_checkout(glob.removeprefix("$")):
+            return False
+        # From the checkout, `**` reaches into its folders anyway.
+        return self.has_wrapper or _may_leave_checkout(folder) or not glob.startswith("**")
+
+    def findings(self) -> Iterator[Finding]:
+        job = self.job
+        if job.spec.commands:
+            for path, rule, message in (*self._time_faults(), *self._expect_faults()):
+                yield job.layers.locate(*path).finding(rule, message)
+            for path, message in self._path_faults():
+                yield job.layers.locate(*path).finding("bad-value", message)
+        elif job.spec.plugins:
+            for name in HarnessFields.spellings():
+                if name != "device_probe" and getattr(job.spec, name):
+                    message = f'"{job.name}" has no commands, so {name} does nothing; make it null'
+                    yield job.layers.locate(name).finding("misplaced-field", message, "warning")
+
+    def _time_faults(self) -> Iterator[tuple[KeyPath, str, str]]:
+        name, spec = self.job.name, self.job.spec
+        timeout, cleanup = spec.timeout_in_minutes, spec.cleanup_minutes
+        if cleanup and not isinstance(timeout, int):
+            message = f'cleanup_minutes needs a number as the timeout_in_minutes of "{name}"'
+            yield ("cleanup_minutes",), "missing-field", message
+        elif cleanup and isinstance(timeout, int) and cleanup >= timeout:
+            message = f'{cleanup} minutes of cleanup leave "{name}" none of its {timeout} minutes'
+            yield ("cleanup_minutes",), "conflicting-fields", message
+
+    def _expect_faults(self) -> Iterator[tuple[KeyPath, str, str]]:
+        job, expect = self.job, self.expect
+        if self.devices is not None and not (job.spec.device_probe or "").strip():
+            message = f"expect.devices needs a device_probe on {job.platform}"
+            yield ("expect", "devices"), "missing-field", message
+        for name in ("min_tests", "tests"):
+            if getattr(expect, name) and not expect.junit:
+                message = f"expect.{name} needs expect.junit, the files to count tests in"
+                yield ("expect", name), "missing-field", message
+        if expect.tests and expect.min_tests and expect.tests < expect.min_tests:
+            message = f"no run has exactly {expect.tests} tests and at least {expect.min_tests}"
+            yield ("expect", "tests"), "conflicting-fields", message
+
+    def _path_faults(self) -> Iterator[tuple[KeyPath, str]]:
+        spec = self.job.spec
+        expected: list[tuple[KeyPath, str]] = [
+            (("expect", name, index), glob)
+            for name in ("junit", "artifacts")
+            for index, glob in enumerate(getattr(self.expect, name) or ())
+        ]
+        for path, glob in [*expected, *((("artifact_paths",), g) for g in self.copied_globs)]:
+            try:
+                shell_globs(glob)
+            except GlobError as error:
+                yield path, f'"{glob}" cannot be matched in the job: {error}'
+        for path, text in [*expected, (("working_dir",), spec.working_dir or ".")]:
+            if path[0] == "expect" and text[-1:] in ("", "/"):
+                yield path, f'"{text}" matches no file; write "{text}**/*" for all in a folder'
+            if found := re.search(r"(?<!\\)\$(?:\(|\{(?![A-Za-z_]\w*\}))", text):
+                yield (
+                    path,
+                    f"a path can hold $NAME and ${{NAME}}, but no other {found[0]}...: {text}",
+                )
+            # Buildkite pastes a matrix value into the script, between the quotes around the path.
+            if MATRIX_TOKEN.search(text) and any(strings_with(c, spec.matrix) for c in '"$`\\'):
+                yield path, 'a matrix with ", $, ` or \\ in its values cannot be used in a path'
+
+
+def _may_leave_checkout(path: str) -> bool:
+    return path.startswith(("/", "~", "$")) or ".." in path.split("/")
