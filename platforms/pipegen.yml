@@ -38,3 +38,18 @@ paths:
 changes:
   ignore: [docs/, "**/*.md"]
   run_all: [docker/, pyproject.toml]
+
+rules:
+  dead-path: "off" # the paths above are imaginary; a real project leaves this on
+  amd-keeps-up: warning
+
+contracts:
+  ready-stays-cheap:
+    reason: it runs on every push to a pull request
+    match: {level: ready}
+    forbid: {gpus: {min: 8}}
+    max_gpu_minutes: 2000
+  amd-keeps-up:
+    reason: whatever is tested on CUDA is tested on ROCm, or says why not
+    match: {platform: cuda}
+    counterpart_on: [amd]

@@ -115,6 +115,7 @@ def _corrected(document: dict[str, Any]) -> dict[str, Any]:
 
     for path, name, shape in _ALLOWED_BEYOND_SCHEMA:
         properties(*path)[name] = shape
+    properties("blockStep")["type"] = {"enum": ["block", "manual"]}
     retry = properties("automaticRetry")
     for name in retry.keys() & {"signal", "signal_reason"}:
         retry[name] = {"anyOf": [retry[name], {"type": "array", "items": retry[name]}]}

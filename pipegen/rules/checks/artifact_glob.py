@@ -1,0 +1,81 @@
+"""An artifact glob that cannot match as Buildkite reads it. No match is no error to Buildkite."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from pipegen.buildkite.globs import GlobError, compile_glob
+from pipegen.buildkite.interpolation import InterpolationError, interpolate
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import plugins
+from pipegen.data import listed
+from pipegen.rules.model import Alarm, Rule, Subject, Upload
+
+# Habits from the shell and from other glob languages.
+_HABITS = {
+    r"\[[^]]*\w-\w[^]]*\]": "has a range, and Buildkite has none: [0-9] is 0, - or 9",
+    r"\[!": "negates with [!…], which Buildkite spells [^…]",
+    r"^!": "starts with !, but Buildkite has no exclusions",
+    r"[@+!?]\([^)]*\)|\*\([^)]*\|": "is an extended glob; write {a,b}",
+    r"\{\w+\.\.\w+\}": "has a sequence, and Buildkite has none; list the values",
+    r"/$": "names a folder, and only files are uploaded; add **/*",
+    r"\$\(|`": "has a command in it, and no shell reads artifact_paths",
+}
+_BRACES = re.compile(r"\{[^{}]*\}|\[[^]]*\]")
+_SEVERAL = re.compile(r",|\n|\*\S*\s+\S*[*/]")
+_RUN_TIME_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_MATRIX_TOKEN = re.compile(r"\{\{\s*matrix[\w.\s]*\}\}")
+
+
+def check(upload: Upload) -> Iterator[Alarm]:
+    for job in upload.jobs:
+        field = "artifacts" if "artifacts" in job.step.fields else "artifact_paths"
+        for index, entry in enumerate(listed(job.step.fields.get(field))):
+            for glob in filter(None, map(str.strip, as_text(entry).split(";"))):
+                if fault := _fault(glob, job):
+                    yield Alarm(job.at(field, index), f'"{glob}" {fault}', (job,))
+
+
+def _fault(written: str, job: Subject) -> str | None:
+    try:
+        glob = _MATRIX_TOKEN.sub("x", interpolate(written, lambda name: "x"))
+        compile_glob(glob)
+    except InterpolationError:
+        return None  # reported as such
+    except GlobError as error:
+        return f"is not a glob, which fails the job: {error}"
+    if habit := next((why for sign, why in _HABITS.items() if re.search(sign, glob)), None):
+        return habit
+    if _SEVERAL.search(_outside_braces(glob)):
+        return "is read as one glob; separate globs with ; or make a list"
+    for name in _RUN_TIME_VARIABLE.findall(glob):
+        # Pipelines in production do name their step's own variables here.
+        if name not in job.env and name not in job.build_env.values:
+            return f"needs ${name} at run time, and no shell reads artifact_paths"
+    if (mount := _docker_workdir(job)) and glob.startswith(f"{mount}/"):
+        return f"is inside the container, and the upload runs outside; leave out {mount}/"
+    if "mkdir" in job.script and glob in _folders_made(job):
+        return "names a folder, and only files are uploaded; add /**/*"
+    return None
+
+
+def _outside_braces(glob: str) -> str:
+    while _BRACES.search(glob):
+        glob = _BRACES.sub("", glob)
+    return glob
+
+
+def _docker_workdir(job: Subject) -> str | None:
+    for name, config in plugins(job.step.fields):
+        if name.partition("#")[0] == "docker" and isinstance(config, dict):
+            return None if config.get("workdir") else "/workdir"
+    return None
+
+
+def _folders_made(job: Subject) -> set[str]:
+    commands = (command for command in job.shell.commands() if command.name == "mkdir")
+    return {word.rstrip("/") for command in commands for word in command.words[1:]}
+
+
+RULE = Rule("artifact-glob", "error", check)

@@ -1,0 +1,38 @@
+"""An `if` that Buildkite cannot evaluate. Its schema takes any text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pipegen.buildkite.conditions import condition_fault
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import KeyPath, listed
+from pipegen.location import Location
+from pipegen.rules.model import Alarm, Rule, Upload
+
+
+def check(upload: Upload) -> Iterator[Alarm]:
+    notify = {"notify": upload.document.get("notify")}
+    for location, fault in _faults(notify, upload.locate, upload):
+        yield Alarm(location, fault)
+    for subject in upload.subjects:
+        for location, fault in _faults(subject.step.fields, subject.locate, upload):
+            yield Alarm(location, fault, (subject,))
+
+
+def _faults(
+    fields: Mapping[str, Any], locate: Callable[[KeyPath], Location], upload: Upload
+) -> Iterator[tuple[Location, str]]:
+    conditions: dict[KeyPath, Any] = {("if",): fields.get("if")}
+    for index, entry in enumerate(listed(fields.get("notify"))):
+        conditions["notify", index, "if"] = entry.get("if") if isinstance(entry, dict) else None
+    for path, written in conditions.items():
+        if written is None or isinstance(written, dict | list):
+            continue
+        text = upload.build_env.settle(as_text(written))
+        if text is not None and (fault := condition_fault(text, notification=len(path) > 1)):
+            yield locate(path), fault
+
+
+RULE = Rule("bad-condition", "error", check, stops_upload=True)

@@ -1,0 +1,56 @@
+"""The same work twice in one pipeline, most often a copy that was never edited."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+from pipegen.buildkite.graph import BARRIERS
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import ALIASES, Step
+from pipegen.data import listed
+from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.shell.programs import only_prints
+
+# Two jobs that differ only in these still do the same thing.
+_NOT_THE_WORK = frozenset(
+    {"label", "key", "group", "steps", "timeout_in_minutes", "timeout", "soft_fail", "retry"}
+    | {"priority", "notify", "artifact_paths", "cancel_on_build_failing", "signature"}
+    | {"grade", "source_file_dependencies"}
+)
+_KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
+
+
+def check(upload: Upload) -> Iterator[Alarm]:
+    first: dict[tuple[int, str, str], Subject] = {}
+    barriers = 0  # the same commands may well be needed again after a `wait`
+    for job in upload.subjects:
+        barriers += job.step.kind in BARRIERS
+        if job.step.kind != "command" or job.is_skipped:
+            continue
+        group = _work(job.step.group) if job.step.group else "{}"
+        other = first.setdefault((barriers, group, _work(job.step)), job)
+        if other is not job and _does_real_work(job):
+            message = f'"{job.name}" does the same work as "{other.name}" at {other.at()}'
+            yield Alarm(job.at(), message, (job, other))
+
+
+def _work(step: Step) -> str:
+    fields = {ALIASES.get(name, name): value for name, value in step.fields.items()}
+    work = {name: value for name, value in fields.items() if name not in _NOT_THE_WORK and value}
+    if "commands" in work:
+        lines = "\n".join(map(as_text, listed(work["commands"]))).splitlines()
+        work["commands"] = [line.split() for line in lines if line.strip()[:1] not in ("", "#")]
+    if "depends_on" in work:
+        work["depends_on"] = sorted(step.edges)
+    return json.dumps(work, sort_keys=True)
+
+
+def _does_real_work(job: Subject) -> bool:
+    commands = list(job.shell.commands())
+    is_placeholder = commands and all(map(only_prints, commands))
+    return not is_placeholder and not _KNOWS_ITS_NAME.search(job.script)
+
+
+RULE = Rule("duplicate-job", "warning", check)

@@ -1,0 +1,38 @@
+"""A test whose failure cannot fail the job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.shell.failures import Test, lost_failures
+from pipegen.rules.shell.programs import Shell
+
+
+def check(upload: Upload) -> Iterator[Alarm]:
+    for job in upload.jobs:
+        for test, reason in lost_failures(_shell(job)):
+            message = f'"{job.name}" passes even if `{_short(test)}` fails: {reason}'
+            yield Alarm(job.at(), message, (job,))
+
+
+def _shell(job: Subject) -> Shell:
+    """Under `keep_going`, the harness looks at the status of each item of `commands`."""
+    if job.planned and job.planned.spec.keep_going:
+        return replace(job, commands=[f"{item}\nrecord $?" for item in job.commands]).shell
+    return job.shell
+
+
+def _short(test: Test) -> str:
+    """The runner and its first target. Options are left out, since they may hold a secret."""
+    runner, *arguments = test
+    plain = (
+        word
+        for before, word in zip(test, arguments, strict=False)
+        if not word.startswith("-") and not before.startswith("--") and not set(word) & set("= ")
+    )
+    return f"{runner} {next(plain, '')}".strip()
+
+
+RULE = Rule("masked-failure", "error", check)

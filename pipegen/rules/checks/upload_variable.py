@@ -1,0 +1,107 @@
+"""A `$` that is expanded at the wrong time: by upload when it was meant for the job's shell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+
+from pipegen.buildkite.interpolation import Variable, has_variables, variables
+from pipegen.buildkite.interpolation import parse as parse_for_upload
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import strings_with
+from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.shell.parser import parse
+from pipegen.rules.shell.programs import Shell, assigned_by
+
+_OF_THE_SHELL = frozenset({"RANDOM", "SECONDS", "LINENO", "PIPESTATUS", "BASH_SOURCE", "UID"})
+_OF_THE_MACHINE = frozenset({"HOME", "PATH", "PWD", "OLDPWD", "HOSTNAME", "LD_LIBRARY_PATH"})
+_OF_THE_JOB = re.compile(
+    r"BUILDKITE_(?:PARALLEL_JOB(?:_COUNT)?|JOB_ID|STEP_(?:ID|KEY)|LABEL|RETRY_COUNT"
+    r"|AGENT_(?:ID|NAME)|BUILD_CHECKOUT_PATH)"
+)
+_DOUBLED = re.compile(r"(?<![\\$])\$\$(?:[A-Za-z]\w*|[{(?])")
+# Private-use characters stand around each variable, so that it can be found in the parsed script.
+_MARKED = re.compile("\ue000(\\w+)\ue001")
+
+
+def check(upload: Upload) -> Iterator[Alarm]:
+    set_for_upload = _read_outside_commands(upload)
+    for job in upload.jobs:
+        if not job.interpolated:
+            yield from _doubled_by_habit(job)
+        elif has_variables("\n".join(job.commands)):
+            yield from _expanded_early(job, set_for_upload)
+
+
+def _doubled_by_habit(job: Subject) -> Iterator[Alarm]:
+    if "$$" not in job.script or "pipeline upload" in job.script:  # for that upload, $$ is right
+        return
+    found = (match for c in job.shell.commands() for match in _DOUBLED.findall(c.text))
+    for doubled in dict.fromkeys(found):
+        message = (
+            f"the shell reads the $$ of {doubled} as its process id; "
+            "write one $, since pipegen does the escaping"
+        )
+        yield Alarm(job.at_command(doubled), message, (job,), doubled)
+
+
+def _expanded_early(job: Subject, set_for_upload: Collection[str]) -> Iterator[Alarm]:
+    assigned: set[str] = set()
+    reasons: dict[str, str] = {}
+    shell = Shell(parse(_marked("\n".join(job.commands))), job.options)
+    for command in shell.commands():
+        for name in _MARKED.findall(command.text):
+            if name in assigned:
+                reasons.setdefault(name, "before the script sets it")
+            elif name in ("NF", "NR") and "awk" in command.text:
+                reasons.setdefault(name, "before awk sees it")
+            elif name not in job.build_env.values and (why := _reason(name, job, set_for_upload)):
+                reasons.setdefault(name, why)
+        # `A=${A:-x}` or `export A=$A` only repeats what upload knows.
+        assigned.update(n for n in assigned_by(command) if f"\ue000{n}\ue001" not in command.text)
+    for name, reason in reasons.items():
+        spelling = _spelling(name, job)
+        message = f"upload expands ${name} {reason}; write $${name}"
+        yield Alarm(job.at_command(spelling), message, (job,), spelling)
+
+
+def _reason(name: str, job: Subject, set_for_upload: Collection[str]) -> str | None:
+    if name in _OF_THE_SHELL:
+        return "to nothing, since only a shell has it"
+    if name in _OF_THE_MACHINE or _OF_THE_JOB.fullmatch(name):
+        return "to what it is in the uploading job"
+    if name in job.env and name not in set_for_upload:
+        return "without looking at the step's env"
+    return None
+
+
+def _marked(text: str) -> str:
+    """A variable with a default or a `?` is meant for upload, unless it is one of the job's own."""
+    return "".join(
+        part if isinstance(part, str) else f"\ue000{part.name}\ue001" if _is_bare(part) else "x"
+        for part in parse_for_upload(text)
+    )
+
+
+def _is_bare(variable: Variable) -> bool:
+    return variable.operator in ("", ":") or bool(_OF_THE_JOB.fullmatch(variable.name))
+
+
+def _spelling(name: str, job: Subject) -> str:
+    found = re.search(rf"(?<![\\$])\$\{{?{name}\b", "\n".join(job.commands))
+    return found[0] if found else name
+
+
+def _read_outside_commands(upload: Upload) -> set[str]:
+    """A pipeline that puts a variable in a label or an env value expects upload to have it."""
+    fields = (
+        value
+        for subject in upload.subjects
+        for name, value in subject.step.fields.items()
+        if name in ("label", "name", "key", "env", "agents")
+    )
+    texts = (as_text(text) for value in fields for _, text in strings_with("$", value))
+    return {variable.name for text in texts if has_variables(text) for variable in variables(text)}
+
+
+RULE = Rule("upload-variable", "warning", check)

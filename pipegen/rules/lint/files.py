@@ -1,0 +1,66 @@
+"""Every finding about some pipeline files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pipegen.buildkite.schema import Schema
+from pipegen.findings import Finding, in_order
+from pipegen.location import Location
+from pipegen.plan.document import blame
+from pipegen.rules.checks import all_rules
+from pipegen.rules.lint import dialects, structure
+from pipegen.rules.lint.reading import Document, read_pipelines
+from pipegen.rules.secrets import redacted
+from pipegen.rules.subjects import of_document
+from pipegen.rules.tree import Tree
+from pipegen.source import Source
+
+# What may be wrong about the schema, or about a file that is one of several uploads.
+_OTHER_RULES = (
+    *("schema", "unknown-field", "unknown-dependency", "bad-key", "bad-value", "bad-interpolation"),
+    *("conflicting-fields", "repeated-field", "service-limit", "upload-size", "no-steps"),
+)
+
+
+def rule_names() -> list[str]:
+    """The rules that a user may ask to ignore."""
+    return [*(rule.name for rule in all_rules()), dialects.SUITE_RULE.name, *_OTHER_RULES]
+
+
+def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]:
+    """Each file comes with the files of its repository, if they are known."""
+    findings: list[Finding] = []
+    by_source = {source: list(read_pipelines(source, findings)) for source in sources}
+    everything = [document.data for own in by_source.values() for document in own]
+    keys = {key for data in everything for key, _ in structure.keys_of(data)}
+    for source, documents in by_source.items():
+        findings += _keys_of_earlier_documents(documents)
+        for document in documents:
+            for problem in structure.problems(document.data, schema, keys):
+                findings.append(blame(document.locate(problem.path), problem))
+            findings += _rule_findings(document, sources[source])
+    return redacted(in_order(findings), everything)
+
+
+def _rule_findings(document: Document, tree: Tree | None) -> Iterator[Finding]:
+    upload = of_document(document.data, document.locate, tree)
+    upload = replace(upload, subjects=list(map(dialects.as_it_runs, upload.subjects)))
+    for rule in (*all_rules(), dialects.SUITE_RULE):
+        for alarm in rule.check(upload):
+            yield alarm.finding(rule.name, "error" if rule.stops_upload else "warning")
+
+
+def _keys_of_earlier_documents(documents: Sequence[Document]) -> Iterator[Finding]:
+    """One file goes into one build. Two files may not, so they may share keys."""
+    taken: dict[str, Location] = {}
+    for document in documents:
+        own = {
+            key: document.locate((*step.path, step.spelling("key")))
+            for key, step in structure.keys_of(document.data)
+        }
+        for key in own.keys() & taken.keys():
+            message = f'the key "{key}" is already taken at {taken[key]}; keys are build-wide'
+            yield own[key].finding("duplicate-key", message)
+        taken = own | taken

@@ -1,0 +1,80 @@
+"""A file's YAML documents, each of which is one upload."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
+from pipegen.data import KeyPath, copied
+from pipegen.findings import Finding, PipegenError, nearest
+from pipegen.location import Location
+from pipegen.source import Source
+
+_TOP_LEVEL = ("steps", "env", "agents", "notify", "image", "priority", "secrets", "checkout")
+_SURELY_A_TYPO = 0.8
+
+
+class Document(NamedTuple):
+    data: dict[str, Any]
+    """A copy with no shared parts, and with `steps` even if the file is a bare list."""
+    location: Location
+    is_bare_list: bool
+
+    def locate(self, path: KeyPath) -> Location:
+        return self.location.at(*path[self.is_bare_list :])
+
+
+def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document]:
+    try:
+        documents = _Reader(source, findings).documents()
+    except PipegenError as error:
+        findings += error.findings
+        return
+    if not documents:
+        findings.append(source.finding(1, 1, "no-steps", "the file has no steps", "warning"))
+    for index, data in enumerate(documents):
+        location = Location(source, (), index)
+        if isinstance(data, list):
+            yield Document({"steps": copied(data)}, location, True)
+        elif isinstance(data, dict):
+            findings += _top_level_findings(data, location)
+            yield Document(copied(data), location, False)
+        else:
+            advice = "; remove the stray ---" if data is None else ""
+            message = f"a pipeline is a map with steps, or a list of steps{advice}"
+            findings.append(location.finding("no-steps", message))
+
+
+def _top_level_findings(data: dict[str, Any], location: Location) -> Iterator[Finding]:
+    """Buildkite ignores other keys, and people keep anchors under them. So it ignores typos too."""
+    absent = [name for name in _TOP_LEVEL if name not in data]
+    for name in data:
+        may_be_typo = name not in _TOP_LEVEL and name[:1].isalpha() and not name.startswith("x-")
+        if may_be_typo and (meant := nearest(name, absent, _SURELY_A_TYPO)):
+            place, absent = location.at(name), [other for other in absent if other != meant]
+            message = f'Buildkite ignores "{name}"; did you mean "{meant}"?'
+            if meant == "steps":
+                yield place.finding("unknown-field", message, on_key=True)
+            elif "&" not in place.finding("", "", on_key=True).source_line:
+                yield place.finding("unknown-field", message, "warning", on_key=True)
+    if "steps" in absent:
+        yield location.finding("no-steps", "the pipeline has no steps", "warning")
+
+
+class _Reader(YamlReader):
+    def __init__(self, source: Source, findings: list[Finding]) -> None:
+        super().__init__(source)
+        self._findings = findings
+
+    def mapping(self, entries: list[Entry]) -> Any:
+        offsets: dict[Any, int] = {}
+        for key, _, offset in entries:
+            if key is not MERGE and offsets.setdefault(key, offset) != offset:
+                line = self.source.position(offsets[key])[0]
+                message = f'"{key}" is given again, so the one at line {line} is ignored'
+                position = self.source.position(offset)
+                self._findings.append(
+                    self.source.finding(*position, "repeated-field", message, "warning")
+                )
+        return super().mapping(entries)

@@ -1,0 +1,128 @@
+"""The checks that `render` makes, on a file that may be in production as it is.
+
+pipegen holds its own output to the letter of the schema. Here, only what Buildkite is known to
+refuse is an error.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pipegen.buildkite.interpolation import escape
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.steps import Problem, Step, walk
+from pipegen.buildkite.validate import JobLimits, validate
+from pipegen.catalog.buildkite_fields import StepFields
+from pipegen.data import KeyPath, copied
+from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
+from pipegen.rules.model import BuildEnv
+
+_NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")
+_VARIABLE = re.compile(r"\$\w*")
+# By rule and field: the agent lets these pass, or nothing says that the service does not.
+_TOLERATED = {
+    ("conflicting-fields", "command"),
+    ("bad-value", "parallelism"),
+    ("bad-value", "plugins"),
+    ("conflicting-fields", "plugins"),
+}
+# Limits can be raised, and another upload may have the key.
+_NEVER_CERTAIN = ("service-limit", "unknown-dependency")
+
+
+def keys_of(document: dict[str, Any]) -> Iterator[tuple[str, Step]]:
+    """After upload. What only upload knows of a key stays `$NAME`."""
+    env = BuildEnv(document.get("env"))
+    return ((env.expand(step.key), step) for step in walk(document) if step.key is not None)
+
+
+def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) -> Iterator[Problem]:
+    """`keys` are those of all the files that were given."""
+    uploaded = _as_uploaded(document)
+    outside = list(_defined_dependencies(document, keys))
+    found = list(validate(uploaded, schema, JobLimits(), outside))
+    steps = {step.path: step for step in walk(uploaded)}
+    lasting = _survive_coercion(uploaded, found, schema)
+    for problem in found:
+        is_tolerated = (
+            problem.rule in _NEVER_CERTAIN
+            or (problem.rule, *problem.path[-1:]) in _TOLERATED
+            or (problem.rule == "schema" and problem.path not in lasting)
+            or (problem.rule == "schema" and problem.path[-2:-1] == ("plugins",))
+            or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
+        )
+        if problem.rule == "unknown-dependency":
+            problem = problem._replace(message=f"unless another upload has it, {problem.message}")
+        yield problem._replace(severity="warning") if is_tolerated else problem
+
+
+def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
+    """Without the uploader's own fields, and with the keys and numbers that are already known."""
+    uploaded: dict[str, Any] = copied(document)
+    env = BuildEnv(document.get("env"))
+    for step in list(walk(uploaded)):
+        fields: Any = step.fields
+        for name in private_fields(step).intersection(fields):
+            del fields[name]
+        for name in (step.spelling("key"), *_NUMBERS):
+            written = fields.get(name)
+            if isinstance(written, str) and "$" in written and (text := env.settle(written)):
+                fields[name] = _coerced(text) if name in _NUMBERS else escape(text)
+    return uploaded
+
+
+def _defined_dependencies(document: dict[str, Any], keys: Collection[str]) -> Iterator[str]:
+    """As they are written. A variable, on either side, may stand for anything."""
+    env = BuildEnv(document.get("env"))
+    open_keys = [_VARIABLE.sub("*", key) for key in keys if "$" in key]
+    yield from keys
+    for step in walk(document):
+        for edge in step.edges:
+            key = env.expand(edge.key)
+            if (
+                key in keys
+                or (key == SUITE_IMAGE_KEY and is_suite_job(step))
+                or any(fnmatchcase(key, pattern) for pattern in open_keys)
+                or ("$" in key and _may_be_one_of(_VARIABLE.sub("*", key), keys))
+            ):
+                yield edge.key
+
+
+def _may_be_one_of(pattern: str, keys: Collection[str]) -> bool:
+    return pattern == "*" or any(fnmatchcase(key, pattern) for key in keys)
+
+
+def _survive_coercion(
+    document: dict[str, Any], found: list[Problem], schema: Schema
+) -> set[KeyPath]:
+    """Buildkite reads `label: 1`, `parallelism: "2"` and an empty `env:` as they are meant."""
+    paths = {problem.path for problem in found if problem.rule == "schema"}
+    coerced = copied(document)
+    for *parents, last in filter(None, paths):
+        with suppress(LookupError, TypeError):  # an earlier one has removed it
+            holder = coerced
+            for key in parents:
+                holder = holder[key]
+            if holder[last] is None and isinstance(holder, dict):
+                del holder[last]
+            else:
+                holder[last] = _coerced(holder[last])
+    return {problem.path for problem in validate(coerced, schema, JobLimits())} if paths else set()
+
+
+def _coerced(value: Any) -> Any:
+    if isinstance(value, str):
+        return int(value) if re.fullmatch("-?[0-9]{1,18}", value) else value
+    return as_text(value) if isinstance(value, int | float) else value
+
+
+def _may_be_ignored(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
+    """A command step's field on a gate or a trigger, or a stray key in a `soft_fail` entry."""
+    step = steps.get(path[:-1])
+    on_gate = step is not None and step.kind not in ("command", "group")
+    return (on_gate and path[-1] in StepFields.spellings()) or "soft_fail" in path[:-1]

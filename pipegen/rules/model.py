@@ -1,0 +1,141 @@
+"""What a rule is given and what it gives back. Neither says whether `check` or `lint` runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.interpolation import InterpolationError, interpolate, variables
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import Step
+from pipegen.catalog.paths import PathPattern
+from pipegen.data import KeyPath
+from pipegen.findings import Finding, Severity
+from pipegen.location import Location
+from pipegen.plan.model import Job
+from pipegen.rules.shell.parser import parse
+from pipegen.rules.shell.programs import Options, Shell
+from pipegen.rules.tree import Tree
+
+
+class BuildEnv:
+    """A pipeline's top-level `env`: the only variables whose values at upload are known."""
+
+    def __init__(self, env: Any) -> None:
+        self.values: dict[str, str] = {}
+        for name, value in env.items() if isinstance(env, dict) else ():
+            self.values[name] = self.expand(as_text(value))
+
+    def expand(self, text: str) -> str:
+        """`text` after upload. A variable that has no value here and no default stays `$NAME`."""
+        if "$" not in text:
+            return text
+        try:
+            unknown = {v.name: f"${v.name}" for v in variables(text) if not any(v.word)}
+            return interpolate(text, lambda name: self._value(name, unknown))
+        except InterpolationError:
+            return text
+
+    def settle(self, text: str) -> str | None:
+        """`text` after upload, if that is known."""
+        try:
+            open_names = (v.name for v in variables(text) if v.operator == "?" or not any(v.word))
+            is_known = all("$" not in self.values.get(name, "$") for name in open_names)
+        except InterpolationError:
+            return None
+        return self.expand(text) if is_known else None
+
+    def _value(self, name: str, unknown: Mapping[str, str]) -> str | None:
+        # Each entry may double the one before, so a long value is treated as unknown.
+        known = self.values.get(name)
+        return known if known is not None and len(known) < 4096 else unknown.get(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A step or group, with what its author wrote where a template may have reshaped it."""
+
+    step: Step
+    name: str
+    locate: Callable[[KeyPath], Location]
+    build_env: BuildEnv
+    commands: Sequence[str]
+    options: Options
+    interpolated: bool = True
+    """Whether upload expands `$X` in `commands`."""
+    sources: Sequence[PathPattern] = ()
+    planned: Job | None = None
+    """The catalogue's job, if the step comes from one."""
+
+    def at(self, *keys: str | int) -> Location:
+        """Where a field is written, or else the step."""
+        return self.locate((self.step.spelling(str(keys[0])), *keys[1:]) if keys else ())
+
+    def at_command(self, fragment: str) -> Location:
+        found = (index for index, command in enumerate(self.commands) if fragment in command)
+        return self.at("commands", next(found, 0))
+
+    def number(self, field: str) -> int | None:
+        """A numeric field, if the step has it and its value after upload is known."""
+        text = self.build_env.expand(as_text(self.step.fields.get(field)))
+        return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
+
+    @property
+    def is_skipped(self) -> bool:
+        """Whether `skip`, its own or its group's, is certain to keep it from running."""
+        steps = filter(None, (self.step, self.step.group))
+        reasons = (self.build_env.settle(as_text(step.fields.get("skip"))) for step in steps)
+        return any(reason not in (None, "", "false") for reason in reasons)
+
+    @property
+    def env(self) -> Mapping[str, Any]:
+        env = self.step.fields.get("env")
+        return env if isinstance(env, dict) else {}
+
+    @cached_property
+    def script(self) -> str:
+        """What the shell gets."""
+        text = "\n".join(self.commands)
+        return self.build_env.expand(text) if self.interpolated else text
+
+    @cached_property
+    def shell(self) -> Shell:
+        return Shell(parse(self.script), self.options)
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    """One pipeline."""
+
+    document: Mapping[str, Any]
+    locate: Callable[[KeyPath], Location]
+    build_env: BuildEnv
+    subjects: Sequence[Subject]
+    tree: Tree | None
+    """None where the repository's files are not known."""
+
+    @property
+    def jobs(self) -> Iterator[Subject]:
+        return (subject for subject in self.subjects if subject.step.kind == "command")
+
+
+class Alarm(NamedTuple):
+    location: Location
+    message: str
+    subjects: tuple[Subject, ...] = ()
+    """The steps whose waiver would silence it."""
+    containing: str = ""
+
+    def finding(self, rule: str, severity: Severity) -> Finding:
+        return self.location.finding(rule, self.message, severity, containing=self.containing)
+
+
+class Rule(NamedTuple):
+    name: str
+    severity: Severity
+    """In a project that sets none: an error if a job would not do what it says."""
+    check: Callable[[Upload], Iterable[Alarm]]
+    stops_upload: bool = False
+    """Whether Buildkite refuses such a pipeline. Only then is it an error for `lint`."""

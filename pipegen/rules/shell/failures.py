@@ -1,0 +1,157 @@
+"""Follows each test's exit status through a script, to where it ends the script or is lost.
+
+A script that looks at the status in any way that might act on it gets the benefit of the doubt.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from pipegen.rules.shell.programs import Shell, assigned_by, only_prints, test_run
+from pipegen.rules.shell.syntax import Block, Chain, Command, Pipe, Script, commands_in, commands_of
+
+Test = tuple[str, ...]
+
+_READS_STATUS = re.compile(r"\$\{?\?")
+_CONTROL = frozenset({"exit", "return", "break", "continue", "touch"})
+
+
+class Loss(NamedTuple):
+    test: Test
+    reason: str
+
+
+def lost_failures(shell: Shell) -> list[Loss]:
+    losses: list[Loss] = []
+    _Run(shell, losses).to_exit(shell.script)
+    return losses
+
+
+class _Run:
+    """One shell process. Each method returns the tests whose failure would now be in `$?`."""
+
+    def __init__(self, shell: Shell, losses: list[Loss]) -> None:
+        self._shell = shell
+        self._options = shell.options
+        self._losses = losses
+        self._fatal: list[Test] = []
+
+    def to_exit(self, script: Script) -> list[Test]:
+        failing = self._script(script)
+        return self._fatal + failing
+
+    def _script(self, script: Script) -> list[Test]:
+        failing: list[Test] = []
+        for chain in script:
+            if failing:
+                self._hand_over(failing, chain)
+            failing = self._chain(chain)
+        return failing
+
+    def _hand_over(self, failing: list[Test], chain: Chain) -> None:
+        """The status lasts until the next command, which may pass it on, keep it or test it."""
+        first = next(commands_of(chain.pipes[0]), Command(()))
+        reads = _READS_STATUS.search(first.text) or "PIPESTATUS" in first.text
+        if first.words in (("exit",), ("exit", "$?")):
+            self._fatal += failing
+        elif not reads or only_prints(first):
+            if self._options.errexit:
+                self._lose(failing, "`set -e` ignores what stands left of `&&`; use separate lines")
+            else:
+                shell = "the inner shell" if self._shell.depth else "the shell"
+                self._lose(failing, f"{shell} goes on to the next command; start with `set -e`")
+        elif (kept := assigned_by(first)) and all(self._mentions[name] < 2 for name in kept):
+            self._lose(failing, f"its status is kept in {kept[0]}, on which nothing acts")
+
+    def _chain(self, chain: Chain) -> list[Test]:
+        failing: list[Test] = []
+        for pipe in chain.pipes:
+            if failing and pipe.after == "||":
+                if all(map(only_prints, commands_of(pipe))):
+                    self._lose(failing, "what follows `||` succeeds; use soft_fail to allow it")
+                failing = []
+            elif failing and any(map(_notes_success, commands_of(pipe))):
+                failing = []
+            is_last = pipe is chain.pipes[-1] and not chain.in_background
+            failing += self._pipe(pipe) if is_last else self._tested(pipe)
+        if chain.in_background and not self._waits_for_status:
+            self._lose(failing, "it runs in the background, and nothing waits for its status")
+        return [] if chain.in_background else failing
+
+    def _tested(self, pipe: Pipe) -> list[Test]:
+        """Left of `&&` or `||`, where `set -e` does not hold, not even inside a block."""
+        errexit, self._options = self._options.errexit, self._options._replace(errexit=False)
+        failing = self._pipe(pipe)
+        self._options = self._options._replace(errexit=errexit or self._options.errexit)
+        return failing
+
+    def _pipe(self, pipe: Pipe) -> list[Test]:
+        if pipe.negated:
+            return []  # the test is meant to fail
+        *earlier, last = pipe.stages
+        upstream = [test for stage in earlier for test in self._stage(stage, forked=True)]
+        failing = self._stage(last, forked=bool(earlier))
+        if self._options.pipefail:
+            failing += upstream
+        elif upstream and not self._mentions["PIPESTATUS"]:
+            self._lose(upstream, "a pipe has the status of its last command; `set -o pipefail`")
+        is_process = earlier or isinstance(last, Command) or last.keyword == "("
+        replaces_shell = not earlier and isinstance(last, Command) and last.name == "exec"
+        if replaces_shell or (self._options.errexit and is_process):
+            self._fatal += failing
+            return []
+        return failing
+
+    def _stage(self, stage: Command | Block, forked: bool) -> list[Test]:
+        if isinstance(stage, Command):
+            return self._command(stage)
+        if forked or stage.keyword == "(":
+            child = _Run(self._shell._replace(options=self._options), self._losses)
+            failing = child._block(stage)
+            return child._fatal + failing
+        return self._block(stage)
+
+    def _command(self, command: Command) -> list[Test]:
+        if command.name == "set":
+            self._options = self._options.after(command.words[1:])
+        elif command.name == "trap" and "ERR" in command.words[2:]:
+            self._options = self._options._replace(errexit=True)
+        elif inner := self._shell.started_by(command):
+            return _Run(inner, self._losses).to_exit(inner.script)
+        elif test := test_run(command):
+            return [test]
+        return []
+
+    def _block(self, block: Block) -> list[Test]:
+        if block.keyword == "function":
+            return []  # its caller decides
+        if block.keyword == "if" and all(map(only_prints, commands_in(*block.bodies))):
+            tests = filter(None, map(test_run, commands_in(*block.heads)))
+            self._lose(tests, "it is the condition of an `if` whose branches all succeed")
+        failing = [test for body in block.bodies for test in self._script(body)]
+        if block.keyword in ("for", "while"):
+            self._lose(failing, "a loop has the status of its last round; add `|| exit`")
+            return []
+        return failing
+
+    def _lose(self, tests: Iterable[Test], reason: str) -> None:
+        self._losses += [Loss(test, reason) for test in tests]
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        acting = (c for c in commands_in(self._shell.script) if not only_prints(c))
+        return Counter(name for command in acting for name in re.findall(r"\w+", command.text))
+
+    @cached_property
+    def _waits_for_status(self) -> bool:
+        """A bare `wait` always succeeds."""
+        return any(c.name == "wait" and c.words[1:] for c in commands_in(self._shell.script))
+
+
+def _notes_success(command: Command) -> bool:
+    """As in `pytest && exit 0`, where what comes later may be the way to fail."""
+    return command.name in _CONTROL or bool(not command.words and command.assignments)

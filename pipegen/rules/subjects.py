@@ -1,0 +1,79 @@
+"""Steps as the rules see them, from a project's pipeline or from anyone's file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import Step, plugins, walk
+from pipegen.data import KeyPath, listed
+from pipegen.location import Location
+from pipegen.plan.model import Job
+from pipegen.render.pipeline import Pipeline
+from pipegen.rules.model import BuildEnv, Subject, Upload
+from pipegen.rules.shell.parser import parse
+from pipegen.rules.shell.programs import Options
+from pipegen.rules.shell.syntax import commands_in
+from pipegen.rules.tree import Tree
+
+
+def of_document(
+    document: Mapping[str, Any], locate: Callable[[KeyPath], Location], tree: Tree | None
+) -> Upload:
+    build_env = BuildEnv(document.get("env"))
+    subjects = [_subject(step, locate, build_env) for step in walk(document)]
+    return Upload(document, locate, build_env, subjects, tree)
+
+
+def of_pipeline(pipeline: Pipeline, tree: Tree | None) -> Upload:
+    upload = of_document(pipeline.document, pipeline.locate, tree)
+    jobs = {job.step.path: job.planned for job in pipeline.jobs}
+    subjects = [
+        _as_written(subject, job) if (job := jobs.get(subject.step.path)) else subject
+        for subject in upload.subjects
+    ]
+    return replace(upload, subjects=subjects)
+
+
+def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> Subject:
+    commands = [as_text(line) for line in listed(step.get("commands"))]
+    options = next(_shell_options(step, build_env), Options(errexit=True))
+    return Subject(
+        step, step.title, lambda path: locate(step.path + path), build_env, commands, options
+    )
+
+
+def _shell_options(step: Step, build_env: BuildEnv) -> Iterator[Options]:
+    """Where a step asks for another shell than the agent's `bash -e -c`."""
+    for name, config in plugins(step.fields):
+        if "docker" in name and isinstance(config, dict) and isinstance(config.get("shell"), list):
+            yield Options().after([as_text(word) for word in config["shell"]])
+    for env in (step.fields.get("env"), build_env.values):
+        if isinstance(env, dict) and (shell := env.get("BUILDKITE_SHELL")):
+            yield Options().after(as_text(shell).split())
+
+
+def _as_written(subject: Subject, job: Job) -> Subject:
+    """A harness or a wrapper hides the job's own commands, and they are what the rules judge."""
+    return replace(
+        subject,
+        name=job.name,
+        commands=job.spec.commands or (),
+        options=_options_of(job, subject.options),
+        interpolated=bool(job.spec.interpolate),
+        sources=job.sources,
+        planned=job,
+    )
+
+
+def _options_of(job: Job, options: Options) -> Options:
+    spec = job.spec
+    if spec.wrapper and job.runner != "shell":
+        is_harnessed = spec.before or spec.after or spec.cleanup_minutes or spec.keep_going
+        options = Options(errexit=spec.wrapper.errexit or bool(is_harnessed))
+    for command in commands_in(parse("\n".join(spec.before or ()))):
+        if command.name == "set":
+            options = options.after(command.words[1:])
+    return options
