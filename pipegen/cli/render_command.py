@@ -2,6 +2,7 @@
 
 pipegen render amd --level merge
 pipegen render cuda --level ready,merge --only lora -o pipeline.yml
+pipegen render amd --level auto --changed --label ready
 """
 
 from __future__ import annotations

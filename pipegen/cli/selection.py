@@ -2,45 +2,195 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pipegen.cli.output import UsageError
-from pipegen.cli.workspace import comma_separated
-from pipegen.plan import select
+from pipegen.buildkite.build import SOURCES, Build
+from pipegen.catalog.load import AUTO
+from pipegen.cli.output import UsageError, note
+from pipegen.cli.workspace import chosen_schema, comma_separated
+from pipegen.findings import refusal
 from pipegen.render.project import Project
-from pipegen.selection.choice import Choice, Decision
+from pipegen.selection import selector
+from pipegen.selection.choice import Choice
+from pipegen.selection.request import Change, Request, counted
+
+if TYPE_CHECKING:
+    from pipegen.selection.survey import Survey
+
+_STAND_INS = ("branch", "tag", "source", "pull_request", "label", "env")
+_NARROWING = ("only", "no_setup", "dedupe", "hardware", "changed", "base", "changed_files")
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--level",
-        action="extend",
-        type=comma_separated,
-        metavar="L[,L...]",
-        help="the levels; several share one setup",
+    def names(flag: str, metavar: str, summary: str) -> None:
+        group.add_argument(
+            flag, action="extend", type=comma_separated, metavar=metavar, help=summary
+        )
+
+    group = parser.add_argument_group("levels and jobs")
+    names("--level", "L[,L...]|auto", "the levels, or auto for those whose `when` is true")
+    names("--only", "JOB,...", "only these jobs or groups, and what they depend on")
+    group.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
+    group.add_argument(
+        "--dedupe", action="store_true", help="run a job once if it is the same in two levels"
     )
-    parser.add_argument(
-        "--only",
-        action="extend",
-        type=comma_separated,
-        metavar="JOB,...",
-        help="only these jobs or groups, and what they depend on",
+    group.add_argument("--hardware", metavar="NAME", help="move the accelerator jobs to NAME")
+
+    group = parser.add_argument_group("selecting by change")
+    group.add_argument(
+        "--changed", action="store_true", help="only the jobs that the change affects"
     )
-    parser.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
+    group.add_argument("--base", metavar="REF", help="compare with REF; implies --changed")
+    group.add_argument(
+        "--changed-files", metavar="FILE", help="one path a line, - for stdin; implies --changed"
+    )
+    group.add_argument("--no-fetch", action="store_true", help="use the clone as it is")
+
+    group = parser.add_argument_group("standing in for a build")
+    group.add_argument("--branch", metavar="NAME", help="the branch")
+    group.add_argument("--tag", metavar="NAME", help="the tag")
+    group.add_argument(
+        "--pull-request",
+        nargs="?",
+        const="1",
+        type=_pull_request,
+        metavar="N",
+        help="a pull request",
+    )
+    names("--label", "NAME,...", "the pull request's labels; implies --pull-request")
+    group.add_argument("--source", choices=SOURCES, metavar="NAME", help="such as schedule")
+    group.add_argument(
+        "--env", action="append", type=_assignment, metavar="NAME=VALUE", help="a variable"
+    )
 
 
 def choose(project: Project, args: Namespace) -> Choice:
+    """The pipeline that the options ask for. The reasons go to stderr."""
     if name := project.named_pipeline(args.platform):
-        if args.level or args.only or args.no_setup:
+        if args.level or is_narrowed(args):
             raise UsageError(f"{name} has no levels, and is always rendered whole")
         return Choice(project.renderer.render_named(name))
     platform = project.platform(args.platform)
     if not args.level:
-        raise UsageError(f"--level is required; choose from {', '.join(project.catalog.levels)}")
-    plan = project.plan(platform, args.level)
-    if args.only:
-        plan = select.only(plan, select.closure(plan, select.named(plan, args.only)))
-    if args.no_setup:
-        plan = select.without_setup(plan)
-    decisions = tuple(Decision(job, True, "it was asked for") for job in plan.jobs())
-    return Choice(project.renderer.render(plan), plan.levels, (), decisions)
+        known = ", ".join([*project.catalog.levels, AUTO])
+        raise UsageError(f"--level is required; choose from {known}")
+    request = _request(project, args, platform)
+    choice = selector.choose(project, request)
+    _report(choice.notes)
+    _require_a_build(args, request, bool(choice.levels))
+    return choice
+
+
+def survey_of(project: Project, args: Namespace) -> Survey:
+    """What the options select on the platform that they name, or else on each."""
+    from pipegen.selection.survey import survey
+
+    platforms = [project.platform(args.platform)] if args.platform else project.catalog.platforms
+    request = _request(project, args)
+    found = survey(project, request, list(platforms))
+    _report(found.notes)
+    _require_a_build(args, request, any(found.decisions))
+    return found
+
+
+def is_narrowed(args: Namespace) -> bool:
+    return any(_given(args, name) for name in (*_NARROWING, *_STAND_INS))
+
+
+def _request(project: Project, args: Namespace, platform: str = "") -> Request:
+    """The one place where selection reads the environment and asks git."""
+    is_auto = AUTO in map(str.lower, args.level or ())
+    if is_auto and len(args.level) > 1:
+        raise UsageError("--level auto cannot be combined with other levels")
+    by_change = any(_given(args, name) for name in ("changed", "base", "changed_files"))
+    if not is_auto and not by_change and (idle := [n for n in _STAND_INS if _given(args, n)]):
+        raise UsageError(
+            f"--{idle[0].replace('_', '-')} matters only to --level auto and --changed"
+        )
+    if args.hardware == "":
+        raise UsageError("--hardware needs a name")
+    levels = None if is_auto else tuple(project.levels(args.level or project.catalog.levels))
+    build = _build(args) if is_auto or by_change else Build()
+    return Request(
+        platform,
+        levels,
+        build,
+        _change(project, args, build) if by_change else None,
+        tuple(args.only or ()),
+        setup=not args.no_setup,
+        dedupe=args.dedupe,
+        hardware=args.hardware,
+    )
+
+
+def _report(notes: Iterable[str]) -> None:
+    for line in notes:
+        note(line)
+
+
+def _require_a_build(args: Namespace, request: Request, has_levels: bool) -> None:
+    """An empty result would look like an answer, when in fact nothing was asked."""
+    is_described = request.build.is_known or any(_given(args, name) for name in _STAND_INS)
+    if request.levels is None and not has_levels and not is_described:
+        advice = "describe one with --branch, --label, --pull-request or --env"
+        raise refusal("no-build", f"--level auto needs a Buildkite build; {advice}")
+
+
+def _given(args: Namespace, name: str) -> bool:
+    return getattr(args, name) not in (None, False)
+
+
+def _build(args: Namespace) -> Build:
+    return Build(dict(os.environ)).supposing(
+        branch=args.branch,
+        tag=args.tag,
+        source=args.source,
+        pull_request=args.pull_request,
+        labels=args.label or (),
+        env=dict(args.env or ()),
+    )
+
+
+def _change(project: Project, args: Namespace, build: Build) -> Change:
+    from pipegen.selection.change import change_from_git, listed_files
+
+    def from_git() -> Change:
+        schema, folder = chosen_schema(args), Path.cwd() if args.example else project.files.root
+        return change_from_git(project, schema, folder, build, args.base, fetch=not args.no_fetch)
+
+    if args.changed_files is None:
+        return from_git()
+    name = "stdin" if args.changed_files == "-" else args.changed_files
+    files = listed_files(name, _read(args.changed_files))
+    notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
+    # With a base as well, git still says whose definitions changed.
+    return (
+        Change(files, notes) if args.base is None else replace(from_git(), files=files, notes=notes)
+    )
+
+
+def _read(file: str) -> bytes:
+    """All of it: a list that is cut short would select too little."""
+    try:
+        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    except OSError as error:
+        raise refusal("unreadable-file", f"cannot read {file}: {error.strerror}") from None
+
+
+def _pull_request(text: str) -> str:
+    if not text.isdecimal() and text != "false":
+        raise ArgumentTypeError(f'expected a number, not "{text}"')
+    return text
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not name or not sign:
+        raise ArgumentTypeError(f'expected NAME=VALUE, not "{text}"')
+    return name, value

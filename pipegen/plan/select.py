@@ -4,29 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.steps import Edge
 from pipegen.findings import Finding, raise_errors, suggest
 from pipegen.plan.model import Edges, Entry, Group, Job, Plan, walk
 from pipegen.plan.ordering import setup_for
 
 
+class Link(NamedTuple):
+    """That a step starts after another, whether it says so or stands behind a barrier."""
+
+    edge: Edge
+    job: Job | None
+    """None for a key of another upload."""
+    only_orders: bool = False
+
+
 def named(plan: Plan, names: Iterable[str]) -> list[Job]:
     """The jobs with these names or keys, or in these groups. Every name has to match."""
+    found = {name: matching(plan, name) for name in names}
+    raise_errors(
+        Finding.unplaced(
+            "unknown-job",
+            f'{plan.platform} has no job "{name}" at {", ".join(plan.levels)}'
+            + suggest(name, (step.name for step in walk(plan.entries))),
+        )
+        for name, jobs in found.items()
+        if not jobs
+    )
+    return [job for jobs in found.values() for job in jobs]
+
+
+def matching(plan: Plan, name: str) -> list[Job]:
+    """An exact name or key comes before another letter case, and a job before a group."""
     steps = list(walk(plan.entries))
-    jobs: list[Job] = []
-    findings = []
-    for name in names:
-        matches = [step for step in steps if name in (step.name, step.key)]
-        matches = matches or [step for step in steps if step.name.lower() == name.lower()]
-        direct = [step for step in matches if isinstance(step, Job)]
-        jobs += direct or [step for step in walk(matches) if isinstance(step, Job)]
-        if not matches:
-            hint = suggest(name, (step.name for step in steps))
-            message = f'{plan.platform} has no job "{name}" at {", ".join(plan.levels)}{hint}'
-            findings.append(Finding.unplaced("unknown-job", message))
-    raise_errors(findings)
-    return jobs
+    matches = [step for step in steps if name in (step.name, step.key)]
+    matches = matches or [step for step in steps if step.name.lower() == name.lower()]
+    direct = [step for step in matches if isinstance(step, Job)]
+    return direct or [job for step in matches for job in members(step)]
 
 
 def closure(plan: Plan, wanted: Iterable[Job]) -> dict[Job, Job | None]:
@@ -49,18 +66,26 @@ def prerequisites(plan: Plan) -> dict[Job, list[Job]]:
     then test". A wait that continues on failure only orders, and needs nothing.
     """
     setup = [job for job in plan.jobs() if job.is_setup]
-    by_key = {preview(entry.key): _members(entry) for entry in walk(plan.entries)}
-    needs = {job: setup_for(job, setup) for job in plan.jobs()}
+    return {
+        job: setup_for(job, setup) + [link.job for link in own if link.job and not link.only_orders]
+        for job, own in links(plan).items()
+    }
+
+
+def links(plan: Plan) -> dict[Job, list[Link]]:
+    """The steps that each job starts after, setup aside. Groups are opened into their members."""
+    by_key = {preview(entry.key): members(entry) for entry in walk(plan.entries)}
+    found: dict[Job, list[Link]] = {job: [] for job in plan.jobs()}
     for level in (None, *plan.levels):
-        for job, needed in _needs([e for e in plan.entries if e.level == level], by_key):
-            needs[job] += needed
-    return needs
+        for job, own in _links([entry for entry in plan.entries if entry.level == level], by_key):
+            found[job] += own
+    return found
 
 
 def only(plan: Plan, kept: Collection[Job]) -> Plan:
     """The plan without the other jobs, the groups that this empties, and edges to either."""
     gone = {preview(entry.key) for entry in walk(plan.entries)}
-    gone -= {preview(e.key) for e in walk(plan.entries) if any(job in kept for job in _members(e))}
+    gone -= {preview(e.key) for e in walk(plan.entries) if any(job in kept for job in members(e))}
 
     def remaining(edges: Edges) -> Edges:
         return edges and tuple(edge for edge in edges if preview(edge.key) not in gone)
@@ -69,7 +94,7 @@ def only(plan: Plan, kept: Collection[Job]) -> Plan:
     for entry in plan.entries:
         jobs = [
             replace(job, depends_on=remaining(job.depends_on))
-            for job in _members(entry)
+            for job in members(entry)
             if job in kept
         ]
         if isinstance(entry, Job):
@@ -79,29 +104,36 @@ def only(plan: Plan, kept: Collection[Job]) -> Plan:
     return replace(plan, entries=tuple(entries))
 
 
-def without_setup(plan: Plan) -> Plan:
-    return only(plan, {job for job in plan.jobs() if not job.is_setup})
+def does_work(job: Job) -> bool:
+    """Whether a step is run for itself, as opposed to a setup step or a gate."""
+    return not job.is_setup and job.kind in ("command", "trigger")
 
 
-def _needs(
+def members(entry: Entry) -> Sequence[Job]:
+    return entry.jobs if isinstance(entry, Group) else (entry,)
+
+
+def _links(
     entries: Sequence[Entry], by_key: Mapping[str, Sequence[Job]]
-) -> Iterator[tuple[Job, list[Job]]]:
-    earlier: list[Job] = []
-    barriers: list[Job] = []
+) -> Iterator[tuple[Job, list[Link]]]:
+    earlier: list[Link] = []
+    barriers: list[Link] = []
     for entry in entries:
         is_barrier = isinstance(entry, Job) and entry.is_barrier
         if entry.depends_on is not None:
-            needed = [job for edge in entry.depends_on for job in by_key.get(preview(edge.key), ())]
-        elif isinstance(entry, Job) and is_barrier and entry.spec.continue_on_failure is not True:
-            needed = list(earlier)
+            own = [link for edge in entry.depends_on for link in _opened(edge, by_key)]
+        elif isinstance(entry, Job) and entry.spec.continue_on_failure is True:
+            own = [Link(Edge(link.edge.key, True), link.job, only_orders=True) for link in earlier]
         else:
-            needed = list(barriers)
-        yield from ((job, needed) for job in _members(entry))
+            own = list(earlier if is_barrier else barriers)
+        yield from ((job, own) for job in members(entry))
         if isinstance(entry, Group):
-            yield from _needs(entry.jobs, by_key)
-        earlier += _members(entry)
-        barriers += _members(entry) if is_barrier else ()
+            yield from _links(entry.jobs, by_key)
+        to_entry = [Link(Edge(job.key), job) for job in members(entry)]
+        earlier += to_entry
+        barriers += to_entry if is_barrier else ()
 
 
-def _members(entry: Entry) -> Sequence[Job]:
-    return entry.jobs if isinstance(entry, Group) else (entry,)
+def _opened(edge: Edge, by_key: Mapping[str, Sequence[Job]]) -> list[Link]:
+    jobs = by_key.get(preview(edge.key), ())
+    return [Link(edge._replace(key=job.key), job) for job in jobs] or [Link(edge, None)]

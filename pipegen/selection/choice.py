@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pipegen.plan.model import Job
+from pipegen.plan.model import Job, Plan
 from pipegen.render.pipeline import Pipeline
 
 
@@ -16,7 +16,17 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Selection:
+    plan: Plan
+    """What is left to render."""
+    notes: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+
+
+@dataclass(frozen=True)
 class Choice:
+    """A selection, rendered."""
+
     pipeline: Pipeline
     """With `steps: []` if there is nothing to do."""
     levels: tuple[str, ...] = ()

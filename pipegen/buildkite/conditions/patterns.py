@@ -44,7 +44,9 @@ def compile_pattern(literal: str, room: int) -> tuple[regex.Pattern[str], int]:
         options = regex.IGNORECASE if flags else 0
         return regex.compile(respelt, options, cache_pattern=False), size
     except regex.error as error:
-        raise _refusal(literal, f"is not valid: {error.msg}") from None
+        raise _refusal(
+            literal, f"is not valid: {str(error).partition(' at position')[0]}"
+        ) from None
 
 
 def _size(pieces: list[re.Match[str]], literal: str, room: int) -> int:

@@ -1,0 +1,105 @@
+"""Say where a job runs and why, where each of its values is written, and what it would run.
+
+pipegen explain lora
+pipegen explain lora --platform amd --level auto --changed --label ready
+pipegen explain lora --platform amd --level merge --format script > lora.sh
+"""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from pipegen.cli.output import UsageError, json_text, write_result
+from pipegen.cli.selection import add_selection_options, survey_of
+from pipegen.cli.workspace import open_project
+from pipegen.findings import printable, refusal
+from pipegen.render.project import Project
+from pipegen.selection.explanation import Standing, job_name, standings
+from pipegen.selection.origins import Origin, origins
+from pipegen.selection.replay import replay_script
+from pipegen.table import text_table
+
+_WIDEST_VALUE = 60
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("job", metavar="JOB", help="a job, a setup step, or a step's key")
+    parser.add_argument("--platform", metavar="PLATFORM", help="default: all")
+    parser.add_argument(
+        "--format", choices=("text", "json", "script"), default="text", help="default: text"
+    )
+    add_selection_options(parser)
+
+
+def run(args: Namespace) -> int:
+    project = open_project(args)
+    name = job_name(project, args.job)
+    found = standings(project, name, survey_of(project, args))
+    records = [_record(project, standing) for standing in found]
+    if args.format == "json":
+        write_result(json_text({"job": name, "pipelines": records}))
+    else:
+        write_result(_text(records) if args.format == "text" else _only_script(name, records))
+    return 0
+
+
+def _record(project: Project, standing: Standing) -> dict[str, Any]:
+    plan, job = standing.plan, standing.job
+    return {
+        "platform": standing.platform,
+        "level": standing.level,
+        "runs": standing.runs,
+        "reason": standing.reason,
+        "values": list(map(_value, origins(project.catalog, plan, job))) if plan and job else [],
+        "script": replay_script(plan, job) if plan and job else None,
+    }
+
+
+def _value(origin: Origin) -> dict[str, Any]:
+    location = origin.location
+    return {
+        "field": origin.field,
+        "value": origin.value,
+        "layer": origin.layer,
+        "file": location and location.source.name,
+        "line": location and location.position(on_key=True)[0],
+    }
+
+
+def _text(records: list[dict[str, Any]]) -> str:
+    rows = [[r["platform"], r["level"], "yes" if r["runs"] else "no", r["reason"]] for r in records]
+    sections = [text_table([["PLATFORM", "LEVEL", "RUNS", "REASON"], *rows])]
+    for record in (record for record in records if record["values"]):
+        rows = [
+            [
+                v["field"],
+                _brief(v["value"]),
+                v["layer"],
+                f"{v['file']}:{v['line']}" if v["file"] else "",
+            ]
+            for v in record["values"]
+        ]
+        title = printable(f"== {record['platform']}/{record['level']}")
+        sections.append(f"{title}\n{text_table([['FIELD', 'VALUE', 'FROM', 'AT'], *rows])}")
+        if record["script"]:
+            sections.append("\n".join(map(printable, record["script"].split("\n"))))
+    return "\n".join(sections)
+
+
+def _brief(value: Any) -> str:
+    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _WIDEST_VALUE else f"{text[: _WIDEST_VALUE - 3]}..."
+
+
+def _only_script(name: str, records: list[dict[str, Any]]) -> str:
+    """Those of the pipelines in which the job runs or, failing that, in which it could."""
+    scripted = [record for record in records if record["script"]]
+    scripted = [record for record in scripted if record["runs"]] or scripted
+    if not scripted:
+        raise refusal("no-commands", f'"{name}" has no script in these pipelines')
+    if len({record["script"] for record in scripted}) > 1:
+        pipelines = ", ".join(f"{record['platform']}/{record['level']}" for record in scripted)
+        raise UsageError(f"the script differs between {pipelines}; give --platform and --level")
+    return str(scripted[0]["script"])

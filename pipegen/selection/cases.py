@@ -1,0 +1,142 @@
+"""The settings' `selection_tests`: builds and changes, with what they must select."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from pipegen.buildkite.build import SOURCES, Build
+from pipegen.catalog.changes import SelectionTest
+from pipegen.catalog.load import AUTO
+from pipegen.findings import Finding, PipegenError, in_order, suggest
+from pipegen.location import Location
+from pipegen.plan.model import Job
+from pipegen.plan.select import does_work, matching
+from pipegen.render.project import Project
+from pipegen.selection.by_change import change_patterns
+from pipegen.selection.change import normalized
+from pipegen.selection.choice import Decision
+from pipegen.selection.levels import condition_findings
+from pipegen.selection.request import Change, Request
+from pipegen.selection.selector import every_level
+from pipegen.selection.survey import Survey, name_fault, survey
+
+_RULE = "selection-test"
+
+
+def check_cases(project: Project) -> list[Finding]:
+    """Faults in the settings that selection reads or, if there are none, the cases that fail."""
+    findings = list(condition_findings(project))
+    try:
+        change_patterns(project)
+    except PipegenError as error:
+        findings += error.findings
+    if findings:
+        return findings
+    settings = project.catalog.settings
+    for name, case in settings.model.selection_tests.items():
+        location = settings.location.at("selection_tests", name)
+        try:
+            findings += _Case(project, case, location).findings()
+        except PipegenError as error:
+            findings += [
+                finding if finding.file else location.finding(finding.rule, finding.message)
+                for finding in error.findings
+            ]
+    return list(in_order(findings))
+
+
+class _Case:
+    def __init__(self, project: Project, case: SelectionTest, location: Location) -> None:
+        self._project = project
+        self._case = case
+        self._location = location
+        self._platforms = list(map(project.platform, case.platforms or project.catalog.platforms))
+        self._plans = [every_level(project, platform) for platform in self._platforms]
+
+    def findings(self) -> list[Finding]:
+        if faults := list(self._faults()):
+            return faults
+        found = survey(self._project, self._request(), self._platforms)
+        decisions = {each.job: each for level in found.decisions.values() for each in level}
+        return [*self._wrong_levels(found), *self._wrong_jobs(decisions)]
+
+    def _faults(self) -> Iterator[Finding]:
+        """A case that cannot fail proves nothing."""
+        case = self._case
+        if case.picks is None and case.runs_only is None and not (case.runs or case.skips):
+            message = "the case expects nothing; give it picks, runs, skips or runs_only"
+            yield self._location.finding(_RULE, message, on_key=True)
+        if case.source and case.source not in SOURCES:
+            message = f'unknown source "{case.source}"{suggest(case.source, SOURCES)}'
+            yield self._location.at("source").finding("bad-value", message)
+        for place, name in self._names("runs", "skips", "runs_only"):
+            if fault := name_fault(self._plans, name):
+                yield place.finding("unknown-job", fault)
+
+    def _request(self) -> Request:
+        case = self._case
+        build = Build().supposing(
+            branch=case.branch,
+            tag=case.tag,
+            source=case.source,
+            pull_request="1" if case.pull_request else None,
+            labels=case.labels,
+            env=case.env,
+        )
+        change = None if case.files is None else Change(normalized("files", case.files))
+        is_auto = [name.lower() for name in case.level] in ([], [AUTO])
+        levels = None if is_auto else tuple(self._project.levels(case.level))
+        return Request("", levels, build, change)
+
+    def _wrong_levels(self, found: Survey) -> Iterator[Finding]:
+        """A platform is not expected to pick a level that it lacks."""
+        if self._case.picks is None:
+            return
+        expected = self._project.levels(self._case.picks)
+        place = self._location.at("picks")
+        for level in expected:
+            if not any(level in plan.levels for plan in self._plans):
+                yield place.finding(_RULE, f"{level} has no jobs on {', '.join(self._platforms)}")
+        for plan in self._plans:
+            picked = [level for platform, level in found.decisions if platform == plan.platform]
+            if picked != [level for level in expected if level in plan.levels]:
+                yield place.finding(
+                    _RULE, f"{plan.platform} picks {', '.join(picked) or 'no level'}"
+                )
+
+    def _wrong_jobs(self, decisions: dict[Job, Decision]) -> Iterator[Finding]:
+        def about(*names: str) -> list[Decision]:
+            jobs = (job for name in names for plan in self._plans for job in matching(plan, name))
+            return [decisions[job] for job in jobs if job in decisions]
+
+        for place, name in self._names("runs", "runs_only"):
+            yield from _failures(place, (each for each in about(name) if not each.runs))
+            if not about(name):
+                yield place.finding(_RULE, f'"{name}" does not run: no picked level has it')
+        for place, name in self._names("skips"):
+            yield from _failures(place, (each for each in about(name) if each.runs))
+        if self._case.runs_only is not None:
+            allowed = {each.job for each in about(*self._case.runs_only)}
+            others = (
+                each for job, each in decisions.items() if does_work(job) and job not in allowed
+            )
+            yield from _failures(
+                self._location.at("runs_only"), (each for each in others if each.runs)
+            )
+
+    def _names(self, *fields: str) -> Iterator[tuple[Location, str]]:
+        for field in fields:
+            for index, name in enumerate(getattr(self._case, field) or ()):
+                yield self._location.at(field, index), name
+
+
+def _failures(place: Location, decisions: Iterable[Decision]) -> Iterator[Finding]:
+    """One finding for a job, however many pipelines it goes wrong in for the same reason."""
+    pipelines: dict[tuple[str, bool, str], list[str]] = {}
+    for decision in decisions:
+        job = decision.job
+        where = f"{job.platform}/{job.level}" if job.level else job.platform
+        pipelines.setdefault((job.name, decision.runs, decision.reason), []).append(where)
+    for (name, runs, reason), places in pipelines.items():
+        verb = "runs" if runs else "does not run"
+        yield place.finding(_RULE, f'"{name}" {verb} in {", ".join(places)}: {reason}')

@@ -1,0 +1,86 @@
+"""Why a job runs or not, on each platform and at each level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pipegen.findings import refusal, suggest
+from pipegen.plan.model import Job, Plan
+from pipegen.plan.placement import Placement
+from pipegen.render.project import Project
+from pipegen.selection.levels import absence, judge_levels, level_condition
+from pipegen.selection.survey import Survey
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A job in one pipeline."""
+
+    platform: str
+    level: str
+    runs: bool
+    reason: str
+    job: Job | None = None
+    """None where the catalogue does not put it."""
+    plan: Plan | None = None
+
+
+def job_name(project: Project, wanted: str) -> str:
+    """The job or setup step that a user means by a name or a step key."""
+    plans = [plan for by_level in project.expansion.plans.values() for plan in by_level.values()]
+    jobs = [job for plan in plans for job in plan.jobs()]
+    names = list(dict.fromkeys([*project.catalog.jobs, *(job.name for job in jobs)]))
+    found = (
+        [name for name in names if name == wanted]
+        or [job.name for job in jobs if job.key == wanted]
+        or [name for name in names if name.lower() == wanted.lower()]
+    )
+    if not found:
+        raise refusal("unknown-job", f'no job is called "{wanted}"{suggest(wanted, names)}')
+    return found[0]
+
+
+def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
+    request = found.request
+    for platform in found.platforms:
+        verdicts = [] if request.levels else judge_levels(project, platform, request.build)
+        unpicked = {verdict.level: verdict.reason for verdict in verdicts}
+        for level in request.levels or project.catalog.levels:
+            plan = project.expansion.plans[platform].get(level)
+            # A level's job hides a setup step of the same name.
+            job = {job.name: job for job in plan.jobs()}.get(name) if plan else None
+            decisions = {each.job.name: each for each in found.decisions.get((platform, level), ())}
+            if job is None:
+                yield Standing(platform, level, False, _why_absent(project, name, platform, level))
+            elif (decision := decisions.get(name)) is None:
+                yield Standing(platform, level, False, unpicked[level], job, plan)
+            else:
+                reason = decision.reason
+                if request.levels and not (request.change or request.only) and decision.runs:
+                    when = level_condition(project.catalog, platform, level)
+                    reason += f"; auto picks {level} when {when}" if when else ""
+                yield Standing(platform, level, decision.runs, reason, decision.job, plan)
+
+
+def _why_absent(project: Project, name: str, platform: str, level: str) -> str:
+    placement = project.expansion.placements.get(name)
+    if placement and (reason := placement.unsupported.get(platform)):
+        return f"unsupported: {reason}"
+    if level not in project.expansion.plans[platform]:
+        return absence(project.catalog, platform, level)
+    if placement is None:
+        return f"{platform} has no such setup step"
+    if levels := placement.runs.get(platform):
+        return f"its levels are {', '.join(levels)}{_written(placement, 'levels', platform)}"
+    if not placement.runs:
+        return "it runs nowhere"
+    return f"its platforms are {', '.join(placement.runs)}{_written(placement, 'platforms')}"
+
+
+def _written(placement: Placement, field: str, platform: str = "") -> str:
+    """Where the list that counts is: a platform's own, or else the job's, or else its file's."""
+    parts = [part for part in (placement.own, placement.defaults) if part]
+    candidates = [*filter(None, (part.on(platform) for part in parts)), *parts]
+    part = next((part for part in candidates if getattr(part, field)), None)
+    return f" ({part.layer.location.at(field)})" if part else ""

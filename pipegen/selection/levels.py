@@ -1,0 +1,141 @@
+"""What the settings' conditions say about a build: its levels, and whether everything runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.build import Build
+from pipegen.buildkite.conditions import ConditionError, holds, job_condition_fault
+from pipegen.catalog.changes import Changes
+from pipegen.catalog.load import Catalog, Located
+from pipegen.catalog.settings import Level
+from pipegen.findings import Finding, PipegenError, raise_errors, suggest
+from pipegen.location import Location
+from pipegen.plan.expand import scopes_of
+from pipegen.plan.model import Group
+from pipegen.plan.select import matching
+from pipegen.render.project import Project
+
+
+class Condition(NamedTuple):
+    text: str
+    location: Location
+
+    def holds(self, build: Build) -> bool:
+        try:
+            return holds(self.text, build)
+        except ConditionError as error:
+            raise PipegenError([self.finding(error)]) from None
+
+    def finding(self, error: ConditionError) -> Finding:
+        return self.location.finding("bad-condition", str(error), containing=error.fragment)
+
+    def __str__(self) -> str:
+        return " ".join(self.text.split())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What `--level auto` makes of one level of a platform."""
+
+    level: str
+    picked: bool
+    reason: str
+    parts: tuple[str, ...] = ()
+    """The groups and jobs that are picked, if the level is not picked whole."""
+
+
+def judge_levels(project: Project, platform: str, build: Build) -> list[Verdict]:
+    raise_errors(condition_findings(project))
+    return [_judge(project, platform, level, build) for level in project.catalog.levels]
+
+
+def level_condition(catalog: Catalog, platform: str, level: str) -> Condition | None:
+    return _condition(_scopes(catalog, platform, level), "when")
+
+
+def run_all_condition(catalog: Catalog, platform: str, level: str) -> Condition:
+    own = _condition(_scopes(catalog, platform, level), "run_all_when")
+    return own or _general_run_all(catalog)
+
+
+def absence(catalog: Catalog, platform: str, level: str) -> str:
+    """Why a platform has no plan for a level."""
+    declared = catalog.platforms[platform].model.levels.items()
+    if reason := next((own.unsupported for name, own in declared if name.lower() == level), None):
+        return f"{platform} has no {level} level: {reason}"
+    return f"{platform} has no jobs at {level}"
+
+
+def condition_findings(project: Project) -> Iterator[Finding]:
+    """The faults in all conditions, including those that no build has reached yet."""
+    catalog = project.catalog
+    conditions = [_general_run_all(catalog)]
+    holders: list[Located[Any]] = [catalog.settings, *catalog.platforms.values()]
+    for holder in holders:
+        for name, level in holder.model.levels.items():
+            scope = [holder.child(level, "levels", name)]
+            conditions += filter(None, (_condition(scope, f) for f in ("when", "run_all_when")))
+            for part, condition in _parts(scope).items():
+                conditions.append(condition)
+                yield from _unknown_part(project, name.lower(), part, condition.location)
+    for condition in conditions:
+        if error := job_condition_fault(condition.text):
+            yield condition.finding(error)
+
+
+def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict:
+    scopes = _scopes(project.catalog, platform, level)
+    plan = project.expansion.plans[platform].get(level)
+    when = _condition(scopes, "when")
+    if when and when.holds(build):
+        if plan is None:
+            lack = absence(project.catalog, platform, level)
+            return Verdict(level, False, f"level {level} matches, but {lack}")
+        return Verdict(level, True, f"level {level} matches: {when}")
+    parts = {
+        name: condition
+        for name, condition in _parts(scopes).items()
+        if plan and matching(plan, name) and condition.holds(build)
+    }
+    if parts:
+        reasons = "; ".join(f"{name}: {condition}" for name, condition in parts.items())
+        return Verdict(level, True, f"level {level} matches only for {reasons}", tuple(parts))
+    reason = f"does not match: {when}" if when else "has no `when`, so it runs only by name"
+    return Verdict(level, False, f"level {level} {reason}")
+
+
+def _scopes(catalog: Catalog, platform: str, level: str) -> list[Located[Any]]:
+    scopes = scopes_of(catalog, platform, level)
+    return [scope for scope in scopes if isinstance(scope.model, Level)]
+
+
+def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:
+    for scope in reversed(scopes):
+        if (text := vars(scope.model).get(field)) is not None:
+            return Condition(text, scope.location.at(field))
+    return None
+
+
+def _parts(scopes: list[Located[Any]]) -> dict[str, Condition]:
+    return {
+        name: Condition(text, scope.location.at("parts", name))
+        for scope in scopes
+        for name, text in vars(scope.model).get("parts", {}).items()
+    }
+
+
+def _general_run_all(catalog: Catalog) -> Condition:
+    changes = catalog.settings.model.changes or Changes()
+    return Condition(changes.run_all_when, catalog.settings.location.at("changes", "run_all_when"))
+
+
+def _unknown_part(project: Project, level: str, name: str, place: Location) -> Iterator[Finding]:
+    plans = [by_level[level] for by_level in project.expansion.plans.values() if level in by_level]
+    if not any(matching(plan, name) for plan in plans):
+        groups = [e.name for plan in plans for e in plan.entries if isinstance(e, Group)]
+        hint = suggest(name, [*groups, *project.catalog.jobs])
+        message = f'no platform has a group or job "{name}" at {level}{hint}'
+        yield place.finding("unknown-job", message, on_key=True)

@@ -1,0 +1,186 @@
+"""From a request to the jobs that run: levels, then wanted jobs, then all that those need.
+
+The modules for conditions and changes are imported on use, to keep a plain render quick.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from pipegen.findings import refusal
+from pipegen.plan.layers import Layers
+from pipegen.plan.model import Job, Plan
+from pipegen.plan.select import closure, does_work, matching, named, only
+from pipegen.render.pipeline import Pipeline
+from pipegen.render.project import Project
+from pipegen.selection.choice import Choice, Decision, Selection
+from pipegen.selection.request import Change, Request, counted
+
+_IGNORABLE = "every changed file is under changes.ignore"
+_UNNEEDED = "no job that runs needs it"
+
+
+def choose(project: Project, request: Request) -> Choice:
+    """Whatever is selected, it is rendered and verified in the same way."""
+    if request.only:
+        _check_names(project, request)
+    selection = select(project, request)
+    plan, notes = selection.plan, selection.notes
+    if not plan.entries:
+        name = f"{plan.platform}/{','.join(plan.levels)}".removesuffix("/")
+        return Choice(Pipeline(name, {"steps": []}, plan), plan.levels, notes, selection.decisions)
+    if request.change or request.dedupe or not request.levels:
+        runs = [decision.runs for decision in selection.decisions if does_work(decision.job)]
+        notes += (f"selected {sum(runs):,} of {counted(len(runs), 'job')}",)
+    return Choice(project.renderer.render(plan), plan.levels, notes, selection.decisions)
+
+
+def select(project: Project, request: Request) -> Selection:
+    return _Selector(project, request).selection()
+
+
+def every_level(project: Project, platform: str) -> Plan:
+    """For looking names up, not for rendering: the levels' top-level fields may disagree."""
+    plans = project.expansion.plans[platform]
+    entries = dict.fromkeys(entry for plan in plans.values() for entry in plan.entries)
+    layers = Layers([], project.catalog.platforms[platform].location)
+    return Plan(platform, tuple(plans), {}, layers, tuple(entries))
+
+
+def _check_names(project: Project, request: Request) -> None:
+    """Under `auto`, a name is mistyped only if no level has it."""
+    platform, levels = request.platform, request.levels
+    plan = project.plan(platform, levels) if levels else every_level(project, platform)
+    if all(job.is_setup for job in named(plan, request.only)) and not request.setup:
+        raise refusal("unknown-job", "--only names nothing but what --no-setup leaves out")
+
+
+class _Selector:
+    def __init__(self, project: Project, request: Request) -> None:
+        self._project = project
+        self._request = request
+        self._notes: list[str] = []
+        self._parts: dict[str, tuple[str, ...]] = {}
+        self._why_nothing = "no job is selected"
+        self._whole = self._whole_plan()
+        self._jobs = list(self._whole.jobs())
+        self._running = {job: f"it is in {job.level or 'the setup'}" for job in self._jobs}
+        self._left_out: dict[Job, str] = {}
+
+    def selection(self) -> Selection:
+        request = self._request
+        self._narrow_to_parts()
+        if request.only:
+            self._narrow_to_names(request.only)
+        offered: Collection[Job] = ()
+        if request.change and self._jobs:
+            offered = self._offer(self._narrow_to_change(request.change))
+        else:
+            self._add_prerequisites()
+        if not request.setup:
+            self._drop([job for job in self._jobs if job.is_setup], "--no-setup leaves it out")
+
+        plan = only(self._whole, self._running) if self._left_out else self._whole
+        if offered:
+            from pipegen.selection.offers import offers
+
+            plan = replace(
+                plan, entries=(*plan.entries, *offers(self._whole, offered, self._running))
+            )
+        if request.dedupe and len(plan.levels) > 1:
+            plan = self._without_twins(plan)
+        if not plan.entries:
+            self._notes.append(f"nothing runs: {self._why_nothing}")
+        decisions = (
+            Decision(job, job in self._running, self._running.get(job) or self._left_out[job])
+            for job in self._jobs
+        )
+        return Selection(plan, tuple(self._notes), tuple(decisions))
+
+    def _whole_plan(self) -> Plan:
+        request = self._request
+        levels = self._project.levels(request.levels) if request.levels else self._matching_levels()
+        if not levels:
+            self._why_nothing = f"no level of {request.platform} matches this build"
+            return replace(every_level(self._project, request.platform), levels=(), entries=())
+        if request.hardware:
+            self._project = self._project.retargeted(request.platform, request.hardware, levels)
+            self._notes.append(f"accelerator jobs run on {request.hardware}")
+        return self._project.plan(request.platform, levels)
+
+    def _matching_levels(self) -> list[str]:
+        from pipegen.selection.levels import judge_levels
+
+        verdicts = judge_levels(self._project, self._request.platform, self._request.build)
+        self._notes += [f"build: {self._request.build}", *(verdict.reason for verdict in verdicts)]
+        self._parts = {verdict.level: verdict.parts for verdict in verdicts if verdict.parts}
+        return [verdict.level for verdict in verdicts if verdict.picked]
+
+    def _narrow_to_parts(self) -> None:
+        for level, names in self._parts.items():
+            plan = self._project.expansion.plans[self._whole.platform][level]
+            picked = {job for name in names for job in matching(plan, name)}
+            others = [job for job in plan.jobs() if job.level and job not in picked]
+            self._drop(others, f"{level} matches only for {', '.join(names)}")
+        if len(self._parts) == len(self._whole.levels):
+            self._drop([job for job in self._jobs if job.is_setup], _UNNEEDED)
+
+    def _narrow_to_names(self, names: Iterable[str]) -> None:
+        asked = {job for name in names for job in matching(self._whole, name)}
+        self._drop([job for job in self._running if job not in asked], "--only does not name it")
+        self._running = dict.fromkeys(self._running, "--only names it")
+
+    def _narrow_to_change(self, change: Change) -> list[Job]:
+        """Returns the jobs that only the change keeps from running."""
+        from pipegen.selection.by_change import demand, loose_ends
+
+        found = demand(self._project, self._whole, self._request, change)
+        self._notes += found.notes
+        if found.ignorable:
+            self._why_nothing = _IGNORABLE
+            self._drop(self._jobs, _IGNORABLE)
+            return []
+        unselected = [job for job in self._running if job not in found.wanted]
+        unopposed = found.unopposed.intersection(unselected)
+        self._drop(unselected, "none of its sources changed")
+        self._drop(unopposed, _UNNEEDED)
+        self._running = {job: found.wanted[job] for job in self._running}
+        self._add_prerequisites()
+        ends = loose_ends(self._whole, unopposed, self._running)
+        self._running |= dict.fromkeys(ends, "no job needs it, so it is there for its own sake")
+        return unselected
+
+    def _add_prerequisites(self) -> None:
+        if self._left_out:
+            for job, dependant in closure(self._whole, self._running).items():
+                if dependant:
+                    self._running[job] = f"{dependant.name} needs it"
+
+    def _offer(self, unselected: list[Job]) -> Collection[Job]:
+        changes = self._project.catalog.settings.model.changes
+        if not unselected or not changes or changes.unselected != "block":
+            return ()
+        offered = set()
+        for job in closure(self._whole, filter(does_work, unselected)):
+            if job.is_setup:
+                self._running.setdefault(job, "the offered jobs need it")
+            elif job not in self._running:
+                offered.add(job)
+                self._left_out[job] += "; offered behind a block step"
+        if count := sum(map(does_work, offered)):
+            self._notes.append(f"offered {counted(count, 'job')} behind block steps")
+        return offered
+
+    def _without_twins(self, plan: Plan) -> Plan:
+        from pipegen.selection.twins import find_twins, without_twins
+
+        twins = find_twins(self._project, self._whole, self._running)
+        for job, twin in twins.items():
+            self._drop([job], f"it is the same as {twin.name} at {twin.level}")
+        return without_twins(plan, twins)
+
+    def _drop(self, jobs: Iterable[Job], reason: str) -> None:
+        for job in jobs:
+            self._running.pop(job, None)
+            self._left_out[job] = reason

@@ -1,0 +1,65 @@
+"""One request put to several platforms and levels, for looking at rather than for uploading."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pipegen.findings import Finding, raise_errors, suggest
+from pipegen.plan.model import Plan, walk
+from pipegen.plan.select import matching
+from pipegen.render.project import Project
+from pipegen.selection.choice import Decision
+from pipegen.selection.request import Request
+from pipegen.selection.selector import every_level, select
+
+
+@dataclass(frozen=True)
+class Survey:
+    request: Request
+    platforms: Sequence[str]
+    decisions: Mapping[tuple[str, str], Sequence[Decision]]
+    """By platform and level, setup steps included. Levels that are not picked are missing."""
+    notes: tuple[str, ...]
+
+
+def survey(project: Project, request: Request, platforms: Sequence[str]) -> Survey:
+    plans = [every_level(project, platform) for platform in platforms]
+    raise_errors(
+        Finding.unplaced("unknown-job", fault)
+        for name in request.only
+        if (fault := name_fault(plans, name))
+    )
+    decisions: dict[tuple[str, str], list[Decision]] = {}
+    said_of: dict[str, dict[str, None]] = {}
+    for own in _requests(request, plans):
+        selection = select(project, own)
+        for level in selection.plan.levels:
+            found = [each for each in selection.decisions if each.job.level in (level, None)]
+            decisions[own.platform, level] = found
+        for note in selection.notes:
+            said_of.setdefault(note, {})[own.platform] = None
+    notes = (
+        note if len(speakers) == len(platforms) else f"{', '.join(speakers)}: {note}"
+        for note, speakers in said_of.items()
+    )
+    return Survey(request, platforms, decisions, tuple(notes))
+
+
+def name_fault(plans: Sequence[Plan], name: str) -> str | None:
+    """What to say if none of the plans has such a job or group."""
+    if any(matching(plan, name) for plan in plans):
+        return None
+    hint = suggest(name, (step.name for plan in plans for step in walk(plan.entries)))
+    return f'no job or group "{name}" on {", ".join(plan.platform for plan in plans)}{hint}'
+
+
+def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
+    """Levels are kept apart where they can be, since not all of them could share an upload."""
+    for plan in plans:
+        own = replace(request, platform=plan.platform)
+        if request.levels is None:
+            yield own
+        elif levels := tuple(level for level in request.levels if level in plan.levels):
+            batches = [levels] if request.dedupe else [(level,) for level in levels]
+            yield from (replace(own, levels=batch) for batch in batches)
