@@ -49,8 +49,9 @@ class _Script:
             yield from self._functions()
             yield from self._preparation()
             yield from self._run()
+            yield from self._tidying()
             yield from self._evidence()
-            yield from self._exit()
+            yield f'exit "{self._unless_cancelled("$pipegen_status")}"'
             return
         # Nothing has to outlive the commands, so they stay in the step's own shell.
         wrapper = self._spec.wrapper
@@ -132,7 +133,7 @@ class _Script:
             yield 'pipegen_start "$pipegen_job"; wait "$pipegen_pid"'
         else:
             yield '(eval "$pipegen_job")'
-        yield f"pipegen_status={'${pipegen_cancelled:-$?}' if self._is_supervised else '$?'}"
+        yield f"pipegen_status={self._unless_cancelled('$?')}"
         if not spec.after:
             return
         yield 'export PIPEGEN_STATUS="$pipegen_status"'
@@ -178,12 +179,14 @@ class _Script:
             message = shell_word(f"no artifact matches {glob}")
             yield f'[ "$pipegen_found" = 1 ] || pipegen_fail {message}'
 
-    def _exit(self) -> Iterator[str]:
+    def _tidying(self) -> Iterator[str]:
         scratch = {"pipegen_state": self._spec.after, "pipegen_progress": self._spec.keep_going}
         if files := [f'"${name}"' for name, is_used in scratch.items() if is_used]:
             yield f"rm -f {' '.join(files)}"
-        status = "${pipegen_cancelled:-$pipegen_status}"
-        yield f'exit "{status if self._is_supervised else "$pipegen_status"}"'
+
+    def _unless_cancelled(self, status: str) -> str:
+        """A cancelled job fails, even if its commands answer the signal with success."""
+        return f"${{pipegen_cancelled:-{status}}}" if self._is_supervised else status
 
     def _cd(self) -> str:
         folder = self._spec.working_dir or ""

@@ -12,7 +12,8 @@ SLEEP = """\
 #!/bin/sh
 [ "$1" -gt 1 ] || exec /bin/sleep 0.02
 echo "$1" >>"$ALARM.log"
-until rm "$ALARM" 2>/dev/null; do /bin/sleep 0.02; done
+until [ -e "$ALARM" ]; do /bin/sleep 0.02; done
+rm "$ALARM"
 """
 
 

@@ -77,7 +77,7 @@ def test_the_script_that_users_have_locked_does_not_move(one_agent):
     )
     assert "$$" not in "\n".join(uploaded(step["commands"])), "Kubernetes may read it as $"
     assert (
-        hashlib.sha256(json.dumps(step["commands"]).encode()).hexdigest()[:16] == "166c850d97c08b10"
+        hashlib.sha256(json.dumps(step["commands"]).encode()).hexdigest()[:16] == "dcc12d5d430a6e75"
     )
 
 
