@@ -82,6 +82,7 @@ jobs:
     levels: [merge, nightly]
     timeout_in_minutes: 60
     commands: ["${{ vars.pytest }} tests/diffusion/quantization"]
+    expect: {junit: results/quantization.xml} # these tests skip themselves on a card without FP8
     platforms:
       cuda: {hardware: h100}
       amd: {soft_fail: true}

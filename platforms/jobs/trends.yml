@@ -31,13 +31,17 @@ jobs:
     soft_fail: true
     commands:
       - python benchmarks/run.py {{matrix}} --output results/{{matrix}}.json
+    expect: {artifacts: ["results/{{matrix}}.json"]}
 
   soak:
     label: Soak
     group: performance
     gpus: 4
     timeout_in_minutes: 310
+    cleanup_minutes: 10 # a hang is stopped at minute 300, in time to save the logs
     commands: ["${{ vars.pytest }} tests/soak"]
+    after: [./ci/save-diagnostics.sh results/diagnostics]
+    expect: {junit: results/soak.xml, tests: 3}
 
   trend-report:
     label: Trend report
