@@ -20,4 +20,6 @@ setup:
     label: ":docker: Build the ROCm image"
     queue: amd-cpu
     timeout_in_minutes: 60
-    commands: [./ci/build-image.sh rocm "$BUILDKITE_COMMIT"]
+    commands:
+      - sh platforms/portability.sh # the gate needs no step of its own
+      - ./ci/build-image.sh rocm "$BUILDKITE_COMMIT"

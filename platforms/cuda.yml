@@ -38,6 +38,11 @@ hardware:
     retry: *retry-lost-agents
 
 setup:
+  portability:
+    label: Portability gate
+    queue: cpu
+    timeout_in_minutes: 5
+    commands: [sh platforms/portability.sh]
   image:
     label: ":docker: Build the CUDA image"
     queue: cpu

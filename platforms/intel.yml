@@ -10,3 +10,10 @@ hardware:
     queue: intel-b60-${{ gpus }}
     runner: shell # these machines have the toolkit installed
     env: {ZE_FLAT_DEVICE_HIERARCHY: FLAT}
+
+setup:
+  portability:
+    label: Portability gate
+    queue: cpu
+    timeout_in_minutes: 5
+    commands: [sh platforms/portability.sh]

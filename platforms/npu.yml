@@ -14,6 +14,11 @@ hardware:
       image_pull_secrets: [registry]
 
 setup:
+  portability:
+    label: Portability gate
+    queue: arm64-cpu
+    timeout_in_minutes: 5
+    commands: [sh platforms/portability.sh]
   image:
     label: ":docker: Build the Ascend image"
     queue: arm64-cpu
