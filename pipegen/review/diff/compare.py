@@ -41,12 +41,13 @@ def compare(base: Side, head: Side) -> Diff:
         if found or old != new:
             pipelines.append(PipelineChange(name, old, new))
             entries += found
-    return Diff(base.title, head.title, tuple(pipelines), gather(entries))
+    return Diff(base.title, head.title, tuple(pipelines), gather(entries, comparer.versions))
 
 
 class _Comparer:
     def __init__(self, outlines: Iterable[Outline]) -> None:
         self._outlines = outlines
+        self.versions: dict[Place, tuple[Part, Part]] = {}
 
     @cached_property
     def _secrets(self) -> Secrets:
@@ -83,6 +84,7 @@ class _Comparer:
         if before.name != after.name:
             yield Entry("renamed", places, old_name=self._shown(before.name).name)
         if edits := self._edits(places, *_compared(before, after)):
+            self.versions[places[0]] = before, after
             yield Entry("changed", places, edits)
 
     def _edits(

@@ -53,10 +53,9 @@ class _Matcher:
             (old_owner[word], new) for word, new in new_owner.items() if word in old_owner
         )
         for (old, new), _ in votes.most_common():
-            is_open = old in self._removed and new in self._added and old.role == new.role
-            if is_open and _similar(
-                *(_work(p).split() for p in (self._before[old], self._after[new]))
-            ):
+            if old not in self._removed or new not in self._added or old.role != new.role:
+                continue
+            if _similar(_work(self._before[old]).split(), _work(self._after[new]).split()):
                 self._pair(old, new)
 
     def match_groups(self) -> None:

@@ -10,10 +10,11 @@ from pipegen.buildkite.emit import inline_json
 from pipegen.review.diff.fields import ABSENT, FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
 from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
-from pipegen.review.outline import TOP_LEVEL, PartName, Role
+from pipegen.review.outline import TOP_LEVEL, PartName, Role, some_of
 
 _MOST_CASES = 4
-_MOST_NAMES = 8
+_MOST_NAMES = 12
+_MOST_NAMES_IN_PASSING = 3
 _NAMES_PER_LINE = 6
 _WIDEST_PAIR = 70
 _NOUNS: dict[Role, str] = {"job": "job", "setup": "setup step", "group": "group"}
@@ -53,7 +54,7 @@ def body(entry: Entry) -> Iterator[str]:
     """Each line starts with "-", "+" or a space, as in a unified diff."""
     names = names_in(entry.places)
     if len(names) > 1 and entry.kind == "changed":
-        yield f"  ({_some(names)})"
+        yield f"  ({some_of(names, _MOST_NAMES)})"
     elif len(names) > 1:
         sign = "+" if entry.kind == "added" else "-"
         for at in range(0, len(names), _NAMES_PER_LINE):
@@ -81,14 +82,18 @@ class _Scope:
             return ""
         if count == sum(self._by_pipeline[pipeline] for pipeline in pipelines):
             return f"  (in {', '.join(pipelines)})"
+        some = some_of(names, _MOST_NAMES_IN_PASSING)
         if count == sum(self._by_name[name] for name in names):
-            return f"  ({_some(names)})"
-        return f"  ({_some(names)} in {', '.join(pipelines)})"
+            return f"  ({some})"
+        return f"  ({some} in {some_of(pipelines, _MOST_NAMES_IN_PASSING)})"
 
 
 def _edit_lines(edit: Edit, scope: _Scope, is_new: bool) -> Iterator[str]:
-    is_long = is_new and edit.cases[0].change.is_multiline
-    shown = edit.cases[:1] if is_long or len(edit.cases) > _MOST_CASES else edit.cases
+    shown = edit.cases
+    if shown[0].change.is_multiline:  # one pipeline is example enough for each job
+        shown = tuple({case.places[0].part: case for case in reversed(shown)}.values())[::-1]
+    if len(shown) > _MOST_CASES:
+        shown = shown[:1]
     for case in shown:
         change, where = case.change, scope.of(case)
         if pair := _on_one_line(change):
@@ -96,7 +101,7 @@ def _edit_lines(edit: Edit, scope: _Scope, is_new: bool) -> Iterator[str]:
         else:
             yield f"  {change.field}:{where}"
             yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
-    if others := sum(len(case.places) for case in edit.cases[len(shown) :]):
+    if others := len(edit.places) - sum(len(case.places) for case in shown):
         how = "other values" if is_new else "the same edit"
         yield f"    and {how} in {counted(others, 'more step')}"
 
@@ -131,8 +136,3 @@ def _tally(names: Sequence[PartName]) -> str:
     roles = Counter(name.role for name in names)
     counts = [counted(roles[role], noun) for role, noun in _NOUNS.items() if roles[role]]
     return ", ".join([*counts, str(TOP_LEVEL)] if TOP_LEVEL in names else counts)
-
-
-def _some(names: Sequence[object]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(map(str, names[:_MOST_NAMES])) + more

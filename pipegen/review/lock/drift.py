@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.model import Lock, Record, Total, records_of, total_of
-from pipegen.review.outline import TOP_LEVEL, PartName, outline, reordered
+from pipegen.review.outline import TOP_LEVEL, PartName, outline, reordered, some_of
 
 _MOST_NAMES = 100
 
@@ -78,5 +78,4 @@ def _compare_totals(locked: list[Total], actual: Total, is_explained: bool) -> l
 
 def _listed(verb: str, names: Sequence[PartName]) -> list[str]:
     unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - _MOST_NAMES} more" if len(unique) > _MOST_NAMES else ""
-    return [f"{verb} {', '.join(map(str, unique[:_MOST_NAMES]))}{more}"] if unique else []
+    return [f"{verb} {some_of(unique, _MOST_NAMES)}"] if unique else []
