@@ -1,0 +1,80 @@
+"""Render a pipeline, verify it, and add it to the running build through buildkite-agent.
+
+A pipeline over the job limit goes up in several parts, and a retry sends only what is missing.
+
+pipegen upload amd --level auto --changed
+pipegen upload cuda --level ready --dry-run
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from pipegen.buildkite.agent import DRY_RUN, NO_INTERPOLATION, Agent, AgentError, is_on
+from pipegen.buildkite.emit import to_json, to_yaml
+from pipegen.cli.output import note, report, write_result
+from pipegen.cli.selection import add_selection_options, choose
+from pipegen.cli.workspace import open_project
+from pipegen.selection.choice import Choice
+from pipegen.upload import annotation
+from pipegen.upload.batches import split
+from pipegen.upload.explicit import Fields
+from pipegen.upload.uploader import Uploader, describe
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
+    )
+    add_selection_options(parser)
+    parser.add_argument(
+        "--dry-run", action="store_true", help="print the uploads in order; needs no agent"
+    )
+    parser.add_argument(
+        "--format", choices=("yaml", "json"), default="yaml", help="of --dry-run; default: yaml"
+    )
+    parser.add_argument("--no-annotation", action="store_true", help="do not annotate the build")
+
+
+def run(args: Namespace) -> int:
+    project = open_project(args)
+    choice = choose(project, args)
+    pipeline, limits = choice.pipeline, project.catalog.settings.model.job_limits
+    report(warning for warning in pipeline.warnings if warning.rule != "upload-size")
+    for line in (*choice.notes, f"{pipeline.name}: {annotation.summary(choice)}"):
+        note(line)
+    if is_on(os.environ, DRY_RUN):
+        note(f"{DRY_RUN} is set, so nothing is uploaded")
+    if args.dry_run or is_on(os.environ, DRY_RUN):
+        _show(split(pipeline, limits), args.format)
+        return 0
+    if is_on(os.environ, NO_INTERPOLATION):
+        note(f"ignoring {NO_INTERPOLATION}: this pipeline's $ signs are escaped for interpolation")
+    agent = Agent(os.environ, sys.stderr.write)
+    try:
+        Uploader(pipeline, limits, agent, os.environ, note).upload()
+    except AgentError as error:
+        note(f"error: {error}")
+        return error.status
+    if not args.no_annotation:
+        _annotate(agent, choice)
+    return 0
+
+
+def _show(batches: list[Fields], output_format: str) -> None:
+    for number, batch in enumerate(batches, 1):
+        note(describe(batch, number, len(batches)))
+    if output_format == "json":
+        write_result("".join(map(to_json, batches)))
+    else:
+        write_result("---\n".join(map(to_yaml, batches)))
+
+
+def _annotate(agent: Agent, choice: Choice) -> None:
+    context = annotation.context(choice, os.environ.get("BUILDKITE_STEP_ID", ""))
+    try:
+        agent.annotate(annotation.body(choice), context)
+    except AgentError as error:
+        note(f"warning: {error}; the steps are uploaded, but the build has no annotation")

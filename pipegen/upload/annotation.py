@@ -1,0 +1,55 @@
+"""The note on the build's page: levels, base, what runs and what was left out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pipegen import markdown
+from pipegen.buildkite.keys import derive_key
+from pipegen.selection.choice import Choice, Decision
+
+# Buildkite takes 1 MiB, which is more than anyone will scroll through.
+_BYTES_PER_SECTION = 200_000
+
+
+def context(choice: Choice, step_id: str) -> str:
+    """The same on a retry, which then replaces its own annotation and no other step's."""
+    return derive_key("pipegen", choice.pipeline.name, step_id[-12:]).rstrip("-")
+
+
+def body(choice: Choice) -> str:
+    decisions = [decision for decision in choice.decisions if not decision.job.is_setup]
+    running = [decision for decision in decisions if decision.runs]
+    left_out = [decision for decision in decisions if not decision.runs]
+    parts = [
+        f"**pipegen: {markdown.text(choice.pipeline.name)}**: {summary(choice)}\n",
+        _within_limit([f"- {markdown.text(note)}\n" for note in choice.notes]),
+        _section("Selected", running),
+        _section("Left out", left_out),
+    ]
+    return "\n".join(part for part in parts if part)
+
+
+def summary(choice: Choice) -> str:
+    pipeline = choice.pipeline
+    if not pipeline.document["steps"]:
+        return "nothing to run"
+    return f"{pipeline.job_count} {'job' if pipeline.job_count == 1 else 'jobs'} to run"
+
+
+def _section(title: str, decisions: Sequence[Decision]) -> str:
+    if not decisions:
+        return ""
+    rows = [(decision.job.name, decision.job.level, decision.reason) for decision in decisions]
+    table = markdown.table(("Job", "Level", "Why"), rows).splitlines(keepends=True)
+    content = _within_limit(table)
+    return f"<details><summary>{title} ({len(rows)})</summary>\n\n{content}\n</details>\n"
+
+
+def _within_limit(lines: Sequence[str]) -> str:
+    size = 0
+    for kept, line in enumerate(lines):
+        size += len(line.encode(errors="backslashreplace"))
+        if size > _BYTES_PER_SECTION:
+            return f"{''.join(lines[:kept])}\n{len(lines) - kept} more do not fit here.\n"
+    return "".join(lines)

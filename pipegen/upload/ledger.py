@@ -1,0 +1,44 @@
+"""What has been uploaded to this build, kept in its meta-data so that it outlives a job."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+
+from pipegen.buildkite.agent import Agent, AgentError
+
+
+class Ledger:
+    """Only a shortcut: with no entries at all, Buildkite still refuses a key that it has seen.
+
+    So meta-data that cannot be read or written does not stop an upload.
+    """
+
+    def __init__(self, agent: Agent, say: Callable[[str], None]) -> None:
+        self._agent = agent
+        self._say = say
+        self._is_broken = False
+
+    def read(self, kind: str, subject: str) -> str:
+        return self._try(lambda: self._agent.meta_data(_key(kind, subject))) or ""
+
+    def write(self, kind: str, subject: str, value: str) -> None:
+        self._try(lambda: self._agent.set_meta_data(_key(kind, subject), value))
+
+    def _try(self, call: Callable[[], str | None]) -> str | None:
+        if self._is_broken:
+            return None
+        try:
+            return call()
+        except AgentError as error:
+            self._say(f"{error}; a retry of this step may not know what has been uploaded")
+            self._is_broken = True
+            return None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def _key(kind: str, subject: str) -> str:
+    return f"pipegen-{kind}-{digest(subject)}"

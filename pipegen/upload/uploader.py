@@ -1,0 +1,151 @@
+"""Handing a pipeline to the agent, so that each step reaches the build once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from pipegen.buildkite.agent import Agent, AgentError
+from pipegen.buildkite.emit import to_json, to_yaml
+from pipegen.buildkite.interpolation import InterpolationError, interpolate
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import upload_size, walk
+from pipegen.buildkite.validate import JobLimits
+from pipegen.data import KeyPath, strings_with
+from pipegen.findings import raise_errors
+from pipegen.plan import model as plan
+from pipegen.render.pipeline import Pipeline
+from pipegen.upload.batches import split
+from pipegen.upload.explicit import Fields, with_keys
+from pipegen.upload.ledger import Ledger, digest
+
+_SENDING, _SENT, _MIXED = "sending", "sent", "mixed"
+_MOST_KEYS_SHOWN = 8
+
+
+class Uploader:
+    """The ledger has three kinds of entry.
+
+    `batch`: whether a document is on its way, or has arrived.
+    `setup`: which pipeline brought a setup step that others can share.
+    `attempt`: which batches an upload step set out to send, or that it has sent a mix.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        limits: JobLimits,
+        agent: Agent,
+        environment: Mapping[str, str],
+        say: Callable[[str], None],
+    ) -> None:
+        self._pipeline = pipeline
+        self._limits = limits
+        self._agent = agent
+        self._environment = environment
+        self._say = say
+        self._ledger = Ledger(agent, say)
+        self._variables = _upload_variables(pipeline, environment)
+        entries = pipeline.plan.entries if pipeline.plan else ()
+        self._setup = [entry.key for entry in plan.walk(entries) if entry.level is None]
+        self._signature = f"by {pipeline.render_hash}"
+        self._step = f"{environment.get('BUILDKITE_STEP_ID')} {pipeline.name}"
+
+    def upload(self) -> None:
+        if not self._pipeline.document["steps"]:
+            self._agent.upload(to_yaml(self._pipeline.document), may_replace=True)
+            return
+        present = self._shared_setup()
+        batches = split(self._pipeline, self._limits, present)
+        if self._differs_from_earlier_attempt(batches):
+            self._say("an earlier attempt sent other jobs; asking Buildkite which ones it has")
+            present = self._in_build(_keys(with_keys(self._pipeline.document, self._pipeline.name)))
+            batches = split(self._pipeline, self._limits, present)
+        self._send_all(batches, present)
+
+    def _shared_setup(self) -> set[str]:
+        owners = {key: self._ledger.read("setup", key) for key in self._setup}
+        return {key for key, by in owners.items() if by.startswith("by ") and by != self._signature}
+
+    def _differs_from_earlier_attempt(self, batches: list[Fields]) -> bool:
+        """As when a retry can fetch a base that the first attempt could not."""
+        is_retry = self._environment.get("BUILDKITE_RETRY_COUNT", "") not in ("", "0")
+        earlier = self._ledger.read("attempt", self._step) if is_retry else ""
+        current = digest("".join(map(to_json, batches)))
+        differs = earlier not in ("", current)
+        self._ledger.write("attempt", self._step, _MIXED if differs else current)
+        return differs
+
+    def _send_all(self, batches: list[Fields], present: set[str]) -> None:
+        if present:
+            self._say(f"already in the build, so not sent again: {_some_of(sorted(present))}")
+        arrived = set(present)
+        for number, batch in enumerate(batches, 1):
+            try:
+                self._send(batch, describe(batch, number, len(batches)), is_first=not arrived)
+            except AgentError:
+                # Two upload steps that start together both bring the setup, and one of them loses.
+                raced = self._in_build(self._setup_in(batch))
+                if not raced:
+                    raise
+                self._ledger.write("attempt", self._step, _MIXED)
+                arrived |= raced
+                self._send_all(split(self._pipeline, self._limits, arrived), arrived)
+                return
+            arrived.update(_keys(batch))
+
+    def _send(self, batch: Fields, title: str, *, is_first: bool) -> None:
+        # An upload arrives whole or not at all, so one key tells what became of it.
+        text, witness = to_yaml(batch), _keys(batch)[:1]
+        state = self._ledger.read("batch", text)
+        if state == _SENT or (state == _SENDING and self._in_build(witness)):
+            self._say(f"{title}, already in the build")
+            return
+        self._say(title)
+        if not self._in_build(witness):  # or another upload's step would pass for proof
+            self._ledger.write("batch", text, _SENDING)
+        self._agent.upload(text, may_replace=is_first)
+        self._ledger.write("batch", text, _SENT)
+        for key in self._setup_in(batch):
+            self._ledger.write("setup", key, self._signature)
+
+    def _setup_in(self, batch: Fields) -> list[str]:
+        return [key for key in _keys(batch) if key in self._setup]
+
+    def _in_build(self, keys: Iterable[str]) -> set[str]:
+        return {key for key in keys if self._agent.has_step(interpolate(key, self._variables.get))}
+
+
+def describe(batch: Mapping[str, Any], number: int, total: int) -> str:
+    size = upload_size(batch)
+    return f"upload {number} of {total}: {size} {'job' if size == 1 else 'jobs'}"
+
+
+def _some_of(keys: Sequence[str]) -> str:
+    hidden = len(keys) - _MOST_KEYS_SHOWN
+    return ", ".join(keys[:_MOST_KEYS_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def _keys(document: Mapping[str, Any]) -> list[str]:
+    return [step.key for step in walk(document) if step.key is not None]
+
+
+def _upload_variables(pipeline: Pipeline, environment: Mapping[str, str]) -> dict[str, str]:
+    """What the agent will expand `$X` with. A missing `${X?}` fails here, before any upload."""
+    variables = dict(environment)
+    findings = []
+
+    def expanded(path: KeyPath, text: str) -> str:
+        try:
+            return interpolate(text, variables.get)
+        except InterpolationError as error:
+            message = f"the upload would fail on {error}"
+            findings.append(pipeline.locate(path).finding("bad-interpolation", message))
+            return text
+
+    for name, value in (pipeline.document.get("env") or {}).items():
+        variables[name] = expanded(("env", name), as_text(value))
+    for path, text in strings_with("${", pipeline.document["steps"], ("steps",)):
+        expanded(path, text)
+    raise_errors(findings)
+    return variables
