@@ -1,40 +1,92 @@
-"""Start a project: a small, commented catalogue that renders at once.
+"""Start a project: a small, commented catalogue that renders at once, and its entry steps.
+
+In a project that exists, --pipegen adds only the entry steps and --gate only the gate.
+No file is ever overwritten.
 
 pipegen init
-pipegen init .buildkite
+pipegen init .buildkite --pipegen https://HOST/pipegen.git --gate
 """
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
 from pipegen.cli.output import json_text, note, write_files
-from pipegen.findings import refusal
-
-_STARTER = Path(__file__).parents[1] / "starter"
+from pipegen.findings import Finding, raise_errors, refusal
+from pipegen.git import GitError, Repository
+from pipegen.starter import scaffold
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", default=".", help="where platforms/ goes; default: here"
     )
+    parser.add_argument(
+        "--pipegen",
+        metavar="URL",
+        help="the git URL from which the entry steps install pipegen; default: a placeholder",
+    )
+    parser.add_argument(
+        "--pipegen-ref", metavar="REF", help="the tag or commit to install; default: this version's"
+    )
+    parser.add_argument(
+        "--gate", action="store_true", help="reject CUDA-only calls before any job runs"
+    )
 
 
 def run(args: Namespace) -> int:
-    root = Path(args.folder)
-    for candidate in ROOT_CANDIDATES:
-        if existing := ProjectFiles.read(root / candidate, ["platforms"]).names("platforms"):
-            message = f"{root / candidate / existing[0]} exists, so nothing was written"
-            raise refusal("project-exists", message)
-    texts = {
-        name: content.decode() for name, content in ProjectFiles.read(_STARTER).contents.items()
-    }
-    texts |= {f"platforms/schema/{kind}.json": json_text(json_schema(kind)) for kind in FILE_MODELS}
+    folder = Path(args.folder)
+    existing = _existing_project(folder)
+    wants_entry_steps = args.pipegen is not None or args.pipegen_ref is not None
+    if existing and not (existing.has_settings and (args.gate or wants_entry_steps)):
+        first = existing.root / existing.names("platforms")[0]
+        raise refusal("project-exists", f"{first} exists, so nothing was written")
+    root = existing.root if existing else folder
+    in_checkout = _from_checkout(root)
+    texts = {} if existing else _catalogue(scaffold.gate_step(in_checkout) if args.gate else "")
+    if args.gate:
+        texts |= scaffold.gate_files()
+    if wants_entry_steps or not existing:
+        files = existing or scaffold.starter()
+        texts |= scaffold.entry_files(files, in_checkout, args.pipegen, args.pipegen_ref)
+    raise_errors(
+        Finding.unplaced("file-exists", f"{root / name} exists, so nothing was written")
+        for name in texts
+        if os.path.lexists(root / name)
+    )
     write_files(root, texts)
     for name in sorted(texts):
         note(f"wrote {root / name}")
-    note("next: pipegen render cuda --level ready")
+    if args.pipegen is None and (wants_entry_steps or not existing):
+        note(f"the entry steps install pipegen from {scaffold.PLACEHOLDER_URL}: put in your own")
+    if not existing:
+        note("next: pipegen render cuda --level ready")
+    elif args.gate:
+        note("next: add this to `setup` in each platform's file:")
+        for line in scaffold.gate_step(in_checkout).splitlines():
+            note(line)
     return 0
+
+
+def _existing_project(folder: Path) -> ProjectFiles | None:
+    candidates = (ProjectFiles.read(folder / candidate) for candidate in ROOT_CANDIDATES)
+    return next((files for files in candidates if files.names("platforms")), None)
+
+
+def _catalogue(setup_step: str) -> dict[str, str]:
+    schemas = {f"platforms/schema/{k}.json": json_text(json_schema(k)) for k in FILE_MODELS}
+    return scaffold.catalogue(setup_step) | schemas
+
+
+def _from_checkout(root: Path) -> Path:
+    """`root` as a Buildkite job would name it, from the top of the repository."""
+    root = root.resolve()
+    nearest = next(folder for folder in (root, *root.parents) if folder.is_dir())
+    try:
+        return root.relative_to(Repository.around(nearest).top)
+    except (GitError, ValueError):
+        return Path(root.name if root.name in ROOT_CANDIDATES else ".")

@@ -1,0 +1,1 @@
+"""What `pipegen init` writes."""
