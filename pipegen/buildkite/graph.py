@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from pipegen.buildkite.interpolation import preview
@@ -49,6 +50,8 @@ def key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
         if step.key is None:
             continue
         key, path = preview(step.key), (*step.path, step.spelling("key"))
+        if step.key and not key:
+            continue  # `${KEY:-}` is whatever the upload makes it
         if fault := key_fault(key):
             yield Problem(path, "bad-key", f'the key "{step.key}" {fault}')
         if (owner := owners.setdefault(key, step)) is not step:
@@ -59,10 +62,11 @@ def key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
 def dependency_problems(steps: Sequence[Step], external: Collection[str]) -> Iterator[Problem]:
     known = {preview(step.key) for step in steps if step.key is not None}
     known.update(map(preview, external))
+    hint = cache(lambda key: suggest(key, sorted(known)))
     for step in steps:
         for index, edge in enumerate(step.edges):
             if preview(edge.key) not in known:
-                message = f'no step has the key "{edge.key}"{suggest(edge.key, sorted(known))}'
+                message = f'no step has the key "{edge.key}"{hint(edge.key)}'
                 yield Problem((*step.path, "depends_on", index), "unknown-dependency", message)
     try:
         TopologicalSorter(prerequisites(steps)).prepare()

@@ -63,12 +63,10 @@ def _problems(error: ValidationError) -> Iterator[Problem]:
     if branch := _closest_branch(error):
         for inner in branch:
             yield from _problems(inner)
-    elif error.validator == "additionalProperties" and isinstance(error.schema, dict):
-        known = error.schema.get("properties", {})
-        for name in error.instance if isinstance(error.instance, dict) else ():
-            if name not in known:
-                message = f'unknown field "{name}"{suggest(name, known)}'
-                yield Problem((*path, name), "unknown-field", message)
+    elif unknown := _unknown_fields(error):
+        for name in unknown:
+            message = f'unknown field "{name}"{suggest(name, _known_fields(error))}'
+            yield Problem((*path, name), "unknown-field", message)
     else:
         yield Problem(path, "schema", f"{dotted(path) or 'step'}: {_reason(error)}")
 
@@ -82,8 +80,18 @@ def _closest_branch(error: ValidationError) -> list[ValidationError]:
     return min(fitting, key=_distance, default=[])
 
 
-def _distance(branch: list[ValidationError]) -> int:
-    return sum(2 if error.validator == "additionalProperties" else 1 for error in branch)
+def _distance(branch: list[ValidationError]) -> tuple[int, int]:
+    return sum(len(_unknown_fields(error)) for error in branch if not error.path), len(branch)
+
+
+def _unknown_fields(error: ValidationError) -> list[str]:
+    if error.validator != "additionalProperties" or not isinstance(error.instance, dict):
+        return []
+    return [name for name in error.instance if name not in _known_fields(error)]
+
+
+def _known_fields(error: ValidationError) -> Iterable[str]:
+    return error.schema.get("properties", ()) if isinstance(error.schema, dict) else ()
 
 
 def _is_wrong_type(error: ValidationError) -> bool:

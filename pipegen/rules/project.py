@@ -82,7 +82,7 @@ def _level_conditions(catalog: Catalog) -> Iterator[Alarm]:
     for levels, location in holders:
         for name, level in levels.items():
             if level.when is not None and (fault := condition_fault(level.when)):
-                yield Alarm(location.at("levels", name, "when"), fault)
+                yield Alarm(location.at("levels", name, "when"), f"when: {fault}")
 
 
 def _dead_settings(project: Project, tree: Tree) -> Iterator[Alarm]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.scalars import as_text
@@ -75,17 +77,21 @@ def redacted(findings: Iterable[Finding], documents: Iterable[Any] = ()) -> list
         return []
     values = {secret.value for document in documents for secret in written_secrets(document)}
     pieces = {piece for value in values for piece in (value, *value.split("\n")) if len(piece) > 3}
-    known = sorted(pieces, key=len, reverse=True)
+    known = map(re.escape, sorted(pieces, key=len, reverse=True))
+    any_known = re.compile("|".join(known) or "(?!)")
 
     def hide(text: str) -> str:
-        for value in known:
-            text = text.replace(value, _HIDDEN)
-        return _ISSUED_TOKEN.sub(_HIDDEN, text)
+        return _ISSUED_TOKEN.sub(_HIDDEN, any_known.sub(_HIDDEN, text))
+
+    @cache  # JSON often comes as one long line
+    def hide_line(line: str) -> tuple[str, int]:
+        hidden = hide(_AFTER_NAME.sub(rf"\1{_HIDDEN}", line))
+        return hidden, len(commonprefix([line, hidden]))  # noqa: RUF071
 
     def hide_in(finding: Finding) -> Finding:
-        line = hide(_AFTER_NAME.sub(rf"\1{_HIDDEN}", finding.source_line))
         # An excerpt that has changed before the column would put the caret in the wrong place.
-        is_aligned = line[: finding.column - 1] == finding.source_line[: finding.column - 1]
-        return replace(finding, message=hide(finding.message), source_line=line * is_aligned)
+        line, unchanged = hide_line(finding.source_line)
+        excerpt = line if finding.column <= unchanged + 1 else ""
+        return replace(finding, message=hide(finding.message), source_line=excerpt)
 
     return [hide_in(finding) for finding in findings]

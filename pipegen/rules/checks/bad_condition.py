@@ -32,7 +32,7 @@ def _faults(
             continue
         text = upload.build_env.settle(as_text(written))
         if text is not None and (fault := condition_fault(text, notification=len(path) > 1)):
-            yield locate(path), fault
+            yield locate(path), f"if: {fault}"
 
 
 RULE = Rule("bad-condition", "error", check, stops_upload=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -32,7 +31,7 @@ def _alarms(
     for path, text in strings_with("$", fields):
         names = (variable.name for variable in variables(text)) if has_variables(text) else ()
         for name in dict.fromkeys(filter(SECRET_NAME.fullmatch, names)):
-            advice = f"write $${name}" if re.match("command", str(path[0])) else "use `secrets`"
+            advice = f"write $${name}" if path[0] in ("command", "commands") else "use `secrets`"
             message = f"upload writes the value of ${name} into the pipeline; {advice}"
             yield Alarm(locate(path), message, subjects, name)
 
@@ -42,7 +41,10 @@ def _locator(subject: Subject) -> Callable[[KeyPath], Location]:
 
     def locate(path: KeyPath) -> Location:
         location = subject.at(*path)
-        return location if location.exists() else subject.at("commands")
+        is_moved = path[0] in ("env", "commands") and not (
+            location.path[-1:] == path[-1:] and location.exists()
+        )
+        return subject.at("commands") if is_moved else location
 
     return locate
 

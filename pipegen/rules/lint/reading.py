@@ -56,7 +56,7 @@ def _top_level_findings(data: dict[str, Any], location: Location) -> Iterator[Fi
             message = f'Buildkite ignores "{name}"; did you mean "{meant}"?'
             if meant == "steps":
                 yield place.finding("unknown-field", message, on_key=True)
-            elif "&" not in place.finding("", "", on_key=True).source_line:
+            elif "&" not in place.source.lines[place.position(on_key=True)[0] - 1]:
                 yield place.finding("unknown-field", message, "warning", on_key=True)
     if "steps" in absent:
         yield location.finding("no-steps", "the pipeline has no steps", "warning")

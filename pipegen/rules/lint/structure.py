@@ -17,7 +17,6 @@ from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Problem, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
-from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath, copied
 from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
 from pipegen.rules.model import BuildEnv
@@ -31,6 +30,10 @@ _TOLERATED = {
     ("bad-value", "plugins"),
     ("conflicting-fields", "plugins"),
 }
+_ABOUT_SCHEDULING = frozenset(
+    {"agents", "timeout_in_minutes", "retry", "priority", "skip", "soft_fail"}
+    | {"concurrency", "concurrency_group", "concurrency_method"}
+)
 # Limits can be raised, and another upload may have the key.
 _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 
@@ -53,7 +56,6 @@ def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) ->
             problem.rule in _NEVER_CERTAIN
             or (problem.rule, *problem.path[-1:]) in _TOLERATED
             or (problem.rule == "schema" and problem.path not in lasting)
-            or (problem.rule == "schema" and problem.path[-2:-1] == ("plugins",))
             or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
         )
         if problem.rule == "unknown-dependency":
@@ -110,6 +112,8 @@ def _survive_coercion(
                 holder = holder[key]
             if holder[last] is None and isinstance(holder, dict):
                 del holder[last]
+            elif parents[-1:] == ["plugins"] and isinstance(holder[last], dict):
+                holder[last] = {}  # the agent takes several plugins in one item
             else:
                 holder[last] = _coerced(holder[last])
     return {problem.path for problem in validate(coerced, schema, JobLimits())} if paths else set()
@@ -122,7 +126,6 @@ def _coerced(value: Any) -> Any:
 
 
 def _may_be_ignored(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
-    """A command step's field on a gate or a trigger, or a stray key in a `soft_fail` entry."""
     step = steps.get(path[:-1])
-    on_gate = step is not None and step.kind not in ("command", "group")
-    return (on_gate and path[-1] in StepFields.spellings()) or "soft_fail" in path[:-1]
+    has_no_agent = step is not None and step.kind in ("block", "input", "trigger")
+    return (has_no_agent and path[-1] in _ABOUT_SCHEDULING) or "soft_fail" in path[:-1]

@@ -34,8 +34,9 @@ def lost_failures(shell: Shell) -> list[Loss]:
 class _Run:
     """One shell process. Each method returns the tests whose failure would now be in `$?`."""
 
-    def __init__(self, shell: Shell, losses: list[Loss]) -> None:
+    def __init__(self, shell: Shell, losses: list[Loss], is_tested: bool = False) -> None:
         self._shell = shell
+        self._is_tested = is_tested
         self._options = shell.options
         self._losses = losses
         self._fatal: list[Test] = []
@@ -60,7 +61,9 @@ class _Run:
             self._fatal += failing
         elif not reads or only_prints(first):
             if self._options.errexit:
-                self._lose(failing, "`set -e` ignores what stands left of `&&`; use separate lines")
+                self._lose(
+                    failing, "`set -e` ignores what stands left of `&&` or `||`; use separate lines"
+                )
             else:
                 shell = "the inner shell" if self._shell.depth else "the shell"
                 self._lose(failing, f"{shell} goes on to the next command; start with `set -e`")
@@ -84,9 +87,9 @@ class _Run:
 
     def _tested(self, pipe: Pipe) -> list[Test]:
         """Left of `&&` or `||`, where `set -e` does not hold, not even inside a block."""
-        errexit, self._options = self._options.errexit, self._options._replace(errexit=False)
+        was_tested, self._is_tested = self._is_tested, True
         failing = self._pipe(pipe)
-        self._options = self._options._replace(errexit=errexit or self._options.errexit)
+        self._is_tested = was_tested
         return failing
 
     def _pipe(self, pipe: Pipe) -> list[Test]:
@@ -101,19 +104,20 @@ class _Run:
             self._lose(upstream, "a pipe has the status of its last command; `set -o pipefail`")
         is_process = earlier or isinstance(last, Command) or last.keyword == "("
         replaces_shell = not earlier and isinstance(last, Command) and last.name == "exec"
-        if replaces_shell or (self._options.errexit and is_process):
+        if replaces_shell or (self._options.errexit and is_process and not self._is_tested):
             self._fatal += failing
             return []
         return failing
 
     def _stage(self, stage: Command | Block, forked: bool) -> list[Test]:
-        if isinstance(stage, Command):
-            return self._command(stage)
-        if forked or stage.keyword == "(":
-            child = _Run(self._shell._replace(options=self._options), self._losses)
-            failing = child._block(stage)
-            return child._fatal + failing
-        return self._block(stage)
+        if not forked and (isinstance(stage, Command) or stage.keyword != "("):
+            return self._here(stage)
+        child = _Run(self._shell._replace(options=self._options), self._losses, self._is_tested)
+        failing = child._here(stage)
+        return child._fatal + failing
+
+    def _here(self, stage: Command | Block) -> list[Test]:
+        return self._command(stage) if isinstance(stage, Command) else self._block(stage)
 
     def _command(self, command: Command) -> list[Test]:
         if command.name == "set":

@@ -1,0 +1,96 @@
+import pytest
+
+MAIN, TAG = 'build.branch == "main"', "build.tag != null"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'build.branch = "main"',
+        'build.brnach == "main"',
+        'build.state == "failed"',
+        "$BAD",
+        "${X:-<}",
+    ],
+)
+def test_a_condition_that_buildkite_cannot_evaluate(said, condition):
+    group = {"group": "g", "if": condition, "steps": [{"command": "make", "if": condition}]}
+    assert len(said("bad-condition", group, env={"BAD": "a and b"})) == 2
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [MAIN, "build.tag =~ /^v1$$/", "$FROM_THE_BUILD", 'build.source == "${SOURCE?}"', "${X:-true}"],
+)
+def test_a_condition_is_judged_as_upload_leaves_it(said, condition):
+    assert said("bad-condition", {"command": "make", "if": condition}) == []
+
+
+def test_a_notification_has_more_variables(said):
+    notify = [
+        {"email": "a@example.invalid", "if": f'build.{v} == "failed"'} for v in ("state", "x")
+    ]
+    [message] = said("bad-condition", "wait", notify=notify)
+    assert "build.x" in message
+
+
+def test_the_when_of_a_level(check, project):
+    project.append("platforms/amd.yml", "levels: {merge: {when: build.branch = 'main'}}")
+    [finding] = check("jobs: {a: {commands: pytest}}")
+    assert (finding.file, finding.rule) == ("platforms/amd.yml", "bad-condition")
+
+
+def warnings(said, dependency, dependant):
+    first = {"key": "b", "command": "build", **dependency}
+    return said("conditional-dependency", first, {"command": "t", "depends_on": "b", **dependant})
+
+
+@pytest.mark.parametrize(
+    ("dependency", "dependant"),
+    [
+        ({"if": MAIN}, {}),
+        ({"if": f"{MAIN} && {TAG}"}, {"if": MAIN}),
+        ({"if": MAIN}, {"if": f"{MAIN} || {TAG}"}),
+        ({"branches": "main"}, {"branches": "main dev"}),
+        ({"branches": "release/*"}, {}),
+        ({"skip": "broken"}, {}),
+    ],
+)
+def test_a_dependency_that_runs_in_fewer_builds(said, dependency, dependant):
+    assert len(warnings(said, dependency, dependant)) == 1
+
+
+@pytest.mark.parametrize(
+    ("dependency", "dependant"),
+    [
+        ({}, {"if": MAIN}),
+        ({"if": MAIN}, {"if": "(build.branch=='main')"}),
+        ({"if": MAIN}, {"if": f"{TAG} && {MAIN}"}),
+        ({"if": f"{MAIN} || {TAG}"}, {"if": "!(build.tag == null)"}),
+        ({"if": 'build.branch != "dev"'}, {"if": MAIN}),
+        ({"if": "build.branch =~ /^ma/"}, {"if": MAIN}),
+        ({"if": MAIN}, {"branches": "main"}),
+        ({"branches": "!dev"}, {"branches": ["main"]}),
+        ({"if": MAIN}, {"allow_dependency_failure": True}),
+        ({"if_changed": "src/**"}, {}),
+    ],
+)
+def test_a_dependency_that_runs_whenever_it_is_needed(said, dependency, dependant):
+    assert warnings(said, dependency, dependant) == []
+
+
+def test_a_groups_condition_is_its_members_too(said):
+    build = {"group": "a", "if": MAIN, "steps": [{"key": "b", "command": "build"}]}
+    test = {"command": "test", "depends_on": "b"}
+    assert len(said("conditional-dependency", build, test)) == 1
+    assert said("conditional-dependency", build, {"group": "t", "if": MAIN, "steps": [test]}) == []
+
+
+def test_alternatives_and_conditional_gates_are_deliberate(said):
+    steps = [
+        {"key": "a", "command": "build release", "if": MAIN},
+        {"key": "b", "command": "build debug", "if": 'build.branch != "main"'},
+        {"key": "gate", "block": "Go?", "if": TAG},
+        {"command": "test", "depends_on": ["a", "b", "gate"]},
+    ]
+    assert said("conditional-dependency", *steps) == []

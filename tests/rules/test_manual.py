@@ -1,0 +1,48 @@
+"""The examples in docs/rules.md say what they claim to."""
+
+import re
+
+import pytest
+
+from pipegen.rules.checks import all_rules
+from tests.support.paths import REPOSITORY
+
+PAGE = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
+EXAMPLES = [
+    (section.partition("\n")[0], failing, clean)
+    for section in PAGE.split("\n### ")[1:]
+    for failing, clean in re.findall(r"# Fails\n(.*?)# Clean\n(.*?)```", section, re.DOTALL)
+]
+
+
+@pytest.mark.parametrize(("rule", "failing", "clean"), EXAMPLES, ids=[e[0] for e in EXAMPLES])
+def test_a_rules_examples(lint, check, rule, failing, clean):
+    def rules_broken(example):
+        if example.startswith("steps:"):
+            return [finding["rule"] for finding in lint(example)]
+        return [finding.rule for finding in check(example, tracked=["app/outputs.py"])]
+
+    assert rules_broken(failing) == [rule]
+    assert rules_broken(clean) == []
+
+
+def test_every_rule_has_examples_and_its_severity_in_the_table():
+    for rule in all_rules():
+        assert rule.name in [name for name, _, _ in EXAMPLES]
+        assert re.search(rf"^\| \[`{rule.name}`\].* \| {rule.severity} \|$", PAGE, re.MULTILINE)
+
+
+def test_the_contracts_hold_for_a_job_that_keeps_them(check):
+    [contracts] = re.findall(r"```yaml\n(contracts:.*?)```", PAGE, re.DOTALL)
+    job = """
+        jobs:
+          e2e-video:
+            platforms: [amd, cuda]
+            levels: [ready, merge]
+            artifact_paths: [results/*.xml]
+            commands: [pytest --junitxml results/video.xml]
+        """
+    assert check(job, contracts) == []
+    assert [f.rule for f in check(job.replace("--junit", "--"), contracts)] == [
+        "e2e-keeps-evidence"
+    ]

@@ -1,0 +1,178 @@
+"""bash is the judge: each script is also run, with a `pytest` that fails where told to."""
+
+import os
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipegen.rules.shell.failures import lost_failures
+from pipegen.rules.shell.parser import parse
+from pipegen.rules.shell.programs import Options, Shell
+
+MASKED = [
+    "pytest bad || true",
+    "pytest bad || echo failed with $?",
+    "pytest bad || exit 0",
+    "pytest bad | tee /dev/null",
+    "pytest bad 2>&1 | tail -n 5",
+    "cd . && pytest bad && echo ok\necho done",
+    "set +e\npytest bad\necho done",
+    "set +o errexit\npytest bad\nset -e",
+    "set +e\npytest bad\nSTATUS=$?\necho $STATUS",
+    "set +e\npytest bad\necho done\nexit $?",
+    "bash -c 'pytest bad; pytest good'",
+    'timeout 20m bash -c "\n  export A=1\n  pytest bad\n  pytest good\n"',
+    "set -o pipefail\nbash -ec 'pytest bad | cat'",
+    "bash <<EOF\npytest bad\npytest good\nEOF",
+    "pytest bad &\nwait",
+    "set +e\nfor suite in bad good; do pytest $suite; done",
+    "(pytest bad; pytest good) || exit 1",
+    "{ pytest bad && true; }\necho done",
+    "if ! pytest bad; then echo failed; fi",
+    "case x in\n  x|y) pytest bad || true ;;\n  *) ;;\nesac",
+    "A=1 env B=2 pytest \\\n  bad || : # why not",
+]
+COUNTED = [
+    "pytest bad\necho done",
+    "pytest good && pytest bad",
+    "cd . && pytest bad\necho done",
+    "pytest bad || exit 1\necho done",
+    "pytest bad || { echo failed; exit 1; }",
+    "pytest bad || pytest bad --lf",
+    "pytest bad || status=$?\necho done\nexit ${status:-0}",
+    "pytest bad || echo 1 > status\nexit $(cat status)",
+    "set -o pipefail\npytest bad | tee /dev/null",
+    "set -euxo pipefail\npytest bad | tee /dev/null\necho done",
+    "pytest bad | cat\nexit ${PIPESTATUS[0]}",
+    "set +e\npytest bad\nSTATUS=$?\necho uploading\nexit $STATUS",
+    "set +e\npytest bad\nA=$?\npytest good\nB=$?\nexit $((A | B))",
+    "set +e\npytest bad\nif [ $? -ne 0 ]; then exit 1; fi",
+    "set +e\npytest bad\nexit",
+    "set +e\nexec pytest bad\necho never",
+    "set +e\ntrap 'exit 1' ERR\npytest bad\necho done",
+    "bash -c 'set -e; pytest bad; pytest good'",
+    "bash -euo pipefail -c 'pytest bad | cat; pytest good'",
+    "bash -c 'pytest bad && pytest good'",
+    "pytest bad &\npid=$!\nwait $pid",
+    "for try in 1 2; do pytest bad && exit 0; done\nexit 1",
+    "if pytest bad; then echo ok; else exit 1; fi",
+    "run() {\n  pytest bad\n  echo done\n}\nrun",
+    "cat <<EOF\npytest bad || true\nEOF\npytest bad",
+    "echo 'pytest bad || true' # pytest bad || true\npytest bad",
+    "pytest --version || true\npytest bad",
+    'suites=(bad "x y")\n[[ $(echo ")") =~ (a|b) ]] || pytest "${suites[@]}"',
+]
+
+
+@pytest.fixture(scope="module")
+def passes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "pytest").write_text('#!/bin/sh\n[ "$1" != bad ]\n')
+    (folder / "pytest").chmod(0o755)
+    env = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(script):
+        done = subprocess.run(["bash", "-ec", script], env=env, cwd=folder, capture_output=True)
+        return done.returncode == 0
+
+    return run
+
+
+def losses(script):
+    assert parse(script), "the script was not read"
+    return lost_failures(Shell(parse(script), Options(errexit=True)))
+
+
+@pytest.mark.parametrize("script", MASKED)
+def test_a_failure_that_bash_loses_is_found(passes, script):
+    assert passes(script)
+    assert len(losses(script)) == 1
+
+
+@pytest.mark.parametrize("script", COUNTED)
+def test_a_failure_that_bash_counts_is_left_alone(passes, script):
+    assert not passes(script)
+    assert losses(script) == []
+
+
+AROUND = [
+    *("{}; true", "true; {}", "{} && true", "true && {}", "{} || true", "{} | cat", "true | {}"),
+    *("( {} )", "{{ {}; }}", "if true; then {}; fi", "set +e; {}", "set -o pipefail; {}"),
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(AROUND), max_size=5))
+def test_the_verdict_on_any_nesting_is_that_of_bash(passes, layers):
+    script = "pytest bad"
+    for layer in layers:
+        script = layer.format(script)
+    assert bool(losses(script)) == passes(script), script
+
+
+PIECES = [*"'\"`(){}|&;<>\\\n $#", "$(", "${", "<<E", "E", "if ", "then ", "fi", "for ", "do "]
+PIECES += ["done", "case ", " in ", ";;", "esac", "function ", "pytest ", "bash -c ", "[[ ", " ]]"]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_text_can_be_judged(text):
+    for loss in lost_failures(Shell(parse(text), Options())):
+        assert loss.test[0] == "pytest"
+
+
+@pytest.mark.parametrize("opener", ["(", "$(", "{ ", '"$(', "f() ", "if "])
+def test_endless_nesting_is_not_read(opener):
+    assert parse(opener * 5000) == ()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["python3 -m pytest", "uv run pytest", "go test ./...", "npm run test", "./run_tests.sh"],
+)
+def test_other_ways_to_run_tests(said, command):
+    assert len(said("masked-failure", {"command": f"{command} || true"})) == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("pip install pytest", "python -m pip install -U pytest", "pkill pytest"),
+        *("docker rm -f pytest", "make clean-tests", "./upload_test_results.sh", "test -d x"),
+    ],
+)
+def test_other_commands_may_fail_quietly(said, command):
+    assert said("masked-failure", {"command": f"{command} || true"}) == []
+
+
+def test_the_steps_own_shell_counts(said):
+    def step(*shell):
+        plugin = {"docker#v5": {"image": "x", "shell": list(shell)}}
+        return {"commands": ["pytest a | tee log", "echo done"], "plugins": [plugin]}
+
+    assert said("masked-failure", step("bash", "-eo", "pipefail", "-c")) == []
+    assert len(said("masked-failure", step("bash", "-o", "pipefail", "-c"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "count"),
+    [
+        ("runner: script", 0),
+        ("runner: script, wrapper: {errexit: false}", 1),
+        ("runner: script, wrapper: {errexit: false}, keep_going: true", 0),
+        ("after: [pytest --cache-clear || true]", 0),
+    ],
+)
+def test_a_wrapper_or_a_harness_changes_what_counts(check, fields, count):
+    findings = check(f"jobs: {{a: {{commands: [pytest a, pytest b], {fields}}}}}")
+    assert [finding.rule for finding in findings] == ["masked-failure"] * count
+
+
+def test_options_that_before_sets_count(check):
+    assert not check("jobs: {a: {before: set -o pipefail, commands: pytest a | tee log}}")
+
+
+def test_keep_going_sees_the_status_of_each_command(check):
+    assert not check("jobs: {a: {keep_going: true, commands: [pytest a && echo ok, pytest b]}}")

@@ -1,0 +1,43 @@
+"""Pipelines that run in production. The expected lines come from an audit made without pipegen."""
+
+from collections import Counter
+
+
+def lint(folder, *arguments):
+    return folder.run("lint", "--format=json", *arguments).ok().json
+
+
+def test_the_corpus_has_no_errors(folder, shared):
+    files = sorted((shared / "corpus").glob("*/*.y*ml"))
+    assert len(files) == 18
+    rules = {finding["rule"] for finding in lint(folder, *files)}
+    assert rules == {
+        *("no-timeout", "masked-failure", "upload-variable"),
+        *("conditional-dependency", "unknown-dependency"),
+    }
+
+
+def test_the_defects_of_vllm_omni(folder, shared):
+    omni = shared / "omni"
+    findings = lint(folder, *omni.glob("*.y*ml"), "--tracked-files", omni / "tracked-files.txt")
+    places = {}
+    for finding in findings:
+        name = finding["file"].rpartition("/")[2].partition(".")[0].removeprefix("test-")
+        places.setdefault(finding["rule"], []).append(f"{name}:{finding['line']}")
+    untimed = Counter(place.partition(":")[0] for place in places.pop("no-timeout"))
+    assert [untimed[name] for name in ("ready", "merge", "nightly", "amd-ready", "amd-merge")] == [
+        *(23, 7, 2, 16, 13)
+    ]
+    assert places == {
+        "duplicate-job": ["amd-merge:22", "amd-ready:21"],
+        "inner-timeout": [
+            *(f"merge:{line}" for line in (167, 243, 270, 318, 453, 481, 814, 900)),
+            *("nightly:455", "ready:349"),
+        ],
+        "masked-failure": ["amd-merge:62", "amd-ready:188"],
+        "dead-path": ["ready:289"],
+        "amd-suite": ["amd-merge:137"],
+        "upload-variable": ["release-pipeline:15"] * 2,
+        "secret-in-pipeline": ["npu-nightly:22", "npu-ready:19"],
+        "unknown-dependency": ["weekly:10", "weekly:50", "weekly:90"],
+    }
