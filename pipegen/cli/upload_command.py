@@ -43,8 +43,7 @@ def run(args: Namespace) -> int:
     choice = choose(project, args)
     pipeline, limits = choice.pipeline, project.catalog.settings.model.job_limits
     report(warning for warning in pipeline.warnings if warning.rule != "upload-size")
-    for line in (*choice.notes, f"{pipeline.name}: {annotation.summary(choice)}"):
-        note(line)
+    note(f"{pipeline.name}: {annotation.summary(choice)}")
     if is_on(os.environ, DRY_RUN):
         note(f"{DRY_RUN} is set, so nothing is uploaded")
     if args.dry_run or is_on(os.environ, DRY_RUN):

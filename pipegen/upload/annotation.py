@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pipegen import markdown
 from pipegen.buildkite.keys import derive_key
 from pipegen.selection.choice import Choice, Decision
+from pipegen.selection.request import counted
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.
 _BYTES_PER_SECTION = 200_000
@@ -34,7 +35,7 @@ def summary(choice: Choice) -> str:
     pipeline = choice.pipeline
     if not pipeline.document["steps"]:
         return "nothing to run"
-    return f"{pipeline.job_count} {'job' if pipeline.job_count == 1 else 'jobs'} to run"
+    return f"{counted(pipeline.job_count, 'job')} to run"
 
 
 def _section(title: str, decisions: Sequence[Decision]) -> str:

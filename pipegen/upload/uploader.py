@@ -15,6 +15,7 @@ from pipegen.data import KeyPath, strings_with
 from pipegen.findings import raise_errors
 from pipegen.plan import model as plan
 from pipegen.render.pipeline import Pipeline
+from pipegen.selection.request import counted
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields, with_keys
 from pipegen.upload.ledger import Ledger, digest
@@ -27,7 +28,7 @@ class Uploader:
     """The ledger has three kinds of entry.
 
     `batch`: whether a document is on its way, or has arrived.
-    `setup`: which pipeline brought a setup step that others can share.
+    `setup`: what a setup step does, and which pipeline brought it. Others may share it.
     `attempt`: which batches an upload step set out to send, or that it has sent a mix.
     """
 
@@ -46,9 +47,7 @@ class Uploader:
         self._say = say
         self._ledger = Ledger(agent, say)
         self._variables = _upload_variables(pipeline, environment)
-        entries = pipeline.plan.entries if pipeline.plan else ()
-        self._setup = [entry.key for entry in plan.walk(entries) if entry.level is None]
-        self._signature = f"by {pipeline.render_hash}"
+        self._setup = _setup_digests(pipeline)
         self._step = f"{environment.get('BUILDKITE_STEP_ID')} {pipeline.name}"
 
     def upload(self) -> None:
@@ -64,8 +63,16 @@ class Uploader:
         self._send_all(batches, present)
 
     def _shared_setup(self) -> set[str]:
-        owners = {key: self._ledger.read("setup", key) for key in self._setup}
-        return {key for key, by in owners.items() if by.startswith("by ") and by != self._signature}
+        entries = {key: self._ledger.read("setup", key).partition(" ") for key in self._setup}
+        return {
+            key
+            for key, (content, _, owner) in entries.items()
+            if content == self._setup[key] and owner != self._pipeline.render_hash
+        }
+
+    def _may_be_same_setup(self, key: str) -> bool:
+        """The winner of a race may not have made its entry yet."""
+        return self._ledger.read("setup", key).partition(" ")[0] in ("", self._setup[key])
 
     def _differs_from_earlier_attempt(self, batches: list[Fields]) -> bool:
         """As when a retry can fetch a base that the first attempt could not."""
@@ -86,7 +93,7 @@ class Uploader:
             except AgentError:
                 # Two upload steps that start together both bring the setup, and one of them loses.
                 raced = self._in_build(self._setup_in(batch))
-                if not raced:
+                if not raced or not all(map(self._may_be_same_setup, raced)):
                     raise
                 self._ledger.write("attempt", self._step, _MIXED)
                 arrived |= raced
@@ -107,7 +114,7 @@ class Uploader:
         self._agent.upload(text, may_replace=is_first)
         self._ledger.write("batch", text, _SENT)
         for key in self._setup_in(batch):
-            self._ledger.write("setup", key, self._signature)
+            self._ledger.write("setup", key, f"{self._setup[key]} {self._pipeline.render_hash}")
 
     def _setup_in(self, batch: Fields) -> list[str]:
         return [key for key in _keys(batch) if key in self._setup]
@@ -117,8 +124,18 @@ class Uploader:
 
 
 def describe(batch: Mapping[str, Any], number: int, total: int) -> str:
-    size = upload_size(batch)
-    return f"upload {number} of {total}: {size} {'job' if size == 1 else 'jobs'}"
+    return f"upload {number} of {total}: {counted(upload_size(batch), 'job')}"
+
+
+def _setup_digests(pipeline: Pipeline) -> dict[str, str]:
+    """By key. Edges and a group's members vary with the selection, so they do not count."""
+    entries = plan.walk(pipeline.plan.entries if pipeline.plan else ())
+    keys = {entry.key for entry in entries if entry.level is None}
+    return {
+        step.key: digest(to_json({**step.fields, "depends_on": None, "steps": None}))
+        for step in walk(pipeline.document)
+        if step.key in keys
+    }
 
 
 def _some_of(keys: Sequence[str]) -> str:

@@ -256,3 +256,16 @@ def test_two_levels_uploaded_apart_share_one_setup(project, agent, at_the_same_m
     assert keys(agent) == rendered_keys(project, "ready,merge")
     assert edges(agent.steps[0]) == [("amd-image", False)]
     assert len(agent.annotations) == 2
+
+
+def test_a_different_setup_step_with_the_same_key_is_not_shared(project, agent):
+    upload(project).ok()
+    project.write("platforms/amd.yml", project.read("platforms/amd.yml").replace("make", "bake"))
+    result = upload(project, level="merge")
+    assert (result.status, len(agent.uploads)) == (1, 1)
+    assert 'The key "amd-image" has already been used' in result.stderr
+
+
+def test_each_reason_is_said_once(project, agent):
+    lines = upload(project, "--branch", "topic", level="auto").ok().stderr.splitlines()
+    assert len(lines) == len(set(lines)) > 2
