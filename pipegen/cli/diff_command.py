@@ -23,6 +23,8 @@ from pipegen.review.diff.formats import as_json, as_markdown, as_text
 from pipegen.review.diff.sides import Side, file_side, project_sides
 from pipegen.rules.secrets import redacted
 
+_FILE_SUFFIXES = (".yml", ".yaml", ".json")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("base", nargs="?", metavar="BASE", help="default: HEAD")
@@ -54,15 +56,16 @@ def run(args: Namespace) -> int:
 
 
 def _sides(args: Namespace) -> tuple[Side, Side]:
-    if args.head is not None and any(map(_is_file, (args.base, args.head))):
+    if args.head is not None and _are_files(args.base, args.head):
         return file_side(Path(args.base)), file_side(Path(args.head))
     start = BUNDLED if args.example else Path.cwd()
     return project_sides(start, args.base, args.head, chosen_schema(args))
 
 
-def _is_file(name: str) -> bool:
-    """A pipe counts, for `<(pipegen render ...)`."""
-    return os.access(name, os.F_OK) and not Path(name).is_dir()
+def _are_files(*names: str) -> bool:
+    """A pipe counts, for `<(pipegen render ...)`. A file that is called like a branch does not."""
+    found = [name for name in names if os.access(name, os.F_OK) and not Path(name).is_dir()]
+    return len(found) == len(names) or any(name.endswith(_FILE_SUFFIXES) for name in found)
 
 
 def _wants_colour(choice: str) -> bool:

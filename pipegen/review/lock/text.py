@@ -92,17 +92,22 @@ def _by_job(lock: Lock) -> list[list[str]]:
     """
     blocks: dict[str, list[str]] = {}
     for record in lock.records:
-        role, name = record.part
         if record.file:
             blocks.setdefault(f"## {_quoted(record.file)}", [])
-            title = _quoted(name)
-        elif role == "group":
-            title = f"group {_quoted(name)}"
-        else:
-            owner = record.pipeline.partition("/")[0] if role == "setup" else record.pipeline
-            title = f"{_quoted(owner)} {_quoted(name) if name else 'fields'}"
-        blocks.setdefault(f"# {title}", []).append(_line(record))
+        blocks.setdefault(f"# {' '.join(map(_quoted, _title(record)))}", []).append(_line(record))
     return [*([title, *lines] for title, lines in blocks.items()), ["## end"]]
+
+
+def _title(record: Record) -> list[str]:
+    """Records with one title stand together, as one edit tends to change them all."""
+    role, name = record.part
+    if record.file:
+        return [name]
+    if role == "pipeline":
+        return ["fields", record.pipeline]
+    if role == "group":
+        return [role, name]
+    return [role, record.pipeline.partition("/")[0] if role == "setup" else record.pipeline, name]
 
 
 def _line(record: Record) -> str:
