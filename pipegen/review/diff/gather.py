@@ -61,7 +61,7 @@ def _by_edit(entries: Iterable[Entry], versions: Versions) -> Iterator[Entry]:
     for cases in _grouped(_cases(entries), lambda case: case.change.field).values():
         edits = _edits(cases, versions)
         is_sweeping = is_from_files and len(_names(edits)) >= _MANY_JOBS
-        together = []
+        together: list[Edit] = []
         for edit in edits:
             is_own = len(names_in(edit.places)) == 1 and inherited.isdisjoint(edit.places)
             (own if is_own and not is_sweeping else together).append(edit)
