@@ -7,6 +7,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 from pipegen.catalog.paths import PathPattern
@@ -21,8 +22,6 @@ class PathIndex:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = sorted(set(map(_composed, paths)))
-        self._text = "".join(f"{path}\0" for path in self.paths)
-        self._offsets = [0, *accumulate(len(path) + 1 for path in self.paths)]
         self._known: dict[str, int] = {}
 
     def covered(self, patterns: Sequence[PathPattern], *, by_parents: bool = False) -> int:
@@ -74,16 +73,25 @@ class PathIndex:
         return range(bisect_left(self.paths, prefix), bisect_right(self.paths, prefix, key=start))
 
     def _candidates(self, shape: str) -> Iterator[int]:
-        """The paths that start as `shape` does, and hold its rarest stretch of plain text."""
+        """The paths that might match, found through the rarest part of the shape's plain text."""
         prefix, *stretches = re.split(r"[*?]+", shape)
-        span = self._starting_with(prefix)
-        at, end = self._offsets[span.start], self._offsets[span.stop]
         stretches = [stretch.lstrip("/") for stretch in stretches]  # `**/` can match nothing
-        rarest = min(stretches, key=lambda text: self._text.count(text, at, end), default="")
-        while at < end and (at := self._text.find(rarest, at, end)) >= 0:
-            index = bisect_right(self._offsets, at) - 1
-            yield index
-            at = self._offsets[index + 1]
+        holders: list[Sequence[int]] = [self._starting_with(prefix)]
+        holders += (self._holders.get(part, ()) for text in stretches for part in _trigrams(text))
+        longest = max(stretches, key=len, default="")
+        return (index for index in min(holders, key=len) if longest in self.paths[index])
+
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        holders: dict[str, list[int]] = {}
+        for index, path in enumerate(self.paths):
+            for part in _trigrams(path):
+                holders.setdefault(part, []).append(index)
+        return holders
+
+
+def _trigrams(text: str) -> set[str]:
+    return {text[start : start + 3] for start in range(len(text) - 2)}
 
 
 def _shapes(glob: str) -> list[str]:

@@ -62,7 +62,7 @@ class _Selector:
         self._request = request
         self._notes: list[str] = []
         self._parts: dict[str, tuple[str, ...]] = {}
-        self._why_nothing = "no job is selected"
+        self._why_nothing: str | None = None
         self._whole = self._whole_plan()
         self._jobs = list(self._whole.jobs())
         self._running = {job: f"it is in {job.level or 'the setup'}" for job in self._jobs}
@@ -91,7 +91,8 @@ class _Selector:
         if request.dedupe and len(plan.levels) > 1:
             plan = self._without_twins(plan)
         if not plan.entries:
-            self._notes.append(f"nothing runs: {self._why_nothing}")
+            reason = self._why_nothing or f"no job of {', '.join(plan.levels)} is selected"
+            self._notes.append(f"nothing runs: {reason}")
         decisions = (
             Decision(job, job in self._running, self._running.get(job) or self._left_out[job])
             for job in self._jobs

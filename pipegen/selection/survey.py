@@ -39,6 +39,8 @@ def survey(project: Project, request: Request, platforms: Sequence[str]) -> Surv
             decisions[own.platform, level] = found
         for note in selection.notes:
             said_of.setdefault(note, {})[own.platform] = None
+    if request.levels and not decisions:
+        said_of[f"no jobs at {', '.join(request.levels)}"] = dict.fromkeys(platforms)
     notes = (
         note if len(speakers) == len(platforms) else f"{', '.join(speakers)}: {note}"
         for note, speakers in said_of.items()

@@ -85,6 +85,7 @@ def test_true_on_a_push(text):
         ("build.branch =~ /(a/", "is not valid"),
         ("build.branch =~ /((a{999}){999}){999}/", "over the limit"),
         (" || ".join(["build.branch =~ /a{9999}/"] * 3), "over the limit"),
+        ("build.branch =~ /[" + "abcdefg" * 1000 + "]{15000}/i", "over the limit"),
         ("build.branch =~ /" + "(" * 999 + ")" * 999 + "/", "nested deeper"),
         ("(" * 5000 + "true" + ")" * 5000, "nested deeper"),
         ("!" * 5000 + "true", "nested deeper"),

@@ -64,8 +64,8 @@ def _size(pieces: list[re.Match[str]], literal: str, room: int) -> int:
         elif piece["open"]:
             group_starts.append(size)
         else:
-            size += 1
-            last = size - group_starts.pop() if piece["close"] and group_starts else 1
+            size += len(piece[0])
+            last = size - group_starts.pop() if piece["close"] and group_starts else len(piece[0])
         if len(group_starts) > limits.NESTING:
             raise _refusal(literal, f"is nested deeper than the limit of {limits.NESTING}")
         if size > room:
