@@ -1,0 +1,82 @@
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def lora(shop):
+    shop.append("platforms/pipegen.yml", "vars: {suite: fast}\npipeline: {env: {WIDE: w}}\n")
+    shop.jobs(r"""
+        defaults: {timeout_in_minutes: 20, env: {KEPT: "it's $$5"}}
+        jobs:
+          lora:
+            levels: [ready]
+            sources: [src/]
+            depends_on: [{step: image, allow_failure: true}]
+            parallelism: 3
+            commands:
+              - A=${{ vars.suite }}
+              - echo "$A \$A $KEPT $WIDE $COMMIT $BUILDKITE_PARALLEL_JOB_COUNT"
+              - "false"
+              - echo not reached
+            platforms:
+              amd: {env: {COMMIT: "${BUILDKITE_COMMIT:0:3}"}}
+              cuda: {unsupported: no kernels}
+          other: {sources: [other/], commands: ["test ${{ level }}"]}
+    """)
+    return shop
+
+
+def explained(workspace, *arguments):
+    return workspace.run("explain", *arguments, "--format=json").ok().json["pipelines"]
+
+
+def test_says_where_a_job_runs_and_why_not(lora):
+    assert [(each["runs"], each["reason"]) for each in explained(lora, "LoRA")] == [
+        (True, 'it is in ready; auto picks ready when build.pull_request.labels includes "ready"'),
+        (False, "its levels are ready (platforms/jobs/jobs.yml:4)"),
+        (False, "unsupported: no kernels"),
+        (False, "unsupported: no kernels"),
+    ]
+
+
+def test_follows_the_selection_options(lora):
+    options = ["--level=auto", "--label=ready", "--changed-files", lora.write("list", "src/a.py")]
+    assert [each["reason"] for each in explained(lora, "other", "--platform=amd", *options)] == [
+        "none of its sources changed",
+        'level merge does not match: build.branch == "main"',
+    ]
+    assert explained(lora, "amd-image", *options)[0]["reason"] == "lora needs it"
+    rows = [row.split(maxsplit=7) for row in lora.run("list", "amd", *options).stdout.splitlines()]
+    assert [(row[2], *row[6:]) for row in rows] == [
+        ("JOB", "RUNS", "REASON"),
+        ("lora", "yes", "src/a.py changed"),
+        ("other", "no", "none of its sources changed"),
+    ]
+
+
+def test_traces_each_value_to_its_line(lora):
+    values = {
+        each.pop("field"): tuple(each.values()) for each in explained(lora, "lora")[0]["values"]
+    }
+    jobs = "platforms/jobs/jobs.yml"
+    assert values["timeout_in_minutes"] == (20, "file defaults", jobs, 1)
+    assert values["env.COMMIT"] == ("${BUILDKITE_COMMIT:0:3}", "job, amd", jobs, 14)
+    assert values["depends_on"] == ([{"step": "image", "allow_failure": True}], "job", jobs, 6)
+    assert values["agents.queue"] == ("mi300-1", "hardware", "platforms/amd.yml", 5)
+    assert values["vars.suite"] == ("fast", "vars", "platforms/pipegen.yml", 8)
+    assert values["pipeline.env.WIDE"] == ("w", "pipeline", "platforms/pipegen.yml", 9)
+
+
+def test_the_script_can_be_pasted(lora):
+    script = lora.run("explain", "lora", "--format=script").ok().stdout
+    assert script in lora.run("explain", "lora").stdout
+    pasted = f"BUILDKITE_COMMIT=abcdef\n{script}echo status $? ${{A-unset}}"
+    output = subprocess.check_output(["bash"], input=pasted, text=True)
+    assert output == "fast $A it's $5 w abc 3\nstatus 1 unset\n"
+
+
+def test_refuses_a_typo_and_an_ambiguous_script(lora):
+    assert 'did you mean "lora"' in lora.run("explain", "lorra").findings[0]
+    assert 'did you mean "lora"' in lora.run("list", "--only", "lorra").findings[0]
+    assert lora.run("explain", "other", "--format=script").status == 2
