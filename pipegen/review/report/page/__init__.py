@@ -1,0 +1,64 @@
+"""A report as one HTML page that asks the network for nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import minijinja
+
+from pipegen import __version__
+from pipegen.findings import printable
+from pipegen.review.report import drawing, wording
+from pipegen.review.report.parity import Row
+from pipegen.review.report.survey import Report
+
+
+def to_html(report: Report) -> str:
+    template, style, script = (
+        files(__name__).joinpath(name).read_text(encoding="utf-8")
+        for name in ("page.html.j2", "page.css", "page.js")
+    )
+    environment = minijinja.Environment(
+        templates={"page.html": template},
+        undefined_behavior="strict",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalizer=_printable,
+        filters={
+            "percent": wording.percent,
+            "hours": wording.hours,
+            "duration": wording.length,
+            "limit": wording.limit,
+            "caption": wording.caption,
+            "some": wording.some,
+        },
+    )
+    return environment.render_template(
+        "page.html",
+        report=report,
+        groups=_groups(report),
+        drawings=[(graph, drawing.draw(graph)) for graph in report.graphs],
+        card_width=drawing.CARD_WIDTH,
+        row_height=drawing.ROW_HEIGHT,
+        style=minijinja.safe(style),
+        script=minijinja.safe(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+    )
+
+
+def _printable(value: Any) -> Any:
+    """Users' text may hold control characters, such as those that turn a line around."""
+    return printable(value) if type(value) is str else NotImplemented
+
+
+def _groups(report: Report) -> list[tuple[str, list[tuple[Row, list[Any]]]]]:
+    groups: dict[str, list[tuple[Row, list[Any]]]] = {}
+    for row in report.matrix:
+        cells = [(*place, cell) for place, cell in row.cells.items()]
+        groups.setdefault(row.group, []).append((row, cells))
+    return list(groups.items())

@@ -1,0 +1,109 @@
+import re
+
+import pytest
+
+
+@pytest.fixture
+def report(project):
+    def run(jobs, *options, form="json"):
+        project.jobs(f"defaults: {{commands: [x], timeout_in_minutes: 30}}\njobs: {jobs}\n")
+        result = project.run("report", "--format", form, *options).ok()
+        return result.json if form == "json" else result.stdout
+
+    return run
+
+
+def critical_path(data):
+    pipeline = data["pipelines"][0]
+    path = pipeline["critical_path"]
+    names = [pipeline["nodes"][step]["name"] for step in path["steps"]]
+    return names, path["minutes"], path["unbounded"]
+
+
+def test_parity_tells_declared_gaps_from_unexplained_ones(report):
+    data = report("""{
+        both: {parallelism: 3, soft_fail: true},
+        declared: {platforms: {cuda: , amd: {unsupported: no kernels}}},
+        later: {platforms: {cuda: , amd: {levels: [merge]}}},
+        parked: {levels: [ready], platforms: {cuda: , amd: {skip: flaky}}},
+        quiet: {levels: [ready], platforms: {cuda: , amd: {skip: true}}},
+        extra: {platforms: [amd]}}""")
+    [amd] = data["parity"]
+    assert (amd["percent"], amd["covered"], amd["total"]) == (37.5, 3, 8)
+    assert amd["levels"]["merge"]["percent"] == 66.6
+    assert [tuple(gap.values()) for gap in amd["declared_gaps"]] == [
+        ("declared", ["ready", "merge"], "no kernels"),
+        ("parked", ["ready"], "skipped: flaky"),
+    ]
+    assert [gap["job"] for gap in amd["unexplained_gaps"]] == ["later", "quiet"]
+    cell = data["matrix"][0]["platforms"]["amd"]["ready"]
+    assert (cell["status"], cell["count"]) == ("soft-fail", 3)
+
+
+def test_a_level_that_a_platform_lacks_is_a_declared_gap(project, report):
+    project.append("platforms/amd.yml", "levels: {merge: {unsupported: too few machines}}\n")
+    assert report("{a: {}}")["parity"][0]["declared_gaps"][0]["reason"] == "too few machines"
+    assert report("{a: {}}", "--reference", "AMD")["parity"][0]["percent"] == 100
+    assert 'did you mean "cuda"' in project.run("report", "--reference", "cdua").stderr
+
+
+def test_cost_by_queue(report):
+    jobs = """{
+        a: {gpus: 2, parallelism: 3}, b: {gpus: 2}, parked: {skip: true},
+        c: {queue: "on-{{matrix}}", matrix: [p, q]}}"""
+    costs = report(jobs, "cuda", "--level", "ready")["cost"]
+    hours = {entry["queue"]: entry["cost"]["gpu_hours"] for entry in costs}
+    assert hours == {"l4-2": 4, "on-p": 0.5, "on-q": 0.5}
+
+
+@pytest.mark.parametrize("field", ["timeout_in_minutes: null", "parallelism: $N"])
+def test_an_unknown_limit_leaves_the_cost_unbounded(report, field):
+    jobs = f"{{a: {{}}, open: {{{field}}}}}"
+    total = report(jobs)["cost_by_level"]["ready"]
+    assert (total["gpu_hours"], total["unbounded"]) == (None, ["open"])
+    assert "amd/ready is unbounded: no known timeout or shard count for open" in report(
+        jobs, form="text"
+    )
+
+
+def test_the_critical_path_crosses_groups_and_waits(project):
+    project.jobs("""
+        jobs:
+          short: {group: G, commands: [x], timeout_in_minutes: 5}
+          long: {group: G, commands: [x], timeout_in_minutes: 50}
+          barrier: {wait: }
+          last: {commands: [x], timeout_in_minutes: 10}
+          aside: {commands: [x], timeout_in_minutes: 55, depends_on: []}
+          open: {commands: [x], depends_on: []}
+    """)
+    data = project.run("report", "--format=json").ok().json
+    assert critical_path(data) == (["long", "barrier", "last"], 60, ["open"])
+
+
+def test_mermaid_has_one_arrow_to_a_group_and_none_that_is_implied(report):
+    jobs = """{a: {}, b: {commands: [y], group: G, depends_on: [a]},
+        c: {commands: [y], group: G, depends_on: [a]},
+        d: {depends_on: [a, G]}}"""
+    output = report(jobs, "cuda", "--level=ready", form="markdown")
+    assert re.findall(r"n\d --> n\d", output) == ["n0 --> n1", "n1 --> n4"]
+
+
+def test_a_graph_beyond_mermaids_limits_is_folded(report):
+    members = (f"j{n}: {{commands: [y], group: G, label: {'x' * 1000}}}" for n in range(60))
+    output = report(f"{{{', '.join(members)}}}", "cuda", "--level=ready", form="markdown")
+    assert 'n0[["G, 60 steps"]]' in output
+
+
+def test_labels_stay_text(report):
+    jobs = r'{a: {commands: [y], label: "<script>|`b`\e[31m\"]", group: "``` direction TB"}}'
+    assert r"<script>|`b`\x1b[31m" in report(jobs, form="text")
+    output = report(jobs, form="markdown")
+    assert "<script>" not in output
+    assert r"&lt;script&gt;\|\`b\`" in output
+    assert '["#60;script#62;#124;#96;b#96;#92;x1b#91;31m#34;#93;"]' in output
+    assert '["#96;#96;#96; direction#32;TB"]' in output
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "html"])
+def test_a_project_without_jobs(project, form):
+    assert "amd" in project.run("report", "--format", form).ok().stdout.lower()
