@@ -1,0 +1,171 @@
+"""Fetching builds and artifacts. The token goes to the API's own origin, and comes back nowhere."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from pipegen.buildkite import rest
+from pipegen.buildkite.rest import ArtifactRecord, BuildAddress, BuildRecord, Digest
+from pipegen.buildkite.rest_http import Answer, BrokenConnectionError, Http, RequestError, Sink
+from pipegen.findings import PipegenError, refusal
+
+_MOST_REDIRECTS = 5
+_MOST_PAGES = 1000
+_LARGEST_ARTIFACT = 10 << 30
+_PAUSES_AFTER_FAILURE = (1, 4)
+_MOST_RATE_LIMIT_WAITS = 5
+_RATE_LIMIT_WINDOW = 60
+_RESET_HEADERS = ("RateLimit-Reset", "RateLimit-User-Reset", "Retry-After")
+_SHORTEST_SECRET = 6  # as for the agent's redaction: less would garble ordinary words
+_ADVICE = {
+    401: "check BUILDKITE_API_TOKEN",
+    403: "the token needs the scopes read_builds and, for artifacts, read_artifacts",
+    404: "check the URL, and that the token has access to the organization",
+}
+
+T = TypeVar("T")
+
+
+class _StatusError(RequestError):
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(f"HTTP {answer.status}{_explanation(answer.error_body)}")
+        self.status = answer.status
+
+
+class Client:
+    def __init__(self, root: str, token: str, seconds: float, note: Callable[[str], None]) -> None:
+        """`root` comes from `rest.api_root`. `note` hears about every wait."""
+        if not re.fullmatch(r"[\w.~+/=:-]+", token, re.ASCII):
+            raise refusal("bad-token", "BUILDKITE_API_TOKEN holds characters that no token has")
+        self._root, self._token, self._note = root, token, note
+        try:
+            self._http = Http(seconds)
+        except RequestError as error:
+            raise refusal("api-failure", str(error)) from None
+
+    def build(self, address: BuildAddress) -> BuildRecord:
+        url = f"{self._root}{address.api_path}?include_retried_jobs=true"
+        build = rest.parse_build(str(address), self._json(url, str(address))[0])
+        if build.number != address.number:
+            raise self._failure(str(address), f"the API answered with build {build.number}")
+        return build
+
+    def artifacts(self, address: BuildAddress) -> list[ArtifactRecord]:
+        name = f"{address}/artifacts"
+        url: str | None = f"{self._root}{address.api_path}/artifacts?per_page=100"
+        found: dict[ArtifactRecord, None] = {}
+        seen: set[str] = set()
+        while url:
+            if url in seen or len(seen) == _MOST_PAGES:
+                raise self._failure(name, "the pages never end")
+            seen.add(url)
+            data, url = self._json(url, name)
+            found.update(dict.fromkeys(rest.parse_artifacts(name, data)))
+        return list(found)
+
+    def digest(self, artifact: ArtifactRecord) -> Digest:
+        if not artifact.download_url:
+            raise rest.UnavailableError("it has no download_url")
+        try:
+            return self._fetch(artifact.download_url, Digest, Digest.update, _LARGEST_ARTIFACT)[0]
+        except RequestError as error:
+            if isinstance(error, _StatusError) and error.status in (403, 404, 410):
+                raise rest.UnavailableError(self._redacted(str(error))) from None
+            raise self._failure(artifact.path, str(error)) from None
+
+    def _json(self, url: str, name: str) -> tuple[Any, str | None]:
+        """The data, and the URL of the next page."""
+        try:
+            body, answer = self._fetch(
+                url, bytearray, bytearray.extend, rest.LARGEST_JSON, api_only=True
+            )
+            return self._redacted(rest.parse_json(name, bytes(body))), answer.next_page
+        except RecursionError:
+            raise self._failure(name, "the answer is nested too deeply") from None
+        except RequestError as error:
+            advice = _ADVICE.get(error.status) if isinstance(error, _StatusError) else None
+            raise self._failure(name, f"{error}; {advice}" if advice else str(error)) from None
+
+    def _fetch(
+        self,
+        url: str,
+        start: Callable[[], T],
+        add: Callable[[T, bytes], None],
+        most_bytes: int,
+        api_only: bool = False,
+    ) -> tuple[T, Answer]:
+        """Try until the answer is whole, gathering each try's body in a fresh `start()`."""
+        pauses, waits = list(_PAUSES_AFTER_FAILURE), _MOST_RATE_LIMIT_WAITS
+        while True:
+            body = start()
+            try:
+                answer = self._follow(url, partial(add, body), most_bytes, api_only)
+            except BrokenConnectionError as error:
+                failure: RequestError = error
+            else:
+                if answer.status == 200:
+                    return body, answer
+                failure = _StatusError(answer)
+                if answer.status == 429 and waits:
+                    waits -= 1
+                    self._wait(_seconds_to_reset(answer), "the API's rate limit is used up")
+                    continue
+                if answer.status < 500:
+                    raise failure
+            if not pauses:
+                raise failure
+            self._wait(pauses.pop(0), str(failure))
+
+    def _follow(self, url: str, sink: Sink, most_bytes: int, api_only: bool) -> Answer:
+        is_trusted = True
+        for _ in range(1 + _MOST_REDIRECTS):
+            # Once another host has had a say in the URL, even a way back to the API gets no token.
+            is_trusted = is_trusted and self._is_api(url)
+            if api_only and not is_trusted:
+                raise RequestError(f'the API points to another host, "{rest.origin(url)[1]}"')
+            answer = self._http.get(url, self._token if is_trusted else None, sink, most_bytes)
+            if not answer.redirect:
+                return answer
+            url = answer.redirect
+        raise RequestError("too many redirects")
+
+    def _is_api(self, url: str) -> bool:
+        return rest.origin(url) == rest.origin(self._root)
+
+    def _wait(self, seconds: int, reason: str) -> None:
+        self._note(f"{self._redacted(reason)}; trying again in {seconds} s")
+        time.sleep(seconds)
+
+    def _failure(self, name: str, reason: str) -> PipegenError:
+        return refusal("api-failure", f"cannot fetch {name}: {self._redacted(reason)}")
+
+    def _redacted(self, value: Any) -> Any:
+        """An answer may quote the token: in an error, or in a label that upload expanded."""
+        if isinstance(value, dict):
+            return {key: self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        if isinstance(value, str) and len(self._token) >= _SHORTEST_SECRET:
+            return value.replace(self._token, "[REDACTED]")
+        return value
+
+
+def _seconds_to_reset(answer: Answer) -> int:
+    """Either limit may be the one that is used up, and neither lasts longer than its window."""
+    given = (answer.headers.get(name, "") for name in _RESET_HEADERS)
+    seconds = [int(text) for text in given if re.fullmatch("[0-9]{1,12}", text)]
+    return min(max(seconds, default=_RATE_LIMIT_WINDOW), _RATE_LIMIT_WINDOW) or 1
+
+
+def _explanation(body: bytes) -> str:
+    """A long message is dropped, not cut: half a token would escape redaction."""
+    try:
+        message = json.loads(body)["message"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+    return f" ({message})" if isinstance(message, str) and 0 < len(message) <= 300 else ""

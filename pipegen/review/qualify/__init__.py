@@ -1,0 +1,1 @@
+"""Whether finished builds prove a pipeline."""

@@ -1,0 +1,81 @@
+"""What the measured times say about timeouts and shards. None of it changes the verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pipegen.render.pipeline import RenderedJob
+from pipegen.review.qualify.verdict import Outcome, Verdict
+
+_CLOSE_SHARE = 0.8
+_GENEROUS_SHARE = 0.25
+_GENEROUS_SPARE_SECONDS = 15 * 60
+_UNEVEN_RATIO = 1.5
+_UNEVEN_SECONDS = 2 * 60
+
+
+@dataclass(frozen=True)
+class Advice:
+    level: str
+    job: str
+    kind: Literal["close to timeout", "generous timeout", "uneven shards"]
+    detail: str
+
+
+def advise(verdict: Verdict) -> Iterator[Advice]:
+    """Only attempts that passed have a time that means anything, and the slowest build decides."""
+    measured: dict[tuple[str, RenderedJob], dict[int, list[Outcome]]] = {}
+    for number, build in enumerate(verdict.builds):
+        for result in build.levels:
+            for outcome in result.outcomes:
+                by_build = measured.setdefault((result.level.name, outcome.run.job), {})
+                by_build.setdefault(number, []).append(outcome)
+    for (level, job), by_build in measured.items():
+        times = [[_seconds(outcome) for outcome in outcomes] for outcomes in by_build.values()]
+        yield from _timeout(level, job, [seconds for shards in times for seconds in shards])
+        if job.step.fields.get("parallelism"):
+            yield from _balance(level, job, times)
+
+
+def clock(seconds: float) -> str:
+    """Rounded up, so that a time over its budget never reads as within it."""
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02}m{rest:02}s" if hours else f"{minutes}m{rest:02}s"
+
+
+def _seconds(outcome: Outcome) -> float | None:
+    last, failure = outcome.run.last, outcome.failure
+    return last.seconds if last and (failure is None or failure.cause == "retried") else None
+
+
+def _timeout(level: str, job: RenderedJob, times: Sequence[float | None]) -> Iterator[Advice]:
+    slowest = max((seconds for seconds in times if seconds is not None), default=None)
+    if not job.timeout or slowest is None:
+        return
+    cleanup = (job.planned and job.planned.spec.cleanup_minutes) or 0
+    allowed = (job.timeout - cleanup) * 60
+    took = f"took {clock(slowest)} of {job.timeout - cleanup}m"
+    is_roomy = slowest <= _GENEROUS_SHARE * allowed and allowed - slowest >= _GENEROUS_SPARE_SECONDS
+    if slowest >= _CLOSE_SHARE * allowed:
+        yield Advice(level, job.name, "close to timeout", took)
+    elif is_roomy and None not in times:
+        enough = 5 * max(1, math.ceil(2 * slowest / 300)) + cleanup
+        yield Advice(level, job.name, "generous timeout", f"{took}; a timeout of {enough} would do")
+
+
+def _balance(
+    level: str, job: RenderedJob, times: Sequence[Sequence[float | None]]
+) -> Iterator[Advice]:
+    by_build = ([seconds for seconds in shards if seconds is not None] for shards in times)
+    uneven = [
+        (slowest - fastest, fastest, slowest)
+        for fastest, slowest in ((min(shards), max(shards)) for shards in by_build if shards)
+        if slowest >= _UNEVEN_RATIO * fastest and slowest - fastest >= _UNEVEN_SECONDS
+    ]
+    if uneven:
+        _, fastest, slowest = max(uneven)
+        yield Advice(level, job.name, "uneven shards", f"from {clock(fastest)} to {clock(slowest)}")

@@ -1,0 +1,99 @@
+"""Whether jobs left the artifacts that they declare, and whether those are intact."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pipegen.buildkite.globs import GlobError, compile_glob
+from pipegen.buildkite.interpolation import interpolate, variables
+from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
+from pipegen.data import listed
+from pipegen.review.qualify.runs import Run
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    """A build's artifacts, wherever they are kept."""
+
+    records: Sequence[ArtifactRecord]
+    digest: Callable[[ArtifactRecord], Digest]
+
+
+@dataclass(frozen=True)
+class ArtifactFault:
+    job: str
+    path: str
+    """A glob, or the path of one artifact."""
+    problem: str
+
+
+@dataclass(frozen=True)
+class ArtifactCheck:
+    verified: int
+    faults: tuple[ArtifactFault, ...]
+
+
+def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifacts) -> ArtifactCheck:
+    """Each shard answers for itself, and only with what its last attempt uploaded."""
+    by_job: dict[str | None, list[ArtifactRecord]] = {}
+    for record in artifacts.records:
+        by_job.setdefault(record.job_id, []).append(record)
+    verified, faults = 0, []
+    for run in runs:
+        if run.last is None or run.last.finished_at is None:
+            continue
+        declared: dict[ArtifactRecord, None] = {}
+        for glob in _globs(run):
+            matches = _matching(_as_stored(glob, build), by_job.get(run.last.id, ()))
+            finished = [match for match in matches if match.state == "finished"]
+            declared.update(dict.fromkeys(finished))
+            if not finished:
+                nearest = f"; {matches[0].path} is {matches[0].state}" if matches else ""
+                faults.append(ArtifactFault(run.name, glob, f"no finished artifact{nearest}"))
+        for record in declared:
+            if problem := _damage(record, artifacts):
+                faults.append(ArtifactFault(run.name, record.path, problem))
+            else:
+                verified += 1
+    return ArtifactCheck(verified, tuple(faults))
+
+
+def _globs(run: Run) -> Iterator[str]:
+    for entry in listed(run.job.step.fields.get("artifact_paths")):
+        yield from filter(None, map(str.strip, entry.split(";")))
+
+
+def _as_stored(glob: str, build: BuildRecord) -> str:
+    """The glob for paths as the agent records them. What only the upload knew matches anything."""
+    unknown = {v.name: "**" for v in variables(glob) if v.operator not in (":-", "-")}
+    pattern = interpolate(glob, lambda name: build.variable(name) or unknown.get(name))
+    if pattern.startswith("~/"):
+        return f"**{pattern[1:]}"
+    return "/".join(part for part in pattern.split("/") if part not in ("", "."))
+
+
+def _matching(pattern: str, records: Iterable[ArtifactRecord]) -> list[ArtifactRecord]:
+    try:
+        glob = compile_glob(pattern)
+    except GlobError:
+        return []
+    return [record for record in records if glob.matches(record.path.replace("\\", "/"))]
+
+
+def _damage(record: ArtifactRecord, artifacts: Artifacts) -> str | None:
+    if not record.sha1sum and not record.sha256sum:
+        return "no checksum is recorded"
+    try:
+        digest = artifacts.digest(record)
+    except UnavailableError as error:
+        return f"cannot be read: {error}"
+    for name, recorded, actual in (
+        ("SHA-256", record.sha256sum, digest.sha256),
+        ("SHA-1", record.sha1sum, digest.sha1),
+    ):
+        if recorded and recorded.lower() != actual.hexdigest():
+            return f"does not match its {name} checksum"
+    if record.file_size not in (None, digest.size):
+        return f"has {digest.size} bytes, not the recorded {record.file_size}"
+    return None

@@ -1,0 +1,124 @@
+"""Whether a job passed, and if not, what kind of failure it was."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Literal
+
+from pipegen.buildkite.graph import prerequisites
+from pipegen.buildkite.rest import JobRecord
+from pipegen.buildkite.steps import walk
+from pipegen.data import KeyPath
+from pipegen.render.pipeline import Pipeline
+from pipegen.review.qualify.runs import Matcher, Run
+
+Cause = Literal[
+    "test failure",
+    "timeout",
+    "lost agent",
+    "never scheduled",
+    "stopped by a dependency",
+    "canceled",
+    "unfinished",
+    "retried",
+    "different pipeline",
+]
+
+LEFT_OUT = ("skipped", "broken")
+
+_TIMEOUT_STATUS = 124  # of timeout(1), and of a job that `cleanup_minutes` stops
+_AGENT_GONE_STATUSES = (-1, 255)
+_AGENT_GONE_REASONS = ("agent_stop", "stack_error", "process_run_error")
+_AGENT_REFUSED_REASONS = ("agent_refused", "agent_incompatible", "signature_rejected")
+_STOPPED_BY_FAILURE = ("waiting_failed", "blocked_failed", "unblocked_failed")
+_WITHOUT_AGENT = ("scheduled", "limited", "expired")
+_HOLDS_UP_OTHERS = ("failed", "timed_out", "canceled", "expired")
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    detail: str
+
+
+def failure_of(run: Run, obstacle: str | None) -> Failure | None:
+    """`obstacle` is what `obstacles` says about the job."""
+    if run.last is None:
+        return Failure("never scheduled", "missing from the build")
+    *earlier, last = (_attempt(record, run, obstacle) for record in run.attempts)
+    if last:
+        soft = "; soft failure" if run.last.soft_failed else ""
+        retried = f"; retries: {run.retries}" if run.retries else ""
+        return Failure(last.cause, last.detail + soft + retried)
+    if run.mismatch:
+        return Failure("different pipeline", run.mismatch)
+    if run.last.is_superseded:
+        return Failure("retried", "its last attempt is not in the build")
+    if run.retries:
+        first = next((f", after: {failure.cause}" for failure in earlier if failure), "")
+        return Failure("retried", f"passed at attempt {run.retries + 1}{first}")
+    return None
+
+
+def obstacles(pipeline: Pipeline, matcher: Matcher) -> dict[KeyPath, str]:
+    """For each step that something holds up, however far upstream, what that is."""
+    needs = prerequisites(list(walk(pipeline.document)))
+    own = {
+        job.step.path: next(_troubles(job.name, matcher.records(job)), None)
+        for job in pipeline.jobs
+    }
+    found: dict[KeyPath, str] = {}
+    for path in TopologicalSorter(needs).static_order():
+        upstream = (own.get(need) or found.get(need) for need in needs[path])
+        if obstacle := next(filter(None, upstream), None):
+            found[path] = obstacle
+    return found
+
+
+def _troubles(name: str, records: list[JobRecord]) -> Iterator[str]:
+    for record in records:
+        if record.type == "manual" and record.state == "blocked":
+            yield f"{name} was not unblocked"
+        elif record.state in _HOLDS_UP_OTHERS and not (record.soft_failed or record.is_superseded):
+            yield f"{name} did not pass"
+
+
+def _attempt(record: JobRecord, run: Run, obstacle: str | None) -> Failure | None:
+    state = record.state or "unknown"
+    if state in ("timed_out", "timing_out"):
+        return Failure("timeout", "stopped at the step's timeout")
+    if state in ("passed", "failed"):
+        return _ended(record, is_trigger=run.job.step.kind == "trigger")
+    if state in _WITHOUT_AGENT:
+        return Failure("never scheduled", f"no agent took it ({state})")
+    if state in _STOPPED_BY_FAILURE:
+        return Failure("stopped by a dependency", obstacle or "an earlier step failed")
+    if state == "skipped" or (state == "broken" and (record.broken_reason or not obstacle)):
+        return Failure("never scheduled", f"skipped ({record.broken_reason or state})")
+    if record.started_at is None and (obstacle or state == "blocked"):
+        return Failure("stopped by a dependency", obstacle or "a block step was not unblocked")
+    if state in ("canceled", "canceling"):
+        return Failure("canceled", "while it ran" if record.started_at else "before it started")
+    return Failure("unfinished", f"its state is {state}")
+
+
+def _ended(record: JobRecord, is_trigger: bool) -> Failure | None:
+    status, reason = record.exit_status, record.signal_reason
+    exited = "no exit status" if status is None else f"exit status {status}"
+    # A job that times out is sent a cancel signal, and passes if it then exits with 0.
+    if reason == "cancel" or status == _TIMEOUT_STATUS:
+        return Failure("timeout", exited if status else f"stopped by a signal, {exited}")
+    if reason in _AGENT_REFUSED_REASONS:
+        return Failure("never scheduled", f"the agent did not run it ({reason})")
+    if reason in _AGENT_GONE_REASONS or status in _AGENT_GONE_STATUSES:
+        return Failure(
+            "lost agent", f"{exited}, {reason}" if reason in _AGENT_GONE_REASONS else exited
+        )
+    if record.state == "failed" or status or record.soft_failed:
+        return Failure("test failure", "the triggered build failed" if is_trigger else exited)
+    if not is_trigger and (status is None or record.seconds is None):
+        lacks = "exit status" if status is None else "start and finish"
+        return Failure("unfinished", f"marked as passed, but has no {lacks}")
+    return None

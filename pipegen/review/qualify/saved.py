@@ -1,0 +1,57 @@
+"""Builds that were saved as files, and the artifacts beside them.
+
+For `7.json`, the list is `7.artifacts.json` and the files are `7.artifacts/JOB_ID/PATH`.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pipegen.buildkite import rest
+from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
+from pipegen.findings import refusal
+from pipegen.review.qualify.artifacts import Artifacts
+
+_CHUNK = 1 << 20
+
+
+def saved_build(path: Path) -> BuildRecord:
+    return rest.parse_build(str(path), _json(path))
+
+
+def artifact_list_of(path: Path) -> Path:
+    return path.with_suffix(".artifacts.json")
+
+
+def saved_artifacts(path: Path) -> Artifacts:
+    listing = artifact_list_of(path)
+    records = rest.parse_artifacts(str(listing), _json(listing))
+    return Artifacts(records, partial(_digest, listing.with_suffix("")))
+
+
+def _json(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            content = file.read(rest.LARGEST_JSON + 1)
+    except OSError as error:
+        raise refusal("unreadable-file", f"cannot read {path}: {error.strerror}") from None
+    if len(content) > rest.LARGEST_JSON:
+        raise refusal("input-limit", f"{path} is larger than {rest.LARGEST_JSON >> 20} MiB")
+    return rest.parse_json(str(path), content)
+
+
+def _digest(folder: Path, record: ArtifactRecord) -> Digest:
+    path, digest = folder / record.job_id / record.path, Digest()
+    try:
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise UnavailableError(f"its path leads out of {folder}")
+        if not path.is_file():
+            raise UnavailableError(f"there is no file {path}")
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+    except (OSError, ValueError, RuntimeError) as error:  # a NUL in the path, or a loop of links
+        raise UnavailableError(str(error)) from None
+    return digest

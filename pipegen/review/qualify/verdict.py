@@ -1,0 +1,201 @@
+"""Holding builds against the rendered pipelines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.rest import BuildRecord
+from pipegen.findings import Finding, raise_errors
+from pipegen.plan.expand import scopes_of
+from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.render.project import Project
+from pipegen.review.diff.wording import counted
+from pipegen.review.qualify.artifacts import ArtifactCheck, Artifacts, check_artifacts
+from pipegen.review.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
+from pipegen.review.qualify.runs import Matcher, Run
+
+_HASH = re.compile("[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    pipeline: Pipeline
+    budget_minutes: int | None
+
+    def jobs(self, setup: bool = False) -> Iterator[RenderedJob]:
+        """The steps that have a result. Waits and gates have none."""
+        for job in self.pipeline.jobs:
+            if (
+                job.step.kind in ("command", "trigger")
+                and job.planned
+                and job.planned.is_setup == setup
+            ):
+                yield job
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class LevelResult:
+    level: Level
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def passed(self) -> int:
+        return sum(outcome.failure is None for outcome in self.outcomes)
+
+    @property
+    def soft_failures(self) -> int:
+        return sum(bool(o.run.last and o.run.last.soft_failed) for o in self.outcomes)
+
+    @property
+    def retries(self) -> int:
+        return sum(outcome.run.retries for outcome in self.outcomes)
+
+    @property
+    def is_absent(self) -> bool:
+        return not any(outcome.run.attempts for outcome in self.outcomes)
+
+    @property
+    def seconds(self) -> float | None:
+        """From the first job's start to the last one's finish."""
+        records = [record for outcome in self.outcomes for record in outcome.run.attempts]
+        starts = [record.started_at for record in records if record.started_at]
+        ends = [
+            record.finished_at
+            for record in records
+            if record.seconds is not None and record.finished_at
+        ]
+        return (max(ends) - min(starts)).total_seconds() if ends else None
+
+    @property
+    def is_over_budget(self) -> bool:
+        budget = self.level.budget_minutes
+        return budget is not None and (self.seconds or 0) > budget * 60
+
+    @property
+    def qualified(self) -> bool:
+        return 0 < self.passed == len(self.outcomes) and not self.is_over_budget
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    build: BuildRecord
+    setup: tuple[Outcome, ...]
+    """The setup steps that the build ran. It may have left them out, and reused their work."""
+    levels: tuple[LevelResult, ...]
+    artifacts: ArtifactCheck | None
+
+    @property
+    def qualified(self) -> bool:
+        return (
+            all(level.qualified for level in self.levels)
+            and not any(outcome.failure for outcome in self.setup)
+            and not (self.artifacts and self.artifacts.faults)
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    platform: str
+    levels: tuple[Level, ...]
+    builds: tuple[BuildResult, ...]
+    repeat: int
+
+    @property
+    def repeat_fault(self) -> str | None:
+        """Why these are not enough different builds of one commit."""
+        if self.repeat == 1:
+            return None
+        builds = _different(result.build for result in self.builds)
+        commits = [build.commit.lower() for build in builds]
+        if any(
+            commits.count(commit) >= self.repeat for commit in commits if _HASH.fullmatch(commit)
+        ):
+            return None
+        if len(builds) < self.repeat:
+            has = f"got {counted(len(builds), 'different build')}"
+        elif len(set(commits)) > 1:
+            has = f"these are of {len(set(commits))} commits"
+        else:
+            has = f'"{builds[0].commit}" is not a commit hash'
+        return f"--repeat {self.repeat} needs {self.repeat} different builds of one commit; {has}"
+
+    @property
+    def qualified(self) -> bool:
+        """Every build counts: a failure is not made up for by passing often enough."""
+        return all(build.qualified for build in self.builds) and not self.repeat_fault
+
+
+def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tuple[Level, ...]:
+    """Each is rendered by itself, since levels may have been separate uploads of one build."""
+    levels = []
+    for name in project.levels(names):
+        scopes = scopes_of(project.catalog, platform, name)
+        budgets = [getattr(scope.model, "budget_minutes", None) for scope in reversed(scopes)]
+        levels.append(
+            Level(name, project.render(platform, [name]), next(filter(None, budgets), None))
+        )
+    raise_errors(_shared_keys(levels))
+    return tuple(levels)
+
+
+def judge(levels: Sequence[Level], build: BuildRecord, artifacts: Artifacts | None) -> BuildResult:
+    matcher = Matcher(build)
+
+    def outcomes(level: Level, jobs: Iterable[RenderedJob]) -> tuple[Outcome, ...]:
+        held_up = obstacles(level.pipeline, matcher)
+        return tuple(
+            Outcome(run, failure_of(run, held_up.get(job.step.path)))
+            for job in jobs
+            for run in matcher.runs(job)
+        )
+
+    ran = (
+        job
+        for job in levels[0].jobs(setup=True)
+        if any(record.state not in LEFT_OUT for record in matcher.records(job))
+    )
+    setup = outcomes(levels[0], ran)
+    results = tuple(LevelResult(level, outcomes(level, level.jobs())) for level in levels)
+    runs = [outcome.run for part in (setup, *(r.outcomes for r in results)) for outcome in part]
+    check = check_artifacts(build, runs, artifacts) if artifacts else None
+    return BuildResult(build, setup, results, check)
+
+
+def _shared_keys(levels: Sequence[Level]) -> Iterator[Finding]:
+    """One job of the build must not pass for two."""
+    owners: dict[str, str] = {}
+    for level in levels:
+        for job in level.jobs():
+            key = preview(job.step.key or "")
+            if (owner := owners.setdefault(key, level.name)) != level.name:
+                message = (
+                    f'{owner} and {level.name} both use the key "{key}", so no build holds both;'
+                    " qualify them apart"
+                )
+                yield level.pipeline.locate((*job.step.path, "key")).finding(
+                    "duplicate-key", message
+                )
+
+
+def _different(builds: Iterable[BuildRecord]) -> list[BuildRecord]:
+    """A build may have been given twice, say as a file and as a URL."""
+    different: list[BuildRecord] = []
+    for build in builds:
+        if not any(_is_same(build, other) for other in different):
+            different.append(build)
+    return different
+
+
+def _is_same(one: BuildRecord, other: BuildRecord) -> bool:
+    in_other_pipeline = one.web_url and other.web_url and one.web_url != other.web_url
+    return one.number == other.number and not in_other_pipeline
