@@ -64,6 +64,7 @@ jobs:
     timeout_in_minutes: 45
     sources: [engine, tests/parallel/]
     commands: ["${{ vars.pytest }} tests/parallel"]
+    expect: {devices: true} # by the device_probe of each platform
     platforms:
       cuda: {hardware: h100}
       amd:
