@@ -14,7 +14,7 @@ from pipegen.cli.workspace import chosen_schema, project_root
 from pipegen.findings import PipegenError, has_errors
 from pipegen.render.project import Project
 from pipegen.review.check import check
-from pipegen.rules.secrets import redacted
+from pipegen.secrets import redacted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from pipegen.findings import PipegenError
 from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_json, as_markdown, as_text
 from pipegen.review.diff.sides import Side, file_side, project_sides
-from pipegen.rules.secrets import redacted
+from pipegen.secrets import redacted
 
 _FILE_SUFFIXES = (".yml", ".yaml", ".json")
 

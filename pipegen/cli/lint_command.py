@@ -20,8 +20,8 @@ from pipegen.cli.workspace import chosen_schema, comma_separated
 from pipegen.findings import Finding, PipegenError, has_errors, in_order, suggest
 from pipegen.git import GitError, Repository
 from pipegen.rules.lint.files import lint, rule_names
-from pipegen.rules.secrets import redacted
 from pipegen.rules.tree import Tree
+from pipegen.secrets import redacted
 from pipegen.source import Source, decode, read_bytes
 
 

@@ -14,7 +14,7 @@ from pipegen.review.lock.drift import drift
 from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
 from pipegen.review.lock.text import read_lock
 from pipegen.rules.project import check_project
-from pipegen.rules.secrets import redacted
+from pipegen.secrets import redacted
 from pipegen.selection.cases import check_cases
 from pipegen.source import read_bytes
 

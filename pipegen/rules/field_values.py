@@ -14,7 +14,7 @@ from pipegen.data import listed
 from pipegen.findings import suggest
 from pipegen.plan.model import Job
 from pipegen.rules.model import Subject
-from pipegen.rules.secrets import SECRET_NAME
+from pipegen.secrets import SECRET_NAME
 
 _BOUNDS = {"min": "at least", "max": "at most"}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipegen.buildkite.conditions import condition_fault
 from pipegen.buildkite.schema import official_schema
 from pipegen.catalog.load import Catalog
 from pipegen.catalog.policy import SCHEMA_WAIVER
@@ -16,10 +15,10 @@ from pipegen.rules.checks import all_rules
 from pipegen.rules.checks.dead_path import dead_patterns
 from pipegen.rules.contracts import read_contracts
 from pipegen.rules.model import Alarm, Upload
-from pipegen.rules.secrets import redacted
 from pipegen.rules.subjects import of_pipeline
 from pipegen.rules.tree import Tree
 from pipegen.rules.verdicts import Verdicts
+from pipegen.secrets import redacted
 
 _PROJECT_RULES: dict[str, Severity] = {
     "duplicate-key": "error",
@@ -47,7 +46,6 @@ def check_project(
             verdicts.add(rule.name, rule.check(upload), pipeline.name)
         verdicts.add(SCHEMA_WAIVER, _let_past_the_schema(upload))
     _check_shared_builds(project.catalog, uploads, verdicts)
-    verdicts.add("bad-condition", _level_conditions(project.catalog))
     verdicts.add("dead-path", _dead_settings(project, tree) if tree else ())
 
     jobs = [job.planned for pipeline in pipelines for job in pipeline.jobs if job.planned]
@@ -74,15 +72,6 @@ def _let_past_the_schema(upload: Upload) -> Iterator[Alarm]:
         if subject.planned and subject.planned.spec.waives(SCHEMA_WAIVER):
             for problem in official_schema().step_problems(subject.step):
                 yield Alarm(subject.at(), problem.message, (subject,))
-
-
-def _level_conditions(catalog: Catalog) -> Iterator[Alarm]:
-    holders = [(catalog.settings.model.levels, catalog.settings.location)]
-    holders += [(dict(file.model.levels), file.location) for file in catalog.platforms.values()]
-    for levels, location in holders:
-        for name, level in levels.items():
-            if level.when is not None and (fault := condition_fault(level.when)):
-                yield Alarm(location.at("levels", name, "when"), f"when: {fault}")
 
 
 def _dead_settings(project: Project, tree: Tree) -> Iterator[Alarm]:

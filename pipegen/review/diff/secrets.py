@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipegen.review.outline import Part
-from pipegen.rules.secrets import written_secrets
+from pipegen.secrets import written_secrets
 
 # The agent's own list, but in any case and without a prefix too: hiding too much costs little.
 _ENDING = r"(?:password|secret|token|(?:private|ssh|access|secret|api)[_-]key|connection_string)"

@@ -9,7 +9,7 @@ from pipegen.buildkite.interpolation import has_variables, variables
 from pipegen.data import KeyPath, strings_with
 from pipegen.location import Location
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.secrets import SECRET_NAME, written_secrets
+from pipegen.secrets import SECRET_NAME, written_secrets
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
 

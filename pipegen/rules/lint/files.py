@@ -12,9 +12,9 @@ from pipegen.plan.document import blame
 from pipegen.rules.checks import all_rules
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.reading import Document, read_pipelines
-from pipegen.rules.secrets import redacted
 from pipegen.rules.subjects import of_document
 from pipegen.rules.tree import Tree
+from pipegen.secrets import redacted
 from pipegen.source import Source
 
 # What may be wrong about the schema, or about a file that is one of several uploads.

@@ -9,7 +9,6 @@ from functools import cache
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import KeyPath
 from pipegen.findings import Finding
 
@@ -46,9 +45,9 @@ def written_secrets(data: Any, path: KeyPath = ()) -> Iterator[Secret]:
     elif isinstance(data, dict):
         for key, item in data.items():
             # A map of variables, or one entry of a Kubernetes list of them.
-            name = as_text(data.get("name")) if key == "value" else key
+            name = str(data.get("name")) if key == "value" else key
             if "env" in path[-2:] and SECRET_NAME.fullmatch(name) and _is_literal(item):
-                yield Secret((*path, key), f"the value of {name}", as_text(item))
+                yield Secret((*path, key), f"the value of {name}", str(item))
             else:
                 yield from written_secrets(item, (*path, key))
 
@@ -56,7 +55,7 @@ def written_secrets(data: Any, path: KeyPath = ()) -> Iterator[Secret]:
 def _is_literal(value: Any) -> bool:
     if isinstance(value, dict | list):
         return False
-    text = as_text(value)
+    text = str(value)
     return len(text.encode()) >= _SHORTEST_SECRET and not re.match(r"\\?\$", text)
 
 
