@@ -109,6 +109,8 @@ def _reason(error: ValidationError) -> str:
         return error.message[:200]
     found = json.dumps(error.instance, ensure_ascii=False)
     hint = '; quote text that holds ": "' if found[0] == "{" and "text" in expected else ""
+    if "\N{NO-BREAK SPACE}" in found:
+        hint = "; it holds a no-break space, which YAML does not take for a space"
     return f"expected {' or '.join(expected)}, not {found[:60]}{hint}"
 
 

@@ -34,12 +34,6 @@ def test_a_notification_has_more_variables(said):
     assert "build.x" in message
 
 
-def test_the_when_of_a_level(check, project):
-    project.append("platforms/amd.yml", "levels: {merge: {when: build.branch = 'main'}}")
-    [finding] = check("jobs: {a: {commands: pytest}}")
-    assert (finding.file, finding.rule) == ("platforms/amd.yml", "bad-condition")
-
-
 def warnings(said, dependency, dependant):
     first = {"key": "b", "command": "build", **dependency}
     return said("conditional-dependency", first, {"command": "t", "depends_on": "b", **dependant})

@@ -166,6 +166,11 @@ def test_a_file_saved_on_windows_gives_the_same_findings(lint, encoding):
     assert [(finding["line"], finding["column"]) for finding in findings] == [(5, 16)]
 
 
+def test_a_no_break_space_is_named(lint):
+    [finding] = lint("env:\n  MODE:\N{NO-BREAK SPACE}fast\nsteps: []\n")
+    assert "no-break space" in finding["message"]
+
+
 def test_an_amd_suite(lint):
     findings = lint(
         """

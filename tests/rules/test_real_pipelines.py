@@ -2,6 +2,12 @@
 
 from collections import Counter
 
+import yaml
+
+from pipegen.catalog.files import ProjectFiles
+from pipegen.render.project import Project
+from pipegen.rules.project import check_project
+
 
 def lint(folder, *arguments):
     return folder.run("lint", "--format=json", *arguments).ok().json
@@ -40,4 +46,32 @@ def test_the_defects_of_vllm_omni(folder, shared):
         "upload-variable": ["release-pipeline:15"] * 2,
         "secret-in-pipeline": ["npu-nightly:22", "npu-ready:19"],
         "unknown-dependency": ["weekly:10", "weekly:50", "weekly:90"],
+    }
+
+
+def test_the_same_defects_after_import(folder, shared):
+    omni = shared / "omni"
+    for file, platform, level in [
+        ("test-ready.yml", "cuda", "ready"),
+        ("test-merge.yml", "cuda", "merge"),
+        ("test-amd-ready.yaml", "amd", "ready"),
+        ("test-amd-merge.yml", "amd", "merge"),
+    ]:
+        folder.run("import", omni / file, "--platform", platform, "--level", level).ok()
+    # A suite does not say that its runner returns only the last status. The platform has to.
+    amd = yaml.safe_load(folder.read("platforms/amd.yml"))
+    amd["hardware"]["mi325"] |= {"runner": "script", "wrapper": {"errexit": False}}
+    folder.write("platforms/amd.yml", yaml.safe_dump(amd))
+    project = Project.load(ProjectFiles.read(folder.path))
+    tracked = (omni / "tracked-files.txt").read_text(encoding="utf-8").splitlines()
+
+    found = {
+        pipeline.name: Counter(f.rule for f in check_project(project, [pipeline], tracked))
+        for pipeline in project.pipelines()
+    }
+    assert found == {
+        "cuda/ready": {"no-timeout": 23, "inner-timeout": 1, "dead-path": 1},
+        "cuda/merge": {"no-timeout": 7, "inner-timeout": 8},
+        "amd/ready": {"no-timeout": 16, "duplicate-job": 1, "masked-failure": 1},
+        "amd/merge": {"no-timeout": 13, "duplicate-job": 1, "masked-failure": 1},
     }
