@@ -39,6 +39,29 @@ changes:
   ignore: [docs/, "**/*.md"]
   run_all: [docker/, pyproject.toml]
 
+# Pipelines without levels: `pipegen render release`.
+pipelines:
+  release:
+    vars:
+      package: omni
+      queue: release-cpu
+      staging_image: registry.example/omni-staging
+      image: registry.example/omni
+      architectures:
+        x86_64: {queue: release-cpu}
+        aarch64: {queue: release-arm64}
+  rebase:
+    vars:
+      platform: cuda
+      queue: cpu
+      pipegen: &pipegen https://git.example.invalid/pipegen.git
+      build: [./ci/build-image.sh cuda "$BUILDKITE_COMMIT"]
+      conditions: {nightly: build.env("NIGHTLY") == "1"}
+  entry-cuda: {template: entry, vars: {platform: cuda, queue: cpu, pipegen: *pipegen}}
+  entry-amd: {template: entry, vars: {platform: amd, queue: amd-cpu, pipegen: *pipegen}}
+  entry-intel: {template: entry, vars: {platform: intel, queue: cpu, pipegen: *pipegen}}
+  entry-npu: {template: entry, vars: {platform: npu, queue: arm64-cpu, pipegen: *pipegen}}
+
 rules:
   dead-path: "off" # the paths above are imaginary; a real project leaves this on
   amd-keeps-up: warning
