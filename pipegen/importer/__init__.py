@@ -1,0 +1,1 @@
+"""Existing pipelines into a catalogue."""

@@ -1,0 +1,91 @@
+"""Whether rendered steps mean what the imported ones do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import edges, kind_of
+from pipegen.data import KeyPath, dotted, listed
+from pipegen.findings import Finding
+from pipegen.importer.model import SourcePipeline, SourceStep
+from pipegen.importer.reader import locate_field
+from pipegen.importer.spelling import after_upload, respell
+from pipegen.importer.writer import flow
+from pipegen.location import Location
+
+_ABSENT = object()
+_LONGEST_QUOTE = 80
+
+
+def step_differences(
+    steps: Sequence[SourceStep], rendered: Sequence[Any], place: Location, may_add: bool
+) -> Iterator[Finding]:
+    """A render may give a step a key. With `may_add`, it may give it any other field too."""
+    if len(steps) != len(rendered):
+        message = f"{len(steps)} steps are here, but {len(rendered)} in the render"
+        yield place.finding("import-differs", message)
+        return
+    for step, actual in zip(steps, rendered, strict=True):
+        old, new = _meaning(step.fields), _meaning(respell(kind_of(actual), actual))
+        if "key" not in old:
+            new.pop("key", None)
+        for path, message in _differences(old, new, (), may_add):
+            location = locate_field(step.location, *path)
+            yield location.finding("import-differs", f'"{step.step.title}": {message}')
+        yield from step_differences(step.members, actual.get("steps", ()), step.location, may_add)
+
+
+def field_differences(pipeline: SourcePipeline, document: Mapping[str, Any]) -> Iterator[Finding]:
+    old, new = _meaning(pipeline.fields), _meaning(respell(None, document))
+    found = list(_differences(old, new, (), pipeline.is_suite))
+    env = old.get("env", {})
+    # One entry may read another, but only an earlier one.
+    order = [name for name in new.get("env", ()) if name in env]
+    if not found and order != list(env) and any("$" in text for text in env.values()):
+        found.append((("env",), "env has another order in the render"))
+    for path, message in found:
+        yield pipeline.location.at(*path).finding("import-differs", message)
+
+
+def _meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
+    result = {name: value for name, value in fields.items() if value not in (None, [], {}, "")}
+    result.pop("steps", None)
+    if "depends_on" in fields:
+        result["depends_on"] = [e.as_field() for e in sorted(set(edges(fields["depends_on"])))]
+    if "commands" in result:
+        result["commands"] = "\n".join(map(as_text, result["commands"]))
+    if "artifact_paths" in result:
+        result["artifact_paths"] = listed(result["artifact_paths"])
+    return result | ({"kind of step": kind} if (kind := kind_of(fields)) else {})
+
+
+def _differences(old: Any, new: Any, path: KeyPath, may_add: bool) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old if may_add else old | new:
+            pair = old.get(key, _ABSENT), new.get(key, _ABSENT)
+            yield from _differences(*pair, (*path, key), may_add)
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, (*path, index), may_add)
+    elif new is _ABSENT:
+        yield path, f"{dotted(path)} is missing from the render"
+    elif old is _ABSENT:
+        yield path, f"the render adds {dotted(path)}: {_shown(new)}"
+    elif not _is_equal(old, new, path):
+        yield path, f"{dotted(path)} is {_shown(old)} here, but {_shown(new)} in the render"
+
+
+def _is_equal(old: Any, new: Any, path: KeyPath) -> bool:
+    if isinstance(old, str) and isinstance(new, str):
+        return old == new or after_upload(old) == after_upload(new)
+    # Buildkite reads "2" as 2 in its own fields, but a plugin gets its options as they are.
+    if path[0] == "plugins" or isinstance(old, (dict, list)):
+        return type(old) is type(new) and old == new
+    return as_text(old).lower() == as_text(new)
+
+
+def _shown(value: Any) -> str:
+    text = flow(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."

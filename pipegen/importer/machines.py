@@ -1,0 +1,114 @@
+"""What `agents`, `plugins` and `image` tell about a machine, and which machines are one kind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import KeyPath
+from pipegen.importer.model import Machine
+from pipegen.importer.names import slug
+from pipegen.importer.spelling import without_expressions
+
+MACHINE_FIELDS = ("agents", "image", "plugins")
+
+_CHIP = r"(?:[gnxt]pus?|[ablhv]\d{1,3}g?|mi\d{3}x?|ascend\w*|v\d[a-z])"
+_COUNT_KEY = re.compile(r"(?:^|[/_-])(?:[gnxt]pus?|gpu[_-]count|ascend\w*|i915|gaudi)$", re.I)
+_COUNT_IN_TAG = re.compile(rf"(?:^|[_-]){_CHIP}[_-]x?([1-9]\d?)(?=$|[_-])", re.I)
+_ACCELERATOR = re.compile(rf"(?<![a-z0-9])(?:{_CHIP}|cuda|rocm)(?![a-z0-9])|gpu", re.I)
+_NUMBER = re.compile(r"(?<![0-9])([1-9][0-9]{0,8})(?![0-9])")
+_FILLER = frozenset({"queue", "pool", "agents", "true"})
+
+
+def describe_machine(fields: Mapping[str, Any]) -> Machine:
+    agents = fields.get("agents")
+    tags: dict[str, Any] = agents if isinstance(agents, dict) else {}
+    counts = [count for path, value in leaves(fields) if (count := _count_at(path, value))]
+    # A resource limit is surer than a number in the name of a queue.
+    by_key = [count for count, is_named in counts if is_named]
+    mentioned = _ACCELERATOR.search(" ".join(f"{tag} {value}" for tag, value in tags.items()))
+    gpus = next(iter(by_key or [count for count, _ in counts]), int(bool(mentioned)))
+    about = tags.get("queue") or " ".join(f"{tag} {value}" for tag, value in tags.items())
+    dropped = _FILLER | ({str(gpus)} if counts else set())
+    words = [word for word in slug(preview(str(about))).split("-") if word not in dropped]
+    return Machine(fields, gpus, "-".join(words) or "default")
+
+
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    if not value or not isinstance(value, (Mapping, list)):
+        yield path, value
+        return
+    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        yield from leaves(item, (*path, key))
+
+
+def shape(machine: Machine) -> frozenset[tuple[KeyPath, str]]:
+    """Equal for machines that differ at most in their numbers."""
+    return frozenset(
+        (path, _NUMBER.sub("#", repr(value))) for path, value in leaves(machine.fields)
+    )
+
+
+def in_terms_of_gpus(family: Sequence[Machine]) -> dict[str, Any] | None:
+    """Fields that give each of these machines of one shape for its count, if there are any."""
+    counts = [machine.gpus for machine in family]
+    if len(family) > 1 and (0 in counts or len(set(counts)) < len(counts)):
+        return None
+
+    def unify(values: list[Any], path: KeyPath) -> Any:
+        first = values[0]
+        if isinstance(first, Mapping):
+            return {
+                without_expressions(key): unify([value[key] for value in values], (*path, key))
+                for key in first
+            }
+        if isinstance(first, list):
+            return [unify([v[at] for v in values], (*path, at)) for at in range(len(first))]
+        # With one count to go by, only the count itself is known to move with it.
+        is_count = len(values) == 1 and (_count_at(path, first) or (None,))[0] == counts[0]
+        if not is_count and values.count(first) == len(values):
+            return without_expressions(first)
+        return _formula(values, counts)
+
+    try:
+        fields: dict[str, Any] = unify([machine.fields for machine in family], ())
+    except _NoFormulaError:
+        return None
+    return fields
+
+
+class _NoFormulaError(Exception):
+    """Numbers that are neither constant nor a multiple of the GPU count."""
+
+
+def _formula(values: list[Any], counts: list[int]) -> Any:
+    if type(values[0]) not in (int, str):
+        raise _NoFormulaError
+    columns = list(zip(*(_NUMBER.split(as_text(value)) for value in values), strict=True))
+    pieces = [without_expressions(column[0]) for column in columns]
+    if len(values) == 1:
+        moving = [at for at in range(1, len(pieces), 2) if pieces[at] == str(counts[0])][-1:]
+    else:
+        moving = [at for at, column in enumerate(columns) if len(set(column)) > 1]
+    for at in moving:
+        factor = int(columns[at][0]) // counts[0]
+        if [str(factor * count) for count in counts] != list(columns[at]):
+            raise _NoFormulaError
+        code = "gpus" if factor == 1 else f"{factor} * gpus"
+        # A string that is one expression would take its type, which is a number.
+        if isinstance(values[0], str) and values[0].isdecimal():
+            code = "gpus | string" if factor == 1 else f"({code}) | string"
+        pieces[at] = f"${{{{ {code} }}}}"
+    return "".join(pieces)
+
+
+def _count_at(path: KeyPath, value: Any) -> tuple[int, bool] | None:
+    """The GPU count that a value gives, and whether its key says that it is one."""
+    text = as_text(value)
+    if path and _COUNT_KEY.search(str(path[-1])) and re.fullmatch(r"[1-9][0-9]{0,2}", text):
+        return int(text), True
+    found = _COUNT_IN_TAG.search(text) if path[:1] == ("agents",) else None
+    return (int(found[1]), False) if found else None

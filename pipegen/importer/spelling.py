@@ -1,0 +1,134 @@
+"""Buildkite's many spellings of a step into one, and that one into the catalogue's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipegen.buildkite.interpolation import InterpolationError, Part, parse
+from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.steps import ALIASES, Kind
+from pipegen.catalog.buildkite_fields import CommonFields, StepFields
+from pipegen.catalog.expressions import literal
+from pipegen.catalog.layered import EVALUATED
+from pipegen.catalog.model import Model
+from pipegen.catalog.validation import Fault, salvage
+from pipegen.data import copied, listed
+from pipegen.plan.kinds import FIELDS_OF_KIND
+
+SYNONYMS = {**ALIASES, "waiter": "wait", "manual": "block"}
+GATES = ("wait", "block", "input")
+NULL_SAYS_SOMETHING = frozenset({"depends_on", "group", *GATES})
+
+
+def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Of two spellings of a field the main one counts, as it does for the agent."""
+    result: dict[str, Any] = {}
+    for spelling, value in fields.items():
+        name = SYNONYMS.get(spelling, spelling)
+        is_said = value is not None or name in NULL_SAYS_SOMETHING
+        if is_said and (name == spelling or name not in result):
+            result[name] = _RESPELL.get(name, copied)(value)
+    if kind in GATES and "type" not in result:
+        result.setdefault(str(kind), None)
+    if kind == "group" and result.get("group") is None and "label" in result:
+        result["group"] = result.pop("label")
+    return result
+
+
+def catalogue_values(kind: Kind, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Fault]]:
+    """What a job or group has to say for its step to come out with `fields`."""
+    if kind == "group":
+        rest = {name: value for name, value in fields.items() if name not in ("group", "label")}
+        values, faults = typed(CommonFields, {"label": fields.get("group"), **rest})
+        unmodelled = {"label": fields["label"]} if "label" in fields else {}
+    else:
+        modelled = FIELDS_OF_KIND[kind].intersection(StepFields.spellings())
+        values, faults = typed(StepFields, {k: v for k, v in fields.items() if k in modelled})
+        unmodelled = {name: value for name, value in fields.items() if name not in modelled}
+        if kind in ("command", "trigger"):
+            values.setdefault("label", None)
+        elif kind != "wait" and fields.get(kind, "") is None:
+            unmodelled[kind] = None  # or it would show the job's name
+    if any(map(needs_interpolation, [values.get("label") or "", *values.get("commands", ())])):
+        values["interpolate"] = True
+    return values | ({"passthrough": unmodelled} if unmodelled else {}), faults
+
+
+def typed(model: type[Model], fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Fault]]:
+    """`fields` as the catalogue will read them, in their own order."""
+    result, faults = salvage(model, fields, EVALUATED)
+    given = result.given() if result else {}
+    if given.get("depends_on"):
+        given["depends_on"] = [dependency.edge.as_field() for dependency in given["depends_on"]]
+    return {name: copied(given[name]) for name in fields if name in given}, faults
+
+
+def after_upload(text: str) -> tuple[Part, ...]:
+    """The literal text and the variables that upload sees, however they were escaped."""
+    try:
+        parsed = parse(text)
+    except InterpolationError:
+        return (text,)
+    parts: list[Part] = []
+    for part in parsed:
+        if isinstance(part, str) and parts and isinstance(parts[-1], str):
+            parts[-1] += part
+        else:
+            parts.append(part)
+    return tuple(parts)
+
+
+def needs_interpolation(text: str) -> bool:
+    return "$" in text and after_upload(text) != (text,)
+
+
+def without_expressions(value: Any) -> Any:
+    """`value`, so written that the catalogue takes a `${{` in it for text."""
+    if isinstance(value, dict):
+        return {literal(key): without_expressions(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_expressions(item) for item in value]
+    return literal(value) if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    """Maps and lists are left for validation to refuse."""
+    return value if isinstance(value, (dict, list)) else as_text(value)
+
+
+def _text_map(value: Any) -> Any:
+    return {name: _text(item) for name, item in value.items()} if isinstance(value, dict) else value
+
+
+def _agents(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(tag, str) and "=" in tag for tag in value):
+        return dict(tag.split("=", 1) for tag in value)
+    return _text_map(value)
+
+
+def _plugins(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [{name: copied(config)} for name, config in value.items()]
+    return listed(copied(value))
+
+
+def _matrix(value: Any) -> Any:
+    """The agent has made `3.0` the number 3 by the time that it reaches a job."""
+    if isinstance(value, dict):
+        return {name: _matrix(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_matrix(item) for item in value]
+    return as_text(value) if isinstance(value, float) else value
+
+
+_RESPELL = {
+    "label": _text,
+    "key": _text,
+    "commands": lambda value: [_text(line) for line in listed(value)],
+    "depends_on": lambda value: [] if value == "" else copied(value),
+    "env": _text_map,
+    "agents": _agents,
+    "plugins": _plugins,
+    "matrix": _matrix,
+}

@@ -1,0 +1,112 @@
+"""Catalogue YAML as a person would write it: short values on one line, comments in place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pipegen.buildkite.emit import inline_json, inline_text, to_yaml
+from pipegen.importer.outline import Comment
+
+_WIDTH = 100
+_LONGEST_FLOW = 64
+_FLOW_PUNCTUATION = re.compile(r"[,\[\]{}?]|:\W")
+_RELATIVE_PATH = re.compile(r"\.{0,2}/|\.[a-z]\w*/")
+_ALWAYS_BLOCK = frozenset({"commands", "plugins", "jobs", "groups", "hardware", "paths"})
+_SPACED = frozenset({"jobs", "hardware"})
+
+
+@dataclass(frozen=True)
+class Commented:
+    value: Any
+    above: Sequence[str] = ()
+    below: Sequence[str] = ()
+
+
+def with_comments(fields: Mapping[str, Any], comments: Sequence[Comment]) -> Commented:
+    """Each comment goes above the deepest part of its path that `fields` still has."""
+
+    def place(value: Any, own: Sequence[Comment]) -> Commented:
+        parts = dict(enumerate(value)) if isinstance(value, list) else value
+        inner: dict[Any, list[Comment]] = {}
+        above = []
+        for path, text in own:
+            if path and isinstance(parts, dict) and path[0] in parts:
+                inner.setdefault(path[0], []).append(Comment(path[1:], text))
+            else:
+                above.append(text)
+        if inner:
+            parts = parts | {key: place(parts[key], found) for key, found in inner.items()}
+            value = list(parts.values()) if isinstance(value, list) else parts
+        return Commented(value, above)
+
+    return place(dict(fields), comments)
+
+
+def block_lines(entries: Mapping[str, Any], indent: int, parent: str = "") -> list[str]:
+    """The entries of a map that stands under the key `parent`."""
+    lines: list[str] = []
+    for key, value in entries.items():
+        if lines and (not indent or parent in _SPACED):
+            lines.append("")
+        lines += _lines(f"{inline_text(key)}:", value, indent, key)
+    return lines
+
+
+def is_spaced(parent: str) -> bool:
+    """Whether empty lines part the entries under this key."""
+    return parent in _SPACED
+
+
+def flow(value: Any) -> str:
+    """On one line, which has no room for comments."""
+    if isinstance(value, Commented):
+        return flow(value.value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, (list, tuple)):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    if not isinstance(value, str):
+        return inline_json(value)
+    return inline_json(value) if _FLOW_PUNCTUATION.search(value) else _text(value)
+
+
+def _lines(lead: str, value: Any, indent: int, key: str) -> list[str]:
+    margin = " " * indent
+    if isinstance(value, Commented):
+        above, below = ([margin + text for text in part] for part in (value.above, value.below))
+        return [*above, *_lines(lead, value.value, indent, key), *below]
+    if isinstance(value, str):
+        header, *body = to_yaml({"text": value}).removesuffix("\n").split("\n")
+        first = header.removeprefix("text: ") if body else _text(value)
+        return [f"{margin}{lead} {first}", *(line and margin + line for line in body)]
+    if not value or not isinstance(value, (dict, list, tuple)):
+        return [f"{margin}{lead} {flow(value)}"]
+    if key not in _ALWAYS_BLOCK and _is_flat(value) and (lead != "-" or len(value) > 1):
+        line = f"{margin}{lead} {flow(value)}"
+        if len(flow(value)) <= _LONGEST_FLOW and len(line) <= _WIDTH:
+            return [line]
+    if not isinstance(value, dict):
+        items = (line for item in value for line in _lines("-", item, indent + 2, ""))
+        return [margin + lead, *items]
+    inner = block_lines(value, indent + 2, key)
+    if lead != "-":
+        return [margin + lead, *inner]
+    first_key = next(at for at, line in enumerate(inner) if not line.lstrip().startswith("#"))
+    above = [line[2:] for line in inner[:first_key]]
+    return [*above, f"{margin}- {inner[first_key][indent + 2 :]}", *inner[first_key + 1 :]]
+
+
+def _is_flat(value: Any) -> bool:
+    return not any(
+        isinstance(item, (dict, list, tuple, Commented)) or (isinstance(item, str) and "\n" in item)
+        for item in (value.values() if isinstance(value, dict) else value)
+    )
+
+
+def _text(text: str) -> str:
+    """A leading dot calls for quotes because of numbers, which a path cannot be taken for."""
+    is_plain_path = _RELATIVE_PATH.match(text) and inline_text(f"x{text}") == f"x{text}"
+    return text if is_plain_path else inline_text(text)
