@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import yaml
-
 from pipegen.catalog.files import ProjectFiles
 from pipegen.render.project import Project
 from pipegen.rules.project import check_project
@@ -58,10 +56,6 @@ def test_the_same_defects_after_import(folder, shared):
         ("test-amd-merge.yml", "amd", "merge"),
     ]:
         folder.run("import", omni / file, "--platform", platform, "--level", level).ok()
-    # A suite does not say that its runner returns only the last status. The platform has to.
-    amd = yaml.safe_load(folder.read("platforms/amd.yml"))
-    amd["hardware"]["mi325"] |= {"runner": "script", "wrapper": {"errexit": False}}
-    folder.write("platforms/amd.yml", yaml.safe_dump(amd))
     project = Project.load(ProjectFiles.read(folder.path))
     tracked = (omni / "tracked-files.txt").read_text(encoding="utf-8").splitlines()
 
