@@ -60,6 +60,8 @@ def run(args: Namespace) -> int:
         f"{target} matches {source.name}; jobs: {result.steps - result.shared} new,"
         f" {result.shared} shared with other pipelines"
     )
+    if not args.dry_run:
+        note("next: pipegen lock")
     return 0
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,10 +26,14 @@ from pipegen.plan.placement import Placer
 from pipegen.render.project import Project
 
 _FIRST_FILE = "main"
+_WRAPPER_COMMENT = [
+    Comment(("wrapper",), "# As in the suite's runner, only the last command's status counts."),
+    Comment(("wrapper",), "# Name that script in `command`."),
+]
 
 
 class Addition:
-    """With `share`, steps join the jobs that they repeat. Without, they get a file to themselves."""
+    """With `share`, steps join the jobs that they repeat. Without, they get their own file."""
 
     def __init__(
         self, project: Project, pipeline: SourcePipeline, target: Target, share: bool
@@ -47,6 +51,10 @@ class Addition:
             for plan in plans.values()
             for entry in walk(plan.entries)
         ]
+        self._keys: dict[str, SourceStep | None] = {
+            **dict.fromkeys(map(preview, outside_keys(pipeline))),
+            **{preview(step.step.key or ""): step for step in pipeline.walk()},
+        }
         self._new_groups: dict[SourceStep, tuple[str, Commented]] = {}
         self.editor = Editor(project.files)
         self.external_keys = self._undeclared_keys()
@@ -73,7 +81,8 @@ class Addition:
         file, add = self.editor.file_of(location), self.editor.add
         for name, family in self._hardware.new.items():
             fields = {"gpu_counts": family.gpu_counts, **family.fields}
-            entry = shown(fields, self._take_comments(family.steps, family.fields))
+            comments = self._take_comments(family.steps, family.fields)
+            entry = shown(fields, [*comments, *(_WRAPPER_COMMENT if "wrapper" in fields else ())])
             entry = replace(entry, value={"gpu_counts": family.gpu_counts, **entry.value})
             add(file, ["hardware", name], entry)
         for name, counts in self._hardware.new_counts.items():
@@ -88,12 +97,12 @@ class Addition:
         base = self._inherited.pipeline_fields()
         own = overrides(base, self._pipeline.fields, base if self._pipeline.is_suite else ())
         if own.values:
-            fields = with_comments(without_expressions(own.values), self._pipeline.comments)
-            add(file, ["levels", self._target.level, "pipeline"], fields)
+            entry = with_comments(without_expressions(own.values), self._pipeline.comments)
+            add(file, ["levels", self._target.level, "pipeline"], entry)
         if own.resets and not self._project.expansion.plans[self._target.platform]:
             add(file, ["pipeline"], Into(dict.fromkeys(own.resets)))
 
-    def _take_comments(self, steps: Iterable[SourceStep], fields: Iterable[str]) -> list[Comment]:
+    def _take_comments(self, steps: Iterable[SourceStep], fields: Container[Any]) -> list[Comment]:
         """The comments on these fields, each once. They go where the fields go."""
         taken: dict[Comment, None] = {}
         for step in steps:
@@ -154,22 +163,27 @@ class Addition:
         parts = [job.defaults, job.own if with_own else None]
         return [layer for part in parts if part for layer in part.layers(*self._target)]
 
+    def _is_anothers_key(self, name: str, step: SourceStep) -> bool:
+        """A job of that name would make `depends_on` ambiguous."""
+        return self._keys.get(name, step) is not step
+
     def _can_share(self, step: SourceStep, name: str) -> bool:
+        if self._is_anothers_key(name, step):
+            return False
         own = self._draft.job(step, name, self._layers(name, with_own=True))
         job = self._project.expansion.placements[name]
         return own.is_possible and can_extend(job, self._target, own.resets)
 
     def _job_names(self) -> dict[SourceStep, str]:
-        """A job must not be named like another step's key, or `depends_on` would be ambiguous."""
-        keys = {preview(step.step.key or ""): step for step in self._pipeline.walk()}
         platform = self._inherited.platform
-        taken = [*self._project.catalog.jobs, *platform.setup, *outside_keys(self._pipeline)]
+        taken = [*self._project.catalog.jobs, *platform.setup]
+        taken += [key for key, step in self._keys.items() if step is None]
         taken += [f"group-{name}" for name in self._draft.groups.values()]
         names = Names([*taken, *(entry.key for _, entry in self._planned)])
         chosen = {}
         for step in self._pipeline.jobs():
             wish = name_for(step)
-            if keys.get(wish, step) is not step:
+            if self._is_anothers_key(wish, step):
                 wish = f"{wish}-job"
             is_known = wish in self._project.catalog.jobs
             wishes = [f"{wish}-{part}" for part in reversed(self._target)] if is_known else []

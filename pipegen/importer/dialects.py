@@ -68,8 +68,9 @@ class Dialect:
     def note_gaps(self, location: Location, uses_presets: bool) -> None:
         if self.is_suite:
             message = (
-                "a suite does not hold what its template adds, such as the image build, the wrapper"
-                " script and the label prefix; give them to the platform before you upload"
+                "a suite does not hold what its template adds, such as the image build and the"
+                " label prefix; add them, and name your script in the hardware's wrapper.command."
+                " Like that script, the jobs keep only the status of their last command"
             )
             self._report(location, message, "warning")
         if uses_presets:

@@ -73,7 +73,8 @@ class Draft:
         chosen = self._hardware.chosen
         uses = Counter(name for name, _ in chosen.values())
         without = sum(job.kind == "command" and job not in chosen for job in self._pipeline.jobs())
-        return {"hardware": name for name, count in uses.most_common(1) if count > 2 * without}
+        usual = [name for name, count in uses.most_common(1) if count > 2 * without]
+        return {"hardware": usual[0]} if usual else {}
 
 
 def written(values: Mapping[str, Any], comments: Sequence[Comment] = ()) -> Commented:
@@ -90,7 +91,7 @@ def shown(values: Mapping[str, Any], comments: Sequence[Comment] = ()) -> Commen
     if len(fields.get("commands") or ()) == 1:
         fields["command"], moved["commands"] = fields.pop("commands")[0], "command"
     for name in ("depends_on", "artifact_paths"):
-        if len(items := fields.get(name) or ()) == 1 and isinstance(items[0], str):
+        if len(items := fields.get(name) or []) == 1 and isinstance(items[0], str):
             fields[name] = items[0]
     order = [*_FIRST, *(name for name in fields if name not in _FIRST + _LAST), *_LAST]
     return with_comments(

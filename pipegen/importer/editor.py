@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
 from pipegen.importer.outline import Entry, Node, outline
-from pipegen.importer.writer import block_lines, flow, is_spaced
+from pipegen.importer.writer import block_lines, comments_in, flow, is_spaced
 from pipegen.location import Location
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -102,7 +102,15 @@ class _Text:
         for key, value in new.items():
             place = value if isinstance(value, Beside) else Beside(value, "")
             neighbour = entries.get(place.neighbour, node.entries[-1])
+            yield from self._lifted_comments(node.start, value) if node.is_flow else ()
             yield self._new_entry(node, neighbour, {key: _plain(value)}, place.is_before, parent)
+
+    def _lifted_comments(self, offset: int, value: Any) -> Iterator[_Splice]:
+        """What goes between braces has its comments above that line."""
+        start = offset - self._column(offset)
+        margin = " " * (len(line := self.text[start:offset]) - len(line.lstrip(" ")))
+        for text in comments_in(_plain(value)):
+            yield _Splice(start, start, f"{margin}{text}\n")
 
     def _new_entry(
         self, node: Node, neighbour: Entry, entry: Mapping[str, Any], is_before: bool, parent: str
@@ -122,6 +130,8 @@ class _Text:
         node, key = entry.value, str(entry.key)
         items = [item.value for item in node.entries] if node.kind == "list" else [node]
         is_empty = node.kind != "alias" and not node.entries and node.text in _NULLS
+        if isinstance(patch, Into) and not patch:
+            return
         if node.has_anchor or not isinstance(patch, (Into, More)):
             self._refuse(entry)
         elif is_empty:
@@ -131,7 +141,12 @@ class _Text:
         elif any(item.kind != "scalar" or item.has_anchor for item in items):
             self._refuse(entry)
         elif isinstance(patch, Into) and any(patch.values()):
-            names: dict[str, Any] = {item.text.lower(): {} for item in items}
+            if node.kind == "list" and not node.is_flow:
+                self._refuse(entry)
+            spelt = (
+                item.text.lower() if item.text.lower() in patch else item.text for item in items
+            )
+            names: dict[str, Any] = {name: {} for name in spelt}
             yield from self._replace(entry, names | _plain(patch), in_flow)
         else:
             yield from self._append(entry, items, list(patch), in_flow)
@@ -143,7 +158,12 @@ class _Text:
         if entry.value.kind == "scalar":
             yield from self._replace(entry, [last.text, *values], in_flow)
         elif entry.value.is_flow:
-            yield _Splice(last.end, last.end, "".join(f", {flow(value)}" for value in values))
+            for value in values:
+                numbers = (item for item in items if item.text.isdecimal() and type(value) is int)
+                if larger := next((item for item in numbers if int(item.text) > value), None):
+                    yield _Splice(larger.start, larger.start, f"{value}, ")
+                else:
+                    yield _Splice(last.end, last.end, f", {flow(value)}")
         else:
             lead = self.text[last.start - self._column(last.start) : last.start]
             at = self._line_end(last.end)
@@ -154,6 +174,7 @@ class _Text:
         if "#" in self.text[start:end]:
             self._refuse(entry)
         if in_flow:
+            yield from self._lifted_comments(start, value)
             yield _Splice(start, end, flow({entry.key: value})[1:-1])
             return
         first, *others = block_lines({str(entry.key): value}, self._column(start))

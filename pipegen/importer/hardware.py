@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
+from string import ascii_lowercase
 from typing import Any
 
 from pipegen.buildkite.scalars import as_text
@@ -20,6 +22,8 @@ from pipegen.importer.machines import (
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, slug
 
+# A suite's script goes on after a failed command, and exits as the last one did.
+_SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False}}
 _CONTAINER_PLUGINS = ("docker#", "kubernetes")
 
 
@@ -66,6 +70,7 @@ def assign_hardware(pipeline: SourcePipeline, inherited: Inherited) -> Assignmen
             new_counts.setdefault(name, []).append(gpus)
     new = _named(families, inherited)
     for name, family in new.items():
+        family.fields |= _SUITE_RUNNER if pipeline.is_suite else {}
         for step in family.steps:
             own = {key: step.values[key] for key in family.fields if key in step.values}
             chosen[step] = name, (step.machine or describe_machine(own)).gpus
@@ -113,14 +118,17 @@ def _is_worthy(family: Family, is_last_chance: bool) -> bool:
 
 
 def _named(families: Sequence[Family], inherited: Inherited) -> dict[str, Family]:
-    """The most used of several namesakes has the plain name, and the others say how they differ."""
+    """The simplest of several namesakes has the plain name, and the others say how they differ."""
     names = Names(inherited.platform.hardware)
     plain = {name: inherited.hardware_fields(name) for name in inherited.platform.hardware}
     named = {}
-    for family in sorted(families, key=lambda family: -len(family.steps)):
+    for family in sorted(families, key=lambda family: len(_traits(family.fields))):
         wish = slug(family.machines[0].name) or "default"
-        traits = _differences(family.fields, plain.setdefault(wish, family.fields))
-        named[names.claim(wish, *(f"{wish}-{trait}" for trait in traits))] = family
+        traits = list(_differences(family.fields, plain.setdefault(wish, family.fields)))
+        suffixes = [*traits, *map("-".join, combinations(traits[:8], 2))]
+        # A number would be taken for a GPU count.
+        suffixes += ascii_lowercase[1:]
+        named[names.claim(wish, *(f"{wish}-{suffix}" for suffix in suffixes))] = family
     return named
 
 
@@ -136,6 +144,7 @@ def _traits(fields: Mapping[str, Any]) -> Counter[tuple[str, str]]:
     for path, value in leaves(fields):
         key, text = path[-1] if path else "", as_text(value)
         if "${{" not in text:
-            words = text if isinstance(key, int) or key == "name" else f"{key} {text}"
+            is_telling = text[:1].isalpha() and len(text) > 4 and not isinstance(value, bool)
+            words = text if is_telling or isinstance(key, int) else key
             traits["-".join(slug(words).split("-")[:3]), text] += 1
     return traits

@@ -27,7 +27,7 @@ from pipegen.source import Source
 class Import:
     warnings: Sequence[Finding]
     texts: Mapping[str, str] = field(default_factory=dict)
-    """The files to write, by their paths below the root. None if the project has it all."""
+    """The files to write, by their paths below the root. Empty if the project has it all."""
     steps: int = 0
     shared: int = 0
     """How many of the steps became overrides of existing jobs."""
@@ -92,7 +92,7 @@ def _steps_at(project: Project, target: Target, is_suite: bool) -> list[Any]:
 def _is_imported(
     project: Project, pipeline: SourcePipeline, target: Target, present: list[Any]
 ) -> bool:
-    """Whether the target holds these steps already. Raises if they can be neither found nor added."""
+    """Whether the target holds these steps. Raises if they can be neither found nor added."""
     count, place = len(pipeline.steps), pipeline.location.at("steps")
     fields = list(field_differences(pipeline, _document(project, target, pipeline.is_suite)))
 
@@ -108,15 +108,12 @@ def _is_imported(
     own = {
         s.get("label") or s.key or (s.get("commands") and repr(s.get("commands"))) for s in steps
     }
+    top_level = [*(s.kind for s in pipeline.steps), *(s.kind for s in existing if not s.group)]
     reasons: Sequence[Finding] = ()
     if marks & own - {None}:
         fault = "has some of these steps, and import never overwrites; edit the catalogue"
         reasons = [*differences(present), *fields]
-    elif any(
-        step.kind in BARRIERS
-        for step in [*pipeline.steps, *existing]
-        if not getattr(step, "group", None)
-    ):
+    elif any(kind in BARRIERS for kind in top_level):
         fault = "has steps, and a wait or block step would tie them to these; use another level"
     elif fields:
         fault = "has steps, whose top-level fields are not the same; use another level"
@@ -140,7 +137,8 @@ def _prove(
     moved = {name for name, _ in now.items() ^ hashes.items()} - {str(target)}
     plan = project.plan(target.platform, [target.level])
     document = _document(project, target, pipeline.is_suite)
-    imported, others = [], []
+    imported: list[Any] = []
+    others: list[Any] = []
     for entry, step in zip(plan.entries, document["steps"], strict=True):
         jobs = (job for job in walk([entry]) if isinstance(job, Job))
         if entry.level:

@@ -15,7 +15,7 @@ from pipegen.importer.spelling import without_expressions
 
 MACHINE_FIELDS = ("agents", "image", "plugins")
 
-_CHIP = r"(?:[gnxt]pus?|[ablhv]\d{1,3}g?|mi\d{3}x?|ascend\w*|v\d[a-z])"
+_CHIP = r"(?:[gnxt]pus?|[abhv]\d{2,3}g?|l40?s?|t4|mi\d{3}x?|ascend\w*|v\d[epx])"
 _COUNT_KEY = re.compile(r"(?:^|[/_-])(?:[gnxt]pus?|gpu[_-]count|ascend\w*|i915|gaudi)$", re.I)
 _COUNT_IN_TAG = re.compile(rf"(?:^|[_-]){_CHIP}[_-]x?([1-9]\d?)(?=$|[_-])", re.I)
 _ACCELERATOR = re.compile(rf"(?<![a-z0-9])(?:{_CHIP}|cuda|rocm)(?![a-z0-9])|gpu", re.I)

@@ -29,7 +29,7 @@ def extend_job(job: Placement, target: Target, said: Commented, resets: Collecti
     elif _shared_levels(job) == [level]:
         entry = own
     else:
-        entry = Commented({"levels": [level], **said.value}, said.above)
+        entry = Commented({**said.value, "levels": [level]}, said.above)
     return Into(platforms=_with(job.own.platforms, job.runs, platform, entry))
 
 

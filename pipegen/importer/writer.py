@@ -14,7 +14,8 @@ _WIDTH = 100
 _LONGEST_FLOW = 64
 _FLOW_PUNCTUATION = re.compile(r"[,\[\]{}?]|:\W")
 _RELATIVE_PATH = re.compile(r"\.{0,2}/|\.[a-z]\w*/")
-_ALWAYS_BLOCK = frozenset({"commands", "plugins", "jobs", "groups", "hardware", "paths"})
+_DEFINITIONS = frozenset({"jobs", "groups", "hardware"})
+_ALWAYS_BLOCK = frozenset({"commands", "plugins", "paths", "defaults", *_DEFINITIONS})
 _SPACED = frozenset({"jobs", "hardware"})
 
 
@@ -51,13 +52,20 @@ def block_lines(entries: Mapping[str, Any], indent: int, parent: str = "") -> li
     for key, value in entries.items():
         if lines and (not indent or parent in _SPACED):
             lines.append("")
-        lines += _lines(f"{inline_text(key)}:", value, indent, key)
+        lines += _lines(f"{inline_text(key)}:", value, indent, key, parent)
     return lines
 
 
 def is_spaced(parent: str) -> bool:
     """Whether empty lines part the entries under this key."""
     return parent in _SPACED
+
+
+def comments_in(value: Any) -> list[str]:
+    if isinstance(value, Commented):
+        return [*value.above, *comments_in(value.value), *value.below]
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [text for item in items for text in comments_in(item)]
 
 
 def flow(value: Any) -> str:
@@ -73,23 +81,24 @@ def flow(value: Any) -> str:
     return inline_json(value) if _FLOW_PUNCTUATION.search(value) else _text(value)
 
 
-def _lines(lead: str, value: Any, indent: int, key: str) -> list[str]:
+def _lines(lead: str, value: Any, indent: int, key: str = "", parent: str = "") -> list[str]:
     margin = " " * indent
     if isinstance(value, Commented):
         above, below = ([margin + text for text in part] for part in (value.above, value.below))
-        return [*above, *_lines(lead, value.value, indent, key), *below]
+        return [*above, *_lines(lead, value.value, indent, key, parent), *below]
     if isinstance(value, str):
         header, *body = to_yaml({"text": value}).removesuffix("\n").split("\n")
         first = header.removeprefix("text: ") if body else _text(value)
         return [f"{margin}{lead} {first}", *(line and margin + line for line in body)]
     if not value or not isinstance(value, (dict, list, tuple)):
         return [f"{margin}{lead} {flow(value)}"]
-    if key not in _ALWAYS_BLOCK and _is_flat(value) and (lead != "-" or len(value) > 1):
+    may_flow = key not in _ALWAYS_BLOCK and (parent not in _DEFINITIONS or isinstance(value, list))
+    if may_flow and _is_flat(value) and (lead != "-" or len(value) > 1):
         line = f"{margin}{lead} {flow(value)}"
         if len(flow(value)) <= _LONGEST_FLOW and len(line) <= _WIDTH:
             return [line]
     if not isinstance(value, dict):
-        items = (line for item in value for line in _lines("-", item, indent + 2, ""))
+        items = (line for item in value for line in _lines("-", item, indent + 2))
         return [margin + lead, *items]
     inner = block_lines(value, indent + 2, key)
     if lead != "-":
