@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import count
 
@@ -33,7 +34,7 @@ class Names:
 
 def slug(text: str) -> str:
     """Whole words, as many as fit."""
-    words = _WORD.findall(text.lower())
+    words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
     name = words[0][:_LONGEST] if words else ""
     for word in words[1:]:
         if len(name) + len(word) >= _LONGEST:
