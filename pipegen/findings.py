@@ -98,3 +98,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """One line of text that cannot steer a terminal."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

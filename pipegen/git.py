@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from subprocess import PIPE
 
 _LINK_MODE = b"120000"
 _MOST_LINKS_FOLLOWED = 8
@@ -28,17 +30,25 @@ class Repository:
     def run(self, *arguments: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
         command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
         try:
-            done = subprocess.run(
-                command, cwd=self.top, input=stdin, capture_output=True, timeout=timeout
+            # In a session of its own, a fetch has no terminal to ask for a password on,
+            # and its ssh can be stopped with it.
+            process = subprocess.Popen(
+                command, cwd=self.top, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
             )
-        except subprocess.TimeoutExpired:
-            raise GitError(f"git {arguments[0]} took more than {timeout:g} s") from None
         except (OSError, ValueError) as error:
             raise GitError(f"cannot run git: {error}") from None
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        with process:
+            try:
+                output, complaint = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                raise GitError(f"git {arguments[0]} took more than {timeout:g} s") from None
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGTERM)
+        if process.returncode:
+            said = complaint.decode(errors="replace").strip().partition("\n")[0]
             raise GitError(said.removeprefix("fatal: ") or f"git {arguments[0]} failed")
-        return done.stdout
+        return output
 
     def commit(self, revision: str) -> str | None:
         """The commit that `revision` names, if this clone has it."""

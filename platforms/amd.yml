@@ -3,6 +3,7 @@ vars: {marker: rocm}
 defaults:
   hardware: mi300
   artifact_paths: ["results/**/*"]
+  device_probe: rocminfo | grep -c 'Device Type:.*GPU'
   env: {EXPECTED_GPU_COUNT: "${{ gpus }}"}
 
 hardware:

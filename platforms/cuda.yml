@@ -3,6 +3,7 @@ vars: {marker: cuda}
 defaults:
   hardware: l4
   artifact_paths: ["results/**/*"]
+  device_probe: nvidia-smi --list-gpus | grep -c '^GPU'
 
 x-retry: &retry-lost-agents
   automatic:

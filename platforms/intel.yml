@@ -3,6 +3,7 @@ vars: {marker: xpu}
 defaults:
   hardware: b60
   artifact_paths: ["results/**/*"]
+  device_probe: sycl-ls | grep -c 'level_zero:gpu'
 
 hardware:
   b60:

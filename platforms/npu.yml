@@ -3,6 +3,7 @@ vars: {marker: npu}
 defaults:
   hardware: a2
   artifact_paths: ["results/**/*"]
+  device_probe: ls /dev | grep -c '^davinci[0-9]'
 
 hardware:
   a2:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -28,6 +29,8 @@ KIND_OF_FIELD: dict[str, Kind] = {
     "group": "group",
 }
 ALIASES = {"name": "label", "id": "key", "identifier": "key", "command": "commands"}
+
+_MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 
 
 class Problem(NamedTuple):
@@ -123,6 +126,14 @@ def _open(entry: Any, path: KeyPath, group: Step | None) -> Step:
     return Step(path, kind_of(entry), entry, group)
 
 
+def skip_of(step: Step) -> str | bool:
+    """Why the step or its group is skipped; True if no reason is given, False if it runs."""
+    own = as_text(step.fields.get("skip"))
+    if own in ("", "false"):
+        return skip_of(step.group) if step.group else False
+    return own == "true" or own
+
+
 def plugins(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each plugin's name and configuration, from the list or the map spelling."""
     for entry in listed(fields.get("plugins")):
@@ -157,6 +168,11 @@ def matrix_cells(matrix: Any) -> list[dict[str, str]]:
         elif cell not in cells:
             cells.append(cell)
     return cells
+
+
+def with_cell(text: str, cell: Mapping[str, str]) -> str:
+    """`text` as the job of one matrix cell has it."""
+    return _MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text)
 
 
 def copies(fields: Mapping[str, Any]) -> int:

@@ -28,6 +28,8 @@ _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
 }
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_ODD_INDENT = re.compile("^ *[\xa0\u3000]", re.MULTILINE)
+_TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 _CHARACTERS_PER_VALUE = 64
 _SYNTAX_HINTS = {
     "mapping values are not allowed": 'check the indentation, and quote text that holds ": "',
@@ -157,8 +159,7 @@ class YamlReader:
     def _check_limits(self, event: Any, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth >= limits.NESTING:
-            message = f"nested deeper than the limit of {limits.NESTING} levels"
-            self.refuse(event.start_mark.index, message, "input-limit")
+            self.refuse(event.start_mark.index, _TOO_DEEP, "input-limit")
         if self._size > limits.YAML_VALUES:
             message = f"over the limit of {limits.YAML_VALUES:,} values, with aliases expanded"
             self.refuse(event.start_mark.index, message, "input-limit")
@@ -172,6 +173,10 @@ class YamlReader:
         line = self.source.lines[self.source.position(offset)[0] - 1]
         if "\t" in line[: len(line) - len(line.lstrip())]:
             self.refuse(offset, "a tab in the indentation; YAML needs spaces")
+        if indent := _ODD_INDENT.search(self.source.text, 0, offset + 1):
+            self.refuse(indent.end() - 1, "a no-break space in the indentation; YAML needs spaces")
+        if "nesting depth" in problem:
+            self.refuse(offset, _TOO_DEEP, "input-limit")
         if "end of stream" in problem and error.context_mark:
             self.refuse(error.context_mark.index, "this quote is never closed")
         hint = next((f"; {tip}" for sign, tip in _SYNTAX_HINTS.items() if sign in problem), "")

@@ -21,6 +21,13 @@ NAMES = ("platform", "level", "job", "hardware", "gpus", "vars")
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
 _EXPECTS_ABSENCE = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
+# `[0] * 10**9` costs no fuel until something walks it, which had better not be Python.
+_WALK = (
+    "{%% for v in [(%s)] recursive %%}"
+    "{%% if v is mapping %%}{{ loop(v|items) }}"
+    "{%% elif v is iterable and v is not string %%}{{ loop(v) }}{%% endif %%}"
+    "{%% endfor %%}"
+)
 
 
 class ExpressionError(ValueError):
@@ -36,6 +43,7 @@ class _Expression(NamedTuple):
     code: str
     names: frozenset[str]
     expects_absence: bool
+    may_repeat_a_list: bool
 
 
 class Scope:
@@ -110,6 +118,8 @@ class Scope:
             raise ExpressionError(f'"{min(absent)}" has no value here', min(absent))
         variables = _Watched(self._variables, "vars", missing, self)
         try:
+            if expression.may_repeat_a_list:
+                _environment().render_str(_WALK % code, vars=variables, **self._names)
             # Strict mode alone turns an unknown name into null, so misses are watched for too.
             defined, value = _environment().eval_expr(
                 f"[({code}) is defined, ({code})]", vars=variables, **self._names
@@ -117,6 +127,10 @@ class Scope:
             value, failure = _plain(value, code), None if defined else f"{code} has no value"
         except minijinja.TemplateError as error:
             value, failure = None, describe(error)
+        except (AttributeError, TypeError) as error:  # from a method of a list or a map
+            value, failure = None, f"cannot evaluate {code}: {error}".replace("_Watched", "map")
+        except ExpressionError as error:
+            value, failure = None, str(error)
         for miss in missing:
             if failure or miss.is_fatal or not expression.expects_absence:
                 raise ExpressionError(miss.message, miss.name)
@@ -186,7 +200,10 @@ def describe(error: minijinja.TemplateError) -> str:
 
 @cache
 def _environment() -> minijinja.Environment:
-    return minijinja.Environment(undefined_behavior="strict", fuel=limits.EXPRESSION_FUEL)
+    # In debug mode an error prints every value in reach, however large.
+    return minijinja.Environment(
+        undefined_behavior="strict", fuel=limits.EXPRESSION_FUEL, debug=False
+    )
 
 
 @lru_cache(maxsize=8192)
@@ -214,9 +231,9 @@ def _closer(text: str, at: int) -> int:
 @lru_cache(maxsize=4096)
 def _compile(code: str) -> _Expression:
     try:
-        used = _environment().undeclared_variables_in_str(f"{{{{ {code} }}}}", nested=True)
-        if not used:  # a syntax error looks like this too
-            _environment().eval_expr(code)
+        template = f"{{% if false %}}{{{{ {code} }}}}{{% endif %}}"
+        _environment().render_str(template)  # only for its syntax errors
+        used = _environment().undeclared_variables_in_str(template, nested=True)
     except minijinja.TemplateError as error:
         raise ExpressionError(f"bad expression: {describe(error)}", code or OPENER) from None
     names = set()
@@ -226,7 +243,8 @@ def _compile(code: str) -> _Expression:
         if name != "vars" and attributes and not hasattr(str, attributes[0]):
             raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
         names.add(name)
-    return _Expression(code, frozenset(names), bool(_EXPECTS_ABSENCE.search(code)))
+    repeats = "*" in code and ("vars" in names or "[" in code or "(" in code)
+    return _Expression(code, frozenset(names), bool(_EXPECTS_ABSENCE.search(code)), repeats)
 
 
 def _plain(value: Any, code: str) -> Any:
@@ -241,5 +259,7 @@ def _plain(value: Any, code: str) -> Any:
     if isinstance(value, Mapping):
         return {as_text(key): _plain(item, code) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
+        if None in value:  # what an undefined item has turned into
+            raise ExpressionError(f"an item of {code} has no value", code)
         return [_plain(item, code) for item in value]
     raise ExpressionError(f"{code} is not text, a number, a list or a map", code)

@@ -41,6 +41,9 @@ class JobDefinition(JobFields):
 
 class GroupFields(CommonFields):
     interpolate: Flag | None = field("Let upload expand `$X` in the label.")
+    passthrough: DataMap | None = field(
+        "Group fields that pipegen does not know, sent as they are."
+    )
 
 
 class GroupOnPlatform(GroupFields):

@@ -125,7 +125,7 @@ class _Loader:
             return None
         result, faults = salvage(model, data)
         self._findings += [fault.at(location.at) for fault in faults]
-        self._gaps += [location.at(*fault.path) for fault in faults if not fault.meant]
+        self._gaps += [location.at(*fault.path) for fault in faults]
         self._check_expressions(data, location)
         return Located(result, location) if result else None
 

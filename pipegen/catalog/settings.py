@@ -6,7 +6,7 @@ from pydantic import field_validator
 
 from pipegen.buildkite.validate import JobLimits
 from pipegen.catalog.buildkite_fields import PipelineFields
-from pipegen.catalog.changes import SelectionSettings
+from pipegen.catalog.changes import LevelSelection, SelectionSettings
 from pipegen.catalog.model import (
     ByName,
     DataMap,
@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 _DEFAULT_LIMITS = JobLimits()
 
 
-class Level(Model):
+class Level(LevelSelection):
     when: Text | None = field("The Buildkite conditional under which `--level auto` picks it.")
     budget_minutes: Positive | None = field("How long the level may take, for `qualify`.")
     vars: DataMap = field("Values for expressions and templates.", {})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -41,26 +41,25 @@ def salvage(model: type[M], data: Any, context: str | None = None) -> tuple[M | 
     The run will fail either way. Going on is how one typo does not hide the next.
     """
     faults: list[Fault] = []
+    repaired: set[KeyPath] = set()
     for _ in range(_REPAIR_ROUNDS):
         try:
             return model.model_validate(data, context=context), faults
         except ValidationError as error:
             found = list(_faults(model, error))
-        # A field that is missing only because an earlier fault removed it is no news.
-        faults += [new for new in found if not any(_explains(old, new) for old in faults + found)]
+        misspelt = {(*fault.path[:-1], fault.meant) for fault in found if fault.meant}
+        found = [f for f in found if f.rule != "missing-field" or f.path not in misspelt]
+        faults += [fault for fault in found if not _is_consequence(fault, repaired)]
         data = copied(data)
-        respelt = {(*fault.path[:-1], fault.meant) for fault in found}
-        if not [fault for fault in found if fault.path not in respelt and _repair(data, fault)]:
+        if not (changes := {place for fault in found if (place := _repair(data, fault))}):
             break
+        repaired |= changes
     return None, faults
 
 
-def _explains(cause: Fault, effect: Fault) -> bool:
-    if effect.rule != "missing-field" or cause.rule == "missing-field":
-        return False
-    return cause.path[: len(effect.path)] == effect.path or (
-        cause.path[:-1] == effect.path[:-1] and cause.meant == effect.path[-1]
-    )
+def _is_consequence(fault: Fault, repaired: Container[KeyPath]) -> bool:
+    """A fault in a value that was respelt or dropped is not the author's."""
+    return any(fault.path[:length] in repaired for length in range(1, len(fault.path) + 1))
 
 
 def _faults(model: type[Model], error: ValidationError) -> Iterator[Fault]:
@@ -77,6 +76,8 @@ def _faults(model: type[Model], error: ValidationError) -> Iterator[Fault]:
             reason = _EXPECTED.get(kind) or detail["msg"].removeprefix("Value error, ")
             reason = reason.replace("Input should be", "must be")
             subject = dotted(path[-2:] if path and isinstance(path[-1], int) else path[-1:])
+            if kind == "too_short" and detail["input"]:
+                continue  # it is only short of the items that have faults of their own
             yield Fault(path, "bad-value", f"{subject or 'the file'}: {reason}")
 
 
@@ -97,22 +98,25 @@ def _models_in(annotation: Any, depth: int) -> Iterator[tuple[type[Model], int]]
         yield from _models_in(argument, depth + (origin in (dict, tuple, list)))
 
 
-def _repair(data: Any, fault: Fault) -> bool:
-    """Respell or remove the innermost map entry on the fault's path, if there is one."""
-    parent: Any = None
-    key: Any = None
-    for step in fault.path[:-1] if fault.rule == "missing-field" else fault.path:
+def _repair(data: Any, fault: Fault) -> KeyPath:
+    """Respell or drop the innermost map entry on the fault's path, and say where it is or was."""
+    parent: dict[str, Any] = {}
+    key, path = "", fault.path[:0]
+    steps = fault.path[:-1] if fault.rule == "missing-field" else fault.path
+    for depth, step in enumerate(steps, 1):
         if isinstance(data, dict):
-            spelling = next((k for k in data if step in (k, ALIASES.get(k))), None)
+            spelling = (
+                step if step in data else next((k for k in data if ALIASES.get(k) == step), None)
+            )
             if spelling is None:
-                return False
-            parent, key, data = data, spelling, data[spelling]
+                return ()
+            parent, key, path, data = data, str(spelling), steps[:depth], data[spelling]
         elif isinstance(data, list) and isinstance(step, int) and step < len(data):
             data = data[step]
-    if parent is None:
-        return False
-    entries = list(parent.items())
-    respell = fault.meant is not None and fault.meant not in parent
-    parent.clear()
-    parent.update((fault.meant if k == key else k, v) for k, v in entries if k != key or respell)
-    return True
+    if not path:
+        return ()
+    value = parent.pop(key)
+    if fault.meant is None or fault.meant in parent:
+        return path
+    parent[fault.meant] = value
+    return (*path[:-1], fault.meant)

@@ -15,9 +15,11 @@ from pathlib import Path
 
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
+from pipegen.cli.lock_command import write_lock
 from pipegen.cli.output import json_text, note, write_files
 from pipegen.findings import Finding, raise_errors, refusal
 from pipegen.git import GitError, Repository
+from pipegen.render.project import Project
 from pipegen.starter import scaffold
 
 
@@ -61,6 +63,8 @@ def run(args: Namespace) -> int:
     write_files(root, texts)
     for name in sorted(texts):
         note(f"wrote {root / name}")
+    if not existing:
+        write_lock(Project.load(ProjectFiles.read(root)))
     if args.pipegen is None and (wants_entry_steps or not existing):
         note(f"the entry steps install pipegen from {scaffold.PLACEHOLDER_URL}: put in your own")
     if not existing:

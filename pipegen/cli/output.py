@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pipegen.findings import Finding, in_order, printable, refusal
+from pipegen.secrets import redacted
 
 
 class UsageError(Exception):
@@ -63,7 +64,7 @@ def write_files(root: Path, texts: Mapping[str, str]) -> None:
 
 
 def report(findings: Iterable[Finding]) -> None:
-    for finding in in_order(findings):
+    for finding in redacted(in_order(findings)):
         print(finding, file=sys.stderr)
 
 

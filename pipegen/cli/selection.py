@@ -14,11 +14,11 @@ from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
 from pipegen.cli.workspace import chosen_schema, comma_separated
-from pipegen.findings import refusal
+from pipegen.findings import counted, refusal
 from pipegen.render.project import Project
 from pipegen.selection import selector
 from pipegen.selection.choice import Choice
-from pipegen.selection.request import Change, Request, counted
+from pipegen.selection.request import Change, Request
 
 if TYPE_CHECKING:
     from pipegen.selection.survey import Survey

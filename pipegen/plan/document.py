@@ -38,8 +38,7 @@ def job_fields(job: Job) -> dict[str, Any]:
         # A block or input step with no text of its own shows its label, or else its name.
         shown = None if job.kind == "wait" else label or escape(job.name)
         fields = {job.kind: fields.get(job.kind, shown), **fields}
-    fields.update(copied(job.spec.passthrough or {}))
-    return fields
+    return fields | _passthrough(job)
 
 
 def for_upload(entry: Entry, text: str) -> str:
@@ -75,7 +74,11 @@ def blame(location: Location, problem: Problem) -> Finding:
 
 
 def _group_fields(group: Group) -> dict[str, Any]:
-    return {"group": _label(group, group.name), **_fields(group)}
+    return {"group": _label(group, group.name), **_fields(group), **_passthrough(group)}
+
+
+def _passthrough(entry: Entry) -> dict[str, Any]:
+    return {name: copied(value) for name, value in (entry.spec.passthrough or {}).items()}
 
 
 def _label(entry: Entry, default: str | None) -> str | None:

@@ -208,7 +208,8 @@ class _Platform:
             if level is None:
                 return f'a setup step cannot depend on the job "{name}"'
             return f'"{name}" does not run on {self._name} at {level}, where it is needed'
-        left_out = any(gap.path[-1:] in ((name,), ("jobs",)) for gap in self._catalog.gaps)
+        holders = [("jobs",), ("jobs", name), ("setup",), ("setup", name)]
+        left_out = any(gap.path in holders for gap in self._catalog.gaps)
         return "" if left_out or self._catalog.unreadable else None
 
 

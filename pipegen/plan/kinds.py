@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from pipegen.buildkite.steps import Kind
+from collections.abc import Iterable
+
+from pipegen.buildkite.steps import Kind, kind_of
 from pipegen.catalog.jobs import JobFields
+from pipegen.plan.layers import Layer
 
 _EVERY_KIND = {
     *("label", "key", "depends_on", "allow_dependency_failure", "if", "branches", "type"),
@@ -23,3 +26,9 @@ FIELDS_OF_KIND: dict[Kind, frozenset[str]] = {
     **{kind: frozenset(own | _EVERY_KIND) for kind, own in _NEVER_ON_A_COMMAND.items()},
 }
 FIELDS_OF_KIND["trigger"] |= _SHARED_WITH_TRIGGERS
+
+
+def kind_of_job(own: Iterable[Layer]) -> Kind:
+    """By the job's own fields. Its `group` says where it is shown, not what it is."""
+    kind = kind_of({field: value for layer in own for field, value in layer.values.items()})
+    return kind if kind in FIELDS_OF_KIND else "command"

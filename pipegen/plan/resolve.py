@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pipegen.buildkite.keys import derive_key
-from pipegen.buildkite.steps import Kind, kind_of
+from pipegen.buildkite.steps import Kind
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.load import Catalog
@@ -15,7 +15,7 @@ from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
 from pipegen.findings import Finding, suggest
 from pipegen.location import Location
-from pipegen.plan.kinds import FIELDS_OF_KIND
+from pipegen.plan.kinds import FIELDS_OF_KIND, kind_of_job
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.model import Job
 
@@ -45,8 +45,7 @@ class Resolver:
 
     def job(self, name: str, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
         reported = len(self.findings)
-        written = {field: value for layer in own for field, value in layer.values.items()}
-        kind = kind_of(written) or "command"
+        kind = kind_of_job(own)
         self._check_kind(kind, own)
         layers = Layers([*self.defaults, *file_defaults, *own], own[0].location)
         place = {"platform": self.platform} | ({"level": self.level} if self.level else {})
@@ -62,7 +61,11 @@ class Resolver:
         values = layers.values(scope, self.findings, FIELDS_OF_KIND[kind])
         values |= {"hardware": machine.name if machine else None, "gpus": gpus}
         spec = layers.validate(JobFields, values, self.findings)
-        if kind == "command" and len(self.findings) == reported and not self._has_gaps(layers):
+        if (
+            kind == "command"
+            and len(self.findings) == reported
+            and not self._has_gaps(layers.items)
+        ):
             self._check_runnable(name, spec, layers, [*file_defaults, *own])
 
         key = spec.key or derive_key(*place.values(), name)
@@ -101,7 +104,7 @@ class Resolver:
         gpus: int | None = self._early("gpus", layers, names)
         if gpus is None:
             return min(machine.gpu_counts) if machine else 0
-        if machine and gpus not in machine.gpu_counts and not self._has_gaps(layers, "gpu_counts"):
+        if machine and gpus not in machine.gpu_counts and not self._has_gaps([machine.layer]):
             offered = ", ".join(map(str, machine.gpu_counts))
             message = f"{machine.name} on {self.platform} offers {offered} GPUs, not {gpus}"
             self._report(layers.locate("gpus"), "gpu-count", message)
@@ -129,12 +132,15 @@ class Resolver:
             )
             message = f'"{name}" has no queue on {self.platform}; {advice}'
             self._report(layers.home, "no-queue", message)
+        if spec.wrapper and spec.runner is None:
+            message = "the shell runner has no wrapper; add `runner: script`"
+            self._report(layers.locate("wrapper"), "conflicting-fields", message)
         if spec.queue is not None:
             message = "queue cannot be combined with agents that are one expression"
             self._report(layers.locate("queue"), "conflicting-fields", message)
 
-    def _has_gaps(self, layers: Layers, *path: str) -> bool:
-        places = [layer.location.at(*path) for layer in layers.items] if self.catalog.gaps else []
+    def _has_gaps(self, layers: Sequence[Layer]) -> bool:
+        places = [layer.location for layer in layers] if self.catalog.gaps else []
         return any(
             gap.source is place.source and gap.path[: len(place.path)] == place.path
             for gap in self.catalog.gaps

@@ -12,7 +12,7 @@ from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
 from pipegen.data import copied
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
-from pipegen.render.script import commands_for_upload
+from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
 
 # The fields that templates place themselves, and their values where a job has none.
 _OWN_NAMES: dict[str, Any] = {
@@ -45,6 +45,7 @@ def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
         "hardware": spec.hardware,
         "gpus": job.gpus,
         "runner": job.runner,
+        "artifact_paths": artifact_paths_for_upload(job),
         "commands": commands,
         "script": "\n".join(commands),
         "fields": fields,

@@ -11,9 +11,9 @@ from pipegen.buildkite.steps import Step, kind_of
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
-from pipegen.render.script import commands_for_upload
+from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
 
-_ADDITIVE = frozenset({"agents", "env", "plugins", "artifact_paths", "depends_on", "notify"})
+_ADDITIVE = frozenset({"agents", "env", "plugins", "depends_on", "notify"})
 
 
 def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
@@ -29,6 +29,8 @@ def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
             kept = actual == planned or bool(strings_with(planned, fields.get("plugins")))
         elif name in ("depends_on", job.kind) and name not in fields:
             kept = False
+        elif name == "artifact_paths":
+            kept = _contains(actual, artifact_paths_for_upload(job))
         elif name in _ADDITIVE:
             kept = _contains(actual, planned)
         else:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from pipegen.buildkite import emit
-from pipegen.buildkite.steps import Step, copies, walk
+from pipegen.buildkite.steps import Step, copies, skip_of, walk
 from pipegen.data import KeyPath
 from pipegen.findings import Finding
 from pipegen.location import Location
@@ -45,7 +45,8 @@ class RenderedJob:
     @property
     def gpu_minutes(self) -> int:
         """The worst case: every shard runs into its timeout. 0 if the timeout is unknown."""
-        return copies(self.step.fields) * self.gpus * (self.timeout or 0)
+        runs = 0 if skip_of(self.step) else copies(self.step.fields)
+        return runs * self.gpus * (self.timeout or 0)
 
 
 @dataclass(frozen=True, eq=False)

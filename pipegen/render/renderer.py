@@ -11,6 +11,7 @@ from pipegen.buildkite.steps import Problem, walk
 from pipegen.buildkite.validate import validate
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.load import Catalog
+from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
 from pipegen.location import Location
@@ -37,6 +38,7 @@ class Renderer:
 
     def check_names(self) -> Iterator[Finding]:
         """Whether the templates that the catalogue names exist."""
+        yield from self._templates.misnamed(self._catalog.platforms)
         for platform in self._catalog.platforms.values():
             if name := platform.model.template:
                 yield from _unknown(
@@ -56,7 +58,7 @@ class Renderer:
                 message = f'unknown runner "{job.runner}"{suggest(job.runner, self._runners)}'
                 yield job.layers.locate("runner").finding("unknown-runner", message)
         plan = with_implied_edges(plan)
-        for problem in self._validate(assemble(plan, _typed_fields), plan.external_keys):
+        for problem in self._plan_problems(plan, assemble(plan, _typed_fields)):
             if problem.path != ("steps",):  # size is a matter for each upload
                 yield blame(locate(plan, problem.path), problem)
 
@@ -81,7 +83,7 @@ class Renderer:
             others = f" and {len(names) - 1} more" if len(names) > 1 else ""
             message = f'the template loses or changes {field} of "{names[0]}"{others}'
             findings.append(self._templates.finding(template, message, "lost-field"))
-        for problem in self._validate(document, plan.external_keys):
+        for problem in self._plan_problems(plan, document):
             findings.append(self._blame(plan, template, problem))
         name = f"{plan.platform}/{','.join(plan.levels)}"
         return Pipeline(name, document, plan, raise_errors(findings))
@@ -92,7 +94,14 @@ class Renderer:
         declared, location = settings.model.pipelines[name], settings.location.at("pipelines", name)
         template = f"pipelines/{declared.template or name}"
         variables = Variables(Scope({}, merged(settings.model.vars, declared.vars)))
-        context = {"name": name, "vars": variables, "version": __version__}
+        context = {
+            "name": name,
+            "vars": variables,
+            "own_vars": list(declared.vars),
+            "platforms": list(self._catalog.platforms),
+            "levels": self._catalog.levels,
+            "version": __version__,
+        }
         document, findings = self._templates.render(template, location, context)
         if not isinstance(document, dict) or not document.get("steps"):
             raise PipegenError([self._templates.finding(template, "the output has no steps")])
@@ -125,6 +134,13 @@ class Renderer:
             if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY
         }
 
+    def _plan_problems(self, plan: Plan, document: Any) -> Iterator[Problem]:
+        for problem in self._validate(document, plan.external_keys):
+            entry, _ = entry_at(plan, problem.path)
+            is_schemas = problem.rule in ("schema", "unknown-field")
+            if not (is_schemas and isinstance(entry, Job) and entry.spec.waives(SCHEMA_WAIVER)):
+                yield problem
+
     def _validate(self, document: Any, external_keys: Collection[str]) -> Iterator[Problem]:
         return validate(
             document, self._schema, self._catalog.settings.model.job_limits, external_keys
@@ -135,7 +151,7 @@ class Renderer:
         entry, rest = entry_at(plan, problem.path)
         is_added = isinstance(entry, Job) and rest and rest[0] not in job_fields(entry)
         if is_added and problem.severity == "error" and rest[0] != "plugins":
-            return self._templates.finding(template, problem.message, problem.rule)
+            return self._templates.finding(template, problem.message, problem.rule, f"{rest[0]}:")
         return blame(locate(plan, problem.path), problem)
 
 

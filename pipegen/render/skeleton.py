@@ -22,7 +22,11 @@ SLOT = re.compile(f"{SLOT_START}([0-9]+){_SLOT_END}")
 
 
 class SlotError(ValueError):
-    """A value that does not fit where the template put it."""
+    """A value that does not fit where the template put it. `near` is text from that line."""
+
+    def __init__(self, message: str, near: str = "") -> None:
+        super().__init__(message)
+        self.near = near
 
 
 class _Slot(NamedTuple):
@@ -56,7 +60,9 @@ def bind_text(text: str, values: Sequence[Any]) -> str:
             return match[0]
         if (value := values[int(match[1])]) is None or isinstance(value, (dict, list)):
             what = "a value that is none" if value is None else "a list or a map"
-            raise SlotError(f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"')
+            raise SlotError(
+                f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"', text
+            )
         return as_text(value)
 
     return SLOT.sub(word, text)
@@ -110,7 +116,7 @@ def _fill_map(node: _Map, values: Sequence[Any]) -> dict[str, Any]:
         if key is MERGE:
             for holder in value if isinstance(value, list) else [value]:
                 if not isinstance(holder, dict):
-                    raise SlotError("<< takes a map or a list of maps")
+                    raise SlotError("<< takes a map or a list of maps", "<<")
                 inherited = holder | inherited
             continue
         name = key if type(key) is str else _fill(key, values)

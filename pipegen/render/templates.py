@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
@@ -61,7 +61,7 @@ class Templates:
                 "literal": lambda text: escape(self._text(text)),
                 "shell_quote": lambda text: shlex.quote(self._text(text)),
             },
-            globals={"fail": self._fail, "warn": self._warn},
+            globals={"fail": self._fail, "warn": self._warn, "suggest": suggest},
         )
 
     def names(self, folder: str = "") -> list[str]:
@@ -70,6 +70,16 @@ class Templates:
         files = {*self._own.contents, *_bundled().contents}
         below = [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
         return sorted(n.removesuffix(SUFFIX) for n in below if n.endswith(SUFFIX) and "/" not in n)
+
+    def misnamed(self, platforms: Container[str]) -> Iterator[Finding]:
+        """A template that is meant to override another but does not would be ignored silently."""
+        for file in self._own.names("templates"):
+            name = file.removeprefix("templates/")
+            stem = name.partition(".")[0]
+            overridable = f"templates/{stem}{SUFFIX}" in _bundled().contents or stem in platforms
+            if overridable and f"templates/{stem}{SUFFIX}" not in self._own.contents:
+                message = f"this file overrides nothing; name it {stem}{SUFFIX}"
+                yield self._own.source(file).finding(1, 1, "template", message, "warning")
 
     def render(self, name: str, subject: Location, context: Mapping[str, Any]) -> Rendered:
         """The data that a template describes. `subject` is what it is being rendered for."""
@@ -80,20 +90,29 @@ class Templates:
             raise PipegenError([self._template_finding(error, name, context)]) from None
         except _RefusedError as refusal:
             raise PipegenError([subject.finding("template", str(refusal))]) from None
-        except (SlotError, TypeError, ValueError, LookupError) as error:
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
             # Filters and the methods of values are Python, and raise what Python raises.
-            raise PipegenError([self.finding(name, str(error))]) from None
+            near = error.near if isinstance(error, SlotError) else ""
+            raise PipegenError([self.finding(name, str(error), near=near)]) from None
         try:
             data = bind(text, self._values)
         except SlotError as error:
-            raise PipegenError([self.finding(name, str(error))]) from None
+            raise PipegenError([self.finding(name, str(error), near=error.near)]) from None
         except PipegenError as error:
-            raise PipegenError([self._output_finding(error.findings[0], name)]) from None
+            [fault] = error.findings
+            message = f"the output is {fault.message}"
+            raise PipegenError([self.finding(name, message, near=fault.source_line)]) from None
         return Rendered(data, [subject.finding("template", w, "warning") for w in self._warnings])
 
-    def finding(self, name: str, message: str, rule: str = "template") -> Finding:
-        """A finding about a template as a whole."""
-        return self._suspects(name)[0].finding(1, 1, rule, message)
+    def finding(self, name: str, message: str, rule: str = "template", near: str = "") -> Finding:
+        """Output has no line numbers, so this looks for the template line that holds `near`."""
+        suspects = self._suspects(name)
+        written = SLOT.sub("{{ }}", near).strip()
+        for source in suspects if written else ():
+            for number, line in enumerate(source.lines, 1):
+                if written in line or written in _PRINT.sub("{{ }}", line):
+                    return source.finding(number, len(line) - len(line.lstrip()) + 1, rule, message)
+        return suspects[0].finding(1, 1, rule, message)
 
     def _suspects(self, name: str) -> list[Source]:
         """The templates in use, the project's own first: the bundled ones are tested."""
@@ -127,7 +146,7 @@ class Templates:
         if isinstance(value, dict):
             return {self._text(key): self._plain(item) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
-            return [self._plain(_defined(item)) for item in value]
+            return [self._plain(_defined(item, "{{ [")) for item in value]
         if (
             value is None
             or isinstance(value, int)
@@ -137,7 +156,7 @@ class Templates:
         raise SlotError("the template prints something that is not text, a number, a list or a map")
 
     def _to_json(self, value: Any) -> str:
-        return minijinja.safe(inline_json(self._plain(_defined(value))))
+        return minijinja.safe(inline_json(self._plain(_defined(value, "tojson"))))
 
     def _text(self, value: Any) -> str:
         """Text that a template has captured still has slots in it."""
@@ -167,20 +186,6 @@ class Templates:
         column = source.position(offset)[1] if place[2] else 1
         return source.finding(place[1], column, "template", message + _hint(message, context))
 
-    def _output_finding(self, finding: Finding, name: str) -> Finding:
-        """Output has no line numbers to go by, so look for the template line that wrote it."""
-        written = SLOT.sub("{{ }}", finding.source_line).strip()
-        message = f'the output at "{written}" is {finding.message}'
-        for source, line in self._lines_like(written, name):
-            return source.finding(line, 1, "template", message)
-        return self.finding(name, message)
-
-    def _lines_like(self, written: str, name: str) -> Iterator[tuple[Source, int]]:
-        for source in self._suspects(name):
-            for number, line in enumerate(source.lines, 1):
-                if written and written in _PRINT.sub("{{ }}", line):
-                    yield source, number
-
 
 @cache
 def _bundled() -> ProjectFiles:
@@ -192,10 +197,10 @@ def _safe_slot(number: int) -> str:
     return minijinja.safe(slot(number))
 
 
-def _defined(value: Any) -> Any:
+def _defined(value: Any, near: str) -> Any:
     """Even in strict mode, minijinja turns an unknown name into none in a list or for `tojson`."""
     if value is None:
-        raise SlotError("a list item or the input of tojson is undefined or none")
+        raise SlotError("a list item or the input of tojson is undefined or none", near)
     return value
 
 

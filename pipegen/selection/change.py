@@ -13,11 +13,11 @@ from pathlib import Path
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import Schema
 from pipegen.catalog.history import files_at
-from pipegen.findings import PipegenError, refusal
+from pipegen.findings import PipegenError, counted, refusal
 from pipegen.git import GitError, Repository
 from pipegen.render.project import Project
 from pipegen.selection.base import BaseFinder, NoBaseError
-from pipegen.selection.request import Change, counted
+from pipegen.selection.request import Change
 
 # Without renames, so that a moved file counts under both of its names.
 _EVERY_PATH = ("-z", "--no-renames", "--ignore-submodules=dirty")

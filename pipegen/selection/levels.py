@@ -114,7 +114,7 @@ def _scopes(catalog: Catalog, platform: str, level: str) -> list[Located[Any]]:
 
 def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:
     for scope in reversed(scopes):
-        if (text := vars(scope.model).get(field)) is not None:
+        if (text := getattr(scope.model, field)) is not None:
             return Condition(text, scope.location.at(field))
     return None
 
@@ -123,7 +123,7 @@ def _parts(scopes: list[Located[Any]]) -> dict[str, Condition]:
     return {
         name: Condition(text, scope.location.at("parts", name))
         for scope in scopes
-        for name, text in vars(scope.model).get("parts", {}).items()
+        for name, text in scope.model.parts.items()
     }
 
 

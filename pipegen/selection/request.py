@@ -34,7 +34,3 @@ class Request:
     setup: bool = True
     dedupe: bool = False
     hardware: str | None = None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from pipegen.findings import refusal
+from pipegen.findings import counted, refusal
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import closure, does_work, matching, named, only
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.project import Project
 from pipegen.selection.choice import Choice, Decision, Selection
-from pipegen.selection.request import Change, Request, counted
+from pipegen.selection.request import Change, Request
 
 _IGNORABLE = "every changed file is under changes.ignore"
 _UNNEEDED = "no job that runs needs it"

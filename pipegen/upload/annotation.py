@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pipegen import markdown
 from pipegen.buildkite.keys import derive_key
+from pipegen.findings import counted
 from pipegen.selection.choice import Choice, Decision
-from pipegen.selection.request import counted
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.
 _BYTES_PER_SECTION = 200_000

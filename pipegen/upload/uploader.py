@@ -12,10 +12,9 @@ from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import upload_size, walk
 from pipegen.buildkite.validate import JobLimits
 from pipegen.data import KeyPath, strings_with
-from pipegen.findings import raise_errors
+from pipegen.findings import counted, raise_errors
 from pipegen.plan import model as plan
 from pipegen.render.pipeline import Pipeline
-from pipegen.selection.request import counted
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields, with_keys
 from pipegen.upload.ledger import Ledger, digest

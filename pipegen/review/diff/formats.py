@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipegen import markdown
-from pipegen.findings import printable
+from pipegen.findings import counted, printable
 from pipegen.review.diff.fields import ABSENT
 from pipegen.review.diff.model import Case, Diff, Entry, Place
-from pipegen.review.diff.wording import body, counted, headline, size_table, title
+from pipegen.review.diff.wording import body, headline, size_table, title
 from pipegen.table import text_table
 
 COMMENT_BYTES = 60_000

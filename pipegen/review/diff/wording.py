@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipegen.buildkite.emit import inline_json
+from pipegen.findings import counted
 from pipegen.review.diff.fields import ABSENT, FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
 from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
@@ -62,10 +63,6 @@ def body(entry: Entry) -> Iterator[str]:
     scope = _Scope(entry.places)
     for edit in entry.edits:
         yield from _edit_lines(edit, scope, is_new=entry.kind == "added")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class _Scope:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pipegen.buildkite.rest import BuildRecord
-from pipegen.review.diff.wording import counted
+from pipegen.findings import counted
 from pipegen.review.qualify.advice import advise, clock
 from pipegen.review.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
 from pipegen.review.report.blocks import (

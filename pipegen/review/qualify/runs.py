@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.rest import BuildRecord, JobRecord
 from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.steps import copies, matrix_cells
+from pipegen.buildkite.steps import copies, matrix_cells, with_cell
 from pipegen.data import listed
 from pipegen.render.pipeline import RenderedJob
-from pipegen.review.report.step_fields import with_cell
 
 Cell = Mapping[str, str]
 

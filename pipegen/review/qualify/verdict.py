@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.rest import BuildRecord
-from pipegen.findings import Finding, raise_errors
+from pipegen.findings import Finding, counted, raise_errors
 from pipegen.plan.expand import scopes_of
 from pipegen.render.pipeline import Pipeline, RenderedJob
 from pipegen.render.project import Project
-from pipegen.review.diff.wording import counted
 from pipegen.review.qualify.artifacts import ArtifactCheck, Artifacts, check_artifacts
 from pipegen.review.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
 from pipegen.review.qualify.runs import Matcher, Run

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.steps import copies, matrix_cells
+from pipegen.buildkite.steps import copies, matrix_cells, skip_of, with_cell
 from pipegen.data import listed
 from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.review.report.step_fields import skip_of, with_cell
 
 _DEFAULT_QUEUE = "(default)"
 

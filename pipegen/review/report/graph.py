@@ -9,9 +9,8 @@ from graphlib import TopologicalSorter
 
 from pipegen.buildkite.graph import prerequisites
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.steps import Kind, Step, copies, walk
+from pipegen.buildkite.steps import Kind, Step, copies, skip_of, walk
 from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.review.report.step_fields import skip_of
 
 _FILLED_IN_BY_BUILDKITE = re.compile(r"^(?::[\w+-]+: ?)+| ?[(\[]?%[nN](?:/| of )%[tT][)\]]?")
 

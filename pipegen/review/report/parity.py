@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pipegen.buildkite.steps import skip_of
 from pipegen.render.pipeline import Pipeline, RenderedJob
 from pipegen.render.project import Project
 from pipegen.review.report.graph import shown_label
-from pipegen.review.report.step_fields import skip_of
 
 Status = Literal["runs", "soft-fail", "declared", "unexplained", "absent"]
 Place = tuple[str, str]

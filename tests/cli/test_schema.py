@@ -1,0 +1,51 @@
+import jsonschema
+import pytest
+import yaml
+
+from tests.support.paths import REPOSITORY
+
+
+@pytest.fixture
+def validators(folder):
+    schemas = folder.run("schema").ok().json
+    for schema in schemas.values():
+        jsonschema.Draft202012Validator.check_schema(schema)
+    return {kind: jsonschema.Draft202012Validator(schema) for kind, schema in schemas.items()}
+
+
+@pytest.mark.parametrize(
+    "root", [REPOSITORY, REPOSITORY / "pipegen/starter"], ids=["example", "init"]
+)
+def test_editors_accept_the_bundled_catalogues(validators, root):
+    files = sorted((root / "platforms").rglob("*.yml"))
+    assert files
+    for file in files:
+        is_job_file = file.parent.name == "jobs"
+        kind = "jobs" if is_job_file else "settings" if file.stem == "pipegen" else "platform"
+        validators[kind].validate(yaml.safe_load(file.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("job", "valid"),
+    [
+        ({"command": "make", "gpus": "${{ 2 }}", "levels": "ready", "env": {"A": 1}}, True),
+        ({"platforms": {"amd": None, "npu": {"unsupported": "why"}}}, True),
+        ({"timeout_minutes": 5}, False),
+        ({"gpus": "two"}, False),
+        ({"platforms": {"amd": {"docker": {"shm": "1g"}}}}, False),
+    ],
+)
+def test_editors_catch_typos(validators, job, valid):
+    assert validators["jobs"].is_valid({"jobs": {"a": job}}) is valid
+
+
+def test_every_field_has_a_description(validators):
+    for validator in validators.values():
+        for model in [validator.schema, *validator.schema["$defs"].values()]:
+            for name, field in model.get("properties", {}).items():
+                assert field.get("description"), name
+
+
+def test_schemas_can_be_written_to_a_folder(folder):
+    folder.run("schema", "-o", "out").ok()
+    assert folder.read("out/jobs.json") == folder.run("schema", "jobs").ok().stdout

@@ -1,0 +1,159 @@
+import pytest
+
+EXTENDS = '{% extends "amd.yml.j2" %}\n'
+
+
+@pytest.fixture
+def project(project):
+    project.jobs("""
+        jobs:
+          a:
+            label: 'say "hi": $5'
+            commands: [one 'x', two]
+            timeout_in_minutes: 5
+            artifact_paths: [a/*, b/*]
+            env: {A: b}
+            vars: {suite: fast}
+    """)
+    return project
+
+
+def block(name, body):
+    return f"{EXTENDS}{{% block {name} %}}\n{body}\n{{% endblock %}}\n"
+
+
+def rendered(project, template):
+    project.write("templates/amd.yml.j2", template)
+    return project.steps()["amd-ready-a"]
+
+
+def refusal(project, template):
+    project.write("templates/amd.yml.j2", template)
+    return project.refused()
+
+
+def test_an_override_extends_the_bundled_template_of_its_own_name(project):
+    step = rendered(project, block("extra", "priority: 100\nenv: {SUITE: {{ vars.suite }}}"))
+    assert (step["priority"], step["env"]) == (100, {"A": "b", "SUITE": "fast"})
+    assert "priority" not in project.steps("cuda")["cuda-ready-a"]
+
+
+def test_values_stay_text_wherever_they_are_printed(project):
+    body = (
+        'label: "{{ job.hardware }}: {{ job.label }}"\n'
+        "env:\n"
+        "  BLOCK: |-\n"
+        "    cd /app\n"
+        "    {{ job.script }}\n"
+        "  JSON: {{ job.label | tojson }}\n"
+        "{% set captured %}echo {{ job.commands[0] }}{% endset %}\n"
+        "  CAPTURED: {{ captured | shell_quote }}\n"
+    )
+    step = rendered(project, block("label", body))
+    assert step["label"] == 'mi300: say "hi": $$5'
+    assert step["env"]["BLOCK"] == "cd /app\none 'x'\ntwo"
+    assert step["env"]["JSON"] == 'say "hi": $$5'
+    assert step["env"]["CAPTURED"] == """'echo one '"'"'x'"'"''"""
+
+
+def test_a_runner_is_one_file(project):
+    project.append("platforms/jobs/jobs.yml", "defaults: {runner: slurm}")
+    project.write(
+        "templates/runners/slurm.yml.j2",
+        """
+        {% macro step(job, accelerator, pipeline) %}
+        command: srun --gpus={{ job.gpus }} bash -ec {{ job.script | shell_quote }}
+        {% endmacro %}
+        """,
+    )
+    assert project.steps()["amd-ready-a"]["command"].startswith("srun --gpus=1 bash -ec 'one ")
+
+
+def test_a_platform_can_borrow_a_template(project):
+    project.write(
+        "platforms/rocm.yml",
+        "template: amd\ndefaults: {hardware: m}\n"
+        "hardware: {m: {queue: q, runner: docker, image: i}}",
+    )
+    assert "/dev/kfd" in str(project.steps("rocm"))
+
+
+@pytest.mark.parametrize(
+    ("template", "field"),
+    [
+        (block("extra", "timeout_in_minutes:"), "timeout_in_minutes"),
+        (block("extra", "timeout_in_minutes: 50"), "timeout_in_minutes"),
+        (block("extra", "artifact_paths: a/*"), "artifact_paths"),
+        (block("extra", "env: {A: other}"), "env"),
+        (block("extra", "agents: {queue: other}"), "agents"),
+        (block("extra", "key: other"), "key"),
+        (block("label", "label: other"), "label"),
+        (block("run", "commands: {{ job.commands[:1] }}"), "commands"),
+        (block("run", "commands: {{ job.commands | reverse | list }}"), "commands"),
+        (block("label", "{% set _ = job.env.clear() %}{{ super() }}"), "env"),
+    ],
+)
+def test_a_template_that_loses_a_field_fails_the_render(project, template, field):
+    [finding] = refusal(project, template)
+    assert finding.startswith("templates/amd.yml.j2:")
+    assert f'loses or changes {field} of "a" [lost-field]' in finding
+
+
+@pytest.mark.parametrize(
+    ("body", "place", "message"),
+    [
+        ("priority: {{ vars.sute }}", "3:14", 'did you mean "suite"?'),
+        ("priority: {{ typo }}", "3:14", "`typo` is undefined"),
+        ("{% if %}", "3:7", "unexpected end of block"),
+        ("a: 1\n  b: {{ job.key }}", "4:3", "not valid YAML"),
+        ("priorty: 1", "3:1", 'did you mean "priority"?'),
+        ("priority: high", "3:1", "expected a whole number"),
+        ("env: {B: {{ typo | tojson }}}", "3:1", "undefined"),
+        ("plugins: {{ [typo] }}", "3:1", "undefined"),
+        ("env: {B: x{{ job.env }}}", "3:1", "a list or a map is printed inside"),
+        ("env: {B: {{ job.env.keys }}}", "1:1", "not text"),
+        ("depends_on: [nowhere]", "3:1", "[unknown-dependency]"),
+        ("steps: []", "1:1", "the fields of one step"),
+        ("{% include '../platforms/amd.yml' %}", "3:4", "non-existing template"),
+        ("{% include '/etc/passwd' %}", "3:4", "non-existing template"),
+        (
+            "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+            "3:",
+            "fuel",
+        ),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "3:", "recursion"),
+        ("plugins: {{ ([1] * 100000000) | list }}", "3:", "limit"),
+    ],
+)
+def test_errors_point_into_the_template(project, body, place, message):
+    [finding] = refusal(project, block("extra", body))
+    assert finding.startswith(f"templates/amd.yml.j2:{place}")
+    assert message in finding
+
+
+@pytest.mark.parametrize("text", ["", "- a\n- b", "{% if false %}key: x{% endif %}"])
+def test_a_template_cannot_drop_or_repeat_its_job(project, text):
+    assert "the fields of one step" in refusal(project, text)[0]
+
+
+def test_an_error_in_an_included_file_names_that_file(project):
+    project.write("templates/inner.j2", "priority: 1\nskip: {{ typo }}\n")
+    [finding] = refusal(project, block("extra", "{% include 'inner.j2' %}"))
+    assert finding.startswith("templates/inner.j2:2:")
+
+
+def test_a_link_cannot_lead_out_of_the_templates_folder(project):
+    project.write("templates/.keep", "")
+    (project.path / "templates/amd.yml.j2").symlink_to(project.write("secret", "key: x"))
+    assert "outside the templates folder" in project.refused()[0]
+
+
+def test_an_override_that_nothing_uses_is_reported(project):
+    project.write("templates/amd.j2", block("extra", "priority: 1"))
+    assert "amd.yml.j2" in project.run("render", "amd", "--level=ready").findings[0]
+
+
+def test_white_space_and_comments_do_not_move_the_output(project):
+    before = project.run("render", "amd", "--level=ready").ok().stdout
+    project.write("templates/amd.yml.j2", block("extra", "\n\n# a note\n{# another #}\n"))
+    assert project.run("render", "amd", "--level=ready").ok().stdout == before
