@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 KeyPath = tuple[str | int, ...]
@@ -39,21 +39,24 @@ def copied(value: Any) -> Any:
 
 def strings_with(needle: str, value: Any, path: KeyPath = ()) -> list[tuple[KeyPath, str]]:
     """Every string in `value` that holds `needle`, map keys included, with its path."""
-    if isinstance(value, str):
-        return [(path, value)] if needle in value else []
     found: list[tuple[KeyPath, str]] = []
-    for key, item in _children(value):
-        if isinstance(key, str) and needle in key:
-            found.append(((*path, key), key))
-        if not isinstance(item, str) or needle in item:
-            found += strings_with(needle, item, (*path, key))
+
+    def search(node: Any, at: KeyPath) -> None:
+        if isinstance(node, dict):
+            for key, item in node.items():
+                if needle in key:
+                    found.append(((*at, key), key))
+                if type(item) is not str or needle in item:
+                    search(item, (*at, key))
+        elif isinstance(node, (list, tuple)):
+            for index, item in enumerate(node):
+                if type(item) is not str or needle in item:
+                    search(item, (*at, index))
+        elif isinstance(node, str) and needle in node:
+            found.append((at, node))
+
+    search(value, path)
     return found
-
-
-def _children(value: Any) -> Iterator[tuple[Any, Any]]:
-    if isinstance(value, dict):
-        return iter(value.items())
-    return enumerate(value if isinstance(value, (list, tuple)) else ())
 
 
 def dotted(path: KeyPath) -> str:

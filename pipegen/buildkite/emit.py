@@ -54,7 +54,10 @@ def inline_json(value: Any) -> str:
 
 def _write_map(mapping: Mapping[str, Any], lead: str, indent: str, lines: list[str]) -> None:
     for key, value in mapping.items():
-        _write(value, f"{lead}{inline_text(key)}:", indent + "  ", lines)
+        if type(value) is str and "\n" not in value:  # most are, and this saves them a call
+            lines.append(f"{lead}{inline_text(key)}: {inline_text(value)}")
+        else:
+            _write(value, f"{lead}{inline_text(key)}:", indent + "  ", lines)
         lead = indent
 
 

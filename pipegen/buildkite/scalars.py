@@ -49,6 +49,8 @@ def typed(text: str) -> Any:
 
 def as_text(value: Any) -> str:
     """What a typed scalar becomes where the agent needs text, as in `env`."""
+    if type(value) is str:
+        return value
     if value is None:
         return ""
     if isinstance(value, bool):

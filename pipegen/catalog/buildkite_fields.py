@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
 from pipegen.buildkite.steps import Edge
 from pipegen.catalog.layered import Layered, StepModel
 from pipegen.catalog.model import (
+    Converted,
     Data,
     DataMap,
     Flag,
@@ -79,11 +78,11 @@ class Dependency(Model):
         return Edge(self.step, self.allow_failure)
 
 
-Agents = Annotated[dict[str, Text | None], BeforeValidator(_agent_tags, dict[str, Any] | list[str])]
-Plugins = Annotated[list[Any], BeforeValidator(_plugin_list, Any)]
-Rules = Annotated[Any, BeforeValidator(_with_numbers)]
-Matrix = Annotated[Any, BeforeValidator(_without_floats)]
-Dependencies = Annotated[tuple[Dependency, ...], BeforeValidator(_dependencies, Any)]
+Agents = Annotated[dict[str, Text | None], Converted(_agent_tags, {"type": ["object", "array"]})]
+Plugins = Annotated[list[Any], Converted(_plugin_list, {})]
+Rules = Annotated[Any, Converted(_with_numbers)]
+Matrix = Annotated[Any, Converted(_without_floats)]
+Dependencies = Annotated[tuple[Dependency, ...], Converted(_dependencies, {})]
 
 
 class CommonFields(StepModel):

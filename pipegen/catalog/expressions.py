@@ -112,10 +112,15 @@ class Scope:
         return as_text(value)
 
     def _value(self, expression: _Expression) -> Any:
-        code = expression.code
-        missing: list[_Miss] = []
         if absent := expression.names - self._names.keys() - {"vars"}:
             raise ExpressionError(f'"{min(absent)}" has no value here', min(absent))
+        if "vars" in expression.names:
+            return self._compute(expression)
+        return _without_vars(expression, *(self._names[name] for name in sorted(expression.names)))
+
+    def _compute(self, expression: _Expression) -> Any:
+        code = expression.code
+        missing: list[_Miss] = []
         variables = _Watched(self._variables, "vars", missing, self)
         try:
             if expression.may_repeat_a_list:
@@ -137,6 +142,12 @@ class Scope:
         if failure:
             raise ExpressionError(failure, code)
         return value
+
+
+@lru_cache(maxsize=4096)
+def _without_vars(expression: _Expression, *values: Any) -> Any:
+    """`${{ gpus }}` in a hardware entry is asked for by every job, and has few answers."""
+    return Scope(dict(zip(sorted(expression.names), values, strict=True)), {})._compute(expression)
 
 
 class _Miss(NamedTuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import ConfigDict
+
 from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.harness import HarnessFields
 from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, field
@@ -11,6 +13,9 @@ from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
 
 class JobFields(WaiverFields, HarnessFields, StepFields):
     """What any layer may say about a job, and what the layers add up to."""
+
+    # Built at once, so that the many models that hold it share one schema.
+    model_config = ConfigDict(defer_build=False)
 
     hardware: Text | None = field("An entry of the platform's `hardware`; null for none.")
     gpus: Count | None = field("How many accelerators. Defaults to the hardware's smallest count.")

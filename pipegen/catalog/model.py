@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
+from pydantic_core import core_schema
 
 from pipegen.buildkite.scalars import as_text
 from pipegen.catalog.reader import Unquoted, is_null
-from pipegen.data import listed
+from pipegen.data import copied, listed
 
 T = TypeVar("T")
 
@@ -45,12 +46,31 @@ class Model(BaseModel):
 
     def given(self) -> dict[str, Any]:
         """What the author wrote, without the defaults, under the keys that a file uses."""
-        written = self.model_fields_set
-        return {
-            name.removesuffix("_"): value.given() if isinstance(value, Model) else value
-            for name, value in self.__dict__.items()
-            if name in written
-        }
+        given = {}
+        for name in filter(self.model_fields_set.__contains__, self.__dict__):
+            value = getattr(self, name)
+            # `isinstance` is slow on a pydantic model, whose metaclass is an ABC.
+            given[name.removesuffix("_")] = value.given() if hasattr(value, "given") else value
+        return given
+
+
+class Converted:
+    """Annotates a type with the function that first turns what was written into it.
+
+    `accepts` is the JSON Schema of that input, if it is not the type's own. This is pydantic's
+    `BeforeValidator` without the inspection of the function, which slows start-up.
+    """
+
+    def __init__(
+        self, convert: Callable[[Any], Any], accepts: dict[str, Any] | None = None
+    ) -> None:
+        self._convert, self._accepts = convert, accepts
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> Any:
+        return core_schema.no_info_before_validator_function(self._convert, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Callable[[Any], Any]) -> Any:
+        return handler(schema) if self._accepts is None else copied(self._accepts)
 
 
 def field(description: str, default: Any = None, **options: Any) -> Any:
@@ -65,6 +85,8 @@ def required(description: str, **options: Any) -> Any:
 
 
 def _text(value: Any) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         start = next(iter(value), "")
         raise ValueError(f'YAML reads "{start}: ..." as a map; quote the whole text')
@@ -133,18 +155,20 @@ def by_name(value: Any, validate: Callable[[Any], Any]) -> Any:
     return NameList(validate(dict.fromkeys(names)))
 
 
-_SCALAR = str | int | float | bool
+_SCALAR = ["string", "number", "boolean"]
 
-Text = Annotated[str, BeforeValidator(_text, _SCALAR)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(listed, _SCALAR | list[_SCALAR])]
-TextMap = dict[str, Annotated[str, BeforeValidator(_text_or_empty, _SCALAR | None)]]
-Number = Annotated[int, BeforeValidator(_number)]
-Positive = Annotated[int, Field(gt=0), BeforeValidator(_number)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_number)]
-Flag = Annotated[bool, BeforeValidator(_flag)]
-NumberOrVariable = Annotated[int | str, BeforeValidator(_or_variable(_number))]
-FlagOrVariable = Annotated[bool | str, BeforeValidator(_or_variable(_flag))]
-Data = Annotated[Any, BeforeValidator(plain_data)]
-DataMap = Annotated[dict[str, Any], BeforeValidator(plain_data)]
+Text = Annotated[str, Converted(_text, {"type": _SCALAR})]
+Texts = Annotated[
+    tuple[Text, ...], Converted(listed, {"type": [*_SCALAR, "array"], "items": {"type": _SCALAR}})
+]
+TextMap = dict[str, Annotated[str, Converted(_text_or_empty, {"type": [*_SCALAR, "null"]})]]
+Number = Annotated[int, Converted(_number)]
+Positive = Annotated[int, Field(gt=0), Converted(_number)]
+Count = Annotated[int, Field(ge=0), Converted(_number)]
+Flag = Annotated[bool, Converted(_flag)]
+NumberOrVariable = Annotated[int | str, Converted(_or_variable(_number))]
+FlagOrVariable = Annotated[bool | str, Converted(_or_variable(_flag))]
+Data = Annotated[Any, Converted(plain_data)]
+DataMap = Annotated[dict[str, Any], Converted(plain_data)]
 ByName = Annotated[dict[str, T], WrapValidator(by_name)]
 """A map from names to settings, or a list of the names alone."""

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import BeforeValidator
-
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.jobs import JobFields
-from pipegen.catalog.model import Count, DataMap, Model, Text, Texts, field, required
+from pipegen.catalog.model import Converted, Count, DataMap, Model, Text, Texts, field, required
 from pipegen.catalog.settings import Level
 from pipegen.data import listed
 
-GpuCounts = Annotated[tuple[Count, ...], BeforeValidator(listed, int | list[int])]
+GpuCounts = Annotated[tuple[Count, ...], Converted(listed, {"type": ["integer", "array"]})]
 
 
 class Hardware(JobFields):

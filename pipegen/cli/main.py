@@ -41,6 +41,8 @@ def run() -> None:
     """The program's entry point."""
     # One short run makes few cycles, and looking for them more than doubles a large load.
     gc.disable()
+    # Or pydantic would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         status = main(sys.argv[1:])
     except KeyboardInterrupt:

@@ -132,10 +132,10 @@ class Templates:
 
     def _to_slot(self, value: Any) -> str:
         if type(value) is str:
-            value = self._text(value) if SLOT_START in value else value
-        elif hasattr(value, "__html__"):
-            return minijinja.safe(value)
-        else:
+            value = bind_text(value, self._values) if SLOT_START in value else value
+        elif isinstance(value, str):  # a subclass marks text that is YAML already
+            return value
+        elif type(value) is not int:
             value = self._plain(value)
         self._values.append(value)
         return _safe_slot(len(self._values) - 1)

@@ -1,0 +1,148 @@
+"""One set of realistic jobs, as a pipegen catalogue and as the steps that it renders to."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+FILES = 30
+IMAGE = "registry.example/app:${BUILDKITE_COMMIT}"
+
+_SETTINGS = """\
+version: 1
+levels:
+  merge:
+    vars: {suite: advanced_model}
+"""
+_PLATFORM = f"""\
+hardware:
+  l4:
+    gpu_counts: [1, 2, 4]
+    queue: l4-${{{{ gpus }}}}
+    runner: docker
+    image: {IMAGE}
+    docker:
+      volumes: ["/mnt/cache:/cache"]
+      environment: [HF_TOKEN]
+  h100:
+    gpu_counts: [1, 2, 4]
+    queue: h100
+    runner: kubernetes
+    image: {IMAGE}
+    kubernetes:
+      cpu: ${{{{ 10 * gpus }}}}
+      memory: ${{{{ 40 * gpus }}}}Gi
+      node_selector: {{accelerator: h100}}
+      host_paths: {{/cache: /mnt/cache}}
+      secrets:
+        HF_TOKEN: {{name: huggingface, key: token}}
+setup:
+  image:
+    label: Build image
+    queue: cpu
+    timeout_in_minutes: 45
+    commands: [./ci/build-image.sh]
+"""
+_FILE = """\
+defaults:
+  group: Area {area}
+  artifact_paths: ["results/**/*.xml"]
+  retry:
+    automatic: [{{exit_status: -1, limit: 1}}]
+jobs:
+"""
+_JOB = """\
+  {job.name}:
+    label: Test {job.name}
+    hardware: {job.hardware}
+    gpus: {job.gpus}
+    timeout_in_minutes: {job.timeout}
+    sources: [app/{job.name}/, tests/{job.name}/]
+    env: {{HF_HOME: /cache, SEED: "{job.number}"}}
+    commands:
+      - export LOG_DIR="$PWD/results/{job.name}"
+      - pytest tests/{job.name} -m "${{{{ vars.suite }}}}" --junitxml="$LOG_DIR/junit.xml"
+"""
+
+
+class Job(NamedTuple):
+    number: int
+    name: str
+    hardware: str
+    gpus: int
+    timeout: int
+
+
+def areas(count: int) -> list[list[Job]]:
+    jobs = [
+        Job(n, f"model-{n}", ("l4", "h100")[n % 2], (1, 2, 4)[n % 3], 20 + n % 40)
+        for n in range(count)
+    ]
+    return [jobs[count * area // FILES : count * (area + 1) // FILES] for area in range(FILES)]
+
+
+def write_catalogue(root: Path, count: int) -> None:
+    (root / "platforms/jobs").mkdir(parents=True)
+    (root / "platforms/pipegen.yml").write_text(_SETTINGS)
+    (root / "platforms/cuda.yml").write_text(_PLATFORM)
+    for area, jobs in enumerate(areas(count)):
+        text = _FILE.format(area=area) + "".join(_JOB.format(job=job) for job in jobs)
+        (root / f"platforms/jobs/area-{area:02}.yml").write_text(text)
+
+
+def step_fields(job: Job) -> dict[str, Any]:
+    """What a program on the SDK has to say for the job."""
+    fields = {
+        "label": f"Test {job.name}",
+        "key": f"cuda-merge-{job.name}",
+        "timeout_in_minutes": job.timeout,
+        "artifact_paths": ["results/**/*.xml"],
+        "depends_on": ["cuda-image"],
+        "retry": {"automatic": [{"exit_status": -1, "limit": 1}]},
+        "env": {"HF_HOME": "/cache", "SEED": str(job.number)},
+        "commands": [
+            f'export LOG_DIR="$$PWD/results/{job.name}"',
+            f'pytest tests/{job.name} -m "advanced_model" --junitxml="$$LOG_DIR/junit.xml"',
+        ],
+    }
+    return fields | (_in_docker(job) if job.hardware == "l4" else _in_pod(job))
+
+
+def _in_docker(job: Job) -> dict[str, Any]:
+    docker = {
+        "image": IMAGE,
+        "shell": ["/bin/bash", "-e", "-c"],
+        "shm-size": "8gb",
+        "propagate-environment": True,
+        "environment": ["HF_HOME", "SEED", "HF_TOKEN"],
+        "gpus": str(job.gpus),
+        "volumes": ["/mnt/cache:/cache"],
+    }
+    return {"agents": {"queue": f"l4-{job.gpus}"}, "plugins": [{"docker#v5.13.0": docker}]}
+
+
+def _in_pod(job: Job) -> dict[str, Any]:
+    wanted = {"nvidia.com/gpu": job.gpus, "cpu": str(10 * job.gpus), "memory": f"{40 * job.gpus}Gi"}
+    token = {"secretKeyRef": {"name": "huggingface", "key": "token"}}
+    container = {
+        "name": "container-0",
+        "resources": {"limits": wanted, "requests": dict(wanted)},
+        "env": [
+            {"name": "BUILDKITE_SHELL", "value": "/bin/bash -e -c"},
+            {"name": "HF_TOKEN", "valueFrom": token},
+        ],
+        "volumeMounts": [
+            {"name": "shm", "mountPath": "/dev/shm"},
+            {"name": "host-1", "mountPath": "/cache"},
+        ],
+    }
+    pod = {
+        "containers": [container],
+        "volumes": [
+            {"name": "shm", "emptyDir": {"medium": "Memory"}},
+            {"name": "host-1", "hostPath": {"path": "/mnt/cache", "type": "DirectoryOrCreate"}},
+        ],
+        "nodeSelector": {"accelerator": "h100"},
+    }
+    plugin = {"kubernetes": {"jobActiveDeadlineSeconds": 21600, "podSpecPatch": pod}}
+    return {"agents": {"queue": "h100"}, "image": IMAGE, "plugins": [plugin]}
