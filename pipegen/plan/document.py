@@ -93,7 +93,9 @@ def _fields(entry: Entry) -> dict[str, Any]:
         written_as_null = not entry.depends_on and entry.spec.depends_on is None
         edges = [edge.as_field() for edge in entry.depends_on]
         fields["depends_on"] = None if written_as_null else edges
-    return fields | _without_nulls({k: v for k, v in entry.spec.given().items() if k in _BUILDKITE_FIELDS})
+    return fields | _without_nulls(
+        {k: v for k, v in entry.spec.given().items() if k in _BUILDKITE_FIELDS}
+    )
 
 
 def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
