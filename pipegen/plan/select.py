@@ -62,8 +62,8 @@ def closure(plan: Plan, wanted: Iterable[Job]) -> dict[Job, Job | None]:
 def prerequisites(plan: Plan) -> dict[Job, list[Job]]:
     """What each job cannot do without.
 
-    A barrier needs all that comes before it in its level, since that is how pipelines say "build,
-    then test". A wait that continues on failure only orders, and needs nothing.
+    A barrier needs all that comes before it in its level and in the setup, since that is how
+    pipelines say "build, then test". A wait that continues on failure only orders.
     """
     setup = [job for job in plan.jobs() if job.is_setup]
     return {
@@ -73,11 +73,13 @@ def prerequisites(plan: Plan) -> dict[Job, list[Job]]:
 
 
 def links(plan: Plan) -> dict[Job, list[Link]]:
-    """The steps that each job starts after, setup aside. Groups are opened into their members."""
+    """The steps that each job starts after, its `setup` aside. Groups stand for their members."""
     by_key = {preview(entry.key): members(entry) for entry in walk(plan.entries)}
     found: dict[Job, list[Link]] = {job: [] for job in plan.jobs()}
+    setup = [entry for entry in plan.entries if entry.level is None]
     for level in (None, *plan.levels):
-        for job, own in _links([entry for entry in plan.entries if entry.level == level], by_key):
+        entries = [entry for entry in plan.entries if entry.level == level]
+        for job, own in _links(entries, by_key, before=setup if level else ()):
             found[job] += own
     return found
 
@@ -114,24 +116,31 @@ def members(entry: Entry) -> Sequence[Job]:
 
 
 def _links(
-    entries: Sequence[Entry], by_key: Mapping[str, Sequence[Job]]
+    entries: Sequence[Entry], by_key: Mapping[str, Sequence[Job]], before: Sequence[Entry] = ()
 ) -> Iterator[tuple[Job, list[Link]]]:
-    earlier: list[Link] = []
-    barriers: list[Link] = []
+    earlier = _links_to(before)
+    barriers = _links_to(filter(_is_barrier, before))
     for entry in entries:
-        is_barrier = isinstance(entry, Job) and entry.is_barrier
         if entry.depends_on is not None:
             own = [link for edge in entry.depends_on for link in _opened(edge, by_key)]
         elif isinstance(entry, Job) and entry.spec.continue_on_failure is True:
             own = [Link(Edge(link.edge.key, True), link.job, only_orders=True) for link in earlier]
         else:
-            own = list(earlier if is_barrier else barriers)
+            own = list(earlier if _is_barrier(entry) else barriers)
         yield from ((job, own) for job in members(entry))
         if isinstance(entry, Group):
             yield from _links(entry.jobs, by_key)
-        to_entry = [Link(Edge(job.key), job) for job in members(entry)]
-        earlier += to_entry
-        barriers += to_entry if is_barrier else ()
+        earlier += _links_to([entry])
+        if _is_barrier(entry):
+            barriers += _links_to([entry])
+
+
+def _links_to(entries: Iterable[Entry]) -> list[Link]:
+    return [Link(Edge(job.key), job) for entry in entries for job in members(entry)]
+
+
+def _is_barrier(entry: Entry) -> bool:
+    return isinstance(entry, Job) and entry.is_barrier
 
 
 def _opened(edge: Edge, by_key: Mapping[str, Sequence[Job]]) -> list[Link]:

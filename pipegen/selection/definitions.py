@@ -10,7 +10,7 @@ from pipegen.catalog.files import is_project_file
 from pipegen.catalog.load import platform_name
 from pipegen.findings import PipegenError
 from pipegen.plan.model import Job, Plan
-from pipegen.plan.select import members, prerequisites
+from pipegen.plan.select import does_work, members, prerequisites
 from pipegen.render.project import Project
 
 
@@ -90,9 +90,10 @@ def _with_dependants_of_setup(plan: Plan, reasons: dict[Job, str]) -> dict[Job, 
     needs = prerequisites(plan) if pending else {}
     for step in pending:
         for job, needed in needs.items():
-            if job not in reasons and step in needed:
+            if job not in reasons and step in needed and (job.is_setup or does_work(job)):
                 reasons[job] = f"its setup step {step.name} changed"
-                pending += [job] * job.is_setup
+                if job.is_setup:
+                    pending.append(job)
     return reasons
 
 

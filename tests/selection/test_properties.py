@@ -26,6 +26,10 @@ GATES = [
 @st.composite
 def projects(draw):
     jobs, groups, earlier = {}, {}, []
+    setup_steps = st.sampled_from([*GATES, *[{"queue": "cpu", "commands": ["build"]}] * 4])
+    setup = {
+        f"s{index}": step for index, step in enumerate(draw(st.lists(setup_steps, max_size=2)))
+    }
 
     def maybe_edges():
         if not earlier or draw(st.integers(0, 2)):
@@ -39,6 +43,8 @@ def projects(draw):
         else:
             command = draw(st.sampled_from([name, name, "${{ level }}"]))
             own = {"commands": [command], "sources": [draw(st.sampled_from(FOLDERS))]}
+            if draw(st.integers(0, 3)) == 0:
+                own["setup"] = [step for step in setup if draw(st.booleans())]
         jobs[name] = own | fields | maybe_edges()
         earlier.append(name)
 
@@ -50,7 +56,6 @@ def projects(draw):
         for _ in range(draw(st.integers(1, 3))):
             step({"group": name})
         earlier.append(name)
-    setup = {"image": {"queue": "cpu", "commands": ["build"]}} if draw(st.booleans()) else {}
     changes = {"unselected": draw(st.sampled_from(["drop", "block"]))}
     files = {
         "pipegen": {"version": 1, "levels": ["one", "two"], "changes": changes},
