@@ -11,19 +11,24 @@ from pipegen.buildkite.agent import Agent, AgentError
 class Ledger:
     """Only a shortcut: with no entries at all, Buildkite still refuses a key that it has seen.
 
-    So meta-data that cannot be read or written does not stop an upload.
+    So meta-data that cannot be read or written does not stop an upload. Entries name their build,
+    or a build that is started with a copy of another's meta-data would upload nothing.
     """
 
-    def __init__(self, agent: Agent, say: Callable[[str], None]) -> None:
+    def __init__(self, agent: Agent, build_id: str, say: Callable[[str], None]) -> None:
         self._agent = agent
+        self._build_id = build_id
         self._say = say
         self._is_broken = False
 
     def read(self, kind: str, subject: str) -> str:
-        return self._try(lambda: self._agent.meta_data(_key(kind, subject))) or ""
+        return self._try(lambda: self._agent.meta_data(self._key(kind, subject))) or ""
 
     def write(self, kind: str, subject: str, value: str) -> None:
-        self._try(lambda: self._agent.set_meta_data(_key(kind, subject), value))
+        self._try(lambda: self._agent.set_meta_data(self._key(kind, subject), value))
+
+    def _key(self, kind: str, subject: str) -> str:
+        return f"pipegen-{kind}-{digest(self._build_id + subject)}"
 
     def _try(self, call: Callable[[], str | None]) -> str | None:
         if self._is_broken:
@@ -38,7 +43,3 @@ class Ledger:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
-
-
-def _key(kind: str, subject: str) -> str:
-    return f"pipegen-{kind}-{digest(subject)}"

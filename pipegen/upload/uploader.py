@@ -44,7 +44,7 @@ class Uploader:
         self._agent = agent
         self._environment = environment
         self._say = say
-        self._ledger = Ledger(agent, say)
+        self._ledger = Ledger(agent, environment.get("BUILDKITE_BUILD_ID", ""), say)
         self._variables = _upload_variables(pipeline, environment)
         self._setup = _setup_digests(pipeline)
         self._step = f"{environment.get('BUILDKITE_STEP_ID')} {pipeline.name}"

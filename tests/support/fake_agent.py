@@ -66,6 +66,9 @@ class FakeAgent:
     def break_command(self, command):
         (self.build / "broken" / command).touch()
 
+    def forget_uploads(self):
+        self._save(self._state | {"uploads": []})
+
     def forget_meta_data(self):
         for entry in (self.build / "meta-data").iterdir():
             entry.unlink()

@@ -267,5 +267,15 @@ def test_a_different_setup_step_with_the_same_key_is_not_shared(project, agent):
 
 
 def test_each_reason_is_said_once(project, agent):
+    project.append("platforms/amd.yml", "levels: {merge: {when: build.branch == 'main'}}")
     lines = upload(project, "--branch", "topic", level="auto").ok().stderr.splitlines()
     assert len(lines) == len(set(lines)) > 2
+
+
+def test_meta_data_from_another_build_is_not_taken_for_this_ones(project, agent, monkeypatch):
+    monkeypatch.setenv("BUILDKITE_BUILD_ID", "first")
+    upload(project).ok()
+    agent.forget_uploads()
+    monkeypatch.setenv("BUILDKITE_BUILD_ID", "second")
+    upload(project).ok()
+    assert keys(agent) == rendered_keys(project)
