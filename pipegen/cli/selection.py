@@ -8,13 +8,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
 from pipegen.cli.workspace import chosen_schema, comma_separated
-from pipegen.findings import counted, refusal
+from pipegen.findings import refusal
 from pipegen.render.project import Project
 from pipegen.selection import selector
 from pipegen.selection.choice import Choice
@@ -24,18 +24,25 @@ if TYPE_CHECKING:
     from pipegen.selection.survey import Survey
 
 _STAND_INS = ("branch", "tag", "source", "pull_request", "label", "env")
-_NARROWING = ("only", "no_setup", "dedupe", "hardware", "changed", "base", "changed_files")
+_BY_CHANGE = ("changed", "base", "changed_files")
+_NARROWING = ("only", "no_setup", "dedupe", "hardware", *_BY_CHANGE)
+_NAME_LIST: dict[str, Any] = {"action": "extend", "type": comma_separated}
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
-    def names(flag: str, metavar: str, summary: str) -> None:
-        group.add_argument(
-            flag, action="extend", type=comma_separated, metavar=metavar, help=summary
-        )
-
     group = parser.add_argument_group("levels and jobs")
-    names("--level", "L[,L...]|auto", "the levels, or auto for those whose `when` is true")
-    names("--only", "JOB,...", "only these jobs or groups, and what they depend on")
+    group.add_argument(
+        "--level",
+        metavar="L[,L...]|auto",
+        help="the levels, or auto for those whose `when` is true",
+        **_NAME_LIST,
+    )
+    group.add_argument(
+        "--only",
+        metavar="JOB,...",
+        help="only these jobs or groups, and what they depend on",
+        **_NAME_LIST,
+    )
     group.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
     group.add_argument(
         "--dedupe", action="store_true", help="run a job once if it is the same in two levels"
@@ -63,7 +70,12 @@ def add_selection_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="a pull request",
     )
-    names("--label", "NAME,...", "the pull request's labels; implies --pull-request")
+    group.add_argument(
+        "--label",
+        metavar="NAME,...",
+        help="the pull request's labels; implies --pull-request",
+        **_NAME_LIST,
+    )
     group.add_argument("--source", choices=SOURCES, metavar="NAME", help="such as schedule")
     group.add_argument(
         "--env", action="append", type=_assignment, metavar="NAME=VALUE", help="a variable"
@@ -91,6 +103,8 @@ def survey_of(project: Project, args: Namespace) -> Survey:
     """What the options select on the platform that they name, or else on each."""
     from pipegen.selection.survey import survey
 
+    if args.platform and (name := project.named_pipeline(args.platform)):
+        raise UsageError(f"{name} has no levels; `pipegen render {name}` shows its steps")
     platforms = [project.platform(args.platform)] if args.platform else project.catalog.platforms
     request = _request(project, args)
     found = survey(project, request, list(platforms))
@@ -108,7 +122,7 @@ def _request(project: Project, args: Namespace, platform: str = "") -> Request:
     is_auto = AUTO in map(str.lower, args.level or ())
     if is_auto and len(args.level) > 1:
         raise UsageError("--level auto cannot be combined with other levels")
-    by_change = any(_given(args, name) for name in ("changed", "base", "changed_files"))
+    by_change = any(_given(args, name) for name in _BY_CHANGE)
     if not is_auto and not by_change and (idle := [n for n in _STAND_INS if _given(args, n)]):
         raise UsageError(
             f"--{idle[0].replace('_', '-')} matters only to --level auto and --changed"
@@ -158,7 +172,7 @@ def _build(args: Namespace) -> Build:
 
 
 def _change(project: Project, args: Namespace, build: Build) -> Change:
-    from pipegen.selection.change import change_from_git, listed_files
+    from pipegen.selection.change import change_from_git, change_from_list
 
     def from_git() -> Change:
         schema, folder = chosen_schema(args), Path.cwd() if args.example else project.files.root
@@ -167,16 +181,18 @@ def _change(project: Project, args: Namespace, build: Build) -> Change:
     if args.changed_files is None:
         return from_git()
     name = "stdin" if args.changed_files == "-" else args.changed_files
-    files = listed_files(name, _read(args.changed_files))
-    notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
+    listed = change_from_list(name, _read(args.changed_files), Path.cwd())
+    if args.base is None:
+        return listed
     # With a base as well, git still says whose definitions changed.
-    return (
-        Change(files, notes) if args.base is None else replace(from_git(), files=files, notes=notes)
-    )
+    known = from_git()
+    return replace(listed, before=known.before, doubt=listed.doubt or known.doubt)
 
 
 def _read(file: str) -> bytes:
     """All of it: a list that is cut short would select too little."""
+    if file == "-" and sys.stdin is None:
+        raise refusal("unreadable-file", "cannot read stdin: it is closed")
     try:
         return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     except OSError as error:

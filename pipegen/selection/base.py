@@ -60,8 +60,9 @@ class BaseFinder:
         return next((name for name in names if self._copy_of(name)), USUAL_DEFAULT_BRANCH)
 
     def _parent(self, head: str, branch: str) -> tuple[str, str]:
-        if not self._repository.commit(f"{head}^") and self._is_shallow():
-            self._fetch("--deepen=1", head) or self._fetch("--deepen=1", self._refspec(branch))
+        for wanted in (head, self._refspec(branch)):
+            if not self._repository.commit(f"{head}^") and self._is_shallow():
+                self._fetch("--deepen=1", wanted)
         if not (parent := self._repository.commit(f"{head}^")):
             raise NoBaseError(f"this clone has no commit before {head[:12]}")
         return parent, f"{parent[:12]}, the previous commit of {branch}"
@@ -79,9 +80,7 @@ class BaseFinder:
                 self._fetch(_DEEPER[0], head)  # for the likes of HEAD~3
         if not (commit := self._repository.commit(revision)):
             raise NoBaseError(f'"{revision}" ({role}) is not a commit of this clone')
-        return self._merge_base(
-            head, commit, commit, f"{commit[:12] if is_hash else revision}", role
-        )
+        return self._merge_base(head, commit, commit, commit[:12] if is_hash else revision, role)
 
     def _from_branch(self, head: str, branch: str, role: str) -> tuple[str, str]:
         if not self._is_branch_name(branch):
@@ -125,7 +124,8 @@ class BaseFinder:
             self._repository.run("fetch", *quietly, self._remote, *arguments, timeout=seconds)
         except GitError as error:
             note = f"cannot fetch from {self._remote}, so the base may be out of date: {error}"
-            self.notes += [note] * (note not in self.notes)
+            if note not in self.notes:
+                self.notes.append(note)
             return False
         return True
 

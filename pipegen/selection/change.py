@@ -48,7 +48,31 @@ def change_from_git(
     return replace(change, doubt=f"the catalogue at {commit[:12]} does not load: {fault}")
 
 
-def listed_files(name: str, content: bytes) -> tuple[str, ...]:
+def change_from_list(name: str, content: bytes, folder: Path) -> Change:
+    """`folder` is where the list's paths are likely to start."""
+    files = _listed_files(name, content)
+    change = Change(files, (f"{counted(len(files), 'file')} changed, as listed in {name}",))
+    if line := next((path for path in files if _runs_together(path, folder)), None):
+        return replace(change, doubt=f'{name} seems not to have one path a line: "{line[:80]}"')
+    return change
+
+
+def normalized(name: str, paths: Iterable[str]) -> tuple[str, ...]:
+    result = tuple(dict.fromkeys(map(posixpath.normpath, paths)))
+    if outside := next((path for path in result if path.split("/")[0] in ("", ".", "..")), None):
+        message = f'{name} lists "{outside}"; paths must start at the top of the repository'
+        raise refusal("bad-path", message)
+    return result
+
+
+def _runs_together(line: str, folder: Path) -> bool:
+    """`docs/a.md src/b.py`, as `echo $files` writes it, would pass for one file under docs/."""
+    later_words = re.findall(r"[^\s,]+", line)[1:]
+    names_a_file = any(os.path.lexists(folder / word) for word in later_words)
+    return names_a_file and not os.path.lexists(folder / line)
+
+
+def _listed_files(name: str, content: bytes) -> tuple[str, ...]:
     """One path a line, as `git diff --name-only` prints them, or paths that end in NUL."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         content = content.decode("utf-16", "replace").encode()
@@ -58,14 +82,6 @@ def listed_files(name: str, content: bytes) -> tuple[str, ...]:
     else:
         paths = [path for line in re.split("[\r\n]", text) for path in _paths_in(line.strip())]
     return normalized(name, [path for path in paths if path.strip()])
-
-
-def normalized(name: str, paths: Iterable[str]) -> tuple[str, ...]:
-    result = tuple(dict.fromkeys(map(posixpath.normpath, paths)))
-    if outside := next((path for path in result if path.startswith(("/", "../"))), None):
-        message = f'{name} lists "{outside}"; paths must start at the top of the repository'
-        raise refusal("bad-path", message)
-    return result
 
 
 def _paths_in(line: str) -> list[str]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pipegen.findings import refusal, suggest
-from pipegen.plan.model import Job, Plan
+from pipegen.plan.model import Group, Job, Plan
 from pipegen.plan.placement import Placement
 from pipegen.render.project import Project
 from pipegen.selection.levels import absence, judge_levels, level_condition
 from pipegen.selection.survey import Survey
+
+_CONDITIONS = ("skip", "if", "branches", "if_changed")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,17 @@ def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
                 if request.levels and not (request.change or request.only) and decision.runs:
                     when = level_condition(project.catalog, platform, level)
                     reason += f"; auto picks {level} when {when}" if when else ""
+                if decision.runs and plan:
+                    reason += _left_to_buildkite(plan, job)
                 yield Standing(platform, level, decision.runs, reason, decision.job, plan)
+
+
+def _left_to_buildkite(plan: Plan, job: Job) -> str:
+    """A step that is uploaded may still not run."""
+    groups = [e for e in plan.entries if isinstance(e, Group) and job in e.jobs]
+    given = [step.spec.given() for step in (job, *groups)]
+    names = [f"`{name}`" for name in _CONDITIONS if any(fields.get(name) for fields in given)]
+    return f"; Buildkite then applies {' and '.join(names)}" if names else ""
 
 
 def _why_absent(project: Project, name: str, platform: str, level: str) -> str:

@@ -52,6 +52,18 @@ def judge_levels(project: Project, platform: str, build: Build) -> list[Verdict]
     return [_judge(project, platform, level, build) for level in project.catalog.levels]
 
 
+def require_conditions(catalog: Catalog, platform: str) -> None:
+    """Without any, `--level auto` would make every build empty and green."""
+    scopes = (_scopes(catalog, platform, level) for level in catalog.levels)
+    if not any(_condition(own, "when") or _parts(own) for own in scopes):
+        message = (
+            f"no level has a `when` on {platform}, so --level auto can never pick one;"
+            " add one, or name the level"
+        )
+        place = catalog.settings.location.at("levels")
+        raise PipegenError([place.finding("bad-condition", message, on_key=True)])
+
+
 def level_condition(catalog: Catalog, platform: str, level: str) -> Condition | None:
     return _condition(_scopes(catalog, platform, level), "when")
 

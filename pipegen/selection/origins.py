@@ -13,6 +13,7 @@ from pipegen.location import Location
 from pipegen.plan.expand import scopes_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Group, Job, Plan
+from pipegen.selection.definitions import without
 
 _VARIABLE = re.compile(r"""\bvars(?:\.(\w+)|\[["'](.+?)["']\])""")
 
@@ -30,9 +31,11 @@ def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
     given = job.spec.given()
     if "key" not in given:
         yield Origin("key", job.key, "derived from the name")
-    if job.kind == "command" and not job.layers.giving("gpus"):
+    if not job.spec.hardware:
+        given = without(given, "hardware")  # a gate ignores the default one
+    elif not job.layers.giving("gpus"):
         yield Origin("gpus", job.gpus, "the hardware's smallest count")
-    yield from _traced({name: value for name, value in given.items() if name != "vars"}, job.layers)
+    yield from _traced(without(given, "vars"), job.layers)
     yield from _variables(catalog, job)
     for group in plan.entries:
         if isinstance(group, Group) and group.name == job.spec.group and group.level == job.level:
@@ -67,12 +70,7 @@ def _variables(catalog: Catalog, job: Job) -> Iterator[Origin]:
     for layer in job.layers.items:
         for name, value in (layer.values.get("vars") or {}).items():
             written[name] = (value, layer.title, layer.locate("vars", name))
-    pending: list[Any] = [
-        value
-        for layer in job.layers.items
-        for name, value in layer.values.items()
-        if name != "vars"
-    ]
+    pending: list[Any] = [without(layer.values, "vars") for layer in job.layers.items]
     for value in pending:
         for name in _mentioned(value):
             if name in written:

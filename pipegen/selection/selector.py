@@ -25,6 +25,10 @@ def choose(project: Project, request: Request) -> Choice:
     """Whatever is selected, it is rendered and verified in the same way."""
     if request.only:
         _check_names(project, request)
+    if request.levels is None:
+        from pipegen.selection.levels import require_conditions
+
+        require_conditions(project.catalog, request.platform)
     selection = select(project, request)
     plan, notes = selection.plan, selection.notes
     if not plan.entries:

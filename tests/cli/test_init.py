@@ -94,3 +94,9 @@ def test_an_existing_project_gets_only_what_is_asked_for(project, options, added
     assert {path.name for path in after.keys() - before.keys()} == added
     assert after.items() >= before.items()
     assert project.run("init", *options).status == 1
+
+
+def test_the_starters_nightly_runs_whatever_the_last_commit_changed(folder):
+    folder.run("init").ok()
+    changed = folder.write("changed.txt", "docs/index.md")
+    assert folder.steps("amd", "auto", "--env", "NIGHTLY=1", "--changed-files", changed)

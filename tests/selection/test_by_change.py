@@ -58,7 +58,27 @@ def test_a_list_is_read_however_it_was_written(project, content):
 
 def test_a_list_that_cannot_be_used_is_refused(shop):
     assert "cannot read" in shop.refused("amd", "ready", "--changed-files", "missing")[0]
-    assert "top of the repository" in changing(shop, "/home/src/a.py").findings[0]
+    for path in ("/home/src/a.py", "../a.py", ".", ".."):
+        assert "top of the repository" in changing(shop, path).findings[0]
+
+
+def test_a_closed_stdin_is_refused(shop, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert "cannot read stdin" in shop.refused("amd", "ready", "--changed-files", "-")[0]
+
+
+@pytest.mark.parametrize("line", ["docs/a.md src/b.py", "docs/a.md,src/b.py", " M src/b.py"])
+def test_a_list_in_another_form_runs_everything(shop, line):
+    shop.write("src/b.py", "")
+    result = changing(shop, line)
+    assert names(result) == EVERYTHING
+    assert "seems not to have one path a line" in result.stderr
+
+
+def test_a_name_with_a_space_is_one_path(shop):
+    shop.write("setup.py", "")
+    shop.write("docs/about setup.py", "")
+    assert names(changing(shop, "docs/about setup.py", "docs/deleted page.txt")) == []
 
 
 def test_jobs_without_sources_always_run(project):
@@ -149,6 +169,26 @@ def test_setup_stays_if_a_job_needs_it_or_none_ever_does(project):
     assert names(changing(project, "two/x")) == ["two", "lint"]
 
 
+@pytest.mark.parametrize("unselected", ["drop", "block"])
+def test_a_gate_in_the_setup_holds_a_job_that_names_no_setup(project, unselected):
+    project.append("platforms/pipegen.yml", f"changes: {{unselected: {unselected}}}\n")
+    project.append(
+        "platforms/amd.yml",
+        "setup: {approve: {block: Use the GPUs}, image: {queue: cpu, commands: [a]}}",
+    )
+    project.jobs("""
+        defaults: {platforms: amd}
+        jobs:
+          a: {sources: [a/], setup: [], commands: [a]}
+          b: {sources: [b/], commands: [a]}
+    """)
+    assert names(render(project, "--only", "a")) == ["approve", "a"]
+    assert names(changing(project, "a/x"))[0] == "approve"
+    if unselected == "block":
+        offered = {step["key"]: step for step in flatten(changing(project, "b/x").json["steps"])}
+        assert offered["amd-ready-a"]["depends_on"] == ["offer:amd-ready-a", "amd-approve"]
+
+
 def test_only_takes_derived_keys_and_refuses_a_typo(shop):
     assert names(render(shop, "--only", "amd-ready-core")) == ["image", "core"]
     assert names(changing(shop, "src/a", "core/a", options=["--only", "core"])) == ["image", "core"]
@@ -175,7 +215,7 @@ def test_unselected_jobs_can_be_offered(shop):
         "offer:amd:ready": None,
         "offer:amd-ready-slow": None,
         "amd-ready-slow": ["amd-image", "offer:amd-ready-slow"],
-        "amd-ready-approve": ["amd-ready-slow", "amd-ready-src"],
+        "amd-ready-approve": ["amd-image", "amd-ready-slow", "amd-ready-src"],
         "offer:amd-ready-deploy": None,
         "amd-ready-deploy": ["amd-image", "offer:amd-ready-deploy", "amd-ready-approve"],
     }

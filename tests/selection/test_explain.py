@@ -80,3 +80,18 @@ def test_refuses_a_typo_and_an_ambiguous_script(lora):
     assert 'did you mean "lora"' in lora.run("explain", "lorra").findings[0]
     assert 'did you mean "lora"' in lora.run("list", "--only", "lorra").findings[0]
     assert lora.run("explain", "other", "--format=script").status == 2
+
+
+def test_a_condition_that_buildkite_evaluates_is_pointed_out(project):
+    project.jobs("""
+        groups: {Slow: {if: build.tag == null}}
+        jobs: {a: {group: Slow, skip: broken, commands: [a]}, b: {skip: false, commands: [a]}}
+    """)
+    assert "Buildkite then applies `skip` and `if`" in project.run("explain", "a").ok().stdout
+    assert "Buildkite" not in project.run("explain", "b").ok().stdout
+
+
+@pytest.mark.parametrize("name", ["image", "pause"])
+def test_a_step_without_hardware_is_not_given_any(shop, name):
+    shop.jobs("jobs: {a: {commands: [a]}, pause: {wait: null}}")
+    assert "hardware" not in shop.run("explain", name, "--platform", "amd").ok().stdout

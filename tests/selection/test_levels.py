@@ -114,6 +114,19 @@ def test_auto_needs_a_build(shop):
     assert "describe one with --branch" in shop.refused("amd", "auto")[0]
 
 
+def test_auto_is_refused_if_no_build_could_ever_match(project):
+    project.jobs("jobs: {a: {commands: [a]}}")
+    assert "can never pick one" in project.refused("amd", "auto", "--branch", "main")[0]
+    project.append("platforms/amd.yml", "levels: {merge: {when: build.branch == 'main'}}")
+    assert names(render(project, "--branch", "topic", level="auto")) == []
+
+
+def test_list_points_to_render_for_a_pipeline_without_levels(folder):
+    result = folder.run("--example", "list", "release")
+    assert result.status == 2
+    assert "`pipegen render release`" in result.stderr
+
+
 def test_a_mistyped_name_is_refused_even_if_no_level_matches(shop):
     assert "tpyo" in shop.refused("amd", "auto", "--branch", "topic", "--only", "tpyo")[0]
 

@@ -32,10 +32,9 @@ def size_table(diff: Diff) -> list[list[str]]:
     rows = [["Pipeline", "Jobs", "GPU-minutes"]]
     for pipeline in diff.pipelines:
         old, new = pipeline.before or Size(0, 0), pipeline.after or Size(0, 0)
-        status = (
-            "" if pipeline.before and pipeline.after else "added" if pipeline.after else "removed"
-        )
-        name = f"{pipeline.name} ({status})" if status else pipeline.name
+        name = pipeline.name
+        if not (pipeline.before and pipeline.after):
+            name += " (added)" if pipeline.after else " (removed)"
         rows.append([name, *map(_movement, old, new)])
     return rows
 

@@ -12,6 +12,7 @@ levels:
     vars: {suite: standard}
   nightly:
     when: build.env("NIGHTLY") == "1"
+    run_all_when: "true" # `--changed` leaves out nothing here
     vars: {suite: full}
 
 # Under `--changed`, a change to nothing but these runs no job.
