@@ -100,7 +100,7 @@ class _Contract:
                     yield Alarm(subject.at(*path), f'"{job.name}" {complaint}', (subject,))
 
     def _wrong_commands(self, subject: Subject) -> Iterator[Alarm]:
-        script = "\n".join(subject.commands)
+        script = "\n".join(subject.lines.values())
         try:
             for pattern in self.model.require_command:
                 if not _search(pattern, script):

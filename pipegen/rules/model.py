@@ -65,6 +65,9 @@ class Subject:
     options: Options
     interpolated: bool = True
     """Whether upload expands `$X` in `commands`."""
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    """Like `before`, lines of the harness, which upload never expands."""
     sources: Sequence[PathPattern] = ()
     planned: Job | None = None
     """The catalogue's job, if the step comes from one."""
@@ -74,8 +77,14 @@ class Subject:
         return self.locate((self.step.spelling(str(keys[0])), *keys[1:]) if keys else ())
 
     def at_command(self, fragment: str) -> Location:
-        found = (index for index, command in enumerate(self.commands) if fragment in command)
-        return self.at("commands", next(found, 0))
+        found = (path for path, line in self.lines.items() if fragment in line)
+        return self.at(*next(found, ("commands", 0)))
+
+    @property
+    def lines(self) -> dict[KeyPath, str]:
+        """All that the job runs, as written and in order, by where it stands."""
+        fields = {"before": self.before, "commands": self.commands, "after": self.after}
+        return {(name, at): line for name in fields for at, line in enumerate(fields[name])}
 
     def number(self, field: str) -> int | None:
         """A numeric field, if the step has it and its value after upload is known."""
@@ -96,9 +105,9 @@ class Subject:
 
     @cached_property
     def script(self) -> str:
-        """What the shell gets."""
+        """What the shell gets whose status is the job's."""
         text = "\n".join(self.commands)
-        return self.build_env.expand(text) if self.interpolated else text
+        return "\n".join((*self.before, self.build_env.expand(text) if self.interpolated else text))
 
     @cached_property
     def shell(self) -> Shell:

@@ -11,11 +11,10 @@ from pipegen.buildkite.steps import Step, plugins, walk
 from pipegen.data import KeyPath, listed
 from pipegen.location import Location
 from pipegen.plan.model import Job
+from pipegen.render.harness.request import Request
 from pipegen.render.pipeline import Pipeline
 from pipegen.rules.model import BuildEnv, Subject, Upload
-from pipegen.rules.shell.parser import parse
 from pipegen.rules.shell.programs import Options
-from pipegen.rules.shell.syntax import commands_in
 from pipegen.rules.tree import Tree
 
 
@@ -62,6 +61,8 @@ def _as_written(subject: Subject, job: Job) -> Subject:
         name=job.name,
         commands=job.spec.commands or (),
         options=_options_of(job, subject.options),
+        before=job.spec.before or (),
+        after=job.spec.after or (),
         interpolated=bool(job.spec.interpolate),
         sources=job.sources,
         planned=job,
@@ -69,11 +70,7 @@ def _as_written(subject: Subject, job: Job) -> Subject:
 
 
 def _options_of(job: Job, options: Options) -> Options:
-    spec = job.spec
-    if spec.wrapper and job.runner != "shell":
-        is_harnessed = spec.before or spec.after or spec.cleanup_minutes or spec.keep_going
-        options = Options(errexit=spec.wrapper.errexit or bool(is_harnessed))
-    for command in commands_in(parse("\n".join(spec.before or ()))):
-        if command.name == "set":
-            options = options.after(command.words[1:])
+    request, wrapper = Request(job), job.spec.wrapper
+    if wrapper and request.has_wrapper:
+        return Options(errexit=wrapper.errexit or request.sets_errexit)
     return options

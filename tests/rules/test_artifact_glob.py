@@ -11,6 +11,7 @@ DOCKER = [{"docker#v5.13.0": {"image": "app"}}]
         ("!logs/debug.log", "no exclusions"),
         ("logs/@(a|b).log", "extended glob"),
         ("logs/{1..4}.log", "has a sequence"),
+        ("logs/*.{xml, log}", "has a space after a comma"),
         ("logs/", "names a folder"),
         ("made", "names a folder"),
         ("a.xml,b.xml", "read as one glob"),

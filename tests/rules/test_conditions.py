@@ -88,3 +88,14 @@ def test_alternatives_and_conditional_gates_are_deliberate(said):
         {"command": "test", "depends_on": ["a", "b", "gate"]},
     ]
     assert said("conditional-dependency", *steps) == []
+
+
+def test_a_group_runs_only_when_a_job_in_it_does(said):
+    sometimes = {"command": "a", "if": "build.tag != null"}
+
+    def alarms(*members):
+        group = {"group": "g", "key": "g", "steps": list(members)}
+        return said("conditional-dependency", group, {"command": "z", "depends_on": "g"})
+
+    assert len(alarms(sometimes, "wait")) == 1
+    assert alarms(sometimes, {"command": "b"}) == []

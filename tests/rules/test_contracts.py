@@ -117,3 +117,10 @@ def test_a_contract_that_could_never_fail_is_an_error(broken, contract, message)
 def test_a_contract_cannot_take_a_rules_name(check):
     [finding] = check(JOBS, "contracts: {no-timeout: {max_jobs: 9}}")
     assert finding.message == '"no-timeout" is already the name of a rule'
+
+
+@pytest.mark.parametrize("field", ["before", "after"])
+def test_a_forbidden_command_cannot_hide_in_the_harness(check, field):
+    jobs = f"jobs: {{a: {{commands: make, {field}: sudo reboot}}}}"
+    [finding] = check(jobs, "contracts: {mine: {forbid_command: sudo}}")
+    assert finding.source_line[finding.column - 1 :].startswith("sudo")

@@ -15,6 +15,10 @@ MASKED = [
     "pytest bad || true",
     "pytest bad || echo failed with $?",
     "pytest bad || exit 0",
+    "pytest bad || { date; head /dev/null; }",
+    "failed=0\npytest bad || failed=1\necho $failed",
+    "pytest bad || status=$?\necho done",
+    "if ! pytest bad; then failed=1; fi",
     "pytest bad | tee /dev/null",
     "pytest bad 2>&1 | tail -n 5",
     "cd . && pytest bad && echo ok\necho done",
@@ -42,6 +46,9 @@ COUNTED = [
     "pytest bad || { echo failed; exit 1; }",
     "pytest bad || pytest bad --lf",
     "pytest bad || status=$?\necho done\nexit ${status:-0}",
+    "failed=0\npytest bad || failed=1\n((failed==0))",
+    "export failed=0\npytest bad || failed=1\n! env | grep -q ^fail.d=1",
+    "pytest bad || log=$(false)",
     "pytest bad || echo 1 > status\nexit $(cat status)",
     "set -o pipefail\npytest bad | tee /dev/null",
     "set -euxo pipefail\npytest bad | tee /dev/null\necho done",
@@ -162,7 +169,10 @@ def test_the_steps_own_shell_counts(said):
         ("runner: script", 0),
         ("runner: script, wrapper: {errexit: false}", 1),
         ("runner: script, wrapper: {errexit: false}, keep_going: true", 0),
+        ("runner: script, wrapper: {errexit: false}, expect: {junit: a.xml}", 0),
         ("after: [pytest --cache-clear || true]", 0),
+        ("before: [pytest smoke || true]", 1),
+        ("before: [set +e]", 1),
     ],
 )
 def test_a_wrapper_or_a_harness_changes_what_counts(check, fields, count):
@@ -174,5 +184,17 @@ def test_options_that_before_sets_count(check):
     assert not check("jobs: {a: {before: set -o pipefail, commands: pytest a | tee log}}")
 
 
-def test_keep_going_sees_the_status_of_each_command(check):
-    assert not check("jobs: {a: {keep_going: true, commands: [pytest a && echo ok, pytest b]}}")
+@pytest.mark.parametrize(
+    ("commands", "count"),
+    [
+        ("[pytest a && echo ok, pytest b]", 0),
+        ("[pytest a &&, pytest b]", 0),
+        ("['pytest a \\', -x || true]", 1),
+    ],
+)
+def test_keep_going_sees_the_status_of_each_command(check, commands, count):
+    assert len(check(f"jobs: {{a: {{keep_going: true, commands: {commands}}}}}")) == count
+
+
+def test_showing_a_log_does_not_fail_the_job(said):
+    assert said("masked-failure", {"command": "pytest || docker compose logs server"})

@@ -74,3 +74,17 @@ def test_in_a_catalogue(check):
         (8, "secret-in-pipeline"),
     ]
     assert not [f for f in findings if "horse" in str(f) or "a1a1" in str(f)]
+
+
+@pytest.mark.parametrize("runner", ["shell", "script"])
+def test_a_secret_in_the_harness_is_found_where_it_is_written(check, runner):
+    [finding] = check(
+        f"""
+        jobs:
+          a:
+            runner: {runner}
+            commands: [make, make install]
+            after: [HUB_TOKEN=0123456789abcdef publish]
+        """
+    )
+    assert (finding.line, finding.rule) == (6, "secret-in-pipeline")

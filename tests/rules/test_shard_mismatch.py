@@ -58,3 +58,15 @@ def test_a_platform_that_overrides_only_parallelism(check):
     )
     assert finding.line == 8
     assert finding.message.endswith("so some tests never run (in amd/ready)")
+
+
+def test_before_may_choose_the_shard(check):
+    before = "export PYTEST_ADDOPTS=--shard-id=$BUILDKITE_PARALLEL_JOB"
+    assert not check(f"jobs: {{a: {{parallelism: 2, before: {before}, commands: pytest}}}}")
+
+
+def test_printing_the_shard_is_not_using_it(check):
+    job = "before: echo $BUILDKITE_PARALLEL_JOB, commands: pytest"
+    assert not check(f"jobs: {{a: {{{job}}}}}")
+    [finding] = check(f"jobs: {{a: {{{job}, parallelism: 2}}}}")
+    assert "runs the same tests in each of its 2 shards" in finding.message

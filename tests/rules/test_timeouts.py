@@ -49,3 +49,8 @@ def test_an_inner_timeout_with_room(said, command):
 def test_cleanup_minutes_take_from_the_room(check):
     [finding] = check("jobs: {a: {commands: timeout 15m pytest, cleanup_minutes: 5}}")
     assert "15 minutes, but the step stops them after 15" in finding.message
+
+
+def test_a_timeout_in_before_takes_from_the_room_too(check):
+    [finding] = check("jobs: {a: {before: timeout 5m fetch, commands: timeout 15m pytest}}")
+    assert "20 minutes, but the step stops them after 20" in finding.message

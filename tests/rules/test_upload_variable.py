@@ -55,3 +55,14 @@ def test_a_doubled_dollar_in_a_plain_command(check):
 def test_a_job_that_interpolates_follows_buildkite(check):
     [finding] = check("jobs: {a: {interpolate: true, runner: script, commands: A=1; echo $$A $A}}")
     assert "$A before the script sets it" in finding.message
+
+
+@pytest.mark.parametrize("field", ["before", "after"])
+def test_lines_of_the_harness_are_never_interpolated(check, field):
+    [finding] = check(f"jobs: {{a: {{interpolate: true, commands: cd $$A, {field}: cd $$B}}}}")
+    assert finding.source_line[finding.column - 1 :].startswith("$$B")
+
+
+def test_upload_does_not_see_what_before_sets(check):
+    [finding] = check("jobs: {a: {interpolate: true, before: A=1, commands: run $A}}")
+    assert "$A before the script sets it" in finding.message

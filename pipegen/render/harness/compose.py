@@ -38,10 +38,8 @@ class _Script:
         self._expect = request.expect
         self._copied = request.copied_globs
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
-        self._is_supervised = bool(
-            spec.after or spec.cleanup_minutes or spec.keep_going or self._copied
-        )
-        self._reads_files = bool(self._expect.junit or self._expect.artifacts or self._copied)
+        self._is_supervised = request.is_supervised
+        self._reads_files = request.reads_files
 
     def lines(self) -> Iterator[str]:
         if self._is_supervised or self._reads_files:
@@ -55,7 +53,7 @@ class _Script:
             return
         # Nothing has to outlive the commands, so they stay in the step's own shell.
         wrapper = self._spec.wrapper
-        if self._spec.before and wrapper and not wrapper.errexit:
+        if self._request.sets_errexit and wrapper and not wrapper.errexit:
             yield "set -e"
         if self._spec.working_dir:
             yield f"{self._cd()} || exit"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from pipegen.buildkite.globs import GlobError
@@ -38,12 +39,27 @@ class Request:
         return runner == "script" or (runner != "shell" and self.job.spec.wrapper is not None)
 
     @property
+    def is_supervised(self) -> bool:
+        """Whether the harness has work to do even when the commands are cancelled."""
+        spec = self.job.spec
+        return bool(spec.after or spec.cleanup_minutes or spec.keep_going or self.copied_globs)
+
+    @property
+    def reads_files(self) -> bool:
+        return bool(self.expect.junit or self.expect.artifacts or self.copied_globs)
+
+    @property
+    def sets_errexit(self) -> bool:
+        """Whether the commands run under `set -e`, whatever the wrapper does."""
+        return bool(self.job.spec.before) or self.is_supervised or self.reads_files
+
+    @property
     def artifact_globs(self) -> list[str]:
         """As the agent splits them."""
         parts = (part for entry in self.job.spec.artifact_paths or () for part in entry.split(";"))
         return [part.strip() for part in parts if part.strip()]
 
-    @property
+    @cached_property
     def copied_globs(self) -> list[str]:
         """The artifacts that the agent would not find where the job writes them."""
         return [g for g in self.artifact_globs if self.is_in_container(g) or self._is_moved(g)]

@@ -19,6 +19,7 @@ _HABITS = {
     r"^!": "starts with !, but Buildkite has no exclusions",
     r"[@+!?]\([^)]*\)|\*\([^)]*\|": "is an extended glob; write {a,b}",
     r"\{\w+\.\.\w+\}": "has a sequence, and Buildkite has none; list the values",
+    r"\{[^}]*, ": "has a space after a comma in {…}, which counts as part of the name",
     r"/$": "names a folder, and only files are uploaded; add **/*",
     r"\$\(|`": "has a command in it, and no shell reads artifact_paths",
 }

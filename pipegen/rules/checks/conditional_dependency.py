@@ -24,12 +24,19 @@ def check(upload: Upload) -> Iterator[Alarm]:
     members: dict[object, list[Subject]] = {}
     for subject in upload.subjects:
         members.setdefault(subject.step.group and subject.step.group.path, []).append(subject)
-    runs = cache(_when_it_runs)
+
+    @cache
+    def runs(subject: Subject) -> Formula:
+        """A group runs when a job in it does."""
+        jobs = [job for job in members.get(subject.step.path, ()) if job.step.kind != "wait"]
+        either = tuple(dict.fromkeys(map(runs, jobs)))
+        return Junction("||", either) if jobs else _when_it_runs(subject)
+
     for subject in upload.subjects:
         if subject.step.kind == "wait" or subject.step.fields.get("allow_dependency_failure"):
             continue  # it only waits, and needs no result
         affected = (subject, *members.get(subject.step.path, ()))
-        premise = Junction("||", tuple(dict.fromkeys(map(runs, affected[1:] or affected))))
+        premise = runs(subject)
         needed = (by_key.get(expand(e.key)) for e in subject.step.edges if not e.allow_failure)
         narrower = [s for s in needed if s and not _is_gate(s) and not implies(premise, runs(s))]
         # Alternatives, such as one build for main and another for branches, cover for each other.

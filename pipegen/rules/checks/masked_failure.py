@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 from pipegen.rules.shell.failures import Test, lost_failures
+from pipegen.rules.shell.parser import parse
 from pipegen.rules.shell.programs import Shell
 
 
@@ -18,10 +19,20 @@ def check(upload: Upload) -> Iterator[Alarm]:
 
 
 def _shell(job: Subject) -> Shell:
-    """Under `keep_going`, the harness looks at the status of each item of `commands`."""
     if job.planned and job.planned.spec.keep_going:
-        return replace(job, commands=[f"{item}\nrecord $?" for item in job.commands]).shell
+        return replace(job, commands=list(_kept_going(job.commands))).shell
     return job.shell
+
+
+def _kept_going(commands: Iterable[str]) -> Iterator[str]:
+    """The harness looks at the status of each item, or of those that only parse together."""
+    pending = ""
+    for command in commands:
+        yield command
+        pending += f"{command}\n"
+        if parse(f"{{ :\n{pending}}}"):
+            yield "record $?"
+            pending = ""
 
 
 def _short(test: Test) -> str:

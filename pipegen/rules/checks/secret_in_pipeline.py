@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipegen.buildkite.interpolation import has_variables, variables
@@ -16,37 +16,33 @@ _TOP_LEVEL = ("env", "agents", "image", "notify")
 
 def check(upload: Upload) -> Iterator[Alarm]:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
-    yield from _alarms(top, upload.locate)
+    for path, fragment, message in _leaks(top):
+        yield Alarm(upload.locate(path), message, (), fragment)
     for subject in upload.subjects:
         fields = {k: v for k, v in subject.step.fields.items() if k not in ("steps", "secrets")}
-        yield from _alarms(fields, _locator(subject), subject)
+        for path, fragment, message in _leaks(fields):
+            yield Alarm(_place(subject, path, fragment), message, (subject,), fragment)
 
 
-def _alarms(
-    fields: Mapping[str, Any], locate: Callable[[KeyPath], Location], *subjects: Subject
-) -> Iterator[Alarm]:
-    for path, what, _ in written_secrets(fields):
+def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
+    """Each with its place, the text that gives it away, and what to say."""
+    for path, what, value in written_secrets(fields):
         message = f"{what} is written into the pipeline; take it from `secrets` or an agent hook"
-        yield Alarm(locate(path), message, subjects)
+        yield path, value, message
     for path, text in strings_with("$", fields):
         names = (variable.name for variable in variables(text)) if has_variables(text) else ()
         for name in dict.fromkeys(filter(SECRET_NAME.fullmatch, names)):
             advice = f"write $${name}" if path[0] in ("command", "commands") else "use `secrets`"
             message = f"upload writes the value of ${name} into the pipeline; {advice}"
-            yield Alarm(locate(path), message, subjects, name)
+            yield path, name, message
 
 
-def _locator(subject: Subject) -> Callable[[KeyPath], Location]:
+def _place(subject: Subject, path: KeyPath, fragment: str) -> Location:
     """A harness or a wrapper moves the commands, but they are still written where they were."""
-
-    def locate(path: KeyPath) -> Location:
-        location = subject.at(*path)
-        is_moved = path[0] in ("env", "commands") and not (
-            location.path[-1:] == path[-1:] and location.exists()
-        )
-        return subject.at("commands") if is_moved else location
-
-    return locate
+    location = subject.at(*path)
+    is_written_there = location.path[-1:] == path[-1:] and location.exists()
+    is_moved = path[0] == "commands" or (path[0] == "env" and not is_written_there)
+    return subject.at_command(fragment) if subject.planned and is_moved else location
 
 
 RULE = Rule("secret-in-pipeline", "warning", check)

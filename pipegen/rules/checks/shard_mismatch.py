@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.programs import assigned_by, test_run
+from pipegen.rules.shell.programs import assigned_by, only_prints, test_run
 
 _INDEX = r"\$\{?BUILDKITE_PARALLEL_JOB\b\}?"
 _KNOWS_ITS_SHARD = re.compile(r"BUILDKITE_PARALLEL_JOB\b")
@@ -24,7 +24,7 @@ _MAY_SHARD = re.compile(r"shard|split|group|partition|chunk|buildkite|bktec|\$",
 
 def check(upload: Upload) -> Iterator[Alarm]:
     for job in upload.jobs:
-        text = "\n".join(command.text for command in job.shell.commands())
+        text = "\n".join(c.text for c in job.shell.commands() if not only_prints(c))
         if job.step.fields.get("parallelism") is None:
             needed = _NEEDS_PARALLELISM.search(text)
             if needed and not _HAS_FALLBACK.search(job.script) and needed[1] not in job.env:

@@ -27,16 +27,17 @@ _MARKED = re.compile("\ue000(\\w+)\ue001")
 def check(upload: Upload) -> Iterator[Alarm]:
     set_for_upload = _read_outside_commands(upload)
     for job in upload.jobs:
-        if not job.interpolated:
-            yield from _doubled_by_habit(job)
-        elif has_variables("\n".join(job.commands)):
+        yield from _doubled_by_habit(job)
+        if job.interpolated and has_variables("\n".join(job.commands)):
             yield from _expanded_early(job, set_for_upload)
 
 
 def _doubled_by_habit(job: Subject) -> Iterator[Alarm]:
-    if "$$" not in job.script or "pipeline upload" in job.script:  # for that upload, $$ is right
+    text = "\n".join((*job.before, *(() if job.interpolated else job.commands), *job.after))
+    if "$$" not in text or "pipeline upload" in text:  # for that upload, $$ is right
         return
-    found = (match for c in job.shell.commands() for match in _DOUBLED.findall(c.text))
+    commands = Shell(parse(text), job.options).commands()
+    found = (match for command in commands for match in _DOUBLED.findall(command.text))
     for doubled in dict.fromkeys(found):
         message = (
             f"the shell reads the $$ of {doubled} as its process id; "
@@ -48,8 +49,8 @@ def _doubled_by_habit(job: Subject) -> Iterator[Alarm]:
 def _expanded_early(job: Subject, set_for_upload: Collection[str]) -> Iterator[Alarm]:
     assigned: set[str] = set()
     reasons: dict[str, str] = {}
-    shell = Shell(parse(_marked("\n".join(job.commands))), job.options)
-    for command in shell.commands():
+    text = "\n".join((*job.before, _marked("\n".join(job.commands))))
+    for command in Shell(parse(text), job.options).commands():
         for name in _MARKED.findall(command.text):
             if name in assigned:
                 reasons.setdefault(name, "before the script sets it")

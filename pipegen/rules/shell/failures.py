@@ -6,7 +6,6 @@ A script that looks at the status in any way that might act on it gets the benef
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +16,9 @@ from pipegen.rules.shell.syntax import Block, Chain, Command, Pipe, Script, comm
 Test = tuple[str, ...]
 
 _READS_STATUS = re.compile(r"\$\{?\?")
+_RUNS_A_COMMAND = re.compile(r"\$\((?!\()|`")
+# Anywhere but in front of the `=` that sets it, unless that also exports it.
+_NAME_IN_USE = re.compile(r"(?<=export )\w+|\b\w+\b(?!\+?=(?!=))")
 _CONTROL = frozenset({"exit", "return", "break", "continue", "touch"})
 
 
@@ -67,14 +69,16 @@ class _Run:
             else:
                 shell = "the inner shell" if self._shell.depth else "the shell"
                 self._lose(failing, f"{shell} goes on to the next command; start with `set -e`")
-        elif (kept := assigned_by(first)) and all(self._mentions[name] < 2 for name in kept):
-            self._lose(failing, f"its status is kept in {kept[0]}, on which nothing acts")
+        elif self._has_no_effect(first):
+            self._lose(
+                failing, f"its status is kept in {assigned_by(first)[0]}, on which nothing acts"
+            )
 
     def _chain(self, chain: Chain) -> list[Test]:
         failing: list[Test] = []
         for pipe in chain.pipes:
             if failing and pipe.after == "||":
-                if all(map(only_prints, commands_of(pipe))):
+                if all(map(self._has_no_effect, commands_of(pipe))):
                     self._lose(failing, "what follows `||` succeeds; use soft_fail to allow it")
                 failing = []
             elif failing and any(map(_notes_success, commands_of(pipe))):
@@ -100,7 +104,7 @@ class _Run:
         failing = self._stage(last, forked=bool(earlier))
         if self._options.pipefail:
             failing += upstream
-        elif upstream and not self._mentions["PIPESTATUS"]:
+        elif upstream and "PIPESTATUS" not in self._names_read:
             self._lose(upstream, "a pipe has the status of its last command; `set -o pipefail`")
         is_process = earlier or isinstance(last, Command) or last.keyword == "("
         replaces_shell = not earlier and isinstance(last, Command) and last.name == "exec"
@@ -133,7 +137,7 @@ class _Run:
     def _block(self, block: Block) -> list[Test]:
         if block.keyword == "function":
             return []  # its caller decides
-        if block.keyword == "if" and all(map(only_prints, commands_in(*block.bodies))):
+        if block.keyword == "if" and all(map(self._has_no_effect, commands_in(*block.bodies))):
             tests = filter(None, map(test_run, commands_in(*block.heads)))
             self._lose(tests, "it is the condition of an `if` whose branches all succeed")
         failing = [test for body in block.bodies for test in self._script(body)]
@@ -145,10 +149,17 @@ class _Run:
     def _lose(self, tests: Iterable[Test], reason: str) -> None:
         self._losses += [Loss(test, reason) for test in tests]
 
+    def _has_no_effect(self, command: Command) -> bool:
+        """It only prints, or sets variables that nothing else than a print reads."""
+        is_plain_assignment = bool(command.assignments) and not command.words
+        if is_plain_assignment and not _RUNS_A_COMMAND.search(command.text):
+            return self._names_read.isdisjoint(assigned_by(command))
+        return only_prints(command)
+
     @cached_property
-    def _mentions(self) -> Counter[str]:
+    def _names_read(self) -> frozenset[str]:
         acting = (c for c in commands_in(self._shell.script) if not only_prints(c))
-        return Counter(name for command in acting for name in re.findall(r"\w+", command.text))
+        return frozenset(name for c in acting for name in _NAME_IN_USE.findall(c.text))
 
     @cached_property
     def _waits_for_status(self) -> bool:

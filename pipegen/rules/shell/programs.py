@@ -32,7 +32,11 @@ _TEST_SUBCOMMAND = re.compile(
 )
 _RUNS_NO_TEST = frozenset({"--version", "--help", "-h", "--collect-only", "--co", "--fixtures"})
 _DECLARATIONS = frozenset({"export", "local", "declare", "readonly", "typeset"})
-_PRINTERS = frozenset({"true", ":", "echo", "printf", "sleep", "cat", "tail", "ls", "tee"})
+_PRINTER = re.compile(
+    r"(?:true|:|echo|printf|sleep|cat|head|tail|ls|tee|date|df|free|ps|dmesg|journalctl|\w+-smi"
+    r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:logs|ps|describe)"
+    r"|buildkite-agent (?:annotate|artifact)|exit 0)(?: |\Z)"
+)
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -108,9 +112,7 @@ def only_prints(command: Command) -> bool:
     """Whether the command succeeds and leaves nothing behind that a later one could act on."""
     if any(">" in r.operator and not _is_stream(r.texts[0]) for r in command.redirections):
         return False
-    if command.name == "buildkite-agent":
-        return command.words[1:2] in (("annotate",), ("artifact",))
-    return command.name in _PRINTERS or command.words == ("exit", "0")
+    return bool(_PRINTER.match(" ".join((command.name, *command.words[1:3]))))
 
 
 def assigned_by(command: Command) -> list[str]:
