@@ -3,7 +3,7 @@ VENV ?= .venv
 PLATFORM ?= amd
 LEVEL ?= merge
 
-.PHONY: render test lint install
+.PHONY: render test lint benchmark install
 
 render: install
 	@$(VENV)/bin/pipegen render $(PLATFORM) --level $(LEVEL)
@@ -16,6 +16,9 @@ lint: install
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
+benchmark: install
+	$(VENV)/bin/python benchmarks/run.py
+
 install: $(VENV)/installed
 
 # Set-up talks on stderr, so that `make render > pipeline.yml` holds only the pipeline.
@@ -23,4 +26,5 @@ $(VENV)/installed: pyproject.toml
 	@echo "Installing pipegen into $(VENV)" >&2
 	@$(PYTHON) -m venv $(VENV) >&2
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]' >&2
+	@$(VENV)/bin/python -m compileall -q pipegen
 	@touch $@

@@ -4,28 +4,12 @@ from __future__ import annotations
 
 import argparse
 import gc
-import importlib
 import os
 import sys
 
 from pipegen import __version__
+from pipegen.cli.commands import COMMANDS, add_project_options, command_parser
 
-# A command's module is imported only when it runs. It has `add_arguments(parser)` and `run(args)`.
-_COMMANDS = {
-    "render": "print a pipeline",
-    "upload": "render a pipeline and hand it to buildkite-agent",
-    "list": "show what runs where",
-    "explain": "say why a job runs or not, and where its values come from",
-    "lock": "record each pipeline's jobs and render hash in platforms/pipegen.lock",
-    "check": "check every pipeline against the rules and the lock",
-    "diff": "show what changes between two revisions, job by job",
-    "report": "show parity, cost and the dependency graph",
-    "qualify": "say whether finished builds prove a pipeline",
-    "lint": "run the rules on any Buildkite pipeline file",
-    "import": "add an existing pipeline to the project",
-    "init": "start a project",
-    "schema": "print JSON Schemas of the catalogue, for editors",
-}
 _EPILOG = """\
 try it:
   pipegen --example list
@@ -70,17 +54,9 @@ def main(argv: list[str]) -> int:
     from pipegen.cli.output import UsageError, report
     from pipegen.findings import PipegenError, refusal, suggest
 
-    if args.command not in _COMMANDS:
-        overview.error(f'unknown command "{args.command}"{suggest(args.command, _COMMANDS)}')
-    command = importlib.import_module(f"pipegen.cli.{args.command}_command")
-    parser = argparse.ArgumentParser(
-        prog=f"pipegen {args.command}",
-        description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    command.add_arguments(parser)
-    _add_project_options(parser)
+    if args.command not in COMMANDS:
+        overview.error(f'unknown command "{args.command}"{suggest(args.command, COMMANDS)}')
+    parser = command_parser(args.command)
     parser.parse_intermixed_args(args.arguments, args)
     try:
         for folder in args.folders or ():
@@ -88,7 +64,7 @@ def main(argv: list[str]) -> int:
                 os.chdir(folder)
             except OSError as error:
                 raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
-        return int(command.run(args))
+        return int(args.run(args))
     except UsageError as error:
         parser.error(str(error))
     except PipegenError as error:
@@ -97,7 +73,7 @@ def main(argv: list[str]) -> int:
 
 
 def _overview() -> argparse.ArgumentParser:
-    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in _COMMANDS.items())
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="pipegen",
         usage="pipegen [-C DIR] [--example] COMMAND ...",
@@ -109,14 +85,5 @@ def _overview() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"pipegen {__version__}")
     parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    _add_project_options(parser)
+    add_project_options(parser)
     return parser
-
-
-def _add_project_options(parser: argparse.ArgumentParser) -> None:
-    options = parser.add_argument_group("finding the project")
-    options.add_argument(
-        "-C", dest="folders", action="append", metavar="DIR", help="start in DIR, as git does"
-    )
-    options.add_argument("--example", action="store_true", help="use the bundled example catalogue")
-    options.add_argument("--schema", metavar="FILE", help="another copy of Buildkite's schema")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
+from pipegen import limits
 from pipegen.buildkite.schema import Schema, official_schema, read_schema
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.cli.output import report
 from pipegen.render.project import Project
+from pipegen.source import Source, decode, read_bytes
 
 
 def project_root(args: Namespace) -> Path:
@@ -27,6 +30,13 @@ def open_project(args: Namespace) -> Project:
     project = Project.load(ProjectFiles.read(project_root(args)), chosen_schema(args))
     report(project.warnings)
     return project
+
+
+def read_input(name: str) -> Source:
+    """A file named on the command line; `-` is standard input."""
+    if name == "-":
+        return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
+    return decode(name, read_bytes(Path(name)))
 
 
 def comma_separated(text: str) -> list[str]:
