@@ -1,0 +1,50 @@
+"""Imports point one way, as docs/architecture.md says."""
+
+import ast
+import subprocess
+import sys
+
+from tests.support.paths import REPOSITORY
+
+LAYERS = [
+    {"__main__", "__init__"},
+    {"cli", "pytest_plugin"},
+    {"api"},
+    {"importer", "starter"},
+    {"review", "upload"},
+    {"rules"},
+    {"selection"},
+    {"render"},
+    {"plan"},
+    {"catalog"},
+    {"buildkite"},
+]
+
+
+def depth(name):
+    return next((index for index, layer in enumerate(LAYERS) if name in layer), len(LAYERS))
+
+
+def test_no_package_imports_one_above_or_beside_it():
+    upward = []
+    for file in (REPOSITORY / "pipegen").rglob("*.py"):
+        own = file.relative_to(REPOSITORY / "pipegen").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("pipegen."):
+                other = node.module.split(".")[1]
+                if other != own and depth(other) <= depth(own) and depth(other) < len(LAYERS):
+                    upward.append((file.name, node.module))
+    assert upward == []
+
+
+def modules_after(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "pipegen", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_commands_import_only_what_they_use():
+    assert not modules_after("--version") & {"pydantic", "yaml", "minijinja"}
+    render = modules_after("--example", "render", "amd", "--level=merge")
+    assert "pydantic" in render
+    assert not render & {"jsonschema", "buildkite_sdk", "httpx", "regex", "pipegen.git"}
