@@ -103,7 +103,7 @@ class _Script:
             "each": self._reads_files,
             "copy": self._copied,
             "tests": self._expect.junit,
-            "artifacts": self._expect.artifacts,
+            "artifacts": self._request.needed_globs,
         }
         return (_piece(name) for name, is_wanted in wanted.items() if is_wanted)
 
@@ -111,7 +111,7 @@ class _Script:
         spec = self._spec
         if spec.after:
             yield f"pipegen_names='{' '.join(self._names_for_after())}'"
-        if self._copied or (spec.working_dir and self._expect.artifacts):
+        if self._copied or (spec.working_dir and self._request.needed_globs):
             if self._request.has_wrapper:
                 yield "pipegen_checkout=${BUILDKITE_BUILD_CHECKOUT_PATH-}"
                 yield '[ -d "$pipegen_checkout" ] || pipegen_checkout=$PWD'
@@ -169,7 +169,7 @@ class _Script:
         yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
 
     def _artifact_checks(self) -> Iterator[str]:
-        for glob in self._expect.artifacts or ():
+        for glob in self._request.needed_globs:
             yield "pipegen_found=0"
             yield from _for_each("pipegen_check_artifact", [glob])
             if self._spec.working_dir:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -31,6 +31,12 @@ class Request:
         if isinstance(devices, bool):
             return self.job.gpus if devices and self.job.gpus else None
         return devices
+
+    @property
+    def needed_globs(self) -> Sequence[str]:
+        """Each must match. With several JUnit globs, the count would not show one that did not."""
+        junit = self.expect.junit or ()
+        return [*(self.expect.artifacts or ()), *(junit if len(junit) > 1 else ())]
 
     @property
     def has_wrapper(self) -> bool:

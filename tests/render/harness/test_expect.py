@@ -193,3 +193,9 @@ def test_the_job_matches_globs_as_the_agent_does(tmp_path, shell):
         assert set(found.split()) == set(filter(compile_glob(glob).matches, TREE))
 
     check()
+
+
+def test_one_report_does_not_make_up_for_a_missing_one(agent):
+    commands = [f"echo '{report(PASSED)}' >image.xml"]
+    done = agent.run(commands=commands, expect={"junit": ["image.xml", "video.xml"]})
+    assert (done.returncode, done.errors) == (1, "pipegen: no artifact matches video.xml\n")
