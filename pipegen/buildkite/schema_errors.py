@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import Any
 
 from jsonschema import Draft7Validator, SchemaError, ValidationError
@@ -60,11 +61,13 @@ def _problems(error: ValidationError) -> Iterator[Problem]:
     path = tuple(error.absolute_path)
     if isinstance(error.instance, str) and has_variables(error.instance):
         return  # only the upload knows the value
-    if branch := _closest_branch(error):
+    branch = _closest_branch(error)
+    # A few words are rarely all that a field takes, so then every alternative is named.
+    if any(inner.relative_path or inner.validator != "enum" for inner in branch):
         for inner in branch:
             yield from _problems(inner)
     elif unknown := _unknown_fields(error):
-        for name in unknown:
+        for name in filterfalse(has_variables, unknown):
             message = f'unknown field "{name}"{suggest(name, _known_fields(error))}'
             yield Problem((*path, name), "unknown-field", message)
     else:

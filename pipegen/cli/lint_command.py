@@ -8,21 +8,19 @@ An error is something that Buildkite refuses. All else is a warning.
 
 from __future__ import annotations
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from pipegen import limits
 from pipegen.cli.output import UsageError, json_text, note, report, write_result
-from pipegen.cli.workspace import chosen_schema, comma_separated
+from pipegen.cli.workspace import chosen_schema, comma_separated, read_input
 from pipegen.findings import Finding, PipegenError, has_errors, in_order, suggest
 from pipegen.git import GitError, Repository
 from pipegen.rules.lint.files import lint, rule_names
 from pipegen.rules.tree import Tree
 from pipegen.secrets import redacted
-from pipegen.source import Source, decode, read_bytes
+from pipegen.source import Source
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,23 +58,17 @@ def run(args: Namespace) -> int:
 
 def _findings(args: Namespace) -> Iterable[Finding]:
     """A file that cannot be read does not hide what is wrong with the others."""
-    listed = args.tracked_files and Tree(_read(args.tracked_files).lines)
+    listed = args.tracked_files and Tree(read_input(args.tracked_files).lines)
     repository_around, tree_of = cache(_repository_around), cache(_tree_of)
     sources: dict[Source, Tree | None] = {}
     unreadable: list[Finding] = []
     for name in dict.fromkeys(args.files):
         try:
-            source = _read(name)
+            source = read_input(name)
             sources[source] = listed or tree_of(repository_around(Path(name).absolute().parent))
         except PipegenError as error:
             unreadable += error.findings
     return in_order([*redacted(unreadable), *lint(sources, chosen_schema(args))])
-
-
-def _read(name: str) -> Source:
-    if name == "-":
-        return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
-    return decode(name, read_bytes(Path(name)))
 
 
 def _repository_around(folder: Path) -> Repository | None:

@@ -5,6 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipegen import limits
 from pipegen.buildkite.schema import official_schema
 from pipegen.rules.lint.files import lint as lint_sources
 from pipegen.source import Source
@@ -73,6 +74,8 @@ def test_a_bare_list_and_a_nested_step(lint):
         {"key": "${CHIP:-a}_unit"},
         {"key": "${CHIP?}-${BUILDKITE_COMMIT:0:7}"},
         {"key": "${OPTIONAL:-}"},
+        {"key": ""},
+        {"${FIELD}": 1},
         {"depends_on": ["build-x86", "build-$ARCH", "$PREVIOUS", "image-anything"]},
         {"source_file_dependencies": ["a_named_set"], "mirror_hardwares": "l4_1"},
     ],
@@ -92,6 +95,7 @@ def test_values_are_judged_as_upload_leaves_them(lint, step):
         ("{command: 'echo ${A[0]}'}", "bad-interpolation"),
         ("{command: a, if: a = b}", "bad-condition"),
         ("{commands: [echo result: ok]}", "schema"),
+        ("{command: a, env: {A: [b]}}", "bad-value"),
         ("{label: x}", "empty-step"),
         ("{wait: , env: {}}", "unknown-field"),
         ("{command: a, plugins: [[docker]]}", "schema"),
@@ -110,6 +114,9 @@ def test_what_buildkite_refuses_is_an_error(lint, step, rule):
     [
         "{command: a, label: 3.11, key: 7}",
         "{commands: [true]}",
+        "{commands: [a, ~, [b, c]]}",
+        "{command: a, soft_fail: yes}",
+        "{command: a, env: {SINCE: 2026-01-02}}",
         "{command: a, timeout_in_minutes: '5', retry: {automatic: [{limit: '2'}]}}",
         "{command: a, env: , agents: , plugins: , artifact_paths: }",
         "{command: , plugins: [docker]}",
@@ -164,6 +171,17 @@ def test_a_file_saved_on_windows_gives_the_same_findings(lint, encoding):
     findings = lint(resaved, QUIET)
     assert findings == lint(text, QUIET)
     assert [(finding["line"], finding["column"]) for finding in findings] == [(5, 16)]
+
+
+def test_a_message_names_all_that_a_field_takes(lint):
+    [finding] = lint("steps: [{command: a, soft_fail: [{exit_status: any}]}]", QUIET)
+    assert finding["message"].endswith('expected * or a whole number, not "any"')
+
+
+@pytest.mark.parametrize("text", ["steps: [wait, {group: g, steps: [wait]}]", "---\n" * 3])
+def test_too_many_steps_are_refused_before_any_is_judged(lint, monkeypatch, text):
+    monkeypatch.setattr(limits, "JOBS", 2)
+    assert places(lint(text)) == [(1, "error", "input-limit")]
 
 
 def test_a_no_break_space_is_named(lint):

@@ -60,7 +60,7 @@ def _keys_of_earlier_documents(documents: Sequence[Document]) -> Iterator[Findin
             key: document.locate((*step.path, step.spelling("key")))
             for key, step in structure.keys_of(document.data)
         }
-        for key in own.keys() & taken.keys():
-            message = f'the key "{key}" is already taken at {taken[key]}; keys are build-wide'
-            yield own[key].finding("duplicate-key", message)
-        taken = own | taken
+        for key, location in own.items():
+            if (first := taken.setdefault(key, location)) is not location:
+                message = f'the key "{key}" is already taken at {first}; keys are build-wide'
+                yield location.finding("duplicate-key", message)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
+from pipegen import limits
+from pipegen.buildkite.steps import walk
 from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
@@ -31,6 +34,10 @@ def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document
     except PipegenError as error:
         findings += error.findings
         return
+    if _has_too_many_steps(documents):
+        message = f"over the limit of {limits.JOBS:,} steps in one file"
+        findings.append(source.finding(1, 1, "input-limit", message))
+        return
     if not documents:
         findings.append(source.finding(1, 1, "no-steps", "the file has no steps", "warning"))
     for index, data in enumerate(documents):
@@ -44,6 +51,11 @@ def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document
             advice = "; remove the stray ---" if data is None else ""
             message = f"a pipeline is a map with steps, or a list of steps{advice}"
             findings.append(location.finding("no-steps", message))
+
+
+def _has_too_many_steps(documents: list[Any]) -> bool:
+    steps = (step for data in documents for step in walk(data))
+    return len(documents) > limits.JOBS or any(islice(steps, limits.JOBS, None))
 
 
 def _top_level_findings(data: dict[str, Any], location: Location) -> Iterator[Finding]:

@@ -10,19 +10,21 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 
 from pipegen.buildkite.interpolation import escape
-from pipegen.buildkite.scalars import as_text
+from pipegen.buildkite.scalars import Timestamp, as_text
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Problem, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
-from pipegen.data import KeyPath, copied
+from pipegen.data import KeyPath, copied, listed
 from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
 from pipegen.rules.model import BuildEnv
 
 _NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")
 _VARIABLE = re.compile(r"\$\w*")
+_OLD_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 # By rule and field: the agent lets these pass, or nothing says that the service does not.
 _TOLERATED = {
     ("conflicting-fields", "command"),
@@ -41,7 +43,7 @@ _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 def keys_of(document: dict[str, Any]) -> Iterator[tuple[str, Step]]:
     """After upload. What only upload knows of a key stays `$NAME`."""
     env = BuildEnv(document.get("env"))
-    return ((env.expand(step.key), step) for step in walk(document) if step.key is not None)
+    return ((env.expand(step.key), step) for step in walk(document) if step.key)
 
 
 def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) -> Iterator[Problem]:
@@ -56,6 +58,7 @@ def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) ->
             problem.rule in _NEVER_CERTAIN
             or (problem.rule, *problem.path[-1:]) in _TOLERATED
             or (problem.rule == "schema" and problem.path not in lasting)
+            or (problem.rule == "bad-value" and _is_date_in_env(problem.path, steps))
             or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
         )
         if problem.rule == "unknown-dependency":
@@ -71,6 +74,8 @@ def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
         fields: Any = step.fields
         for name in private_fields(step).intersection(fields):
             del fields[name]
+        if step.key == "":
+            del fields[step.spelling("key")]  # as the agent does
         for name in (step.spelling("key"), *_NUMBERS):
             written = fields.get(name)
             if isinstance(written, str) and "$" in written and (text := env.settle(written)):
@@ -103,7 +108,8 @@ def _survive_coercion(
     document: dict[str, Any], found: list[Problem], schema: Schema
 ) -> set[KeyPath]:
     """Buildkite reads `label: 1`, `parallelism: "2"` and an empty `env:` as they are meant."""
-    paths = {problem.path for problem in found if problem.rule == "schema"}
+    if not (paths := {problem.path for problem in found if problem.rule == "schema"}):
+        return set()
     coerced = copied(document)
     for *parents, last in filter(None, paths):
         with suppress(LookupError, TypeError):  # an earlier one has removed it
@@ -114,15 +120,31 @@ def _survive_coercion(
                 del holder[last]
             elif parents[-1:] == ["plugins"] and isinstance(holder[last], dict):
                 holder[last] = {}  # the agent takes several plugins in one item
+            elif parents[-1:] in (["command"], ["commands"]) and _is_lines(holder[last]):
+                holder[last] = ""
             else:
                 holder[last] = _coerced(holder[last])
-    return {problem.path for problem in validate(coerced, schema, JobLimits())} if paths else set()
+    steps = (step for step in walk(coerced) if step.kind and step.fields)
+    left = chain(schema.pipeline_problems(coerced), *map(schema.step_problems, steps))
+    return {problem.path for problem in left}
+
+
+def _is_lines(command: Any) -> bool:
+    """An item that is empty, or an alias of another list. The agent passes either on."""
+    return all(isinstance(line, str) for line in listed(command))
 
 
 def _coerced(value: Any) -> Any:
     if isinstance(value, str):
-        return int(value) if re.fullmatch("-?[0-9]{1,18}", value) else value
+        is_number = re.fullmatch("-?[0-9]{1,18}", value)
+        return int(value) if is_number else _OLD_BOOLEANS.get(value.lower(), value)
     return as_text(value) if isinstance(value, int | float) else value
+
+
+def _is_date_in_env(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
+    """It is fatal only in the top-level `env`."""
+    step = steps.get(path[:-2]) if path[-2:-1] == ("env",) else None
+    return step is not None and isinstance(step.fields["env"][path[-1]], Timestamp)
 
 
 def _may_be_ignored(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
