@@ -71,7 +71,6 @@ class BuildRecord(_Record):
     state: str
     commit: str
     jobs: tuple[JobRecord, ...]
-    blocked: bool | None = None
     branch: str | None = None
     web_url: str | None = None
     env: Any = None

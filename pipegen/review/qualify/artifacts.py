@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pipegen.buildkite.globs import GlobError, compile_glob
 from pipegen.buildkite.interpolation import interpolate, variables
 from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
+from pipegen.buildkite.steps import with_cell
 from pipegen.data import listed
 from pipegen.review.qualify.runs import Run
 
@@ -61,7 +62,7 @@ def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifact
 
 def _globs(run: Run) -> Iterator[str]:
     for entry in listed(run.job.step.fields.get("artifact_paths")):
-        yield from filter(None, map(str.strip, entry.split(";")))
+        yield from filter(None, map(str.strip, with_cell(entry, run.cell).split(";")))
 
 
 def _as_stored(glob: str, build: BuildRecord) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.rest import BuildRecord, JobRecord
@@ -23,9 +23,10 @@ class Run:
     part: str
     """Such as `2/4` or a cell's values; empty for a job that is not split."""
     attempts: tuple[JobRecord, ...]
-    """In order. None means that the build does not have the job."""
+    """In order. Empty if the build does not have the job."""
     mismatch: str = ""
     """How the build's step differs from the pipeline's, so that its result proves nothing."""
+    cell: Cell = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -70,21 +71,15 @@ class Matcher:
     ) -> list[Run]:
         cells = [{name: self._as_uploaded(text) for name, text in c.items()} for c in written]
         label = self._as_uploaded(as_text(job.step.get("label")))
-        attempts: list[list[JobRecord]] = [[] for _ in cells]
-        places: dict[str | None, int] = {}
-        mismatch = ""
-        # Latest first, so that an earlier attempt can follow the one that replaced it.
-        for record in reversed(_in_order(records)):
-            fitting = [place for place, cell in enumerate(cells) if _fits(record, cell, label)]
-            if not fitting:
-                mismatch = "the build's matrix has a cell that the pipeline's has not"
-                continue
-            free = next((place for place in reversed(fitting) if not attempts[place]), fitting[0])
-            place = places.get(record.retried_in_job_id or "", free)
-            places[record.id] = place
-            attempts[place].insert(0, record)
+        attempts = _dealt(
+            records,
+            len(cells),
+            lambda record: [at for at, cell in enumerate(cells) if _fits(record, cell, label)],
+        )
+        has_strays = sum(map(len, attempts)) < len(records)
+        mismatch = "the build's matrix has a cell that the pipeline's has not" if has_strays else ""
         return [
-            Run(job, ", ".join(cell.values()), tuple(own), mismatch)
+            Run(job, ", ".join(cell.values()), own, mismatch, cell)
             for cell, own in zip(cells, attempts, strict=True)
         ]
 
@@ -96,23 +91,44 @@ class Matcher:
 
 
 def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[Run]:
-    by_index: dict[int, list[JobRecord]] = {}
-    for record in _in_order(records):
-        by_index.setdefault(record.parallel_group_index or 0, []).append(record)
+    indexes = {record.parallel_group_index for record in records}
     sizes = {record.parallel_group_total for record in records if record.parallel_group_total}
-    largest = max([*sizes, max(by_index, default=0) + 1])
+    # Where the index starts is not documented. Counted from 0, none can equal the total.
+    first = 1 if 0 not in indexes and not sizes.isdisjoint(indexes) else 0
+    largest = max([1, *sizes, *(index + 1 - first for index in indexes if index)])
     is_set_at_upload = "$" in as_text(job.step.fields.get("parallelism"))
     total = largest if is_set_at_upload else copies(job.step.fields)
     other = largest if largest > total else min(sizes, default=total)
     mismatch = f"the build splits it in {other}, the pipeline in {total}" if other != total else ""
+
+    def fitting(record: JobRecord) -> range:
+        if (index := record.parallel_group_index) is None:
+            return range(total)
+        return range(total)[index - first :][:1]
+
     return [
-        Run(job, f"{index + 1}/{total}" * (total > 1), tuple(by_index.get(index, ())), mismatch)
-        for index in range(total)
+        Run(job, f"{number}/{total}" if total > 1 else "", own, mismatch)
+        for number, own in enumerate(_dealt(records, total, fitting), 1)
     ]
 
 
-def _in_order(records: Sequence[JobRecord]) -> list[JobRecord]:
-    return sorted(records, key=lambda record: (not record.is_superseded, record.retries_count or 0))
+def _dealt(
+    records: Sequence[JobRecord], count: int, fitting: Callable[[JobRecord], Sequence[int]]
+) -> list[tuple[JobRecord, ...]]:
+    """The attempts at each of `count` places. A record that fits several takes a free one."""
+    attempts: list[tuple[JobRecord, ...]] = [()] * count
+    places: dict[str | None, int] = {}
+    in_order = sorted(records, key=lambda r: (not r.is_superseded, r.retries_count or 0))
+    # Latest first, so that an earlier attempt can follow the one that replaced it.
+    for record in reversed(in_order):
+        if not (possible := fitting(record)):
+            continue
+        place = places.get(record.retried_in_job_id or record.id or "")
+        if place is None or place not in possible:
+            place = next((at for at in reversed(possible) if not attempts[at]), possible[0])
+        places[record.id] = place
+        attempts[place] = (record, *attempts[place])
+    return attempts
 
 
 def _fits(record: JobRecord, cell: Cell, label: str) -> bool:

@@ -106,6 +106,31 @@ def test_each_matrix_cell_must_run(project, qualify, cell):
     assert ("never scheduled", "missing from the build") in failures(qualify(build(p, p)))
 
 
+@pytest.mark.parametrize("indexes", [(1, 2), (None, None)])
+def test_shards_that_count_from_one_or_not_at_all(project, qualify, indexes):
+    project.jobs("jobs: {a: {commands: [x], parallelism: 2}}")
+    one, other = (
+        shard | {"parallel_group_index": index}
+        for shard, index in zip(shards(A, 1, 1), indexes, strict=True)
+    )
+    assert level(qualify(build(one, other)).ok())["passed"] == 2
+    for lacking in ([one], [other], [other, other]):
+        assert ("never scheduled", "missing from the build") in failures(qualify(build(*lacking)))
+
+
+def test_one_record_cannot_prove_two_cells_that_look_alike(project, qualify):
+    project.jobs("jobs: {a: {commands: [x], matrix: [p, q]}}")
+    qualify(build(job(A, id="p"), job(A, id="q"))).ok()
+    assert qualify(build(job(A, id="p"), job(A, id="p"))).status == 1
+
+
+def test_each_matrix_cell_has_its_own_artifacts(project, qualify):
+    project.jobs("jobs: {a: {commands: [x], matrix: [p], artifact_paths: '{{matrix}}.xml'}}")
+    project.write("0.artifacts.json", json.dumps([artifact("j", "p.xml", b"<a/>")]))
+    project.write("0.artifacts/j/p.xml", b"<a/>")
+    qualify(build(job(A, id="j")), options=["--artifacts"]).ok()
+
+
 def test_what_upload_fills_in_comes_from_the_build(project, qualify):
     project.jobs("jobs: {a: {commands: [x], key: 'a-$BUILDKITE_BUILD_NUMBER', parallelism: $N}}")
     assert level(qualify(build(*shards("a-7", 1, 1, 1))).ok())["expected"] == 3
