@@ -24,6 +24,8 @@ _BUILD = r"/builds/([0-9]{1,12})(?:/.*)?"
 _PAGE_PATH = re.compile(rf"/{_SLUG}/{_SLUG}{_BUILD}", re.ASCII)
 _API_PATH = re.compile(rf"/v2/organizations/{_SLUG}/pipelines/{_SLUG}{_BUILD}", re.ASCII)
 
+_PLAINER = {"model_type": "expected an object", "tuple_type": "expected a list"}
+
 _Small = Annotated[StrictInt, Field(ge=0, lt=1_000_000)]
 
 
@@ -206,7 +208,8 @@ def _validated(record: type[R], data: Any, name: str, wanted: str) -> R:
     except ValidationError as error:
         faults = error.errors()
     missing = [dotted(fault["loc"]) for fault in faults if fault["type"] == "missing"]
-    first = f"{dotted(faults[0]['loc']) or 'an entry'}: {faults[0]['msg'].lower()}"
+    reason = _PLAINER.get(faults[0]["type"]) or faults[0]["msg"].lower()
+    first = f"{dotted(faults[0]['loc']) or 'an entry'}: {reason}"
     raise _bad(name, f"not {wanted}: " + (f"it has no {', '.join(missing)}" if missing else first))
 
 

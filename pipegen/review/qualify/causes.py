@@ -89,16 +89,20 @@ def _attempt(record: JobRecord, run: Run, obstacle: str | None) -> Failure | Non
     state = record.state or "unknown"
     if state in ("timed_out", "timing_out"):
         return Failure("timeout", "stopped at the step's timeout")
-    if state in ("passed", "failed"):
-        return _ended(record, is_trigger=run.job.step.kind == "trigger")
+    is_trigger = run.job.step.kind == "trigger"
+    has_run = is_trigger or record.started_at or record.exit_status is not None
+    if state == "passed" or (state == "failed" and (has_run or record.signal_reason)):
+        return _ended(record, is_trigger)
     if state in _WITHOUT_AGENT:
         return Failure("never scheduled", f"no agent took it ({state})")
     if state in _STOPPED_BY_FAILURE:
         return Failure("stopped by a dependency", obstacle or "an earlier step failed")
-    if state == "skipped" or (state == "broken" and (record.broken_reason or not obstacle)):
-        return Failure("never scheduled", f"skipped ({record.broken_reason or state})")
+    if state in LEFT_OUT and (record.broken_reason or not obstacle):
+        return Failure("never scheduled", f"left out ({record.broken_reason or state})")
     if record.started_at is None and (obstacle or state == "blocked"):
         return Failure("stopped by a dependency", obstacle or "a block step was not unblocked")
+    if state == "failed":
+        return Failure("never scheduled", "it failed without starting")
     if state in ("canceled", "canceling"):
         return Failure("canceled", "while it ran" if record.started_at else "before it started")
     return Failure("unfinished", f"its state is {state}")
@@ -116,6 +120,8 @@ def _ended(record: JobRecord, is_trigger: bool) -> Failure | None:
         return Failure(
             "lost agent", f"{exited}, {reason}" if reason in _AGENT_GONE_REASONS else exited
         )
+    if record.state == "failed" and status is None and not is_trigger:
+        return Failure("lost agent", "it started, but no exit status came back")
     if record.state == "failed" or status or record.soft_failed:
         return Failure("test failure", "the triggered build failed" if is_trigger else exited)
     if not is_trigger and (status is None or record.seconds is None):

@@ -46,6 +46,8 @@ def test_time_leaves_out_the_queue_and_the_image(project, qualify, with_image):
         ({"signal_reason": "cancel"}, "timeout"),
         ({"state": "failed", "exit_status": -1}, "lost agent"),
         ({"state": "failed", "exit_status": 143, "signal_reason": "agent_stop"}, "lost agent"),
+        ({"state": "failed", "exit_status": None}, "lost agent"),
+        ({"start": None, "state": "failed"}, "never scheduled"),
         ({"start": None, "state": "expired"}, "never scheduled"),
         ({"start": None, "state": "skipped"}, "never scheduled"),
         ({"start": None, "state": "broken"}, "never scheduled"),
@@ -76,9 +78,10 @@ def test_a_retry_names_what_went_wrong_first(qualify):
     assert level(result)["retries"] == 1
 
 
-def test_a_stopped_job_names_the_failure_upstream(project, qualify, with_image):
+@pytest.mark.parametrize("state", ["broken", "skipped", "failed"])
+def test_a_stopped_job_names_the_failure_upstream(project, qualify, with_image, state):
     project.jobs("jobs: {a: {commands: [x]}, b: {commands: [y], depends_on: [a]}}")
-    stopped = [job(A, None, state="waiting_failed"), job("amd-ready-b", None, state="broken")]
+    stopped = [job(A, None, state="waiting_failed"), job("amd-ready-b", None, state=state)]
     result = qualify(build(job("amd-image", state="failed", exit_status=1), *stopped))
     assert failures(result) == [("stopped by a dependency", "image did not pass")] * 2
 
@@ -202,6 +205,7 @@ def test_a_records_text_stays_text(qualify, form):
         (b"[]", "but a list"),
         (b'{"message": "Not Found"}', 'an error from the API: "Not Found"'),
         (b'{"steps": []}', "it has no number, state, commit, jobs"),
+        (json.dumps(build(None)).encode(), "jobs[0]: expected an object"),
         (json.dumps(build(job(A, exit_status=False))).encode(), "jobs[0].exit_status"),
         (json.dumps(build(job(A, started_at="noon"))).encode(), "jobs[0].started_at"),
     ],
