@@ -198,3 +198,8 @@ def test_keep_going_sees_the_status_of_each_command(check, commands, count):
 
 def test_showing_a_log_does_not_fail_the_job(said):
     assert said("masked-failure", {"command": "pytest || docker compose logs server"})
+
+
+def test_a_catalogues_finding_is_at_the_command(check):
+    [finding] = check("jobs: {a: {commands: [pytest a -x, 'env pytest ${{ job }} || true']}}")
+    assert finding.source_line[finding.column - 1 :].startswith("pytest ${{ job }} || true")

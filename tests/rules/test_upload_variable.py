@@ -6,6 +6,7 @@ import pytest
     [
         (["FLAG=--slow; pytest $FLAG"], "$FLAG before the script sets it"),
         (["export A=1", "echo '${A}'"], "$A before the script sets it"),
+        (["make || rc=$?", "exit ${rc:-0}"], "$rc before the script sets it"),
         (["for f in *; do echo $f; done"], "$f before the script sets it"),
         (["bash -c 'read -r line; echo $line'"], "$line before the script sets it"),
         (["A=1", "cat <<EOF\n$A\nEOF"], "$A before the script sets it"),

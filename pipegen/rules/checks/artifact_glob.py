@@ -24,7 +24,7 @@ _HABITS = {
     r"\$\(|`": "has a command in it, and no shell reads artifact_paths",
 }
 _BRACES = re.compile(r"\{[^{}]*\}|\[[^]]*\]")
-_SEVERAL = re.compile(r",|\n|\*\S*\s+\S*[*/]")
+_SEVERAL = re.compile(r",|\n|\*[^\s*]*\s+\S*[*/]")
 _RUN_TIME_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 _MATRIX_TOKEN = re.compile(r"\{\{\s*matrix[\w.\s]*\}\}")
 

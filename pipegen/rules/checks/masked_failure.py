@@ -5,17 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from pipegen.data import KeyPath
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 from pipegen.rules.shell.failures import Test, lost_failures
 from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.programs import Shell
+from pipegen.rules.shell.programs import Shell, test_run
 
 
 def check(upload: Upload) -> Iterator[Alarm]:
     for job in upload.jobs:
         for test, reason in lost_failures(_shell(job)):
             message = f'"{job.name}" passes even if `{_short(test)}` fails: {reason}'
-            yield Alarm(job.at(), message, (job,))
+            if job.planned and (path := _line_of(test, job)):
+                # A catalogue's job may have its commands from another file.
+                yield Alarm(job.at(*path), message, (job,), test[0])
+            else:
+                yield Alarm(job.at(), message, (job,))
+
+
+def _line_of(test: Test, job: Subject) -> KeyPath | None:
+    for path, line in job.lines.items():
+        if test in map(test_run, Shell(parse(line), job.options).commands()):
+            return path
+    return None
 
 
 def _shell(job: Subject) -> Shell:

@@ -21,7 +21,7 @@ _OF_THE_JOB = re.compile(
 )
 _DOUBLED = re.compile(r"(?<![\\$])\$\$(?:[A-Za-z]\w*|[{(?])")
 # Private-use characters stand around each variable, so that it can be found in the parsed script.
-_MARKED = re.compile("\ue000(\\w+)\ue001")
+_MARKED = re.compile("\ue000(\\w+)(\\??)\ue001")
 
 
 def check(upload: Upload) -> Iterator[Alarm]:
@@ -51,9 +51,11 @@ def _expanded_early(job: Subject, set_for_upload: Collection[str]) -> Iterator[A
     reasons: dict[str, str] = {}
     text = "\n".join((*job.before, _marked("\n".join(job.commands))))
     for command in Shell(parse(text), job.options).commands():
-        for name in _MARKED.findall(command.text):
+        for name, is_for_upload in _MARKED.findall(command.text):
             if name in assigned:
                 reasons.setdefault(name, "before the script sets it")
+            elif is_for_upload:
+                continue
             elif name in ("NF", "NR") and "awk" in command.text:
                 reasons.setdefault(name, "before awk sees it")
             elif name not in job.build_env.values and (why := _reason(name, job, set_for_upload)):
@@ -77,15 +79,13 @@ def _reason(name: str, job: Subject, set_for_upload: Collection[str]) -> str | N
 
 
 def _marked(text: str) -> str:
+    return "".join(p if isinstance(p, str) else _mark(p) for p in parse_for_upload(text))
+
+
+def _mark(variable: Variable) -> str:
     """A variable with a default or a `?` is meant for upload, unless it is one of the job's own."""
-    return "".join(
-        part if isinstance(part, str) else f"\ue000{part.name}\ue001" if _is_bare(part) else "x"
-        for part in parse_for_upload(text)
-    )
-
-
-def _is_bare(variable: Variable) -> bool:
-    return variable.operator in ("", ":") or bool(_OF_THE_JOB.fullmatch(variable.name))
+    is_bare = variable.operator in ("", ":") or _OF_THE_JOB.fullmatch(variable.name)
+    return f"\ue000{variable.name}{'' if is_bare else '?'}\ue001"
 
 
 def _spelling(name: str, job: Subject) -> str:
