@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import regex
 
+from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import copies
 from pipegen.catalog.policy import Contract, Selector
-from pipegen.findings import Finding, suggest
+from pipegen.findings import Finding, counted, suggest
 from pipegen.location import Location
 from pipegen.plan.model import Job
 from pipegen.render.project import Project
@@ -26,7 +28,7 @@ def read_contracts(project: Project, taken: Collection[str], findings: list[Find
     settings = project.catalog.settings
     rules = []
     for name, model in settings.model.contracts.items():
-        contract = _Contract(model, settings.location.at("contracts", name), project)
+        contract = _Contract(name, model, settings.location.at("contracts", name), project)
         faults = list(contract.faults())
         if name in taken or name == UNUSED_WAIVER:
             faults.append((contract.location, f'"{name}" is already the name of a rule'))
@@ -38,6 +40,7 @@ def read_contracts(project: Project, taken: Collection[str], findings: list[Find
 
 @dataclass(frozen=True)
 class _Contract:
+    name: str
     model: Contract
     location: Location
     project: Project
@@ -70,6 +73,16 @@ class _Contract:
         reason = f": {self.model.reason}" if self.model.reason else ""
         return (alarm._replace(message=alarm.message + reason) for alarm in alarms)
 
+    @cached_property
+    def _all_jobs(self) -> list[Job]:
+        plans = (plan for own in self.project.expansion.plans.values() for plan in own.values())
+        return [job for plan in plans for job in plan.jobs() if job.kind == "command"]
+
+    @cached_property
+    def _covered(self) -> set[tuple[str, str]]:
+        """As in the report, `skip` declares a gap only if it gives a reason."""
+        return {(j.platform, j.name) for j in self._all_jobs if as_text(j.spec.skip) != "true"}
+
     def _selects(self, job: Job) -> bool:
         selector = self.model.match or Selector()
         return not job.is_setup and all(
@@ -77,17 +90,15 @@ class _Contract:
         )
 
     def _selector_faults(self) -> Iterator[tuple[Location, str]]:
-        plans = (plan for own in self.project.expansion.plans.values() for plan in own.values())
-        jobs = [job for plan in plans for job in plan.jobs() if job.kind == "command"]
         is_misspelt = False
         for what, patterns in (self.model.match or Selector()).given().items():
-            known = sorted({_traits(job)[what] for job in jobs} - {""})
+            known = sorted({_traits(job)[what] for job in self._all_jobs} - {""})
             for index, pattern in enumerate(patterns):
                 if not any(_matches(value, [pattern]) for value in known):
                     is_misspelt = True
                     message = f'no job has the {what} "{pattern}"{suggest(pattern, known)}'
                     yield self.location.at("match", what, index), message
-        if self.model.match and not is_misspelt and not any(map(self._selects, jobs)):
+        if self.model.match and not is_misspelt and not any(map(self._selects, self._all_jobs)):
             yield self.location.at("match"), "no job matches all of this"
 
     def _wrong_fields(self, subject: Subject, job: Job) -> Iterator[Alarm]:
@@ -95,7 +106,7 @@ class _Contract:
             for field, wanted in fields.items():
                 path = field_values.path_of(field)
                 value = field_values.value_at(path, subject, job)
-                if field_values.fits(value, wanted) != is_required:
+                if not field_values.obeys(value, wanted, is_required):
                     complaint = field_values.complaint(field, value, wanted, is_required)
                     yield Alarm(subject.at(*path), f'"{job.name}" {complaint}', (subject,))
 
@@ -116,26 +127,41 @@ class _Contract:
     def _missing_counterparts(self, subject: Subject, job: Job) -> Iterator[Alarm]:
         placement = self.project.expansion.placements[job.name]
         for platform in map(str.lower, self.model.counterpart_on):
-            if platform not in placement.runs and platform not in placement.unsupported:
+            if (platform, job.name) not in self._covered and platform not in placement.unsupported:
                 message = f'"{job.name}" neither runs on {platform} nor is `unsupported` there'
                 yield Alarm(subject.at(), message, (subject,))
 
-    def _over_caps(self, chosen: dict[Subject, Job]) -> Iterator[Alarm]:
-        count = sum(copies(subject.step.fields) for subject in chosen)
-        if (most := self.model.max_jobs) is not None and count > most:
-            yield Alarm(self.location.at("max_jobs"), f"{count} jobs are over the cap of {most}")
-        if (most := self.model.max_gpu_minutes) is None:
+    def _over_caps(self, chosen: Mapping[Subject, Job]) -> Iterator[Alarm]:
+        counts = {subject: copies(subject.step.fields) for subject in chosen}
+        yield from self._over_cap("max_jobs", "job", counts)
+        if self.model.max_gpu_minutes is None:
             return
-        minutes = 0
+        minutes = {}
         for subject, job in chosen.items():
-            timeout = subject.number("timeout_in_minutes")
-            minutes += copies(subject.step.fields) * job.gpus * (timeout or 0)
-            if job.gpus and not timeout:
-                message = f'"{job.name}" has no fixed timeout, so its GPU-minutes have no bound'
-                yield Alarm(subject.at(), message, (subject,))
-        if minutes > most:
-            message = f"{minutes} GPU-minutes are over the cap of {most}"
-            yield Alarm(self.location.at("max_gpu_minutes"), message)
+            if job.gpus and not subject.is_skipped:
+                timeout = subject.number("timeout_in_minutes")
+                minutes[subject] = counts[subject] * job.gpus * (timeout or 0)
+                if not timeout or isinstance(subject.step.fields.get("parallelism"), str):
+                    lacks = "number of shards" if timeout else "timeout"
+                    message = f'"{job.name}" has no fixed {lacks}, so its GPU-minutes have no bound'
+                    yield Alarm(subject.at(), message, (subject,))
+        yield from self._over_cap("max_gpu_minutes", "GPU-minute", minutes)
+
+    def _over_cap(self, cap: str, unit: str, shares: Mapping[Subject, int]) -> Iterator[Alarm]:
+        """A job with a waiver does not count. Its waiver is in use while all together are over."""
+        most = getattr(self.model, cap)
+        if most is None or sum(shares.values()) <= most:
+            return
+        waived = tuple(s for s in shares if s.planned and s.planned.spec.waives(self.name))
+        total = sum(shares.values()) - sum(shares[subject] for subject in waived)
+        verb = "is" if total == 1 else "are"
+        alarm = Alarm(
+            self.location.at(cap), f"{counted(total, unit)} {verb} over the cap of {most}"
+        )
+        if waived:
+            yield alarm._replace(subjects=waived)
+        if total > most:
+            yield alarm
 
 
 def _traits(job: Job) -> dict[str, str]:

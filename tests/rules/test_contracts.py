@@ -124,3 +124,38 @@ def test_a_forbidden_command_cannot_hide_in_the_harness(check, field):
     jobs = f"jobs: {{a: {{commands: make, {field}: sudo reboot}}}}"
     [finding] = check(jobs, "contracts: {mine: {forbid_command: sudo}}")
     assert finding.source_line[finding.column - 1 :].startswith("sudo")
+
+
+@pytest.mark.parametrize(
+    ("contract", "fields", "message"),
+    [
+        ("require: {priority: {min: -2, max: 2}}", "priority: -1", None),
+        ("require: {label: costs $5}", "label: costs $5", None),
+        ("require: {expect.junit: true}", "expect: {junit: a.xml}", None),
+        ("forbid: {expect.junt: true}", "", 'expect has no field "junt"; did you mean "junit"?'),
+        (
+            "require: {retry.automatic.limit: {max: 2}}",
+            "retry: {automatic: [{limit: 1}, {limit: 3}]}",
+            "but needs at most 2",
+        ),
+        ("max_gpu_minutes: 10", "skip: broken", None),
+        ("max_gpu_minutes: 30", "parallelism: $N", "no fixed number of shards"),
+        ("counterpart_on: cuda", "platforms: {amd: {}, cuda: {skip: no kernels}}", None),
+        (
+            "counterpart_on: cuda, match: {platform: amd}",
+            "platforms: {amd: {}, cuda: {skip: true}}",
+            "neither runs on cuda",
+        ),
+    ],
+)
+def test_what_a_contract_says_of_one_job(check, contract, fields, message):
+    jobs = f"jobs: {{a: {{commands: make, {fields}}}}}"
+    findings = check(jobs, f"contracts: {{mine: {{{contract}}}}}")
+    assert [message in finding.message for finding in findings] == [True] * bool(message)
+
+
+@pytest.mark.parametrize(("cap", "rules"), [(0, ["mine"]), (1, []), (2, ["unused-waiver"])])
+def test_a_job_that_waives_a_cap_does_not_count(check, cap, rules):
+    jobs = "jobs: {a: {commands: a}, b: {commands: b, waive: {mine: it is short}}}"
+    findings = check(jobs, f"contracts: {{mine: {{max_jobs: {cap}}}}}")
+    assert [finding.rule for finding in findings] == rules
