@@ -28,6 +28,10 @@ def merged(low: Mapping[str, Any], high: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
+def without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
 def copied(value: Any) -> Any:
     """A deep copy, with lists for tuples. Several times faster than `copy.deepcopy`."""
     if isinstance(value, dict):

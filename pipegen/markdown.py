@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from pipegen.findings import printable
 
-_MARKUP = re.compile(r"[\\`*_{}\[\]#|~!$]|^[-+=]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*_{}\[\]#|~!$]|^[-+=]")
+_LIST_MARKER = re.compile(r"^(\d+)([.)](?: |$))")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Mentions and bare links are found after escapes are removed, so only a word joiner stops them.
 _AUTOLINK = re.compile(r"(?<=@)(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
@@ -16,7 +17,7 @@ _AUTOLINK = re.compile(r"(?<=@)(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
 def text(value: object) -> str:
     """One line that reads as written, in a paragraph, a heading, a list item or a table cell."""
     escaped = _MARKUP.sub(r"\\\g<0>", printable(str(value)).strip()).translate(_ENTITIES)
-    return _AUTOLINK.sub("&#8288;", escaped)
+    return _AUTOLINK.sub("&#8288;", _LIST_MARKER.sub(r"\1\\\2", escaped))
 
 
 def code(value: object) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import codecs
 import re
+from bisect import bisect
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from pipegen import limits
@@ -30,6 +32,10 @@ class Source:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self.lines[:-1]), initial=0))
+
     def finding(
         self, line: int, column: int, rule: str, message: str, severity: Severity = "error"
     ) -> Finding:
@@ -38,7 +44,8 @@ class Source:
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column, both from 1, of a character."""
-        return self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
+        line = bisect(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
@@ -56,8 +63,9 @@ def read_bytes(path: Path) -> bytes:
 def decode(name: str, content: bytes) -> Source:
     """UTF-8, or UTF-16 or UTF-32 with a byte order mark. Other encodings would be a guess."""
     if len(content) > limits.FILE_BYTES:
-        message = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB"
-        raise PipegenError([Finding(name, 1, 1, "error", "input-limit", message)])
+        raise over_limit(name, f"{limits.FILE_BYTES >> 20} MiB")
+    if max(content.count(b"\n"), content.count(b"\r")) > limits.FILE_LINES:
+        raise over_limit(name, f"{limits.FILE_LINES:,} lines")
     encoding = next((code for mark, code in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
     try:
         text = content.decode(encoding)
@@ -69,6 +77,12 @@ def decode(name: str, content: bytes) -> Source:
     source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     _refuse_damage(source)
     return source
+
+
+def over_limit(name: str, limit: str) -> PipegenError:
+    """About a whole file, which is too large to look for a better place in."""
+    message = f"the file is over the limit of {limit}"
+    return PipegenError([Finding(name, 1, 1, "error", "input-limit", message)])
 
 
 def _refuse_damage(source: Source) -> None:

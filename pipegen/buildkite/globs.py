@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pipegen import limits
+from pipegen.buildkite.scalars import as_text
+from pipegen.data import listed
 
 SPECIAL = frozenset("*?[{\\")
 
@@ -126,3 +128,9 @@ class Glob:
 @lru_cache(maxsize=4096)
 def compile_glob(pattern: str) -> Glob:
     return Glob(pattern)
+
+
+def artifact_globs(artifact_paths: Any) -> list[str]:
+    """The globs of a list or a text, as the agent splits them."""
+    parts = (part for entry in listed(artifact_paths) for part in as_text(entry).split(";"))
+    return list(filter(None, map(str.strip, parts)))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
+from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import key_fault
 from pipegen.buildkite.steps import Problem, Step
@@ -38,6 +38,8 @@ def prerequisites(steps: Sequence[Step]) -> dict[KeyPath, list[KeyPath]]:
         if step.kind == "group":
             group_starts_after[step.path] = list(before)
         needs[step.path] = before
+        if step.kind in BARRIERS and "depends_on" not in step.fields:
+            earlier[scope], barriers[scope] = [], []  # waiting for it is waiting for all of those
         earlier.setdefault(scope, []).append(step.path)
         if step.kind in BARRIERS:
             barriers.setdefault(scope, []).append(step.path)
@@ -62,11 +64,13 @@ def key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
 def dependency_problems(steps: Sequence[Step], external: Collection[str]) -> Iterator[Problem]:
     known = {preview(step.key) for step in steps if step.key is not None}
     known.update(map(preview, external))
-    hint = cache(lambda key: suggest(key, sorted(known)))
+    hints: dict[str, str] = {}
     for step in steps:
         for index, edge in enumerate(step.edges):
             if preview(edge.key) not in known:
-                message = f'no step has the key "{edge.key}"{hint(edge.key)}'
+                if edge.key not in hints and len(hints) < limits.HINTS:
+                    hints[edge.key] = suggest(edge.key, sorted(known))
+                message = f'no step has the key "{edge.key}"{hints.get(edge.key, "")}'
                 yield Problem((*step.path, "depends_on", index), "unknown-dependency", message)
     try:
         TopologicalSorter(prerequisites(steps)).prepare()

@@ -29,8 +29,13 @@ KIND_OF_FIELD: dict[str, Kind] = {
     "group": "group",
 }
 ALIASES = {"name": "label", "id": "key", "identifier": "key", "command": "commands"}
+# Anchors bring these to block, input and trigger steps too, where only the schema is known to mind.
+SCHEDULING_FIELDS = frozenset(
+    {"agents", "timeout_in_minutes", "retry", "priority", "skip", "soft_fail"}
+    | {"concurrency", "concurrency_group", "concurrency_method"}
+)
 
-_MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
+MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 
 
 class Problem(NamedTuple):
@@ -172,7 +177,7 @@ def matrix_cells(matrix: Any) -> list[dict[str, str]]:
 
 def with_cell(text: str, cell: Mapping[str, str]) -> str:
     """`text` as the job of one matrix cell has it."""
-    return _MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text)
+    return MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text)
 
 
 def copies(fields: Mapping[str, Any]) -> int:

@@ -40,7 +40,7 @@ def validate(
         yield from _env_problems(document.get("env"), ("env",))
     for step in all_steps:
         if step.kind is None:
-            yield _no_kind(step)
+            yield no_kind(step)
         elif step.fields:
             yield from schema.step_problems(step)
             for check in _STEP_CHECKS:
@@ -51,7 +51,7 @@ def validate(
     yield from _size_problems(sum(steps.copies(step.fields) for step in all_steps), limits)
 
 
-def _no_kind(step: Step) -> Problem:
+def no_kind(step: Step) -> Problem:
     message = "this step does nothing: give it commands, plugins, wait, block, input or trigger"
     return Problem(step.path, "empty-step", message)
 
@@ -64,7 +64,8 @@ def _group(step: Step) -> Iterator[Problem]:
 
 
 def _combinations(step: Step) -> Iterator[Problem]:
-    fields = step.fields
+    # A null is the usual way to switch off a field that came with `<<`.
+    fields = {name for name, value in step.fields.items() if value is not None}
     for one, other in (("if", "branches"), ("matrix", "parallelism"), ("commands", "command")):
         if one in fields and other in fields:
             message = f"a step cannot have both {one} and {other}"

@@ -11,7 +11,7 @@ from pipegen import limits
 from pipegen.buildkite.scalars import as_text, typed
 from pipegen.findings import PipegenError
 from pipegen.location import YamlParser
-from pipegen.source import Source
+from pipegen.source import Source, over_limit
 
 MERGE = object()
 """Stands for an unquoted `<<` key."""
@@ -28,7 +28,7 @@ _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
 }
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
-_ODD_INDENT = re.compile("^ *[\xa0\u3000]", re.MULTILINE)
+_ODD_SPACE = re.compile(r"^[ -]*(?:[\w.-]+:)?[\xa0\u3000]", re.MULTILINE)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 _CHARACTERS_PER_VALUE = 64
 _SYNTAX_HINTS = {
@@ -51,6 +51,7 @@ class YamlReader:
         self.source = source
         self._next = YamlParser(source.text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._written = 0
         self._size = 0
         self._deepest = 0
 
@@ -108,6 +109,9 @@ class YamlReader:
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = type(event)
+        self._written += 1
+        if self._written > limits.YAML_WRITTEN_VALUES:
+            raise over_limit(self.source.name, f"{limits.YAML_WRITTEN_VALUES:,} keys and values")
         if kind is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.anchor is not None:
@@ -173,8 +177,10 @@ class YamlReader:
         line = self.source.lines[self.source.position(offset)[0] - 1]
         if "\t" in line[: len(line) - len(line.lstrip())]:
             self.refuse(offset, "a tab in the indentation; YAML needs spaces")
-        if indent := _ODD_INDENT.search(self.source.text, 0, offset + 1):
-            self.refuse(indent.end() - 1, "a no-break space in the indentation; YAML needs spaces")
+        if space := _ODD_SPACE.search(self.source.text, 0, offset + 1):
+            self.refuse(space.end() - 1, "a no-break space where YAML needs a plain one")
+        if line.startswith("```"):
+            self.refuse(offset, "a Markdown code fence; remove this line")
         if "nesting depth" in problem:
             self.refuse(offset, _TOO_DEEP, "input-limit")
         if "end of stream" in problem and error.context_mark:

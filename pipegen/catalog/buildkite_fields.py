@@ -63,6 +63,20 @@ def _without_floats(value: Any) -> Any:
     return repr(value) if isinstance(value, float) else plain_data(value)
 
 
+def _skip(value: Any) -> Any:
+    """To Buildkite any text is a reason, so `skip: no` would skip the step."""
+    if isinstance(value, str) and value.lower() in ("no", "off", "n"):
+        raise ValueError(f'Buildkite takes "{value}" for a reason to skip; write false')
+    return plain_data(value)
+
+
+def _branches(value: Any) -> Any:
+    """`1.5` is the name of a branch."""
+    if isinstance(value, (list, tuple)):
+        return [_branches(item) for item in value]
+    return repr(value) if type(value) in (int, float) else plain_data(value)
+
+
 def _dependencies(value: Any) -> list[Any]:
     return [
         item if isinstance(item, dict | Dependency) else {"step": item} for item in listed(value)
@@ -82,6 +96,8 @@ Agents = Annotated[dict[str, Text | None], Converted(_agent_tags, {"type": ["obj
 Plugins = Annotated[list[Any], Converted(_plugin_list, {})]
 Rules = Annotated[Any, Converted(_with_numbers)]
 Matrix = Annotated[Any, Converted(_without_floats)]
+Skip = Annotated[Any, Converted(_skip)]
+Branches = Annotated[Any, Converted(_branches)]
 Dependencies = Annotated[tuple[Dependency, ...], Converted(_dependencies, {})]
 
 
@@ -94,13 +110,13 @@ class CommonFields(StepModel):
     allow_dependency_failure: FlagOrVariable | None = field("Run even if a dependency fails.")
     if_: Text | None = field("A Buildkite conditional; false leaves the step out.", alias="if")
     if_changed: Data = field("Globs for the agent's own change filter.")
-    skip: Data = field("true, or a reason of up to 70 characters, to skip the step.")
+    skip: Skip = field("true, or a reason of up to 70 characters, to skip the step.")
     notify: Data = field("Buildkite notifications.")
 
 
 class StepFields(CommonFields):
     type: Text | None = field("Buildkite's explicit step type. Rarely needed.")
-    branches: Data = field("Branch patterns. Cannot be combined with `if`.")
+    branches: Branches = field("Branch patterns. Cannot be combined with `if`.")
 
     commands: Texts | None = field("Lines of one shell script, exactly as the shell gets them.")
     agents: Agents | None = field("Agent tags. `{}` means any agent of the default queue.")

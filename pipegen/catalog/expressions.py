@@ -54,6 +54,7 @@ class Scope:
         self._variables = variables
         self._in_progress: list[str] = []
         self._resolved: dict[str, Any] = {}
+        self._failures: dict[str, str] = {}
 
     def evaluate(self, value: Any) -> Any:
         """`value` with every expression in it replaced. A list inside a list is spliced in."""
@@ -82,6 +83,9 @@ class Scope:
         return self._variables.keys()
 
     def variable(self, name: str) -> Any:
+        # An expression looks a var up twice, so a chain of vars would double a failure each time.
+        if name in self._failures:
+            raise ExpressionError(self._failures[name], name)
         if name not in self._resolved:
             if name in self._in_progress or len(self._in_progress) > limits.NESTING:
                 chain = " -> ".join([*self._in_progress[-5:], name])
@@ -90,7 +94,8 @@ class Scope:
             try:
                 self._resolved[name] = self.evaluate(self._variables[name])
             except ExpressionError as error:
-                raise ExpressionError(f"in vars.{name}: {error}", name) from None
+                self._failures[name] = f"in vars.{name}: {error}"
+                raise ExpressionError(self._failures[name], name) from None
             finally:
                 self._in_progress.pop()
         return self._resolved[name]
@@ -132,7 +137,7 @@ class Scope:
             value, failure = _plain(value, code), None if defined else f"{code} has no value"
         except minijinja.TemplateError as error:
             value, failure = None, describe(error)
-        except (AttributeError, TypeError) as error:  # from a method of a list or a map
+        except (AttributeError, TypeError, LookupError) as error:  # from a list or a map
             value, failure = None, f"cannot evaluate {code}: {error}".replace("_Watched", "map")
         except ExpressionError as error:
             value, failure = None, str(error)
@@ -141,6 +146,10 @@ class Scope:
                 raise ExpressionError(miss.message, miss.name)
         if failure:
             raise ExpressionError(failure, code)
+        # Fuel counts steps, and vars that each repeat the last one grow fast in few of them.
+        if len(str(value)) > limits.EXPRESSION_SIZE:
+            size = f"{limits.EXPRESSION_SIZE:,} characters"
+            raise ExpressionError(f"the value of {code} is over the limit of {size}", code)
         return value
 
 

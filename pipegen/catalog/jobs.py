@@ -8,7 +8,7 @@ from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.harness import HarnessFields
 from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, field
 from pipegen.catalog.policy import WaiverFields
-from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
+from pipegen.catalog.runners import Docker, Kubernetes, Runner, Wrapper
 
 
 class JobFields(WaiverFields, HarnessFields, StepFields):
@@ -20,7 +20,7 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
     hardware: Text | None = field("An entry of the platform's `hardware`; null for none.")
     gpus: Count | None = field("How many accelerators. Defaults to the hardware's smallest count.")
     queue: Text | None = field("Short for `agents.queue`.")
-    runner: Text | None = field("shell (the default), docker, kubernetes, script, or your own.")
+    runner: Runner | None = field("shell (the default), docker, kubernetes, script, or your own.")
     docker: Docker | None = field("Options of the docker runner.")
     kubernetes: Kubernetes | None = field("Options of the kubernetes runner.")
     wrapper: Wrapper | None = field("The script that gets the commands in a variable.")

@@ -75,6 +75,7 @@ class _Loader:
         self._files = files
         self._findings = findings
         self._gaps: list[Location] = []
+        self._job_count = 0
 
     def catalog(self) -> Catalog:
         top_level, job_files = self._sort_files()
@@ -123,11 +124,21 @@ class _Loader:
         except PipegenError as error:
             self._findings += error.findings
             return None
+        self._count_jobs(data, file)
         result, faults = salvage(model, data)
         self._findings += [fault.at(location.at) for fault in faults]
         self._gaps += [location.at(*fault.path) for fault in faults]
         self._check_expressions(data, location)
         return Located(result, location) if result else None
+
+    def _count_jobs(self, data: Any, file: str) -> None:
+        """Before they are validated, which is most of what they cost."""
+        if isinstance(data, dict) and isinstance(data.get("jobs"), dict):
+            self._job_count += len(data["jobs"])
+        if self._job_count > limits.JOBS:
+            message = f"the catalogue is over the limit of {limits.JOBS:,} jobs"
+            self._reject(file, "input-limit", message)
+            raise PipegenError(self._findings)
 
     def _check_expressions(self, data: Any, location: Location) -> None:
         """Here as well as on evaluation, since an expression may be overridden everywhere."""
@@ -147,9 +158,6 @@ class _Loader:
                     self._repeated("job", name, definition.location, jobs[name].definition.location)
                 else:
                     jobs[name] = JobEntry(name, definition, defaults)
-            if len(jobs) > limits.JOBS:
-                message = f"the catalogue is over the limit of {limits.JOBS:,} jobs"
-                raise PipegenError([file.location.at("jobs").finding("input-limit", message)])
         return jobs
 
     def _groups(self, files: Iterable[Located[JobFile]]) -> dict[str, Located[GroupDefinition]]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from pipegen import limits
 from pipegen.buildkite.scalars import as_text, typed
 from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.findings import Finding
-from pipegen.source import Source
+from pipegen.source import Source, over_limit
 
 
 class Unquoted(str):
@@ -42,6 +43,7 @@ class _CatalogReader(YamlReader):
     def __init__(self, source: Source, findings: list[Finding]) -> None:
         super().__init__(source)
         self._findings = findings
+        self._repeats = 0
 
     def plain(self, text: str) -> Any:
         value = typed(text)
@@ -67,6 +69,9 @@ class _CatalogReader(YamlReader):
         first_offsets: dict[Any, int] = {}
         for key, _, offset in entries:
             if (first := first_offsets.setdefault(key, offset)) != offset and key is not MERGE:
+                self._repeats += 1
+                if self._repeats > limits.FAULTS:
+                    raise over_limit(self.source.name, f"{limits.FAULTS} repeated keys")
                 message = (
                     f'"{key}" is repeated; it is first on line {self.source.position(first)[0]}'
                 )

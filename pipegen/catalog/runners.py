@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pipegen.catalog.layered import Layered
-from pipegen.catalog.model import DataMap, Flag, Model, Text, TextMap, Texts, field, required
+from pipegen.catalog.model import (
+    Converted,
+    DataMap,
+    Flag,
+    Model,
+    Text,
+    TextMap,
+    Texts,
+    field,
+    required,
+)
+
+_BUNDLED = ("shell", "docker", "kubernetes", "script")
+
+
+def _in_any_case(name: Any) -> Any:
+    return name.lower() if isinstance(name, str) and name.lower() in _BUNDLED else name
+
+
+Runner = Annotated[Text, Converted(_in_any_case)]
 
 
 class RunnerOptions(Layered):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import ValidationError
 
+from pipegen import limits
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.model import Model
 from pipegen.data import KeyPath, copied, dotted
@@ -46,7 +48,10 @@ def salvage(model: type[M], data: Any, context: str | None = None) -> tuple[M | 
         try:
             return model.model_validate(data, context=context), faults
         except ValidationError as error:
-            found = list(_faults(model, error))
+            found = list(islice(_faults(model, error), limits.FAULTS + 1))
+        if len(found) > limits.FAULTS:
+            message = f"over the limit of {limits.FAULTS} faults; the others are not shown"
+            return None, [*faults, *found[:-1], Fault((), "input-limit", message)]
         misspelt = {(*fault.path[:-1], fault.meant) for fault in found if fault.meant}
         found = [f for f in found if f.rule != "missing-field" or f.path not in misspelt]
         faults += [fault for fault in found if not _is_consequence(fault, repaired)]

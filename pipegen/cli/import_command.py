@@ -8,18 +8,16 @@ The result is rendered and compared with FILE first. On any difference nothing i
 from __future__ import annotations
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pipegen import limits
 from pipegen.catalog.files import ProjectFiles, find_root
 from pipegen.cli.output import UsageError, note, report, write_files
-from pipegen.cli.workspace import chosen_schema
+from pipegen.cli.workspace import chosen_schema, read_input
 from pipegen.importer.dialects import PATH_SETS_FILE, PRESETS_FILE
 from pipegen.importer.importer import import_pipeline
 from pipegen.importer.model import Target
-from pipegen.source import Source, decode, read_bytes
+from pipegen.source import Source
 
 _COMPANION_FOLDERS = (".", "common", "../common")
 
@@ -39,7 +37,7 @@ def run(args: Namespace) -> int:
         raise UsageError("the bundled example cannot be changed; leave out --example")
     root = Path(os.path.relpath(find_root(Path.cwd()) or "."))
     files, target = ProjectFiles.read(root), Target(args.platform.lower(), args.level.lower())
-    source = _read(args.file)
+    source = read_input(args.file)
     presets = _companion(args.presets, args.file, PRESETS_FILE)
     path_sets = _companion(args.path_sets, args.file, PATH_SETS_FILE)
     result = import_pipeline(files, source, target, chosen_schema(args), presets, path_sets)
@@ -65,13 +63,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _read(name: str) -> Source:
-    if name == "-":
-        return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
-    return decode(name, read_bytes(Path(name)))
-
-
 def _companion(given: str | None, file: str, usual_name: str) -> Source | None:
     nearby = (Path(file).parent / folder / usual_name for folder in _COMPANION_FOLDERS)
     name = given or next((str(path) for path in nearby if path.is_file()), None)
-    return _read(name) if name else None
+    return read_input(name) if name else None

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
-from pipegen.findings import Finding, suggest
+from pipegen.findings import Finding, nearest
 from pipegen.plan.model import Edges, Entry, Group, Job, walk
 
 
@@ -53,6 +55,7 @@ class Linker:
         self._by_name = {step.name: step for step in ranked}
         self._explain_absence = explain_absence
         self._findings = findings
+        self._meant: dict[str, str | None] = {}
 
     def link(self, entry: Entry) -> Entry:
         if isinstance(entry, Job):
@@ -83,16 +86,25 @@ class Linker:
         elif (absence := self._explain_absence(name)) is not None:
             problem = absence
         else:
-            hint = suggest(name, [*self._by_name, *sorted(self._keys)])
-            advice = (
-                hint if "did you mean" in hint else "; list another upload's key in external_keys"
-            )
-            problem = f'no job, group or key is called "{name}"{advice}'
+            problem = f'no job, group or key is called "{name}"; {self._advice(name)}'
         if problem:
             place = entry.layers.locate("depends_on", index)
             self._findings.append(place.finding("unknown-dependency", problem))
         return None
 
     def _ignoring_case(self, name: str) -> Entry | None:
-        matches = [step for known, step in self._by_name.items() if known.lower() == name.lower()]
+        matches = self._by_lower_name.get(name.lower(), ())
         return matches[0] if len(matches) == 1 else None
+
+    @cached_property
+    def _by_lower_name(self) -> dict[str, list[Entry]]:
+        steps: dict[str, list[Entry]] = {}
+        for name, step in self._by_name.items():
+            steps.setdefault(name.lower(), []).append(step)
+        return steps
+
+    def _advice(self, name: str) -> str:
+        if name not in self._meant and len(self._meant) < limits.HINTS:
+            self._meant[name] = nearest(name, [*self._by_name, *sorted(self._keys)])
+        meant = self._meant.get(name)
+        return f'did you mean "{meant}"?' if meant else "list another upload's key in external_keys"

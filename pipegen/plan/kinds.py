@@ -30,5 +30,8 @@ FIELDS_OF_KIND["trigger"] |= _SHARED_WITH_TRIGGERS
 
 def kind_of_job(own: Iterable[Layer]) -> Kind:
     """By the job's own fields. Its `group` says where it is shown, not what it is."""
-    kind = kind_of({field: value for layer in own for field, value in layer.values.items()})
+    fields = {field: value for layer in own for field, value in layer.values.items()}
+    kind = kind_of(fields)
+    if kind not in FIELDS_OF_KIND and isinstance(fields.get("passthrough"), dict):
+        kind = kind_of(fields["passthrough"])  # an old spelling, such as `manual`
     return kind if kind in FIELDS_OF_KIND else "command"

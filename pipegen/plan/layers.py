@@ -30,7 +30,8 @@ class Layer:
     @classmethod
     def of(cls, title: str, location: Location, given: Mapping[str, Any]) -> Layer:
         values = {name: value for name, value in given.items() if name not in STRUCTURAL}
-        if isinstance(agents := values.get("agents") or {}, dict) and "queue" in values:
+        agents = values.get("agents") or {}
+        if "queue" in values and isinstance(agents, dict) and "queue" not in agents:
             values["agents"] = {"queue": values.pop("queue"), **agents}
         if isinstance(dependencies := values.get("depends_on"), tuple):
             values["depends_on"] = [dependency.given() for dependency in dependencies]

@@ -58,6 +58,10 @@ class Group:
     jobs: tuple[Job, ...]
     depends_on: Edges = None
 
+    @property
+    def is_barrier(self) -> bool:
+        return False
+
 
 Entry = Job | Group
 

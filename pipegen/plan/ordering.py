@@ -22,7 +22,7 @@ def with_implied_edges(plan: Plan) -> Plan:
     setup_entries = [entry for entry in plan.entries if entry.level is None]
     # Levels share a document, but one level's barriers must not hold up another's jobs.
     separate = len(plan.levels) > 1 and any(
-        _is_barrier(entry) for entry in plan.entries if entry.level is not None
+        entry.is_barrier for entry in plan.entries if entry.level is not None
     )
     entries = list(setup_entries)
     by_level = groupby(plan.entries[len(setup_entries) :], key=lambda entry: entry.level)
@@ -46,10 +46,10 @@ def _order(
     spell_out: bool = False,
 ) -> list[Entry]:
     earlier = [entry.key for entry in before]
-    barriers = [*outer_barriers, *(entry.key for entry in before if _is_barrier(entry))]
+    barriers = [*outer_barriers, *(entry.key for entry in before if entry.is_barrier)]
     ordered: list[Entry] = []
     for entry in entries:
-        implied = earlier if _is_barrier(entry) else barriers
+        implied = earlier if entry.is_barrier else barriers
         if isinstance(entry, Group):
             inherited = barriers if entry.depends_on is None else []
             members = [
@@ -60,7 +60,7 @@ def _order(
             needed = [step.key for step in setup_for(entry, setup)]
             ordered.append(_with_edges(entry, needed, implied, spell_out))
         earlier.append(entry.key)
-        if _is_barrier(entry):
+        if entry.is_barrier:
             barriers.append(entry.key)
     return ordered
 
@@ -73,7 +73,3 @@ def _with_edges(entry: E, needed: list[str], implied: list[str], spell_out: bool
     )
     named: set[str] = {edge.key for edge in own}
     return replace(entry, depends_on=(*(Edge(key) for key in needed if key not in named), *own))
-
-
-def _is_barrier(entry: Entry) -> bool:
-    return isinstance(entry, Job) and entry.is_barrier

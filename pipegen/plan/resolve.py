@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pipegen.buildkite.keys import derive_key
-from pipegen.buildkite.steps import Kind
+from pipegen.buildkite.steps import ALIASES, Kind
+from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.load import Catalog
@@ -67,6 +68,8 @@ class Resolver:
             and not self._has_gaps(layers.items)
         ):
             self._check_runnable(name, spec, layers, [*file_defaults, *own])
+        if spec.passthrough:
+            self._check_passthrough(spec, layers)
 
         key = spec.key or derive_key(*place.values(), name)
         sources = (
@@ -124,9 +127,10 @@ class Resolver:
     ) -> None:
         has_script = any(command.strip() for command in spec.commands or ())
         # A plugin can be a step's whole work, but one that comes with the hardware is not.
-        if not has_script and not (spec.plugins and layers.giving("plugins") in in_job_file):
+        has_plugin = spec.plugins and layers.giving("plugins") in in_job_file
+        if not has_script and not has_plugin and "command" not in (spec.passthrough or ()):
             self._report(layers.home, "no-commands", f'"{name}" has no commands')
-        if spec.agents is None and not self.has_default_agents:
+        if not _is_routed(spec, layers) and not self.has_default_agents:
             advice = (
                 f"give {spec.hardware} a queue" if spec.hardware else "give it hardware or agents"
             )
@@ -136,8 +140,19 @@ class Resolver:
             message = "the shell runner has no wrapper; add `runner: script`"
             self._report(layers.locate("wrapper"), "conflicting-fields", message)
         if spec.queue is not None:
-            message = "queue cannot be combined with agents that are one expression"
+            message = "queue cannot be combined with agents that have one or are one expression"
             self._report(layers.locate("queue"), "conflicting-fields", message)
+
+    def _check_passthrough(self, spec: JobFields, layers: Layers) -> None:
+        """It is written last, so it would replace a field without a word."""
+        given = {name for name, value in spec.given().items() if value is not None}
+        for name in spec.passthrough or ():
+            field = ALIASES.get(name, name)
+            if field in ("key", "depends_on") or field in given.intersection(
+                StepFields.spellings()
+            ):
+                message = f"passthrough would replace the job's {field}; give it as a field only"
+                self._report(layers.locate("passthrough", name), "conflicting-fields", message)
 
     def _has_gaps(self, layers: Sequence[Layer]) -> bool:
         places = [layer.location for layer in layers] if self.catalog.gaps else []
@@ -149,3 +164,11 @@ class Resolver:
 
     def _report(self, location: Location, rule: str, message: str) -> None:
         self.findings.append(location.finding(rule, message))
+
+
+def _is_routed(spec: JobFields, layers: Layers) -> bool:
+    """The default queue takes an `agents: {}`. Nulls that have cleared every tag are not that."""
+    if any(tag is not None for tag in (spec.agents or {}).values()):
+        return True
+    layer = layers.giving("agents")
+    return spec.agents == {} and layer is not None and not layer.values["agents"]

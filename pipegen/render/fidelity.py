@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.steps import Step, kind_of
+from pipegen.buildkite.steps import Step, edges, kind_of
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
@@ -39,6 +39,14 @@ def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
             yield name
     if step.kind != job.kind and job.kind != "command":
         yield job.kind
+
+
+def overtakes(job: Job, fields: Mapping[str, Any], barriers: Sequence[Job]) -> bool:
+    """Whether a `depends_on` that the plan does not have lets the step past an earlier barrier."""
+    if job.depends_on is not None or "depends_on" not in fields:
+        return False
+    named = {edge.key for edge in edges(fields["depends_on"])}
+    return any(b.key not in named and b.spec.group in (None, job.spec.group) for b in barriers)
 
 
 def _runs(commands: list[str], step: Step) -> bool:

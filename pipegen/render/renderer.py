@@ -13,13 +13,13 @@ from pipegen.catalog.expressions import Scope
 from pipegen.catalog.load import Catalog
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
-from pipegen.findings import Finding, PipegenError, raise_errors, suggest
+from pipegen.findings import Finding, PipegenError, raise_errors, some_of, suggest
 from pipegen.location import Location
 from pipegen.plan.document import assemble, blame, entry_at, job_fields, locate
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.ordering import with_implied_edges
 from pipegen.render.context import Variables, step_context
-from pipegen.render.fidelity import lost_fields
+from pipegen.render.fidelity import lost_fields, overtakes
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.script import script_findings
 from pipegen.render.templates import SUFFIX, Templates
@@ -39,6 +39,7 @@ class Renderer:
     def check_names(self) -> Iterator[Finding]:
         """Whether the templates that the catalogue names exist."""
         yield from self._templates.misnamed(self._catalog.platforms)
+        yield from self._templates.ignored_parts()
         for platform in self._catalog.platforms.values():
             if name := platform.model.template:
                 yield from _unknown(
@@ -67,21 +68,27 @@ class Renderer:
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[str]] = {}
+        barriers: list[Job] = []
 
         def step_of(job: Job) -> dict[str, Any]:
+            if job.is_barrier:
+                barriers.append(job)
             try:
                 step = self._step(job, plan, template, findings)
             except PipegenError as error:
                 findings.extend(error.findings)
                 return job_fields(job)
             for field in lost_fields(job, step):
-                losses.setdefault(field, []).append(job.name)
+                losses.setdefault(field, []).append(f'"{job.name}"')
+            if barriers and overtakes(job, step, barriers):
+                losses.setdefault("the place behind a wait or block step", []).append(
+                    f'"{job.name}"'
+                )
             return step
 
         document = assemble(plan, step_of)
         for field, names in losses.items():
-            others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-            message = f'the template loses or changes {field} of "{names[0]}"{others}'
+            message = f"the template loses or changes {field} of {some_of(names, 1)}"
             findings.append(self._templates.finding(template, message, "lost-field"))
         for problem in self._plan_problems(plan, document):
             findings.append(self._blame(plan, template, problem))
@@ -128,10 +135,11 @@ class Renderer:
         if not isinstance(step, dict) or "steps" in step:
             message = "the output must be the fields of one step"
             raise PipegenError([self._templates.finding(template, message)])
+        as_given = job.spec.passthrough or ()
         return {
             name: value
             for name, value in step.items()
-            if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY
+            if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY or name in as_given
         }
 
     def _plan_problems(self, plan: Plan, document: Any) -> Iterator[Problem]:

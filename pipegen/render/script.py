@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pipegen.buildkite.globs import artifact_globs
 from pipegen.catalog.harness import HarnessFields
 from pipegen.findings import Finding
 from pipegen.plan.document import for_upload
@@ -43,7 +44,7 @@ def _request(job: Job) -> Request | None:
     """None for a plain job, which does not pay for importing the harness."""
     spec = job.spec
     has_absolute_artifacts = job.runner == "docker" and any(
-        glob.lstrip().startswith("/") for glob in ";".join(spec.artifact_paths or ()).split(";")
+        glob.startswith("/") for glob in artifact_globs(spec.artifact_paths)
     )
     if _HARNESS_FIELDS.isdisjoint(spec.model_fields_set) and not has_absolute_artifacts:
         return None

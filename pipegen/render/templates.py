@@ -81,6 +81,14 @@ class Templates:
                 message = f"this file overrides nothing; name it {stem}{SUFFIX}"
                 yield self._own.source(file).finding(1, 1, "template", message, "warning")
 
+    def ignored_parts(self) -> Iterator[Finding]:
+        """What the project's templates say in vain."""
+        for file in self._own.names("templates"):
+            from pipegen.render.inheritance import ignored_parts
+
+            name = file.removeprefix("templates/")
+            yield from ignored_parts(name, self._own.source(file), self._parent)
+
     def render(self, name: str, subject: Location, context: Mapping[str, Any]) -> Rendered:
         """The data that a template describes. `subject` is what it is being rendered for."""
         self._values, self._warnings = [], []
@@ -120,15 +128,20 @@ class Templates:
         own = {(self._own.root / file).as_posix() for file in self._own.contents}
         return sorted([entry, *self._loaded.values()], key=lambda source: source.name not in own)
 
-    def _load(self, name: str) -> str | None:
+    def _find(self, name: str) -> Source | None:
         own, bundled = f"templates/{name}", f"templates/{name.removeprefix(BUNDLED_PREFIX)}"
         if own in self._own.contents and not name.startswith(BUNDLED_PREFIX):
-            self._loaded[name] = self._own.source(own)
-        elif bundled in _bundled().contents:
-            self._loaded[name] = _bundled().source(bundled)
-        else:
+            return self._own.source(own)
+        return _bundled().source(bundled) if bundled in _bundled().contents else None
+
+    def _load(self, name: str) -> str | None:
+        if (source := self._find(name)) is None:
             return None
-        return self._loaded[name].text
+        self._loaded[name] = source
+        return source.text
+
+    def _parent(self, name: str, child: str) -> tuple[str, Source | None]:
+        return _join(name, child), self._find(_join(name, child))
 
     def _to_slot(self, value: Any) -> str:
         if type(value) is str:

@@ -113,10 +113,43 @@ def doubling(first):
         "x-0: &a0 []\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 2000)),
         f"x-text: &text {'x' * 1_000_000}\nx-list: [{'*text,' * 1000}]",
         "jobs:\n" + "".join(f"  j{n}:\n" for n in range(limits.JOBS + 1)),
+        "\n" * (limits.FILE_LINES + 1),
+        f"x-list: [{'a,' * limits.YAML_WRITTEN_VALUES}]",
     ],
-    ids=["size", "nesting", "aliases", "nesting by aliases", "text by aliases", "jobs"],
+    ids=["size", "nesting", "aliases", "deep aliases", "text aliases", "jobs", "lines", "values"],
 )
 def test_limits(project, content):
     project.jobs(content.encode())
     [finding] = project.refused()
     assert finding.endswith("[input-limit]")
+
+
+@pytest.mark.parametrize("entry", ["  a: {{command: x}}\n", "  j{}: {{command: x, tpyo: 1}}\n"])
+def test_a_file_full_of_faults_is_given_up(project, entry):
+    project.jobs("jobs:\n" + "".join(map(entry.format, range(2 * limits.FAULTS))))
+    limit, *faults = project.refused()
+    assert limit.endswith("[input-limit]")
+    assert len(faults) == limits.FAULTS
+
+
+@pytest.mark.parametrize(
+    ("first", "message"), [("x", "over the limit"), ("'${{ vars.tpyo }}'", 'has no "tpyo"')]
+)
+def test_vars_that_double_each_other_are_refused(project, first, message):
+    twice = ("${{ vars.vN }}".replace("N", str(n)) * 2 for n in range(40))
+    chain = "".join(f"    v{n}: {text}\n" for n, text in enumerate(twice, 1))
+    job = "jobs:\n  a:\n    command: ${{ vars.v40 }}\n"
+    project.jobs(f"defaults:\n  vars:\n    v0: {first}\n{chain}{job}")
+    assert message in project.refused()[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("```yaml\njobs: {}\n```\n", "1:1: error: a Markdown code fence"),
+        ("jobs:\n  a:\n    label:\xa0A\n    command: x\n", "3:11: error: a no-break space"),
+    ],
+)
+def test_text_pasted_from_a_page_is_named_as_that(project, content, cause):
+    project.jobs(content)
+    assert cause in project.refused()[0]

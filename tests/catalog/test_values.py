@@ -97,3 +97,16 @@ def test_jinja_syntax_is_plain_text(project):
     )
     step = project.steps()["amd-ready-a"]
     assert (step["label"], step["commands"], step["env"]) == (text, [text], {"V": text})
+
+
+def test_a_branch_named_like_a_number_is_text(project):
+    project.jobs("jobs: {a: {command: x, branches: [1.5, 1.10, 2]}}")
+    assert project.steps()["amd-ready-a"]["branches"] == ["1.5", "1.10", "2"]
+
+
+def test_the_docker_runner_in_any_case_takes_another_shell(project):
+    project.jobs(
+        "jobs: {a: {command: x, runner: Docker, image: i, docker: {options: {shell: [sh]}}}}"
+    )
+    [plugin] = project.steps()["amd-ready-a"]["plugins"]
+    assert [options["shell"] for options in plugin.values()] == [["sh"]]

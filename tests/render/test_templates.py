@@ -157,3 +157,30 @@ def test_white_space_and_comments_do_not_move_the_output(project):
     before = project.run("render", "amd", "--level=ready").ok().stdout
     project.write("templates/amd.yml.j2", block("extra", "\n\n# a note\n{# another #}\n"))
     assert project.run("render", "amd", "--level=ready").ok().stdout == before
+
+
+@pytest.mark.parametrize(
+    ("template", "warning"),
+    [
+        (block("exta", "priority: 1"), '2:1: warning: no extended template has the block "exta"'),
+        (f"{EXTENDS}priority: 1\n", "2:1: warning: a template that extends another prints only"),
+    ],
+)
+def test_what_an_override_says_in_vain_is_named(project, template, warning):
+    project.write("templates/amd.yml.j2", template)
+    [finding] = project.run("render", "amd", "--level", "ready").ok().findings
+    assert warning in finding
+
+
+def test_comments_macros_and_new_inner_blocks_are_not_in_vain(project):
+    head = "{# a #}\n{% set p %}1{% endset %}\n{% macro m() %}priority: 1{% endmacro %}\n"
+    body = block("extra", "{% block own %}{{ m() }}{% endblock %}")
+    project.write("templates/amd.yml.j2", body + head)
+    assert project.run("render", "amd", "--level", "ready").ok().findings == []
+
+
+def test_an_added_dependency_may_not_take_a_job_past_a_gate(project):
+    project.jobs("jobs: {gate: {block: Go}, a: {command: x}}")
+    [finding] = refusal(project, block("extra", "depends_on: []"))
+    assert 'the place behind a wait or block step of "a"' in finding
+    assert rendered(project, block("extra", "depends_on: [amd-ready-gate]"))["commands"] == ["x"]

@@ -1,0 +1,46 @@
+"""The parts of an extending template that minijinja drops without a word."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from pipegen.findings import Finding, suggest
+from pipegen.source import Source
+
+_TOKEN = re.compile(r"\{#.*?#\}|\{%[-+]?\s*(\w+)(.*?)[-+]?%\}|\{\{.*?\}\}|\S[^\n{]*", re.DOTALL)
+_EXTENDS = re.compile(r"""^[ \t]*\{%[-+]?\s*extends\s+["']([^"']+)["']\s*[-+]?%\}""", re.MULTILINE)
+_BLOCK = re.compile(r"\{%[-+]?\s*block\s+(\w+)")
+_CALLS_BACK = re.compile(r"\{\{[-+]?\s*(?:fail|warn)\(")
+
+Load = Callable[[str, str], tuple[str, Source | None]]
+"""From a name and the template that gives it, to the name that is meant and its file."""
+
+
+def ignored_parts(name: str, source: Source, load: Load) -> Iterator[Finding]:
+    """A block that no ancestor has, and output that is in no block."""
+    if (inherited := _inherited_blocks(name, source.text, load)) is None:
+        return
+    depth = 0
+    for token in _TOKEN.finditer(source.text):
+        tag, rest = token[1], (token[2] or "").strip()
+        message = ""
+        if tag == "block" and not depth and rest not in inherited:
+            message = f'no extended template has the block "{rest}"{suggest(rest, inherited)}'
+        elif not (depth or tag or token[0].startswith("{#") or _CALLS_BACK.match(token[0])):
+            message = "a template that extends another prints only what is inside its blocks"
+        if message:
+            yield source.finding(*source.position(token.start()), "template", message, "warning")
+        depth += tag in ("block", "macro") or (tag == "set" and "=" not in rest)
+        depth -= tag in ("endblock", "endmacro", "endset")
+
+
+def _inherited_blocks(name: str, text: str, load: Load) -> list[str] | None:
+    """None if the template extends nothing, or something that only rendering can tell."""
+    blocks: dict[str, list[str]] = {}
+    while parent := _EXTENDS.search(text):
+        name, loaded = load(parent[1], name)
+        if loaded is None or name in blocks:
+            return None
+        blocks[name], text = _BLOCK.findall(loaded.text), loaded.text
+    return [block for own in blocks.values() for block in own] if blocks else None
