@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.keys import derive_key
 from pipegen.importer.defaults import common_fields
 from pipegen.importer.draft import Draft, shown, written
 from pipegen.importer.editor import Beside, Editor, Into, More
@@ -164,8 +165,9 @@ class Addition:
         return [layer for part in parts if part for layer in part.layers(*self._target)]
 
     def _is_anothers_key(self, name: str, step: SourceStep) -> bool:
-        """A job of that name would make `depends_on` ambiguous."""
-        return self._keys.get(name, step) is not step
+        """A job of that name would make `depends_on` ambiguous, or have a key that is taken."""
+        keys = [name] if step.step.key else [name, derive_key(*self._target, name)]
+        return any(self._keys.get(key, step) is not step for key in keys)
 
     def _can_share(self, step: SourceStep, name: str) -> bool:
         if self._is_anothers_key(name, step):

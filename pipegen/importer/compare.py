@@ -7,7 +7,7 @@ from typing import Any
 
 from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import edges, kind_of
-from pipegen.data import KeyPath, dotted, listed
+from pipegen.data import KeyPath, dotted, listed, without
 from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.reader import locate_field
@@ -50,12 +50,10 @@ def field_differences(pipeline: SourcePipeline, document: Mapping[str, Any]) -> 
 
 
 def _meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
-    result = {name: value for name, value in fields.items() if value not in (None, [], {}, "")}
-    result.pop("steps", None)
+    joined = {**without(fields, "steps"), "commands": "\n".join(fields.get("commands", ()))}
+    result = {name: value for name, value in joined.items() if value not in (None, [], {}, "")}
     if "depends_on" in fields:
         result["depends_on"] = [e.as_field() for e in sorted(set(edges(fields["depends_on"])))]
-    if "commands" in result:
-        result["commands"] = "\n".join(map(as_text, result["commands"]))
     if "artifact_paths" in result:
         result["artifact_paths"] = listed(result["artifact_paths"])
     return result | ({"kind of step": kind} if (kind := kind_of(fields)) else {})

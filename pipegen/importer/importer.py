@@ -48,7 +48,7 @@ def import_pipeline(
     findings: list[Finding] = []
     machines = read_presets(presets) if presets else {}
     registry = read_registry(path_sets) if path_sets else {}
-    pipeline = read_pipeline(source, machines, registry, findings)
+    pipeline = read_pipeline(source, machines, registry, schema, findings)
     before = load_or_start(files, target, schema)
     check_source(pipeline, schema, before.catalog.settings.model.job_limits, findings)
     findings += _changed_path_sets(before, pipeline)

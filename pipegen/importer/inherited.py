@@ -95,9 +95,9 @@ def overrides(
             if name in kept:
                 value = merged(below, value)
             patch = _patch(below, value)
-            if not is_same(merged(below, patch), value) or (
-                name == "env" and None in patch.values()
-            ):
+            # In `env` a null is text, and `agents` may be empty only by saying so.
+            must_reset = name == "env" or (name == "agents" and not value)
+            if not is_same(merged(below, patch), value) or (must_reset and None in patch.values()):
                 resets.append(name)
                 values[name] = value
             elif patch:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+from pipegen import limits
 from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step, walk
-from pipegen.buildkite.validate import JobLimits, validate
+from pipegen.buildkite.validate import JobLimits, no_kind, validate
 from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.catalog.buildkite_fields import PipelineFields
-from pipegen.data import KeyPath
+from pipegen.data import KeyPath, listed, without
 from pipegen.findings import Finding, PipegenError, raise_errors
 from pipegen.importer.dialects import Dialect
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
 from pipegen.importer.outline import Comment, Node, comments, descend, outline
 from pipegen.importer.spelling import SYNONYMS, catalogue_values, respell, typed
+from pipegen.importer.verbatim import has_work, stray_fields, with_spellings
 from pipegen.location import Location
 from pipegen.plan.document import blame
-from pipegen.source import Source
+from pipegen.source import Source, over_limit
 
 _HOLDER_PREFIXES = ("x-", "x_", ".", "_")
 
@@ -30,6 +33,7 @@ def read_pipeline(
     source: Source,
     presets: Mapping[str, Machine],
     registry: Mapping[str, Sequence[str]],
+    schema: Schema,
     findings: list[Finding],
 ) -> SourcePipeline:
     documents = [
@@ -41,12 +45,14 @@ def read_pipeline(
     if not found:
         message = "no steps to import; expected a list of steps, or a map with `steps`"
         raise PipegenError([Location(source).finding("empty-pipeline", message)])
+    if len(found) > limits.JOBS:
+        raise over_limit(source.name, f"{limits.JOBS:,} steps")
     roots = outline(source.text)
     fields = _top_level(documents, roots, findings)
     is_suite = any("agent_pool" in step.fields for _, step in found)
     dialect = Dialect(findings, presets, registry, is_suite, bool(fields.get("agents")))
     owned = _by_owner(source, roots, [(place.document, *step.path) for place, step in found])
-    steps = _steps(found, dialect, owned)
+    steps = _steps(found, dialect, schema, owned)
     if len({step.location.document for step in steps}) > 1:
         findings += _barriers_between_uploads(steps)
     pipeline = SourcePipeline(
@@ -74,28 +80,28 @@ def outside_keys(pipeline: SourcePipeline) -> list[str]:
 
 
 def check_source(
-    pipeline: SourcePipeline, schema: Schema, limits: JobLimits, findings: list[Finding]
+    pipeline: SourcePipeline, schema: Schema, job_limits: JobLimits, findings: list[Finding]
 ) -> None:
     """Refuse what Buildkite would, here, where the finding can point into the user's file."""
 
     def as_typed(step: SourceStep) -> dict[str, Any]:
-        known = {name: step.values.get(name, value) for name, value in step.fields.items()}
+        fields = without(step.fields, *stray_fields(step.kind, step.fields))
+        known = {name: step.values.get(name, value) for name, value in fields.items()}
         if step.kind != "group":
             return {"type": step.kind, **known} if step.kind == "command" else known
         return {**known, "group": None, "steps": [as_typed(member) for member in step.members]}
 
     document = {**pipeline.fields, "steps": [as_typed(step) for step in pipeline.steps]}
     reported = {(finding.line, finding.column) for finding in findings}
-    for problem in validate(document, schema, limits, outside_keys(pipeline)):
+    for problem in validate(document, schema, job_limits, outside_keys(pipeline)):
         if problem.severity == "error":
             finding = blame(_locate(pipeline, problem.path), problem)
             findings += [] if (finding.line, finding.column) in reported else [finding]
-    for step in pipeline.jobs():
-        script = "".join(map(str, step.fields.get("commands", ()))).strip()
-        if step.kind == "command" and not script and not step.fields.get("plugins"):
-            message = "this step has neither a command nor a plugin, so its job would fail"
-            findings.append(step.location.finding("no-commands", message))
     raise_errors(findings)
+    for step in pipeline.jobs():
+        if "waive" in step.values:
+            message = "Buildkite's schema objects to this step; it is kept as it is, with a waiver"
+            findings.append(step.location.finding("schema", message, "warning"))
 
 
 def locate_field(step: Location, *path: str | int) -> Location:
@@ -132,16 +138,13 @@ def _top_level(
         findings += [fault.at(place.at) for fault in faults]
         # `env` is for the whole build, and `notify` too. The others hold for one document.
         env, own_env = fields.pop("env", {}), own.pop("env", {})
-        notify = [*fields.pop("notify", ()), *own.pop("notify", ())]
+        notify = [listed(part.pop("notify")) for part in (fields, own) if "notify" in part]
         clashes = any(env.get(name, value) != value for name, value in own_env.items())
         if index and (clashes or own != fields):
             message = "the documents differ in their top-level fields; import them one by one"
             findings.append(place.finding("several-documents", message))
-        fields = {
-            k: v
-            for k, v in {"env": env | own_env, **own, "notify": notify}.items()
-            if v != {} and v != []
-        }
+        fields = {k: v for k, v in {"env": env | own_env, **own}.items() if v != {}}
+        fields |= {"notify": list(chain(*notify))} if notify else {}
     return fields
 
 
@@ -169,14 +172,17 @@ def _by_owner(
 
 
 def _steps(
-    found: Sequence[tuple[Location, Step]], dialect: Dialect, owned: Mapping[KeyPath, list[Comment]]
+    found: Sequence[tuple[Location, Step]],
+    dialect: Dialect,
+    schema: Schema,
+    owned: Mapping[KeyPath, list[Comment]],
 ) -> list[SourceStep]:
     top: list[SourceStep] = []
     members: dict[KeyPath, list[SourceStep]] = {}
     for place, step in found:
         location, path = place.at(*step.path), (place.document, *step.path)
         siblings = members.get((place.document, *step.group.path), []) if step.group else top
-        if read := _step(step, location, dialect):
+        if read := _step(step, location, dialect, schema):
             siblings.append(
                 replace(read, comments=owned.get(path, ()), members=members.setdefault(path, []))
             )
@@ -184,10 +190,9 @@ def _steps(
     return [step for step in top if step.members or step.kind != "group" or not dialect.is_suite]
 
 
-def _step(step: Step, location: Location, dialect: Dialect) -> SourceStep | None:
+def _step(step: Step, location: Location, dialect: Dialect, schema: Schema) -> SourceStep | None:
     if step.kind is None:
-        message = "this step does nothing: give it commands, plugins, wait, block, input or trigger"
-        dialect.findings.append(location.finding("empty-step", message))
+        dialect.findings.append(blame(location, no_kind(step)))
         return None
     if not (translation := dialect.translate(step, location)):
         return None
@@ -206,7 +211,10 @@ def _step(step: Step, location: Location, dialect: Dialect) -> SourceStep | None
         for name, value in fields.items()
         if all(f.path[:1] != (name,) or name == "commands" for f in faults)
     }
-    values |= translation.extras
+    if step.kind == "command" and not faults and not has_work(values):
+        message = "this step has neither a command nor a plugin, so it needs an agent's hook"
+        dialect.findings.append(location.finding("no-commands", message, "warning"))
+    values = with_spellings(step.kind, translation.fields, values, schema) | translation.extras
     return SourceStep(step.kind, fields, values, location, machine=translation.machine)
 
 

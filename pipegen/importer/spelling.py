@@ -7,7 +7,7 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import InterpolationError, Part, parse
 from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.steps import ALIASES, Kind
+from pipegen.buildkite.steps import ALIASES, Kind, kind_of
 from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.expressions import literal
 from pipegen.catalog.layered import EVALUATED
@@ -31,8 +31,8 @@ def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
             result[name] = _RESPELL.get(name, copied)(value)
     if kind in GATES and "type" not in result:
         result.setdefault(str(kind), None)
-    if kind == "group" and result.get("group") is None and "label" in result:
-        result["group"] = result.pop("label")
+    if kind == "command" and kind_of(result) is None:
+        result["commands"] = []
     return result
 
 
@@ -108,9 +108,15 @@ def _agents(value: Any) -> Any:
 
 
 def _plugins(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        return [{name: copied(config)} for name, config in value.items()]
-    return listed(copied(value))
+    """One plugin an item. The agent takes several in one map."""
+    plugins: list[Any] = []
+    for item in listed(copied(value)):
+        # Text beside a plugin's name is an option that has lost its indentation.
+        is_several = isinstance(item, dict) and all(
+            isinstance(v, dict | None) for v in item.values()
+        )
+        plugins += [{name: item[name]} for name in item] if is_several else [item]
+    return plugins
 
 
 def _matrix(value: Any) -> Any:
@@ -122,7 +128,18 @@ def _matrix(value: Any) -> Any:
     return as_text(value) if isinstance(value, float) else value
 
 
+def _dialog(value: Any, key: str = "") -> Any:
+    """The fields of a block or input step, where `value: 1` is the text."""
+    if isinstance(value, dict):
+        return {name: _dialog(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_dialog(item, key) for item in value]
+    return as_text(value) if key in ("label", "value", "default", "hint") else value
+
+
 _RESPELL = {
+    "if": _text,
+    "fields": _dialog,
     "label": _text,
     "key": _text,
     "commands": lambda value: [_text(line) for line in listed(value)],

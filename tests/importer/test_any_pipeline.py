@@ -67,6 +67,31 @@ ODD = {
         notify: [{email: a@example.invalid, if: build.state == "failed"}]
         steps: [{command: a}, {command: b, agents: {os: mac}}]
     """,
+    "old names": "[{manual: Go, prompt: p}, {manual: ~}, {waiter: ~, key: w}]",
+    "quoted flags": """
+        - {command: a, allow_dependency_failure: "true", cancel_on_build_failing: "false"}
+        - {wait: ~, continue_on_failure: "true"}
+        - {trigger: t, async: "true"}
+    """,
+    "numbers where the schema wants text": """
+        - {command: a, matrix: {setup: {j: [1.6, "1.10"]}, adjustments: [{with: {j: 1.7}}]}}
+        - {command: b, if: false}
+        - {input: Ask, fields: [{select: N, key: n, default: 1, options: [{label: 1, value: 1}]}]}
+    """,
+    "nulls and empty fields": """
+        notify: []
+        x-base: &base {retry: {automatic: true}, timeout_in_minutes: 5, if: a == b}
+        steps:
+          - {<<: *base, command: a}
+          - {<<: *base, command: b}
+          - {<<: *base, command: c, retry: ~, timeout_in_minutes: ~, if: ~, branches: main}
+          - {command: d, notify: [], checkout: {}, env: ~}
+    """,
+    "a group with only a label": "[{group: ~, label: Tests, steps: [command: a]}]",
+    "steps for an agent's hook": "[{command: ''}, {label: L, command: ~}, {type: script}]",
+    "agents on a trigger": "[{trigger: t, agents: {queue: q}}, {block: b, timeout_in_minutes: 5}]",
+    "plugins in one item": "[{command: a, plugins: [{a#v1: ~, b#v1: {c: d}}]}]",
+    "a key like a derived one": "[{command: a, key: cuda-ready-b}, {command: b}]",
     "anchors": """
         one: &one {timeout_in_minutes: 1, env: {A: a}}
         two: &two {timeout_in_minutes: 2, priority: 3}
@@ -84,6 +109,19 @@ def test_an_odd_pipeline_comes_back_the_same(folder, judge, name):
     run_import(folder, ODD[name]).ok()
     assert judge(folder.read("pipeline.yml"), rendered(folder)) == []
     assert "nothing to do" in run_import(folder, ODD[name]).ok().stderr
+
+
+def test_only_a_step_that_the_schema_objects_to_gets_a_waiver(folder):
+    result = run_import(folder, "- {command: a, matrix: [1.5]}\n- {command: b, notify: []}").ok()
+    [warning] = result.findings
+    assert warning.startswith("pipeline.yml:1:3: warning: Buildkite's schema objects")
+    assert ["waive" in job for job in loaded(folder)["jobs"].values()] == [True, False]
+
+
+def test_a_step_without_agents_clears_the_platforms(folder):
+    folder.start().write("platforms/cuda.yml", "hardware: {}\ndefaults: {queue: q}")
+    run_import(folder, "[command: a]").ok()
+    assert "agents" not in folder.render("cuda")["steps"][0]
 
 
 def test_absent_null_and_empty_dependencies_stay_distinct(folder):
@@ -152,7 +190,7 @@ def test_stdin(folder):
         ("", "1:1", "no steps"),
         ("- command: a\n  timout: 5", "2:3", 'unknown field "timout"'),
         ("- label: x", "1:3", "does nothing"),
-        ("- command: ''", "1:3", "neither a command nor a plugin"),
+        ("- command: a\n  plugins:\n  - docker#v5:\n    image: i", "3:5", "too many properties"),
         ("- command:\n  - echo a: b", "2:5", "quote the whole text"),
         ("- command: a\n  env: [A=b]", "2:3", "expected a map"),
         ("- command: ${A[0]}", "1:12", "upload cannot expand"),
