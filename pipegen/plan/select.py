@@ -119,28 +119,24 @@ def _links(
     entries: Sequence[Entry], by_key: Mapping[str, Sequence[Job]], before: Sequence[Entry] = ()
 ) -> Iterator[tuple[Job, list[Link]]]:
     earlier = _links_to(before)
-    barriers = _links_to(filter(_is_barrier, before))
+    barriers = _links_to(entry for entry in before if entry.is_barrier)
     for entry in entries:
         if entry.depends_on is not None:
             own = [link for edge in entry.depends_on for link in _opened(edge, by_key)]
         elif isinstance(entry, Job) and entry.spec.continue_on_failure is True:
             own = [Link(Edge(link.edge.key, True), link.job, only_orders=True) for link in earlier]
         else:
-            own = list(earlier if _is_barrier(entry) else barriers)
+            own = list(earlier if entry.is_barrier else barriers)
         yield from ((job, own) for job in members(entry))
         if isinstance(entry, Group):
             yield from _links(entry.jobs, by_key)
         earlier += _links_to([entry])
-        if _is_barrier(entry):
+        if entry.is_barrier:
             barriers += _links_to([entry])
 
 
 def _links_to(entries: Iterable[Entry]) -> list[Link]:
     return [Link(Edge(job.key), job) for entry in entries for job in members(entry)]
-
-
-def _is_barrier(entry: Entry) -> bool:
-    return isinstance(entry, Job) and entry.is_barrier
 
 
 def _opened(edge: Edge, by_key: Mapping[str, Sequence[Job]]) -> list[Link]:

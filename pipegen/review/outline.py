@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from pipegen.buildkite.steps import walk
+from pipegen.data import without
 from pipegen.plan.model import walk as walk_plan
 from pipegen.render.pipeline import Pipeline, RenderedJob
 
@@ -56,7 +57,7 @@ Outline = dict[PartName, Part]
 
 def outline(pipeline: Pipeline) -> Outline:
     """In the order of the document, a group before its members."""
-    parts = {TOP_LEVEL: Part(TOP_LEVEL, _without_steps(pipeline.document))}
+    parts = {TOP_LEVEL: Part(TOP_LEVEL, without(pipeline.document, "steps"))}
     planned = walk_plan(pipeline.plan.entries if pipeline.plan else ())
     jobs = iter(pipeline.jobs)
     groups: dict[object, PartName] = {}
@@ -72,7 +73,7 @@ def outline(pipeline: Pipeline) -> Outline:
             name = PartName(role, f"{wanted.name} ({taken[wanted] + 1})")
         if job is None:
             groups[step.path] = name
-        fields = step.fields if job else _without_steps(step.fields)
+        fields = step.fields if job else without(step.fields, "steps")
         parts[name] = Part(name, fields, groups[step.group.path] if step.group else None, job)
     return parts
 
@@ -124,7 +125,3 @@ def siblings(parts: Outline) -> dict[PartName | None, list[PartName]]:
 def some_of(names: Sequence[object], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more
-
-
-def _without_steps(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name != "steps"}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipegen.catalog.files import is_project_file
 from pipegen.catalog.load import platform_name
+from pipegen.data import without
 from pipegen.findings import PipegenError
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import does_work, members, prerequisites
@@ -34,10 +35,6 @@ def definitions(project: Project, platform: str, level: str) -> dict[Job, Defini
         )
         for job, rendered in zip(plan.jobs(), pipeline.jobs, strict=True)
     }
-
-
-def without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name not in names}
 
 
 def redefined(project: Project, before: Project, plan: Plan) -> dict[Job, str]:

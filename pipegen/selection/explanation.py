@@ -70,7 +70,7 @@ def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
 def _left_to_buildkite(plan: Plan, job: Job) -> str:
     """A step that is uploaded may still not run."""
     groups = [e for e in plan.entries if isinstance(e, Group) and job in e.jobs]
-    given = [step.spec.given() for step in (job, *groups)]
+    given = [job.spec.given(), *(group.spec.given() for group in groups)]
     names = [f"`{name}`" for name in _CONDITIONS if any(fields.get(name) for fields in given)]
     return f"; Buildkite then applies {' and '.join(names)}" if names else ""
 

@@ -15,6 +15,7 @@ from pipegen.buildkite.keys import derive_key
 from pipegen.buildkite.steps import Edge
 from pipegen.catalog.jobs import GroupFields, JobFields
 from pipegen.catalog.layered import EVALUATED
+from pipegen.findings import some_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Group, Job, Plan
 from pipegen.plan.select import Link, does_work, links, members
@@ -74,9 +75,8 @@ def _gate(job: Job, also_blocked: list[Link]) -> Job:
     fields = {name: value for name, value in job.spec.given().items() if name in ("if", "branches")}
     fields["block"] = f"Run {job.name}"
     if names := [link.job.name for link in also_blocked if link.job]:
-        more = ", ..." * (len(names) > _MOST_NAMES_IN_A_PROMPT)
-        listed = escape(", ".join(names[:_MOST_NAMES_IN_A_PROMPT]))
-        fields["prompt"] = f"It also waits for steps that were not selected: {listed}{more}"
+        listed = escape(some_of(names, _MOST_NAMES_IN_A_PROMPT))
+        fields["prompt"] = f"It also waits for steps that were not selected: {listed}"
     spec = JobFields.model_validate(fields, context=EVALUATED)
     return replace(
         job,

@@ -10,11 +10,12 @@ from typing import TypeVar
 from pipegen.buildkite.emit import to_json
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
+from pipegen.data import without
 from pipegen.plan.model import Group, Job, Plan, walk
 from pipegen.plan.ordering import setup_for
 from pipegen.plan.select import does_work, links, members, only
 from pipegen.render.project import Project
-from pipegen.selection.definitions import definitions, without
+from pipegen.selection.definitions import definitions
 
 E = TypeVar("E", Job, Group)
 

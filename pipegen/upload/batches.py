@@ -17,6 +17,7 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import derive_key
 from pipegen.buildkite.steps import Edge, Step, copies, upload_size, walk
 from pipegen.buildkite.validate import JobLimits
+from pipegen.data import without
 from pipegen.findings import raise_errors, refusal
 from pipegen.render.pipeline import Pipeline
 from pipegen.upload.explicit import Fields, with_barriers_named, with_keys
@@ -34,7 +35,7 @@ def split(pipeline: Pipeline, limits: JobLimits, present: Collection[str] = ()) 
     _require_room(pipeline, limits.per_upload)
     document = with_barriers_named(with_keys(document, pipeline.name))
     batches = _Splitter(document, limits.per_upload, present).batches()
-    shared = {name: value for name, value in document.items() if name != "notify"}
+    shared = without(document, "notify")
     documents = [
         {**(shared if number else document), "steps": steps} for number, steps in enumerate(batches)
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pipegen.buildkite.agent import Agent, AgentError
@@ -12,7 +12,7 @@ from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import upload_size, walk
 from pipegen.buildkite.validate import JobLimits
 from pipegen.data import KeyPath, strings_with
-from pipegen.findings import counted, raise_errors
+from pipegen.findings import counted, raise_errors, some_of
 from pipegen.plan import model as plan
 from pipegen.render.pipeline import Pipeline
 from pipegen.upload.batches import split
@@ -84,7 +84,8 @@ class Uploader:
 
     def _send_all(self, batches: list[Fields], present: set[str]) -> None:
         if present:
-            self._say(f"already in the build, so not sent again: {_some_of(sorted(present))}")
+            keys = some_of(sorted(present), _MOST_KEYS_SHOWN)
+            self._say(f"already in the build, so not sent again: {keys}")
         arrived = set(present)
         for number, batch in enumerate(batches, 1):
             try:
@@ -135,11 +136,6 @@ def _setup_digests(pipeline: Pipeline) -> dict[str, str]:
         for step in walk(pipeline.document)
         if step.key in keys
     }
-
-
-def _some_of(keys: Sequence[str]) -> str:
-    hidden = len(keys) - _MOST_KEYS_SHOWN
-    return ", ".join(keys[:_MOST_KEYS_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
 
 
 def _keys(document: Mapping[str, Any]) -> list[str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from pipegen.data import without
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.diff.fields import field_changes
 from pipegen.review.diff.gather import gather
@@ -128,7 +129,7 @@ def _is_renaming(before: object, after: object, old_name: str, new_name: str) ->
 def _main_fields(part: Part) -> dict[str, Any]:
     """Enough of a new step to review it by, without what its runner adds."""
     if part.job is None or part.job.step.kind != "command":
-        return {k: value for k, value in part.fields.items() if k not in ("key", "group")}
+        return without(part.fields, "key", "group")
     fields = {name: part.fields[name] for name in _MAIN_FIELDS if name in part.fields}
     planned = part.job.planned
     commands = planned.spec.commands if planned else part.job.step.get("commands")

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from pipegen.buildkite.scalars import as_text
-from pipegen.data import listed, strings_with
+from pipegen.data import listed, strings_with, without
 from pipegen.review.outline import Outline, Part, PartName, siblings
 
 _NAMING_FIELDS = ("key", "label", "group")
@@ -76,8 +76,7 @@ class _Matcher:
 def _all_but_names(part: Part) -> str:
     if part.job is None:
         return ""  # bare groups are all alike
-    fields = {name: value for name, value in part.fields.items() if name not in _NAMING_FIELDS}
-    return json.dumps(fields, sort_keys=True)
+    return json.dumps(without(part.fields, *_NAMING_FIELDS), sort_keys=True)
 
 
 def _work(part: Part) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipegen.buildkite.emit import inline_json
-from pipegen.findings import counted
+from pipegen.findings import counted, some_of
 from pipegen.review.diff.fields import ABSENT, FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
 from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
-from pipegen.review.outline import TOP_LEVEL, PartName, Role, some_of
+from pipegen.review.outline import TOP_LEVEL, PartName, Role
 
 _MOST_CASES = 4
 _MOST_NAMES = 12

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pipegen.findings import some_of
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.model import Lock, Record, Total, records_of, total_of
-from pipegen.review.outline import TOP_LEVEL, PartName, outline, reordered, some_of
+from pipegen.review.outline import TOP_LEVEL, PartName, outline, reordered
 
 _MOST_NAMES = 100
 
