@@ -15,6 +15,7 @@ levels:
     vars: {suite: advanced_model}
   nightly:
     when: build.pull_request.labels includes "nightly-test" || build.env("NIGHTLY") == "1"
+    run_all_when: build.env("NIGHTLY") == "1" # a label on a pull request still filters
     budget_minutes: 330
     vars: {suite: full_model}
 
@@ -38,6 +39,21 @@ paths:
 changes:
   ignore: [docs/, "**/*.md"]
   run_all: [docker/, pyproject.toml]
+
+selection_tests: # `pipegen check` runs these
+  a-speech-change-spares-the-diffusion-jobs:
+    platforms: [cuda, amd]
+    labels: [ready]
+    files: [app/speech/vocoder.py]
+    picks: [ready]
+    runs: [unit, Speech]
+    skips: [Diffusion]
+  the-nightly-runs-after-a-change-to-the-docs:
+    platforms: [amd]
+    branch: main
+    env: {NIGHTLY: "1"}
+    files: [README.md]
+    runs: [text-to-video]
 
 # Pipelines without levels: `pipegen render release`.
 pipelines:
