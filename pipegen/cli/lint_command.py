@@ -45,7 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     for name in args.ignore:
         if name not in rule_names():
-            raise UsageError(f'unknown rule "{name}"{suggest(name, rule_names())}')
+            raise UsageError(
+                f'"{name}" is no rule that can be ignored{suggest(name, rule_names())}'
+            )
     findings = [finding for finding in _findings(args) if finding.rule not in args.ignore]
     if args.format == "json":
         write_result(json_text([finding.as_json() for finding in findings]))

@@ -184,6 +184,11 @@ def test_too_many_steps_are_refused_before_any_is_judged(lint, monkeypatch, text
     assert places(lint(text)) == [(1, "error", "input-limit")]
 
 
+def test_only_the_first_repeated_keys_are_reported(lint):
+    findings = lint("steps: []\n" * (limits.FAULTS + 50))
+    assert [f["severity"] for f in findings] == ["warning"] * limits.FAULTS
+
+
 def test_a_no_break_space_is_named(lint):
     [finding] = lint("env:\n  MODE:\N{NO-BREAK SPACE}fast\nsteps: []\n")
     assert "no-break space" in finding["message"]

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from pipegen.buildkite.globs import GlobError, compile_glob
-
-MATRIX_TOKEN = re.compile(r"\{\{\s*matrix[\w.-]*\s*\}\}")
+from pipegen.buildkite.steps import MATRIX_TOKEN
 
 _MOST_ALTERNATIVES = 64
 # The braces of a variable or a matrix token are not a glob's.
@@ -31,7 +30,7 @@ def shell_word(path: str) -> str:
 def shell_globs(glob: str) -> list[str]:
     """Patterns for `pipegen_each` that together match what the agent matches with `glob`."""
     compile_glob(glob)
-    tokens = _GLOB_TOKEN.findall(glob)
+    tokens = [token[0] for token in _GLOB_TOKEN.finditer(glob)]
     spelt = (pattern for choice in _choices(tokens) for pattern in _patterns("", choice))
     patterns = list(islice(spelt, _MOST_ALTERNATIVES + 1))
     if len(patterns) > _MOST_ALTERNATIVES:

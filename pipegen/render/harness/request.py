@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from pipegen.buildkite.globs import GlobError
+from pipegen.buildkite.globs import GlobError, artifact_globs
+from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.harness import Expect, HarnessFields
 from pipegen.data import KeyPath, listed, strings_with
 from pipegen.findings import Finding
 from pipegen.plan.model import Job
-from pipegen.render.harness.paths import MATRIX_TOKEN, shell_globs
+from pipegen.render.harness.paths import shell_globs
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,7 @@ class Request:
 
     @property
     def artifact_globs(self) -> list[str]:
-        """As the agent splits them."""
-        parts = (part for entry in self.job.spec.artifact_paths or () for part in entry.split(";"))
-        return [part.strip() for part in parts if part.strip()]
+        return artifact_globs(self.job.spec.artifact_paths)
 
     @cached_property
     def copied_globs(self) -> list[str]:

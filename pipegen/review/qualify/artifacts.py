@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pipegen.buildkite.globs import GlobError, compile_glob
+from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import interpolate, variables
 from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
 from pipegen.buildkite.steps import with_cell
-from pipegen.data import listed
 from pipegen.review.qualify.runs import Run
 
 
@@ -61,8 +60,8 @@ def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifact
 
 
 def _globs(run: Run) -> Iterator[str]:
-    for entry in listed(run.job.step.fields.get("artifact_paths")):
-        yield from filter(None, map(str.strip, with_cell(entry, run.cell).split(";")))
+    written = artifact_globs(run.job.step.fields.get("artifact_paths"))
+    return (with_cell(glob, run.cell) for glob in written)
 
 
 def _as_stored(glob: str, build: BuildRecord) -> str:

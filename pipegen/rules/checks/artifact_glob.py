@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pipegen.buildkite.globs import GlobError, compile_glob
+from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
-from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.steps import plugins
+from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
 from pipegen.data import listed
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 
@@ -26,21 +25,20 @@ _HABITS = {
 _BRACES = re.compile(r"\{[^{}]*\}|\[[^]]*\]")
 _SEVERAL = re.compile(r",|\n|\*[^\s*]*\s+\S*[*/]")
 _RUN_TIME_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-_MATRIX_TOKEN = re.compile(r"\{\{\s*matrix[\w.\s]*\}\}")
 
 
 def check(upload: Upload) -> Iterator[Alarm]:
     for job in upload.jobs:
         field = "artifacts" if "artifacts" in job.step.fields else "artifact_paths"
         for index, entry in enumerate(listed(job.step.fields.get(field))):
-            for glob in filter(None, map(str.strip, as_text(entry).split(";"))):
+            for glob in artifact_globs(entry):
                 if fault := _fault(glob, job):
                     yield Alarm(job.at(field, index), f'"{glob}" {fault}', (job,))
 
 
 def _fault(written: str, job: Subject) -> str | None:
     try:
-        glob = _MATRIX_TOKEN.sub("x", interpolate(written, lambda name: "x"))
+        glob = MATRIX_TOKEN.sub("x", interpolate(written, lambda name: "x"))
         compile_glob(glob)
     except InterpolationError:
         return None  # reported as such

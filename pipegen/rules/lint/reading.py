@@ -12,7 +12,7 @@ from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
 from pipegen.location import Location
-from pipegen.source import Source
+from pipegen.source import Source, over_limit
 
 _TOP_LEVEL = ("steps", "env", "agents", "notify", "image", "priority", "secrets", "checkout")
 _SURELY_A_TYPO = 0.8
@@ -35,8 +35,7 @@ def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document
         findings += error.findings
         return
     if _has_too_many_steps(documents):
-        message = f"over the limit of {limits.JOBS:,} steps in one file"
-        findings.append(source.finding(1, 1, "input-limit", message))
+        findings += over_limit(source.name, f"{limits.JOBS:,} steps").findings
         return
     if not documents:
         findings.append(source.finding(1, 1, "no-steps", "the file has no steps", "warning"))
@@ -78,11 +77,15 @@ class _Reader(YamlReader):
     def __init__(self, source: Source, findings: list[Finding]) -> None:
         super().__init__(source)
         self._findings = findings
+        self._repeats = 0
 
     def mapping(self, entries: list[Entry]) -> Any:
         offsets: dict[Any, int] = {}
         for key, _, offset in entries:
             if key is not MERGE and offsets.setdefault(key, offset) != offset:
+                self._repeats += 1
+                if self._repeats > limits.FAULTS:
+                    break
                 line = self.source.position(offsets[key])[0]
                 message = f'"{key}" is given again, so the one at line {line} is ignored'
                 position = self.source.position(offset)

@@ -16,7 +16,7 @@ from typing import Any
 from pipegen.buildkite.interpolation import escape
 from pipegen.buildkite.scalars import Timestamp, as_text
 from pipegen.buildkite.schema import Schema
-from pipegen.buildkite.steps import Problem, Step, walk
+from pipegen.buildkite.steps import SCHEDULING_FIELDS, Problem, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
 from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
@@ -32,10 +32,6 @@ _TOLERATED = {
     ("bad-value", "plugins"),
     ("conflicting-fields", "plugins"),
 }
-_ABOUT_SCHEDULING = frozenset(
-    {"agents", "timeout_in_minutes", "retry", "priority", "skip", "soft_fail"}
-    | {"concurrency", "concurrency_group", "concurrency_method"}
-)
 # Limits can be raised, and another upload may have the key.
 _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 
@@ -150,4 +146,4 @@ def _is_date_in_env(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
 def _may_be_ignored(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
     step = steps.get(path[:-1])
     has_no_agent = step is not None and step.kind in ("block", "input", "trigger")
-    return (has_no_agent and path[-1] in _ABOUT_SCHEDULING) or "soft_fail" in path[:-1]
+    return (has_no_agent and path[-1] in SCHEDULING_FIELDS) or "soft_fail" in path[:-1]
