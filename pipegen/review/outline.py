@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -120,8 +120,3 @@ def siblings(parts: Outline) -> dict[PartName | None, list[PartName]]:
         if name != TOP_LEVEL:
             members.setdefault(part.group, []).append(name)
     return members
-
-
-def some_of(names: Sequence[object], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more

@@ -7,14 +7,13 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 from pipegen.buildkite.interpolation import Part, Variable, escape, parse
-from pipegen.buildkite.steps import matrix_cells
+from pipegen.buildkite.steps import matrix_cells, with_cell
 from pipegen.plan.model import Job, Plan
 from pipegen.render.script import commands_for_upload
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # A backslash before a dollar can only be escaped as the default of a variable that is never set.
 _ESCAPED_BACKSLASH = next(part for part in parse(escape("\\$")) if isinstance(part, Variable))
-_MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 
 
 def replay_script(plan: Plan, job: Job) -> str | None:
@@ -33,8 +32,8 @@ def replay_script(plan: Plan, job: Job) -> str | None:
         env |= {"BUILDKITE_PARALLEL_JOB": "0", "BUILDKITE_PARALLEL_JOB_COUNT": count}
     if cell:
         lines.append("# the first cell of the matrix")
-    lines += _exports({name: _in_cell(value, cell) for name, value in env.items()})
-    lines += (_as_shell(parse(_in_cell(command, cell))).rstrip("\n") for command in commands)
+    lines += _exports({name: with_cell(value, cell) for name, value in env.items()})
+    lines += (_as_shell(parse(with_cell(command, cell))).rstrip("\n") for command in commands)
     return "\n".join([*lines, ")\n"])
 
 
@@ -44,10 +43,6 @@ def _exports(env: Mapping[str, str]) -> Iterator[str]:
             yield f"export {name}={_quoted(parse(value))}"
         else:
             yield f"# a shell cannot set {name!r}"
-
-
-def _in_cell(text: str, cell: Mapping[str, str]) -> str:
-    return _MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text)
 
 
 def _quoted(parts: Iterable[Part]) -> str:

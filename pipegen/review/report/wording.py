@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pipegen.review.outline import some_of
+from pipegen.findings import some_of
 from pipegen.review.report.cost import Cost
 from pipegen.review.report.graph import CriticalPath, Node
 from pipegen.review.report.parity import Coverage
