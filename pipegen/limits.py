@@ -3,11 +3,12 @@
 FILE_BYTES = 8 * 1024 * 1024
 FILE_LINES = 500_000
 NESTING = 64
-YAML_WRITTEN_VALUES = 250_000  # in one file, keys included
+YAML_WRITTEN_VALUES = 300_000  # in one file, keys included
 YAML_VALUES = 1_000_000  # in one file, with aliases expanded
 JOBS = 20_000
 FAULTS = 200  # wrong or repeated fields in one file, after which it is given up
 HINTS = 20  # searches for the nearest name among all the steps of a pipeline
+EXPRESSION_LENGTH = 2_000  # of its code, in characters
 EXPRESSION_FUEL = 20_000
 EXPRESSION_SIZE = 128 * 1024  # of its value, in characters
 TEMPLATE_FUEL = 2_000_000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -186,7 +187,7 @@ def copies(fields: Mapping[str, Any]) -> int:
         parallelism = as_text(fields.get("parallelism"))
         return max(1, int(parallelism[:9])) if parallelism.isdecimal() else 1
     dimensions = matrix_dimensions(matrix)
-    count = math.prod(map(len, dimensions.values()))
+    count = min(math.prod(map(len, dimensions.values())), sys.maxsize)  # or too long to print
     adjusted = {tuple(sorted(cell.items())): skip for cell, skip in matrix_adjustments(matrix)}
     for cell, skipped in adjusted.items():
         in_setup = all(value in dimensions.get(name, ()) for name, value in cell)

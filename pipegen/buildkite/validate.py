@@ -65,13 +65,13 @@ def _group(step: Step) -> Iterator[Problem]:
 
 def _combinations(step: Step) -> Iterator[Problem]:
     # A null is the usual way to switch off a field that came with `<<`.
-    fields = {name for name, value in step.fields.items() if value is not None}
+    get = step.fields.get
     for one, other in (("if", "branches"), ("matrix", "parallelism"), ("commands", "command")):
-        if one in fields and other in fields:
+        if get(one) is not None and get(other) is not None:
             message = f"a step cannot have both {one} and {other}"
             yield Problem((*step.path, other), "conflicting-fields", message)
     for one, other in (("concurrency", "concurrency_group"), ("concurrency_group", "concurrency")):
-        if one in fields and other not in fields:
+        if get(one) is not None and get(other) is None:
             yield Problem((*step.path, one), "missing-field", f"{one} needs {other}")
 
 

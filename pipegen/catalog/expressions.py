@@ -250,6 +250,10 @@ def _closer(text: str, at: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _compile(code: str) -> _Expression:
+    # A long chain such as 1+1+1 overflows minijinja's stack, which would end the process.
+    if len(code) > limits.EXPRESSION_LENGTH:
+        message = f"the expression is over the limit of {limits.EXPRESSION_LENGTH:,} characters"
+        raise ExpressionError(message, OPENER)
     try:
         template = f"{{% if false %}}{{{{ {code} }}}}{{% endif %}}"
         _environment().render_str(template)  # only for its syntax errors

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pipegen import limits
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
-from pipegen.findings import Finding, nearest
+from pipegen.findings import Finding, PipegenError, nearest
 from pipegen.location import Location
 
 _SURELY_A_TYPO = 0.8
@@ -48,6 +49,7 @@ class PathSets:
         self._location = location
         self._findings = findings
         self._expanded: dict[str, tuple[PathPattern, ...] | None] = {}
+        self._depth = 0
         for name in sets:
             self._named(name, location)
 
@@ -73,8 +75,13 @@ class PathSets:
 
     def _named(self, name: str, used_at: Location) -> tuple[PathPattern, ...]:
         if name not in self._expanded:
+            if self._depth == limits.NESTING:
+                message = f"path sets are nested deeper than the limit of {limits.NESTING}"
+                raise PipegenError([*self._findings, used_at.finding("input-limit", message)])
             self._expanded[name] = None
+            self._depth += 1
             self._expanded[name] = self.expand(self._sets[name], self._location.at(name))
+            self._depth -= 1
         if (patterns := self._expanded[name]) is None:
             message = f'the path set "{name}" includes itself; write {name}/ for a folder'
             self._findings.append(used_at.finding("bad-path", message))

@@ -47,9 +47,10 @@ class _CatalogReader(YamlReader):
 
     def plain(self, text: str) -> Any:
         value = typed(text)
-        if type(value) is str or (as_text(value) == text and type(value) is not float):
+        if type(value) is str:
             return value
-        return value if type(value) is float and repr(value) == text else Unquoted(text)
+        respelt = repr(value) if type(value) is float else as_text(value)
+        return value if respelt == text else Unquoted(text)
 
     def quoted(self, event: Any) -> Any:
         if "\0" in event.value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,10 +69,9 @@ def import_pipeline(
         return Import(findings, texts, *counts, addition.external_keys)
 
     if before.catalog.jobs and not present:
-        try:
+        # An anchor or a file's defaults may be in the way. A file of its own has neither.
+        with suppress(PipegenError):
             return attempt(share=True)
-        except PipegenError:
-            pass  # An anchor or a file's defaults is in the way. A file of its own has neither.
     return attempt(share=False)
 
 

@@ -9,7 +9,7 @@ from pipegen.catalog.expressions import Scope
 from pipegen.data import copied, merged
 from pipegen.importer.model import Machine, Target
 from pipegen.importer.spelling import NULL_SAYS_SOMETHING
-from pipegen.plan.expand import scopes_of
+from pipegen.plan.expand import scopes_of, variables_of
 from pipegen.plan.layers import Layer, Layers
 from pipegen.render.project import Project
 
@@ -31,9 +31,7 @@ class Inherited:
         self.file = project.catalog.platforms[target.platform]
         self.platform = self.file.model
         self._scopes = scopes_of(project.catalog, *target)
-        self._variables: dict[str, Any] = {}
-        for scope in self._scopes:
-            self._variables = merged(self._variables, scope.model.vars)
+        self._variables = variables_of(project.catalog, *target)
         plans = project.expansion.plans[target.platform].values()
         self._count_is_implied = {
             job.spec.hardware

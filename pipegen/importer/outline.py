@@ -86,10 +86,16 @@ def comments(text: str, documents: list[Node]) -> Iterator[Comment]:
     starts = [entry.start for _, entry in entries]
     scalars = [entry.value for _, entry in entries if entry.value.kind == "scalar"]
     gap_starts = [0, *(scalar.end for scalar in scalars)]
-    gap_ends = [*(scalar.start for scalar in scalars), len(text)]
+    gap_ends = [*(_content_start(text, s) for s in scalars), len(text)]
     for start, end in zip(gap_starts, gap_ends, strict=True):
         for match in _COMMENT.finditer(text, start, end):
             beside = text[text.rfind("\n", 0, match.start()) + 1 : match.start()].strip(" \t-")
             owner = bisect(starts, match.start()) - bool(beside)
             if _EDITOR_DIRECTIVE not in match[0]:
                 yield Comment(entries[owner][0] if owner < len(entries) else (), match[0].rstrip())
+
+
+def _content_start(text: str, scalar: Node) -> int:
+    """A block scalar may have a comment beside its `|` or `>`."""
+    is_block = text.startswith(("|", ">"), scalar.start)
+    return max(scalar.start, text.find("\n", scalar.start)) if is_block else scalar.start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from pipegen.buildkite.keys import derive_key
@@ -62,6 +63,10 @@ def scopes_of(catalog: Catalog, platform: str, level: str | None) -> list[Locate
     return scopes
 
 
+def variables_of(catalog: Catalog, platform: str, level: str | None) -> dict[str, Any]:
+    return reduce(merged, (scope.model.vars for scope in scopes_of(catalog, platform, level)), {})
+
+
 class _Platform:
     def __init__(
         self,
@@ -109,10 +114,7 @@ class _Platform:
         return machines
 
     def _variables(self, level: str | None) -> dict[str, Any]:
-        variables: dict[str, Any] = {}
-        for scope in scopes_of(self._catalog, self._name, level):
-            variables = merged(variables, scope.model.vars)
-        return variables
+        return variables_of(self._catalog, self._name, level)
 
     def _scope(self, level: str | None) -> Scope:
         names = {"platform": self._name} | ({"level": level} if level else {})

@@ -62,6 +62,7 @@ def test_values(text, value):
         ("vars.__class__", "has no value"),
         ("debug()", 'unknown name "debug"'),
         ("'a' * 100000000", "limit"),
+        pytest.param("1" + "+1" * 100_000, "limit", id="a long chain"),
         ("[1] * 100000000", "limit"),
         ("[[1] * 50000] * 50000", "limit"),
     ],

@@ -153,3 +153,17 @@ def test_vars_that_double_each_other_are_refused(project, first, message):
 def test_text_pasted_from_a_page_is_named_as_that(project, content, cause):
     project.jobs(content)
     assert cause in project.refused()[0]
+
+
+def test_path_sets_have_a_depth_limit(project):
+    sets = "".join(f"  s{n}: [s{n + 1}]\n" for n in range(2000))
+    project.append("platforms/pipegen.yml", f"paths:\n{sets}")
+    [finding] = project.refused()
+    assert finding.endswith("[input-limit]")
+
+
+def test_a_matrix_too_large_to_count_is_refused(project):
+    setup = ", ".join(f"d{n}: *ten" for n in range(4400))
+    job = f"{{command: x, platforms: amd, levels: ready, matrix: {{setup: {{{setup}}}}}}}"
+    project.jobs(f"x-ten: &ten {list(range(10))}\njobs: {{a: {job}}}")
+    assert any("4400 dimensions" in finding for finding in project.refused())

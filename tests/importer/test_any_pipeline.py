@@ -124,6 +124,12 @@ def test_a_step_without_agents_clears_the_platforms(folder):
     assert "agents" not in folder.render("cuda")["steps"][0]
 
 
+def test_a_comment_beside_a_block_scalar_comes_along(folder):
+    run_import(folder, "- command: |  # slow\n    make # all\n").ok()
+    text = folder.read("platforms/jobs/main.yml")
+    assert (text.count("# slow"), text.count("# all")) == (1, 1)
+
+
 def test_absent_null_and_empty_dependencies_stay_distinct(folder):
     run_import(folder, "[{block: A}, {block: B, depends_on: ~}, {block: C, depends_on: []}]").ok()
     steps = folder.render("cuda")["steps"]
