@@ -71,7 +71,7 @@ class Placer:
             on_platform = [found for part in both if (found := part.on(platform))]
             if reasons := [part.unsupported for part in on_platform if part.unsupported]:
                 unsupported[platform] = reasons[-1]
-            elif levels := self._levels_on(platform, both, on_platform):
+            elif levels := self._levels_on(platform, both):
                 runs[platform] = levels
         if not runs and not self._findings_explain_absence(own):
             message = f'"{entry.name}" runs at no level of any platform'
@@ -117,11 +117,15 @@ class Placer:
             self._file_defaults[defaults.location] = self.overrides("file defaults", defaults)
         return self._file_defaults[defaults.location]
 
-    def _levels_on(
-        self, platform: str, definitions: list[Overrides], on_platform: list[Overrides]
-    ) -> tuple[str, ...]:
+    def _levels_on(self, platform: str, definitions: list[Overrides]) -> tuple[str, ...]:
+        """A platform's own levels replace the general ones, but never those of a higher layer."""
         lacking = self._lacking[platform]
-        own_levels = [part.levels for part in on_platform if part.levels]
+        own_levels: list[Choices] = []
+        for part in definitions:
+            if (on_platform := part.on(platform)) and on_platform.levels:
+                own_levels.append(on_platform.levels)
+            elif part.levels:
+                own_levels.clear()
         for choices in own_levels:
             for level in choices.by_name.keys() & lacking.keys():
                 message = f"{platform} has no {level} level: {lacking[level]}"

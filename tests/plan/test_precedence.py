@@ -79,6 +79,8 @@ def placements(project):
         ("levels: [ready], platforms: [amd]", "levels: {merge: }", "amd/merge"),
         ("levels: [ready], platforms: {amd: }", "platforms: {cuda: }", "amd/ready cuda/ready"),
         ("levels: [ready], platforms: {amd: }", "platforms: [cuda]", "cuda/ready"),
+        ("platforms: {amd: {levels: [ready]}}", "", "amd/ready"),
+        ("platforms: {amd: {levels: [ready]}}", "levels: [merge]", "amd/merge"),
     ],
 )
 def test_where_a_job_runs(project, defaults, own, expected):
