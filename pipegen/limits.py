@@ -3,7 +3,7 @@
 FILE_BYTES = 8 * 1024 * 1024
 FILE_LINES = 500_000
 NESTING = 64
-YAML_WRITTEN_VALUES = 500_000  # in one file, keys included
+YAML_WRITTEN_VALUES = 400_000  # in one file, keys included
 YAML_VALUES = 1_000_000  # in one file, with aliases expanded
 JOBS = 20_000
 FAULTS = 200  # wrong or repeated fields in one file, after which it is given up

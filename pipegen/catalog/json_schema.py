@@ -20,7 +20,19 @@ _NAMES = {"type": ["array", "string"], "items": {"type": "string"}}
 
 def json_schema(kind: str) -> dict[str, Any]:
     schema = FILE_MODELS[kind].model_json_schema(schema_generator=_Generator)
+    _refer_to_repeats(schema["$defs"])
     return {"$schema": _Generator.schema_dialect, **schema, "patternProperties": {"^x-": {}}}
+
+
+def _refer_to_repeats(models: dict[str, Any]) -> None:
+    """Several models have all the job fields, and projects commit these files."""
+    first: dict[str, str] = {}
+    for model, definition in models.items():
+        properties = definition.get("properties", {})
+        for name, shape in properties.items():
+            here = f"#/$defs/{model}/properties/{name}"
+            if (earlier := first.setdefault(repr(shape), here)) != here:
+                properties[name] = {"description": shape["description"], "$ref": earlier}
 
 
 class _Generator(GenerateJsonSchema):
