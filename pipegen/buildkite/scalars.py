@@ -36,14 +36,13 @@ def typed(text: str) -> Any:
         return _WORDS[text]
     if text[0] not in _NUMBER_START:
         return text
-    if timestamp := _timestamp(text):
+    if "-" in text and (timestamp := _timestamp(text)):
         return timestamp
     digits = text.replace("_", "")
-    base = 8 if _OCTAL.fullmatch(digits) else 0
-    if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= (number := int(digits, base)) < 2**64:
+    if "." not in digits and (whole := _integer(digits)) is not None:
+        return whole
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return number
-    if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
-        return float(digits)
     return text
 
 
@@ -56,6 +55,14 @@ def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     return _go_float(value) if isinstance(value, float) else str(value)
+
+
+def _integer(digits: str) -> int | None:
+    base = 8 if _OCTAL.fullmatch(digits) else 0
+    if not base and not _INTEGER.fullmatch(digits):
+        return None
+    number = int(digits, base)
+    return number if -(2**63) <= number < 2**64 else None
 
 
 def _go_float(number: float) -> str:

@@ -17,6 +17,8 @@ class Unquoted(str):
     It is text until a field that wants no text asks what it means.
     """
 
+    __slots__ = ()
+
     @property
     def meaning(self) -> Any:
         return typed(str(self))
