@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
-from pipegen.cli.workspace import chosen_schema, comma_separated
+from pipegen.cli.workspace import chosen_schema, comma_separated, read_argument
 from pipegen.findings import refusal
 from pipegen.render.project import Project
 from pipegen.selection import selector
@@ -181,22 +180,13 @@ def _change(project: Project, args: Namespace, build: Build) -> Change:
     if args.changed_files is None:
         return from_git()
     name = "stdin" if args.changed_files == "-" else args.changed_files
-    listed = change_from_list(name, _read(args.changed_files), Path.cwd())
+    # With no size limit: a list that is cut short would select too little.
+    listed = change_from_list(name, read_argument(args.changed_files), Path.cwd())
     if args.base is None:
         return listed
     # With a base as well, git still says whose definitions changed.
     known = from_git()
     return replace(listed, before=known.before, doubt=listed.doubt or known.doubt)
-
-
-def _read(file: str) -> bytes:
-    """All of it: a list that is cut short would select too little."""
-    if file == "-" and sys.stdin is None:
-        raise refusal("unreadable-file", "cannot read stdin: it is closed")
-    try:
-        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-    except OSError as error:
-        raise refusal("unreadable-file", f"cannot read {file}: {error.strerror}") from None
 
 
 def _pull_request(text: str) -> str:

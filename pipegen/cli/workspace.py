@@ -12,8 +12,9 @@ from pipegen.buildkite.schema import Schema, official_schema, read_schema
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.cli.output import report
+from pipegen.findings import refusal
 from pipegen.render.project import Project
-from pipegen.source import Source, decode, read_bytes
+from pipegen.source import Source, decode
 
 
 def project_root(args: Namespace) -> Path:
@@ -33,10 +34,20 @@ def open_project(args: Namespace) -> Project:
 
 
 def read_input(name: str) -> Source:
+    return decode("<stdin>" if name == "-" else name, read_argument(name, limits.FILE_BYTES + 1))
+
+
+def read_argument(name: str, most_bytes: int = -1) -> bytes:
     """A file named on the command line; `-` is standard input."""
-    if name == "-":
-        return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
-    return decode(name, read_bytes(Path(name)))
+    if name == "-" and sys.stdin is None:
+        raise refusal("unreadable-file", "cannot read stdin: it is closed")
+    try:
+        if name == "-":
+            return sys.stdin.buffer.read(most_bytes)
+        with Path(name).open("rb") as file:
+            return file.read(most_bytes)
+    except OSError as error:
+        raise refusal("unreadable-file", f"cannot read {name}: {error.strerror}") from None
 
 
 def comma_separated(text: str) -> list[str]:

@@ -50,6 +50,16 @@ def test_a_mistyped_name_is_bad_input(project, arguments, message):
     assert message in project.refused(*arguments)[0]
 
 
+@pytest.mark.parametrize(
+    "arguments", [("lint", "-"), ("import", "-", "--platform=amd", "--level=ready")]
+)
+def test_a_closed_stdin_is_bad_input(folder, monkeypatch, arguments):
+    monkeypatch.setattr("sys.stdin", None)
+    result = folder.run(*arguments)
+    assert result.status == 1
+    assert "cannot read stdin" in result.stdout + result.stderr
+
+
 def test_a_wrong_folder_never_gives_the_example(folder):
     assert "pipegen init" in folder.refused()[0]
 
