@@ -18,14 +18,17 @@ _MOST_ALTERNATIVES = 64
 
 
 class PathIndex:
-    """Answers as `covers` does. A set of paths is an integer, with one bit for each path."""
+    """A set of paths is an integer, with one bit for each path."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = sorted(set(map(_composed, paths)))
         self._known: dict[str, int] = {}
 
     def covered(self, patterns: Sequence[PathPattern], *, by_parents: bool = False) -> int:
-        """With `by_parents`, a path also stands for all that is below it, as a submodule does."""
+        """The paths that are included and not excluded. Exclusions alone exclude from everything.
+
+        With `by_parents`, a path also stands for all that is below it, as a submodule does.
+        """
         included = excluded = 0
         for pattern in patterns:
             if pattern.excludes:

@@ -31,14 +31,6 @@ class PathPattern:
         return self.is_glob and compile_glob(f"{self.text}{{,/**}}").matches(path)
 
 
-def covers(patterns: Sequence[PathPattern], path: str) -> bool:
-    """Whether `path` is included and not excluded. Exclusions alone exclude from everything."""
-    matching = [pattern for pattern in patterns if pattern.matches(path)]
-    if any(pattern.excludes for pattern in matching):
-        return False
-    return bool(matching) or (bool(patterns) and all(pattern.excludes for pattern in patterns))
-
-
 class PathSets:
     """The `paths` of the settings."""
 

@@ -17,11 +17,9 @@ from pathlib import Path
 from pipegen.bundled import BUNDLED
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import chosen_schema
-from pipegen.findings import PipegenError
 from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_json, as_markdown, as_text
 from pipegen.review.diff.sides import Side, file_side, project_sides
-from pipegen.secrets import redacted
 
 _FILE_SUFFIXES = (".yml", ".yaml", ".json")
 
@@ -42,10 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    try:
-        diff = compare(*_sides(args))
-    except PipegenError as error:
-        raise PipegenError(redacted(error.findings)) from None
+    diff = compare(*_sides(args))
     if args.format == "json":
         write_result(json_text(as_json(diff)))
     elif args.format == "markdown":

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipegen.catalog.path_index import PathIndex
-from pipegen.catalog.paths import PathPattern, covers
+from pipegen.catalog.paths import PathPattern
 from tests.selection.support import EVERYTHING, changing, names, render
 from tests.support.workspace import flatten
 
@@ -261,6 +261,14 @@ GLOB_SEGMENTS = [*SEGMENTS, "*", "**", "a*", "*b", "?", "{a,b}", "{a/b,{c,}}", "
 
 def paths(segments):
     return st.lists(st.sampled_from(segments), min_size=1, max_size=3).map("/".join)
+
+
+def covers(patterns, path):
+    """Whether `path` is included and not excluded. Exclusions alone exclude from everything."""
+    matching = [pattern for pattern in patterns if pattern.matches(path)]
+    if any(pattern.excludes for pattern in matching):
+        return False
+    return bool(matching) or (bool(patterns) and all(pattern.excludes for pattern in patterns))
 
 
 @given(

@@ -9,9 +9,7 @@ from typing import Any
 
 from pipegen.buildkite.rest import BuildRecord
 from pipegen.findings import counted
-from pipegen.review.qualify.advice import advise, clock
-from pipegen.review.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
-from pipegen.review.report.blocks import (
+from pipegen.review.blocks import (
     Block,
     Bullets,
     Heading,
@@ -19,6 +17,8 @@ from pipegen.review.report.blocks import (
     blocks_markdown,
     blocks_text,
 )
+from pipegen.review.qualify.advice import advise, clock
+from pipegen.review.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
 
 _BUILD_PAGE = re.compile(r"https://buildkite\.com/[\w./-]+", re.ASCII)
 

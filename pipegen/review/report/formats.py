@@ -9,8 +9,7 @@ from typing import Any
 
 from pipegen import markdown
 from pipegen.findings import printable
-from pipegen.review.report import wording
-from pipegen.review.report.blocks import (
+from pipegen.review.blocks import (
     Block,
     Bullets,
     Heading,
@@ -18,6 +17,7 @@ from pipegen.review.report.blocks import (
     blocks_markdown,
     blocks_text,
 )
+from pipegen.review.report import wording
 from pipegen.review.report.cost import Cost
 from pipegen.review.report.graph import Graph
 from pipegen.review.report.mermaid import flowchart
