@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
+from pipegen import project as loaded
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.data import copied, listed
 from pipegen.findings import Finding, PipegenError, refusal, suggest
 from pipegen.render import pipeline as rendered
-from pipegen.render import project as loaded
 from pipegen.review.check import check, check_lock
+from pipegen.yaml.scalars import as_text
 
 __all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "load"]
 

@@ -1,11 +1,13 @@
-"""The one record for everything pipegen has to say about its input, and the one exception."""
+"""Errors and warnings about the input: a `Problem` has no line yet, and a `Finding` has one."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from pipegen.data import KeyPath
 
 Severity = Literal["error", "warning"]
 
@@ -14,9 +16,20 @@ _EXCERPT_WIDTH = 160
 _MOST_CHOICES_LISTED = 6
 
 
+class Problem(NamedTuple):
+    """An error or warning about some data. `Location.report` finds its line."""
+
+    path: KeyPath
+    rule: str
+    message: str
+    severity: Severity = "error"
+    containing: str = ""
+    """Text inside the value that the finding should point at."""
+
+
 @dataclass(frozen=True, order=True)
 class Finding:
-    """A fault or a doubt. `file` is empty, and `line` 0, where no file is to blame."""
+    """An error or warning. `file` is empty, and `line` is 0, if it is not about a file."""
 
     file: str
     line: int

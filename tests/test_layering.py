@@ -11,13 +11,19 @@ LAYERS = [
     {"cli", "pytest_plugin"},
     {"api"},
     {"importer", "starter"},
-    {"review", "upload"},
+    {"review"},
+    {"builds"},
+    {"upload"},
     {"rules"},
     {"selection"},
+    {"inventory"},
+    {"project"},
     {"render"},
     {"plan"},
     {"catalog"},
+    {"dialects"},
     {"buildkite"},
+    {"shell", "yaml"},
 ]
 
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipegen import limits
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import listed
+from pipegen.yaml.scalars import as_text
 
 SPECIAL = frozenset("*?[{\\")
 

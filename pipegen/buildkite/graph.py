@@ -8,9 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import key_fault
-from pipegen.buildkite.steps import Problem, Step
+from pipegen.buildkite.steps import Step
 from pipegen.data import KeyPath
-from pipegen.findings import suggest
+from pipegen.findings import Problem, suggest
 
 BARRIERS = ("wait", "block")
 

@@ -16,9 +16,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from pipegen.buildkite.steps import Problem, Step
+from pipegen.buildkite.steps import Step
 from pipegen.data import KeyPath
-from pipegen.findings import refusal
+from pipegen.findings import Problem, refusal
 from pipegen.source import decode, read_bytes
 
 _STEP_DEFINITIONS = [

@@ -10,9 +10,8 @@ from typing import Any
 from jsonschema import Draft7Validator, SchemaError, ValidationError
 
 from pipegen.buildkite.interpolation import has_variables
-from pipegen.buildkite.steps import Problem
 from pipegen.data import dotted, listed, strings_with
-from pipegen.findings import suggest
+from pipegen.findings import Problem, suggest
 
 _TYPE_NAMES = {
     "array": "a list",

@@ -9,9 +9,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import KeyPath, listed
-from pipegen.findings import Severity
+from pipegen.yaml.scalars import as_text
 
 Kind = Literal["command", "wait", "block", "input", "trigger", "group"]
 
@@ -37,16 +36,6 @@ SCHEDULING_FIELDS = frozenset(
 )
 
 MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
-
-
-class Problem(NamedTuple):
-    """A finding about a document, before anyone knows which file to blame."""
-
-    path: KeyPath
-    rule: str
-    message: str
-    severity: Severity = "error"
-    containing: str = ""
 
 
 class Edge(NamedTuple):

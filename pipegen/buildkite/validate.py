@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from pipegen.buildkite import graph, steps
 from pipegen.buildkite.interpolation import InterpolationError, parse, preview
-from pipegen.buildkite.scalars import Timestamp
 from pipegen.buildkite.schema import Schema
-from pipegen.buildkite.steps import Problem, Step
+from pipegen.buildkite.steps import Step
 from pipegen.data import KeyPath, listed, strings_with
-from pipegen.findings import suggest
+from pipegen.findings import Problem, suggest
+from pipegen.yaml.scalars import Timestamp
 
 _MATRIX_LIMITS = {
     "dimensions": 6,

@@ -17,6 +17,7 @@ from pipegen.catalog.model import (
     Text,
     TextMap,
     Texts,
+    Trait,
     field,
     plain_data,
     required,
@@ -104,54 +105,119 @@ Dependencies = Annotated[tuple[Dependency, ...], Converted(_dependencies, {})]
 class CommonFields(StepModel):
     """What steps and groups have in common."""
 
-    label: Text | None = field("What Buildkite shows, exactly as written. Defaults to the name.")
-    key: Text | None = field("The step key, in place of the one derived from the name.")
-    depends_on: Dependencies | None = field("Jobs, groups or keys that must pass first.")
-    allow_dependency_failure: FlagOrVariable | None = field("Run even if a dependency fails.")
-    if_: Text | None = field("A Buildkite conditional; false leaves the step out.", alias="if")
-    if_changed: Data = field("Globs for the agent's own change filter.")
-    skip: Skip = field("true, or a reason of up to 70 characters, to skip the step.")
-    notify: Data = field("Buildkite notifications.")
+    label: Text | None = field(
+        "What Buildkite shows, exactly as written. Defaults to the name.",
+        traits=Trait.ANY_STEP | Trait.NOT_THE_WORK,
+    )
+    key: Text | None = field(
+        "The step key, in place of the one derived from the name.",
+        traits=Trait.ANY_STEP | Trait.NOT_THE_WORK,
+    )
+    depends_on: Dependencies | None = field(
+        "Jobs, groups or keys that must pass first.",
+        traits=Trait.ANY_STEP | Trait.KEPT_WHEN_EMPTY | Trait.ADDITIVE,
+    )
+    allow_dependency_failure: FlagOrVariable | None = field(
+        "Run even if a dependency fails.", traits=Trait.ANY_STEP
+    )
+    if_: Text | None = field(
+        "A Buildkite conditional; false leaves the step out.",
+        alias="if",
+        traits=Trait.ANY_STEP | Trait.CONDITION,
+    )
+    if_changed: Data = field(
+        "Globs for the agent's own change filter.",
+        traits=Trait.COMMAND | Trait.TRIGGER | Trait.CONDITION,
+    )
+    skip: Skip = field(
+        "true, or a reason of up to 70 characters, to skip the step.",
+        traits=Trait.COMMAND | Trait.TRIGGER | Trait.CONDITION,
+    )
+    notify: Data = field("Buildkite notifications.", traits=Trait.ADDITIVE | Trait.NOT_THE_WORK)
 
 
 class StepFields(CommonFields):
-    type: Text | None = field("Buildkite's explicit step type. Rarely needed.")
-    branches: Branches = field("Branch patterns. Cannot be combined with `if`.")
+    type: Text | None = field(
+        "Buildkite's explicit step type. Rarely needed.", traits=Trait.ANY_STEP
+    )
+    branches: Branches = field(
+        "Branch patterns. Cannot be combined with `if`.", traits=Trait.ANY_STEP | Trait.CONDITION
+    )
 
     commands: Texts | None = field("Lines of one shell script, exactly as the shell gets them.")
-    agents: Agents | None = field("Agent tags. `{}` means any agent of the default queue.")
-    timeout_in_minutes: NumberOrVariable | None = field("How long the job may run.")
-    artifact_paths: Texts | None = field("Globs of files to upload, relative to the checkout.")
-    env: TextMap | None = field("Environment variables. Upload expands `$X`; `$$` is a dollar.")
+    agents: Agents | None = field(
+        "Agent tags. `{}` means any agent of the default queue.", traits=Trait.ADDITIVE
+    )
+    timeout_in_minutes: NumberOrVariable | None = field(
+        "How long the job may run.", traits=Trait.NOT_THE_WORK
+    )
+    artifact_paths: Texts | None = field(
+        "Globs of files to upload, relative to the checkout.", traits=Trait.NOT_THE_WORK
+    )
+    env: TextMap | None = field(
+        "Environment variables. Upload expands `$X`; `$$` is a dollar.", traits=Trait.ADDITIVE
+    )
     image: Text | None = field("The container image.")
-    plugins: Plugins | None = field("Buildkite plugins, placed before the runner's own.")
-    parallelism: NumberOrVariable | None = field("The number of shards.")
-    matrix: Matrix = field("A Buildkite build matrix.")
-    soft_fail: Rules = field("true, or the exit statuses that do not fail the build.")
-    retry: Rules = field("Automatic and manual retry rules.")
-    priority: NumberOrVariable | None = field("Higher priorities get an agent first.")
+    plugins: Plugins | None = field(
+        "Buildkite plugins, placed before the runner's own.", traits=Trait.ADDITIVE
+    )
+    parallelism: NumberOrVariable | None = field(
+        "The number of shards.", traits=Trait.COMMAND | Trait.TRIGGER
+    )
+    matrix: Matrix = field("A Buildkite build matrix.", traits=Trait.KEPT_WHEN_EMPTY)
+    soft_fail: Rules = field(
+        "true, or the exit statuses that do not fail the build.",
+        traits=Trait.COMMAND | Trait.TRIGGER | Trait.NOT_THE_WORK,
+    )
+    retry: Rules = field(
+        "Automatic and manual retry rules.", traits=Trait.KEPT_WHEN_EMPTY | Trait.NOT_THE_WORK
+    )
+    priority: NumberOrVariable | None = field(
+        "Higher priorities get an agent first.", traits=Trait.NOT_THE_WORK
+    )
     concurrency: NumberOrVariable | None = field("How many jobs of the group may run at once.")
     concurrency_group: Text | None = field("The organization-wide name of the concurrency group.")
     concurrency_method: Text | None = field("ordered or eager.")
-    cancel_on_build_failing: FlagOrVariable | None = field("Cancel once the build is failing.")
+    cancel_on_build_failing: FlagOrVariable | None = field(
+        "Cancel once the build is failing.", traits=Trait.NOT_THE_WORK
+    )
     cache: Data = field("Cache volumes on hosted agents.")
     checkout: Data = field("How the agent checks out the repository.")
     secrets: Data = field("Buildkite secrets to put in the environment.")
-    signature: Data = field("A step signature.")
+    signature: Data = field("A step signature.", traits=Trait.NOT_THE_WORK)
 
-    wait: Text | None = field("Makes this a wait step. The value, its label, may be empty.")
-    continue_on_failure: FlagOrVariable | None = field("Pass a wait step even after a failure.")
+    wait: Text | None = field(
+        "Makes this a wait step. The value, its label, may be empty.",
+        traits=Trait.WAIT | Trait.KEPT_WHEN_EMPTY,
+    )
+    continue_on_failure: FlagOrVariable | None = field(
+        "Pass a wait step even after a failure.", traits=Trait.WAIT
+    )
 
-    block: Text | None = field("Makes this a block step, with this label.")
-    input: Text | None = field("Makes this an input step, with this label.")
-    prompt: Text | None = field("The text in the dialog of a block or input step.")
-    fields: Data = field("What a block or input step asks for.")
-    blocked_state: Text | None = field("The build's state while blocked.")
-    allowed_teams: Data = field("The teams that may unblock the step.")
+    block: Text | None = field(
+        "Makes this a block step, with this label.", traits=Trait.BLOCK | Trait.KEPT_WHEN_EMPTY
+    )
+    input: Text | None = field(
+        "Makes this an input step, with this label.", traits=Trait.INPUT | Trait.KEPT_WHEN_EMPTY
+    )
+    prompt: Text | None = field(
+        "The text in the dialog of a block or input step.", traits=Trait.BLOCK | Trait.INPUT
+    )
+    fields: Data = field("What a block or input step asks for.", traits=Trait.BLOCK | Trait.INPUT)
+    blocked_state: Text | None = field(
+        "The build's state while blocked.", traits=Trait.BLOCK | Trait.INPUT
+    )
+    allowed_teams: Data = field(
+        "The teams that may unblock the step.", traits=Trait.BLOCK | Trait.INPUT
+    )
 
-    trigger: Text | None = field("Makes this a trigger step for the pipeline with this slug.")
-    build: DataMap | None = field("The attributes of the triggered build.")
-    async_: FlagOrVariable | None = field("Do not wait for the triggered build.", alias="async")
+    trigger: Text | None = field(
+        "Makes this a trigger step for the pipeline with this slug.", traits=Trait.TRIGGER
+    )
+    build: DataMap | None = field("The attributes of the triggered build.", traits=Trait.TRIGGER)
+    async_: FlagOrVariable | None = field(
+        "Do not wait for the triggered build.", alias="async", traits=Trait.TRIGGER
+    )
 
 
 class PipelineFields(Layered):

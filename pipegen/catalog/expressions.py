@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import minijinja
 
 from pipegen import limits
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import KeyPath, strings_with
 from pipegen.findings import suggest
+from pipegen.yaml.scalars import as_text
 
 OPENER = "${{"
 NAMES = ("platform", "level", "job", "hardware", "gpus", "vars")

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.catalog.layered import Layered, StepModel
 from pipegen.catalog.model import Flag, Positive, Text, Texts, field
+from pipegen.yaml.scalars import as_text
 
 
 def _flag_or_count(value: Any) -> bool | int:

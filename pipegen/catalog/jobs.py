@@ -6,7 +6,7 @@ from pydantic import ConfigDict
 
 from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.harness import HarnessFields
-from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, field
+from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, Trait, field
 from pipegen.catalog.policy import WaiverFields
 from pipegen.catalog.runners import Docker, Kubernetes, Runner, Wrapper
 
@@ -24,23 +24,40 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
     docker: Docker | None = field("Options of the docker runner.")
     kubernetes: Kubernetes | None = field("Options of the kubernetes runner.")
     wrapper: Wrapper | None = field("The script that gets the commands in a variable.")
-    group: Text | None = field("The group that the job is shown in.")
-    setup: Texts | None = field("The setup steps to wait for. Defaults to all of the platform's.")
-    sources: Texts | None = field("Under `--changed`, the paths or path sets that select the job.")
-    interpolate: Flag | None = field("Let upload expand `$X` in the commands and the label.")
-    vars: DataMap | None = field("Values for expressions and templates.")
-    passthrough: DataMap | None = field("Step fields that pipegen does not know, sent as they are.")
+    group: Text | None = field(
+        "The group that the job is shown in.", traits=Trait.ANY_STEP | Trait.NOT_THE_WORK
+    )
+    setup: Texts | None = field(
+        "The setup steps to wait for. Defaults to all of the platform's.",
+        traits=Trait.COMMAND | Trait.TRIGGER,
+    )
+    sources: Texts | None = field(
+        "Under `--changed`, the paths or path sets that select the job.", traits=Trait.ANY_STEP
+    )
+    interpolate: Flag | None = field(
+        "Let upload expand `$X` in the commands and the label.", traits=Trait.ANY_STEP
+    )
+    vars: DataMap | None = field("Values for expressions and templates.", traits=Trait.ANY_STEP)
+    passthrough: DataMap | None = field(
+        "Step fields that pipegen does not know, sent as they are.", traits=Trait.ANY_STEP
+    )
 
 
 class OnPlatform(JobFields):
-    levels: ByName[JobFields] | None = field("The job's levels on this platform, with overrides.")
-    unsupported: Text | None = field("Why the job deliberately does not run on this platform.")
+    levels: ByName[JobFields] | None = field(
+        "The job's levels on this platform, with overrides.", traits=Trait.STRUCTURAL
+    )
+    unsupported: Text | None = field(
+        "Why the job deliberately does not run on this platform.", traits=Trait.STRUCTURAL
+    )
 
 
 class JobDefinition(JobFields):
-    levels: ByName[JobFields] | None = field("Where the job runs, with overrides. Default: all.")
+    levels: ByName[JobFields] | None = field(
+        "Where the job runs, with overrides. Default: all.", traits=Trait.STRUCTURAL
+    )
     platforms: ByName[OnPlatform] | None = field(
-        "Where the job runs, with overrides. Default: all."
+        "Where the job runs, with overrides. Default: all.", traits=Trait.STRUCTURAL
     )
 
 
@@ -52,14 +69,18 @@ class GroupFields(CommonFields):
 
 
 class GroupOnPlatform(GroupFields):
-    levels: ByName[GroupFields] | None = field("Overrides for levels of this platform.")
+    levels: ByName[GroupFields] | None = field(
+        "Overrides for levels of this platform.", traits=Trait.STRUCTURAL
+    )
 
 
 class GroupDefinition(GroupFields):
     """A group appears wherever it has members, so its levels and platforms only override."""
 
-    levels: ByName[GroupFields] | None = field("Overrides by level.")
-    platforms: ByName[GroupOnPlatform] | None = field("Overrides by platform.")
+    levels: ByName[GroupFields] | None = field("Overrides by level.", traits=Trait.STRUCTURAL)
+    platforms: ByName[GroupOnPlatform] | None = field(
+        "Overrides by platform.", traits=Trait.STRUCTURAL
+    )
 
 
 class JobFile(Model):

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from pipegen.catalog.jobs import JobFile
-from pipegen.catalog.layered import STRUCTURAL, Layered
-from pipegen.catalog.model import Model, by_name
+from pipegen.catalog.layered import Layered
+from pipegen.catalog.model import Model, Trait, by_name
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.settings import Settings
 
@@ -50,7 +50,7 @@ class _Generator(GenerateJsonSchema):
         properties = result["properties"]
         properties.pop("deferred", None)
         if issubclass(model, Layered):
-            for name in properties.keys() - STRUCTURAL:
+            for name in properties.keys() - model.fields_with(Trait.STRUCTURAL):
                 description = properties[name].pop("description")
                 either = [properties[name], _EXPRESSION]
                 properties[name] = {"description": description, "anyOf": either}

@@ -8,13 +8,10 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.expressions import OPENER
-from pipegen.catalog.model import Model
+from pipegen.catalog.model import Model, Trait
 
 EVALUATED = "evaluated"
 """The validation context for values that no longer hold expressions."""
-
-# These say which jobs exist, which has to be known before any expression can be evaluated.
-STRUCTURAL = frozenset({"levels", "platforms", "gpu_counts", "unsupported"})
 
 
 class Layered(Model):
@@ -45,7 +42,7 @@ class Layered(Model):
 
     @classmethod
     def _may_defer(cls, name: str) -> bool:
-        return name not in STRUCTURAL and name in cls.spellings()
+        return name in cls.spellings() and name not in cls.fields_with(Trait.STRUCTURAL)
 
     def given(self) -> dict[str, Any]:
         values = super().given()

@@ -15,9 +15,9 @@ from pipegen.catalog.model import Model
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.reader import read_catalog_file
 from pipegen.catalog.settings import Settings
-from pipegen.catalog.validation import salvage
+from pipegen.catalog.validation import validate_leniently
 from pipegen.findings import Finding, PipegenError, refusal
-from pipegen.location import Location
+from pipegen.yaml.location import Location
 
 M = TypeVar("M", bound=Model)
 N = TypeVar("N", bound=Model)
@@ -125,9 +125,9 @@ class _Loader:
             self._findings += error.findings
             return None
         self._count_jobs(data, file)
-        result, faults = salvage(model, data)
-        self._findings += [fault.at(location.at) for fault in faults]
-        self._gaps += [location.at(*fault.path) for fault in faults]
+        result, problems = validate_leniently(model, data)
+        self._findings += [location.at(*problem.path).report(problem) for problem in problems]
+        self._gaps += [location.at(*problem.path) for problem in problems]
         self._check_expressions(data, location)
         return Located(result, location) if result else None
 

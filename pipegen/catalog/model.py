@@ -4,19 +4,44 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from enum import Flag as EnumFlag
+from enum import auto
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 from pydantic_core import core_schema
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.catalog.reader import Unquoted, is_null
 from pipegen.data import copied, listed
+from pipegen.yaml.scalars import as_text
 
 T = TypeVar("T")
 
 _FILE_MODE_KEYS = ("mode", "defaultMode")
+
+
+class Trait(EnumFlag):
+    """Facts about a field. Code asks `Model.fields_with` and keeps no list of field names."""
+
+    # The kinds of step that can have the field. If none is given, only a command step can.
+    COMMAND = auto()
+    WAIT = auto()
+    BLOCK = auto()
+    INPUT = auto()
+    TRIGGER = auto()
+    ANY_STEP = COMMAND | WAIT | BLOCK | INPUT | TRIGGER
+
+    STRUCTURAL = auto()
+    """It says which jobs exist, so it is read before expressions are, and cannot hold one."""
+    CONDITION = auto()
+    """Buildkite may leave the step out because of it."""
+    KEPT_WHEN_EMPTY = auto()
+    """An empty value does not mean the same as no value."""
+    ADDITIVE = auto()
+    """A template may add entries to it."""
+    NOT_THE_WORK = auto()
+    """Two jobs that differ only in such fields run the same thing."""
 
 
 class Model(BaseModel):
@@ -43,6 +68,16 @@ class Model(BaseModel):
     def spellings(cls) -> list[str]:
         """The keys that a file may use."""
         return [info.alias or name for name, info in cls.model_fields.items() if not info.exclude]
+
+    @classmethod
+    @cache
+    def fields_with(cls, trait: Trait) -> frozenset[str]:
+        """The keys of the fields that have the trait."""
+        return frozenset(
+            info.alias or name
+            for name, info in cls.model_fields.items()
+            if any(isinstance(item, Trait) and trait in item for item in info.metadata)
+        )
 
     def given(self) -> dict[str, Any]:
         """What the author wrote, without the defaults, under the keys that a file uses."""
@@ -73,11 +108,14 @@ class Converted:
         return handler(schema) if self._accepts is None else copied(self._accepts)
 
 
-def field(description: str, default: Any = None, **options: Any) -> Any:
+def field(
+    description: str, default: Any = None, traits: Trait = Trait.COMMAND, **options: Any
+) -> Any:
     """An optional field. Editors show the description."""
-    if isinstance(default, dict):
-        return Field(default_factory=dict, description=description, **options)
-    return Field(default, description=description, **options)
+    options |= {"default_factory": dict} if isinstance(default, dict) else {"default": default}
+    info = Field(description=description, **options)
+    info.metadata.append(traits if traits & Trait.ANY_STEP else traits | Trait.COMMAND)
+    return info
 
 
 def required(description: str, **options: Any) -> Any:

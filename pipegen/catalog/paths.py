@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pipegen import limits
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
 from pipegen.findings import Finding, PipegenError, nearest
-from pipegen.location import Location
+from pipegen.yaml.location import Location
 
 _SURELY_A_TYPO = 0.8
 

@@ -6,7 +6,17 @@ from typing import Annotated
 
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.jobs import JobFields
-from pipegen.catalog.model import Converted, Count, DataMap, Model, Text, Texts, field, required
+from pipegen.catalog.model import (
+    Converted,
+    Count,
+    DataMap,
+    Model,
+    Text,
+    Texts,
+    Trait,
+    field,
+    required,
+)
 from pipegen.catalog.settings import Level
 from pipegen.data import listed
 
@@ -15,7 +25,10 @@ GpuCounts = Annotated[tuple[Count, ...], Converted(listed, {"type": ["integer", 
 
 class Hardware(JobFields):
     gpu_counts: GpuCounts = field(
-        "The accelerator counts on offer; [0] for none.", (1,), min_length=1
+        "The accelerator counts on offer; [0] for none.",
+        (1,),
+        min_length=1,
+        traits=Trait.STRUCTURAL,
     )
 
 

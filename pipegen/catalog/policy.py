@@ -7,7 +7,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, model_validator
 
 from pipegen.catalog.layered import StepModel
-from pipegen.catalog.model import ByName, Count, Data, Flag, Model, Text, TextMap, Texts, field
+from pipegen.catalog.model import (
+    ByName,
+    Count,
+    Data,
+    Flag,
+    Model,
+    Text,
+    TextMap,
+    Texts,
+    Trait,
+    field,
+)
 
 SCHEMA_WAIVER = "schema"
 """Lets one job past the official schema, for a field that Buildkite has and the schema lacks."""
@@ -19,7 +30,9 @@ RuleSetting = Annotated[
 
 
 class WaiverFields(StepModel):
-    waive: TextMap | None = field("Rules that do not apply to this job, each with the reason.")
+    waive: TextMap | None = field(
+        "Rules that do not apply to this job, each with the reason.", traits=Trait.ANY_STEP
+    )
 
     def waives(self, rule: str) -> bool:
         """A waiver without a reason does not count."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from pipegen import limits
-from pipegen.buildkite.scalars import as_text, typed
-from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.findings import Finding
 from pipegen.source import Source, over_limit
+from pipegen.yaml.reader import MERGE, Entry, YamlReader
+from pipegen.yaml.scalars import as_text, typed
 
 
 class Unquoted(str):

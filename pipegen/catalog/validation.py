@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -12,8 +12,7 @@ from pipegen import limits
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.model import Model
 from pipegen.data import KeyPath, copied, dotted
-from pipegen.findings import Finding, nearest, suggest
-from pipegen.location import Location
+from pipegen.findings import Problem, nearest, suggest
 
 M = TypeVar("M", bound=Model)
 
@@ -25,65 +24,55 @@ _EXPECTED = {
 }
 
 
-class Fault(NamedTuple):
-    path: KeyPath
-    rule: str
-    message: str
-    meant: str | None = None
-    """For a misspelt field, the right name."""
+def validate_leniently(
+    model: type[M], data: Any, context: str | None = None
+) -> tuple[M | None, list[Problem]]:
+    """Validate `data`. On failure, rename or drop the wrong fields and try again.
 
-    def at(self, locate: Callable[..., Location]) -> Finding:
-        on_key = self.rule == "unknown-field"
-        return locate(*self.path).finding(self.rule, self.message, on_key=on_key)
-
-
-def salvage(model: type[M], data: Any, context: str | None = None) -> tuple[M | None, list[Fault]]:
-    """Validate `data`; on failure, respell or drop what is wrong and try again.
-
-    The run will fail either way. Going on is how one typo does not hide the next.
+    The run fails either way. Going on lets one run report every mistake, not only the first.
     """
-    faults: list[Fault] = []
+    problems: list[Problem] = []
     repaired: set[KeyPath] = set()
     for _ in range(_REPAIR_ROUNDS):
         try:
-            return model.model_validate(data, context=context), faults
+            return model.model_validate(data, context=context), problems
         except ValidationError as error:
-            found = list(islice(_faults(model, error), limits.FAULTS + 1))
+            found = list(islice(_problems(model, error), limits.FAULTS + 1))
         if len(found) > limits.FAULTS:
             message = f"over the limit of {limits.FAULTS} faults; the others are not shown"
-            return None, [*faults, *found[:-1], Fault((), "input-limit", message)]
-        misspelt = {(*fault.path[:-1], fault.meant) for fault in found if fault.meant}
-        found = [f for f in found if f.rule != "missing-field" or f.path not in misspelt]
-        faults += [fault for fault in found if not _is_consequence(fault, repaired)]
+            first = [problem for problem, _ in found[:-1]]
+            return None, [*problems, *first, Problem((), "input-limit", message)]
+        misspelt = {(*problem.path[:-1], name) for problem, name in found if name}
+        found = [(p, n) for p, n in found if p.rule != "missing-field" or p.path not in misspelt]
+        problems += [problem for problem, _ in found if not _is_inside(problem.path, repaired)]
         data = copied(data)
-        if not (changes := {place for fault in found if (place := _repair(data, fault))}):
+        if not (changes := {place for each in found if (place := _repair(data, *each))}):
             break
         repaired |= changes
-    return None, faults
+    return None, problems
 
 
-def _is_consequence(fault: Fault, repaired: Container[KeyPath]) -> bool:
-    """A fault in a value that was respelt or dropped is not the author's."""
-    return any(fault.path[:length] in repaired for length in range(1, len(fault.path) + 1))
+def _is_inside(path: KeyPath, repaired: Container[KeyPath]) -> bool:
+    """A problem in a value that was renamed or dropped comes from the repair, not the author."""
+    return any(path[:length] in repaired for length in range(1, len(path) + 1))
 
 
-def _faults(model: type[Model], error: ValidationError) -> Iterator[Fault]:
+def _problems(model: type[Model], error: ValidationError) -> Iterator[tuple[Problem, str | None]]:
+    """Each problem, with the right name if it is a misspelt field."""
     for detail in error.errors(include_url=False):
         path, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":
             name, known = str(path[-1]), _fields_at(model, path[:-1])
             meant = nearest(name, known) or next((k for k in known if k.startswith(name)), None)
             message = f'unknown field "{name}"{suggest(meant or name, known)}'
-            yield Fault(path, "unknown-field", message, meant)
+            yield Problem(path, "unknown-field", message), meant
         elif kind == "missing":
-            yield Fault(path, "missing-field", f'"{path[-1]}" is required')
-        else:
+            yield Problem(path, "missing-field", f'"{path[-1]}" is required'), None
+        elif kind != "too_short" or not detail["input"]:  # or its items have their own problems
             reason = _EXPECTED.get(kind) or detail["msg"].removeprefix("Value error, ")
             reason = reason.replace("Input should be", "must be")
             subject = dotted(path[-2:] if path and isinstance(path[-1], int) else path[-1:])
-            if kind == "too_short" and detail["input"]:
-                continue  # it is only short of the items that have faults of their own
-            yield Fault(path, "bad-value", f"{subject or 'the file'}: {reason}")
+            yield Problem(path, "bad-value", f"{subject or 'the file'}: {reason}"), None
 
 
 def _fields_at(model: type[Model], path: KeyPath) -> list[str]:
@@ -103,11 +92,11 @@ def _models_in(annotation: Any, depth: int) -> Iterator[tuple[type[Model], int]]
         yield from _models_in(argument, depth + (origin in (dict, tuple, list)))
 
 
-def _repair(data: Any, fault: Fault) -> KeyPath:
-    """Respell or drop the innermost map entry on the fault's path, and say where it is or was."""
+def _repair(data: Any, problem: Problem, right_name: str | None) -> KeyPath:
+    """Rename or drop the innermost map entry on the problem's path. Returns that entry's path."""
     parent: dict[str, Any] = {}
-    key, path = "", fault.path[:0]
-    steps = fault.path[:-1] if fault.rule == "missing-field" else fault.path
+    key, path = "", problem.path[:0]
+    steps = problem.path[:-1] if problem.rule == "missing-field" else problem.path
     for depth, step in enumerate(steps, 1):
         if isinstance(data, dict):
             spelling = (
@@ -121,7 +110,7 @@ def _repair(data: Any, fault: Fault) -> KeyPath:
     if not path:
         return ()
     value = parent.pop(key)
-    if fault.meant is None or fault.meant in parent:
+    if right_name is None or right_name in parent:
         return path
-    parent[fault.meant] = value
-    return (*path[:-1], fault.meant)
+    parent[right_name] = value
+    return (*path[:-1], right_name)

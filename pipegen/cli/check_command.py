@@ -12,7 +12,7 @@ from pipegen.catalog.files import ProjectFiles
 from pipegen.cli.output import json_text, note, report, write_result
 from pipegen.cli.workspace import chosen_schema, project_root
 from pipegen.findings import PipegenError, has_errors
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.review.check import check
 from pipegen.secrets import redacted
 

@@ -15,10 +15,10 @@ from pipegen.cli.output import UsageError, json_text, write_result
 from pipegen.cli.selection import add_selection_options, survey_of
 from pipegen.cli.workspace import open_project
 from pipegen.findings import printable, refusal
-from pipegen.render.project import Project
-from pipegen.selection.explanation import Standing, job_name, standings
-from pipegen.selection.origins import Origin, origins
-from pipegen.selection.replay import replay_script
+from pipegen.project import Project
+from pipegen.selection.explain.origins import Origin, origins
+from pipegen.selection.explain.placements import Standing, job_name, standings
+from pipegen.selection.explain.replay import replay_script
 from pipegen.table import text_table
 
 _WIDEST_VALUE = 60

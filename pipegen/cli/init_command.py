@@ -19,7 +19,7 @@ from pipegen.cli.lock_command import write_lock
 from pipegen.cli.output import json_text, note, write_files
 from pipegen.findings import Finding, raise_errors, refusal
 from pipegen.git import GitError, Repository
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.starter import scaffold
 
 

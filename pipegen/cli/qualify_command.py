@@ -15,17 +15,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipegen.buildkite import rest
+from pipegen.builds import rest
+from pipegen.builds.qualify import saved
+from pipegen.builds.qualify.artifacts import Artifacts
+from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
+from pipegen.builds.qualify.verdict import Verdict, expected_levels, judge
 from pipegen.cli.output import UsageError, json_text, note, write_result
 from pipegen.cli.workspace import comma_separated, open_project
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
-from pipegen.review.qualify import saved
-from pipegen.review.qualify.artifacts import Artifacts
-from pipegen.review.qualify.formats import to_json, to_markdown, to_text
-from pipegen.review.qualify.verdict import Verdict, expected_levels, judge
 
 if TYPE_CHECKING:
-    from pipegen.buildkite.rest_client import Client
+    from pipegen.builds.client import Client
 
 _FORMATS: dict[str, Callable[[Verdict], str]] = {
     "text": to_text,
@@ -128,7 +128,7 @@ class _Evidence:
         if not self._token:
             message = "set BUILDKITE_API_TOKEN to fetch a build, or give it as a JSON file"
             raise refusal("bad-token", message)
-        from pipegen.buildkite.rest_client import Client  # only a fetch pays for httpx
+        from pipegen.builds.client import Client  # only a fetch pays for httpx
 
         return Client(self._api_root, self._token, self._seconds, note)
 

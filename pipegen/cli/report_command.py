@@ -12,9 +12,9 @@ from collections.abc import Callable
 
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import comma_separated, open_project
+from pipegen.review.report.content import Report, survey
 from pipegen.review.report.formats import to_json, to_markdown, to_text
 from pipegen.review.report.page import to_html
-from pipegen.review.report.survey import Report, survey
 
 _FORMATS: dict[str, Callable[[Report], str]] = {
     "text": to_text,

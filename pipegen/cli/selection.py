@@ -14,13 +14,13 @@ from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
 from pipegen.cli.workspace import chosen_schema, comma_separated, read_argument
 from pipegen.findings import refusal
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection import selector
 from pipegen.selection.choice import Choice
 from pipegen.selection.request import Change, Request
 
 if TYPE_CHECKING:
-    from pipegen.selection.survey import Survey
+    from pipegen.selection.overview import Survey
 
 _STAND_INS = ("branch", "tag", "source", "pull_request", "label", "env")
 _BY_CHANGE = ("changed", "base", "changed_files")
@@ -100,7 +100,7 @@ def choose(project: Project, args: Namespace) -> Choice:
 
 def survey_of(project: Project, args: Namespace) -> Survey:
     """What the options select on the platform that they name, or else on each."""
-    from pipegen.selection.survey import survey
+    from pipegen.selection.overview import survey
 
     if args.platform and (name := project.named_pipeline(args.platform)):
         raise UsageError(f"{name} has no levels; `pipegen render {name}` shows its steps")

@@ -13,7 +13,7 @@ from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.cli.output import report
 from pipegen.findings import refusal
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.source import Source, decode
 
 

@@ -13,10 +13,10 @@ from pipegen.importer.draft import Draft, shown, written
 from pipegen.importer.editor import Beside, Editor, Into, More
 from pipegen.importer.hardware import assign_hardware
 from pipegen.importer.inherited import Inherited, Overrides, overrides
+from pipegen.importer.layout import Comment
 from pipegen.importer.matching import match_jobs
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.names import Names, name_for
-from pipegen.importer.outline import Comment
 from pipegen.importer.placing import can_extend, extend_job
 from pipegen.importer.reader import outside_keys
 from pipegen.importer.spelling import without_expressions
@@ -24,7 +24,7 @@ from pipegen.importer.writer import Commented, with_comments
 from pipegen.plan.layers import Layer
 from pipegen.plan.model import Group, walk
 from pipegen.plan.placement import Placer
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 _FIRST_FILE = "main"
 _WRAPPER_COMMENT = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import edges, kind_of
 from pipegen.data import KeyPath, dotted, listed, without
 from pipegen.findings import Finding
@@ -13,7 +12,8 @@ from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.reader import locate_field
 from pipegen.importer.spelling import after_upload, respell
 from pipegen.importer.writer import flow
-from pipegen.location import Location
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 _ABSENT = object()
 _LONGEST_QUOTE = 80

@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import Step
-from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.data import listed
 from pipegen.findings import Finding, PipegenError, Severity, suggest
 from pipegen.importer.machines import MACHINE_FIELDS, describe_machine
 from pipegen.importer.model import Machine
 from pipegen.importer.spelling import respell
-from pipegen.location import Location
 from pipegen.source import Source
+from pipegen.yaml.location import Location
+from pipegen.yaml.reader import read_documents
+from pipegen.yaml.scalars import as_text
 
 PRESETS_FILE = "ci_mirror_hardwares.yml"
 PATH_SETS_FILE = "ci_source_file_dependencies.yml"

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
-from pipegen.importer.outline import Entry, Node, outline
+from pipegen.importer.layout import Entry, Node, outline
 from pipegen.importer.writer import block_lines, comments_in, flow, is_spaced
-from pipegen.location import Location
+from pipegen.yaml.location import Location
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 

@@ -9,7 +9,6 @@ from itertools import combinations
 from string import ascii_lowercase
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import plugins
 from pipegen.importer.inherited import Inherited
 from pipegen.importer.machines import (
@@ -21,6 +20,7 @@ from pipegen.importer.machines import (
 )
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, slug
+from pipegen.yaml.scalars import as_text
 
 # A suite's script goes on after a failed command, and exits as the last one did.
 _SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False}}

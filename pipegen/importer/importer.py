@@ -20,7 +20,7 @@ from pipegen.importer.prepare import check_target, load_or_start, with_target
 from pipegen.importer.reader import check_source, read_pipeline
 from pipegen.plan.document import assemble, job_fields
 from pipegen.plan.model import Job, walk
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.source import Source
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pipegen.catalog.expressions import Scope
+from pipegen.catalog.model import Model
 from pipegen.data import copied, merged
 from pipegen.importer.model import Machine, Target
 from pipegen.importer.spelling import NULL_SAYS_SOMETHING
 from pipegen.plan.expand import scopes_of, variables_of
 from pipegen.plan.layers import Layer, Layers
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 # These reach no step, or only through a field that is compared.
 _INERT = frozenset({"vars", "waive", "docker", "kubernetes"})
@@ -40,14 +41,14 @@ class Inherited:
             if not job.layers.giving("gpus")
         }
 
-    def layer(self, values: Mapping[str, Any]) -> Layer:
+    def layer(self, values: Model | Mapping[str, Any]) -> Layer:
         return Layer.of("import", self.file.location, values)
 
     def defaults(self) -> list[Layer]:
         return [self.layer(self.platform.defaults.given())] if self.platform.defaults else []
 
     def hardware_fields(self, name: str) -> Mapping[str, Any]:
-        return self.layer(self.platform.hardware[name].given()).values
+        return self.layer(self.platform.hardware[name]).values
 
     def pipeline_fields(self) -> dict[str, Any]:
         given = (scope.model.pipeline for scope in self._scopes)
@@ -68,7 +69,7 @@ class Inherited:
         """An existing entry that is this machine, and the GPU count at which it is."""
         for name, hardware in self.platform.hardware.items():
             counts = hardware.gpu_counts
-            layer = self.layer(hardware.given())
+            layer = self.layer(hardware)
             # A new smallest count would change the jobs that give none.
             may_grow = machine.gpus > min(counts) or name not in self._count_is_implied
             is_offered = machine.gpus in counts or (may_grow and bool(layer.dynamic))

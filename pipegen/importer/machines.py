@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import KeyPath
 from pipegen.importer.model import Machine
 from pipegen.importer.names import slug
 from pipegen.importer.spelling import without_expressions
+from pipegen.yaml.scalars import as_text
 
 MACHINE_FIELDS = ("agents", "image", "plugins")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pipegen.importer.model import SourceStep
 from pipegen.plan.model import Job
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 # A step that looks like more jobs than this is compared with the first of them only.
 _MOST_CANDIDATES = 16

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.steps import Kind, Step
-from pipegen.importer.outline import Comment
-from pipegen.location import Location
+from pipegen.importer.layout import Comment
+from pipegen.yaml.location import Location
 
 
 class Machine(NamedTuple):

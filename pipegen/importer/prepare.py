@@ -13,7 +13,7 @@ from pipegen.findings import refusal
 from pipegen.importer.editor import Editor, Into
 from pipegen.importer.model import Target
 from pipegen.importer.writer import Commented
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 _NAME = re.compile(r"[^\W_][\w.-]*")
 _PIN_COMMENT = "# These jobs were here before {} was imported, and do not run there."

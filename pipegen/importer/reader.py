@@ -13,18 +13,17 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step, walk
 from pipegen.buildkite.validate import JobLimits, no_kind, validate
-from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, listed, without
 from pipegen.findings import Finding, PipegenError, raise_errors
 from pipegen.importer.dialects import Dialect
+from pipegen.importer.layout import Comment, Node, comments, descend, outline
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
-from pipegen.importer.outline import Comment, Node, comments, descend, outline
 from pipegen.importer.spelling import SYNONYMS, catalogue_values, respell, typed
 from pipegen.importer.verbatim import has_work, stray_fields, with_spellings
-from pipegen.location import Location
-from pipegen.plan.document import blame
 from pipegen.source import Source, over_limit
+from pipegen.yaml.location import Location
+from pipegen.yaml.reader import read_documents
 
 _HOLDER_PREFIXES = ("x-", "x_", ".", "_")
 
@@ -95,7 +94,7 @@ def check_source(
     reported = {(finding.line, finding.column) for finding in findings}
     for problem in validate(document, schema, job_limits, outside_keys(pipeline)):
         if problem.severity == "error":
-            finding = blame(_locate(pipeline, problem.path), problem)
+            finding = _locate(pipeline, problem.path).report(problem)
             findings += [] if (finding.line, finding.column) in reported else [finding]
     raise_errors(findings)
     for step in pipeline.jobs():
@@ -135,7 +134,7 @@ def _top_level(
                 message = f'"{name}" is no field of a pipeline, so it is left out'
                 findings.append(place.at(name).finding("ignored-field", message, "warning"))
         own, faults = typed(PipelineFields, respell(None, {k: given.get(k) for k in known}))
-        findings += [fault.at(place.at) for fault in faults]
+        findings += [place.at(*fault.path).report(fault) for fault in faults]
         # `env` is for the whole build, and `notify` too. The others hold for one document.
         env, own_env = fields.pop("env", {}), own.pop("env", {})
         notify = [listed(part.pop("notify")) for part in (fields, own) if "notify" in part]
@@ -192,7 +191,7 @@ def _steps(
 
 def _step(step: Step, location: Location, dialect: Dialect, schema: Schema) -> SourceStep | None:
     if step.kind is None:
-        dialect.findings.append(blame(location, no_kind(step)))
+        dialect.findings.append(location.report(no_kind(step)))
         return None
     if not (translation := dialect.translate(step, location)):
         return None
@@ -204,7 +203,7 @@ def _step(step: Step, location: Location, dialect: Dialect, schema: Schema) -> S
     if step.kind == "group":
         fields.pop("steps", None)
     values, faults = catalogue_values(step.kind, fields)
-    dialect.findings.extend(f.at(lambda *path: locate_field(location, *path)) for f in faults)
+    dialect.findings.extend(locate_field(location, *f.path).report(f) for f in faults)
     # What was refused is not worth a second finding from the schema.
     fields = {
         name: value

@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipegen.buildkite.interpolation import InterpolationError, Part, parse
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import ALIASES, Kind, kind_of
 from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.expressions import literal
 from pipegen.catalog.layered import EVALUATED
 from pipegen.catalog.model import Model
-from pipegen.catalog.validation import Fault, salvage
+from pipegen.catalog.validation import validate_leniently
 from pipegen.data import copied, listed
+from pipegen.findings import Problem
 from pipegen.plan.kinds import FIELDS_OF_KIND
+from pipegen.yaml.scalars import as_text
 
 SYNONYMS = {**ALIASES, "waiter": "wait", "manual": "block"}
 GATES = ("wait", "block", "input")
@@ -36,7 +37,7 @@ def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def catalogue_values(kind: Kind, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Fault]]:
+def catalogue_values(kind: Kind, fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
     """What a job or group has to say for its step to come out with `fields`."""
     if kind == "group":
         rest = {name: value for name, value in fields.items() if name not in ("group", "label")}
@@ -55,9 +56,9 @@ def catalogue_values(kind: Kind, fields: Mapping[str, Any]) -> tuple[dict[str, A
     return values | ({"passthrough": unmodelled} if unmodelled else {}), faults
 
 
-def typed(model: type[Model], fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Fault]]:
+def typed(model: type[Model], fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
     """`fields` as the catalogue will read them, in their own order."""
-    result, faults = salvage(model, fields, EVALUATED)
+    result, faults = validate_leniently(model, fields, EVALUATED)
     given = result.given() if result else {}
     if given.get("depends_on"):
         given["depends_on"] = [dependency.edge.as_field() for dependency in given["depends_on"]]

@@ -6,12 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pipegen.buildkite.interpolation import escape
-from pipegen.buildkite.steps import Problem
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath, copied
-from pipegen.findings import Finding
-from pipegen.location import Location
 from pipegen.plan.model import Entry, Group, Job, Plan
+from pipegen.yaml.location import Location
 
 _BUILDKITE_FIELDS = frozenset(StepFields.spellings()) - {"label", "key", "depends_on"}
 
@@ -61,16 +59,6 @@ def locate(plan: Plan, path: KeyPath) -> Location:
     if rest and not layers.giving(*rest) and layers.giving("passthrough"):
         return layers.locate("passthrough", *rest)
     return layers.locate(*rest)
-
-
-def blame(location: Location, problem: Problem) -> Finding:
-    return location.finding(
-        problem.rule,
-        problem.message,
-        problem.severity,
-        on_key=problem.rule == "unknown-field",
-        containing=problem.containing,
-    )
 
 
 def _group_fields(group: Group) -> dict[str, Any]:

@@ -103,7 +103,7 @@ class _Platform:
     def _machines(self) -> dict[str, Machine]:
         machines: dict[str, Machine] = {}
         for name, hardware in self._file.model.hardware.items():
-            layer = Layer.of("hardware", self._file.location.at("hardware", name), hardware.given())
+            layer = Layer.of("hardware", self._file.location.at("hardware", name), hardware)
             if name.lower() in machines:
                 message = f'"{name}" differs from other hardware only in case'
                 self._findings.append(layer.location.finding("duplicate-name", message))
@@ -122,7 +122,7 @@ class _Platform:
 
     def _pipeline(self, level: str) -> Plan:
         items = [
-            Layer.of("pipeline", scope.location.at("pipeline"), scope.model.pipeline.given())
+            Layer.of("pipeline", scope.location.at("pipeline"), scope.model.pipeline)
             for scope in scopes_of(self._catalog, self._name, level)
             if scope.model.pipeline
         ]
@@ -134,9 +134,7 @@ class _Platform:
 
     def _setup(self, resolver: Resolver) -> list[Entry]:
         jobs = [
-            resolver.job(
-                name, [], [Layer.of("setup", self._file.location.at("setup", name), step.given())]
-            )
+            resolver.job(name, [], [Layer.of("setup", self._file.location.at("setup", name), step)])
             for name, step in self._file.model.setup.items()
         ]
         return self._arranged(jobs, None, [])
@@ -147,9 +145,7 @@ class _Platform:
         resolver = replace(
             self._setup_resolver,
             level=level,
-            defaults=[Layer.of("platform defaults", location, defaults.given())]
-            if defaults
-            else [],
+            defaults=[Layer.of("platform defaults", location, defaults)] if defaults else [],
             variables=self._variables(level),
             has_default_agents=bool(plan.fields.get("agents")),
         )

@@ -3,29 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import get_args
 
 from pipegen.buildkite.steps import Kind, kind_of
 from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.plan.layers import Layer
 
-_EVERY_KIND = {
-    *("label", "key", "depends_on", "allow_dependency_failure", "if", "branches", "type"),
-    *("group", "sources", "interpolate", "vars", "passthrough", "waive"),
-}
-_DIALOG = {"prompt", "fields", "blocked_state", "allowed_teams"}
-_NEVER_ON_A_COMMAND: dict[Kind, set[str]] = {
-    "wait": {"wait", "continue_on_failure"},
-    "block": {"block", *_DIALOG},
-    "input": {"input", *_DIALOG},
-    "trigger": {"trigger", "build", "async"},
-}
-_SHARED_WITH_TRIGGERS = {"skip", "soft_fail", "if_changed", "parallelism", "setup"}
-
 FIELDS_OF_KIND: dict[Kind, frozenset[str]] = {
-    "command": frozenset(JobFields.spellings()).difference(*_NEVER_ON_A_COMMAND.values()),
-    **{kind: frozenset(own | _EVERY_KIND) for kind, own in _NEVER_ON_A_COMMAND.items()},
+    kind: JobFields.fields_with(Trait[kind.upper()]) for kind in get_args(Kind) if kind != "group"
 }
-FIELDS_OF_KIND["trigger"] |= _SHARED_WITH_TRIGGERS
 
 
 def kind_of_job(own: Iterable[Layer]) -> Kind:

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.expressions import OPENER, ExpressionError, Scope
-from pipegen.catalog.layered import EVALUATED, STRUCTURAL
-from pipegen.catalog.model import Model
-from pipegen.catalog.validation import salvage
-from pipegen.data import KeyPath, merged, strings_with
+from pipegen.catalog.layered import EVALUATED
+from pipegen.catalog.model import Model, Trait
+from pipegen.catalog.validation import validate_leniently
+from pipegen.data import KeyPath, merged, strings_with, without
 from pipegen.findings import Finding
-from pipegen.location import Location
+from pipegen.yaml.location import Location
 
 M = TypeVar("M", bound=Model)
 
@@ -28,8 +28,10 @@ class Layer:
     """The fields that hold expressions."""
 
     @classmethod
-    def of(cls, title: str, location: Location, given: Mapping[str, Any]) -> Layer:
-        values = {name: value for name, value in given.items() if name not in STRUCTURAL}
+    def of(cls, title: str, location: Location, given: Model | Mapping[str, Any]) -> Layer:
+        if isinstance(given, Model):
+            given = without(given.given(), *given.fields_with(Trait.STRUCTURAL))
+        values = dict(given)
         agents = values.get("agents") or {}
         if "queue" in values and isinstance(agents, dict) and "queue" not in agents:
             values["agents"] = {"queue": values.pop("queue"), **agents}
@@ -96,8 +98,8 @@ class Layers:
         return result
 
     def validate(self, model: type[M], values: Mapping[str, Any], findings: list[Finding]) -> M:
-        result, faults = salvage(model, values, EVALUATED)
-        findings += [fault.at(self.locate) for fault in faults]
+        result, problems = validate_leniently(model, values, EVALUATED)
+        findings += [self.locate(*problem.path).report(problem) for problem in problems]
         return result or model()
 
 

@@ -10,8 +10,8 @@ from pipegen.catalog.jobs import GroupDefinition, JobDefinition
 from pipegen.catalog.load import Catalog, JobEntry, Located
 from pipegen.catalog.model import NameList
 from pipegen.findings import Finding, Severity, suggest
-from pipegen.location import Location
 from pipegen.plan.layers import Layer
+from pipegen.yaml.location import Location
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Placer:
             message = "unsupported needs a reason"
             self._findings.append(location.at("unsupported").finding("bad-value", message))
         return Overrides(
-            Layer.of(title, location, model.given()),
+            Layer.of(title, location, model),
             self._choices(title, model, location, "level", self._levels),
             self._choices(title, model, location, "platform", self._catalog.platforms),
             vars(model).get("unsupported"),

@@ -15,10 +15,10 @@ from pipegen.catalog.load import Catalog
 from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
 from pipegen.findings import Finding, suggest
-from pipegen.location import Location
 from pipegen.plan.kinds import FIELDS_OF_KIND, kind_of_job
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.model import Job
+from pipegen.yaml.location import Location
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import Step, edges, kind_of
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
 from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
+from pipegen.yaml.scalars import as_text
 
-_ADDITIVE = frozenset({"agents", "env", "plugins", "depends_on", "notify"})
+_ADDITIVE = JobFields.fields_with(Trait.ADDITIVE)
 
 
 def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:

@@ -12,9 +12,9 @@ from pipegen.buildkite import emit
 from pipegen.buildkite.steps import Step, copies, skip_of, walk
 from pipegen.data import KeyPath
 from pipegen.findings import Finding
-from pipegen.location import Location
 from pipegen.plan import document as plan_document
 from pipegen.plan.model import Job, Plan
+from pipegen.yaml.location import Location
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,16 @@ from typing import Any
 
 from pipegen import __version__
 from pipegen.buildkite.schema import Schema
-from pipegen.buildkite.steps import Problem, walk
+from pipegen.buildkite.steps import walk
 from pipegen.buildkite.validate import validate
 from pipegen.catalog.expressions import Scope
+from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.load import Catalog
+from pipegen.catalog.model import Trait
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
-from pipegen.findings import Finding, PipegenError, raise_errors, some_of, suggest
-from pipegen.location import Location
-from pipegen.plan.document import assemble, blame, entry_at, job_fields, locate
+from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_of, suggest
+from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.ordering import with_implied_edges
 from pipegen.render.context import Variables, step_context
@@ -23,9 +24,10 @@ from pipegen.render.fidelity import lost_fields, overtakes
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.script import script_findings
 from pipegen.render.templates import SUFFIX, Templates
+from pipegen.yaml.location import Location
 
 _GENERIC = "generic"
-_MEANINGFUL_WHEN_EMPTY = frozenset({"depends_on", "wait", "block", "input", "retry", "matrix"})
+_MEANINGFUL_WHEN_EMPTY = JobFields.fields_with(Trait.KEPT_WHEN_EMPTY)
 
 
 class Renderer:
@@ -61,7 +63,7 @@ class Renderer:
         plan = with_implied_edges(plan)
         for problem in self._plan_problems(plan, assemble(plan, _typed_fields)):
             if problem.path != ("steps",):  # size is a matter for each upload
-                yield blame(locate(plan, problem.path), problem)
+                yield locate(plan, problem.path).report(problem)
 
     def render(self, plan: Plan) -> Pipeline:
         plan = with_implied_edges(plan)
@@ -117,7 +119,7 @@ class Renderer:
             document, self._catalog.external_keys.union(declared.external_keys)
         ):
             title = titles.get(problem.path[:4]) or titles.get(problem.path[:2], "")
-            findings.append(blame(location, problem._replace(message=title + problem.message)))
+            findings.append(location.report(problem._replace(message=title + problem.message)))
         return Pipeline(name, document, location, raise_errors(findings))
 
     def _template_of(self, platform: str) -> str:
@@ -160,7 +162,7 @@ class Renderer:
         is_added = isinstance(entry, Job) and rest and rest[0] not in job_fields(entry)
         if is_added and problem.severity == "error" and rest[0] != "plugins":
             return self._templates.finding(template, problem.message, problem.rule, f"{rest[0]}:")
-        return blame(locate(plan, problem.path), problem)
+        return locate(plan, problem.path).report(problem)
 
 
 def _typed_fields(job: Job) -> dict[str, Any]:

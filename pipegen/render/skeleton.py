@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from pipegen.buildkite.scalars import as_text
-from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.source import Source
+from pipegen.yaml.reader import MERGE, Entry, YamlReader
+from pipegen.yaml.scalars import as_text
 
 # Unicode keeps these noncharacters for a program's internal use.
 SLOT_START, _SLOT_END = "\ufdd0\ufdd1", "\ufdd2"

@@ -14,14 +14,14 @@ import minijinja
 from pipegen import limits
 from pipegen.buildkite.emit import inline_json
 from pipegen.buildkite.interpolation import escape
-from pipegen.buildkite.scalars import as_text
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.expressions import describe
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import Finding, PipegenError, suggest
-from pipegen.location import Location
 from pipegen.render.skeleton import SLOT, SLOT_START, SlotError, bind, bind_text, slot
 from pipegen.source import Source
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 SUFFIX = ".yml.j2"
 BUNDLED_PREFIX = "pipegen/"

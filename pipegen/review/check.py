@@ -8,8 +8,8 @@ from pathlib import Path
 from pipegen.bundled import BUNDLED
 from pipegen.findings import Finding, PipegenError, in_order
 from pipegen.git import GitError, Repository
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.render.project import Project
 from pipegen.review.lock.drift import drift
 from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
 from pipegen.review.lock.text import read_lock

@@ -9,16 +9,16 @@ from functools import cached_property
 
 import regex
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import copies
 from pipegen.catalog.policy import Contract, Selector
 from pipegen.findings import Finding, counted, suggest
-from pipegen.location import Location
 from pipegen.plan.model import Job
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.rules import field_values
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 from pipegen.rules.verdicts import UNUSED_WAIVER
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 _MATCH_SECONDS = 1.0
 

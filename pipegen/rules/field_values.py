@@ -8,7 +8,6 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, get_args
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Model
@@ -17,6 +16,7 @@ from pipegen.findings import suggest
 from pipegen.plan.model import Job
 from pipegen.rules.model import Subject
 from pipegen.secrets import SECRET_NAME
+from pipegen.yaml.scalars import as_text
 
 _INTEGER = re.compile("-?[0-9]{1,18}")
 _BOUNDS = {"min": "at least", "max": "at most"}

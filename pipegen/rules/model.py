@@ -8,16 +8,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.interpolation import InterpolationError, interpolate, variables
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import KeyPath
 from pipegen.findings import Finding, Severity
-from pipegen.location import Location
 from pipegen.plan.model import Job
-from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.programs import Options, Shell
 from pipegen.rules.tree import Tree
+from pipegen.shell.parser import parse
+from pipegen.shell.programs import Options, Shell
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 
 class BuildEnv:

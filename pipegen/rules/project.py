@@ -8,8 +8,8 @@ from pipegen.buildkite.schema import official_schema
 from pipegen.catalog.load import Catalog
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.findings import Finding, Severity, in_order
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.render.project import Project
 from pipegen.rules import shared_build
 from pipegen.rules.checks import all_rules
 from pipegen.rules.checks.dead_path import dead_patterns

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from pipegen.buildkite.steps import copies
-from pipegen.location import Location
 from pipegen.rules.model import Alarm, Subject, Upload
+from pipegen.yaml.location import Location
 
 Levels = Mapping[str, Upload]
 """By the name of the pipeline."""

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import Step, plugins, walk
 from pipegen.data import KeyPath, listed
-from pipegen.location import Location
 from pipegen.plan.model import Job
 from pipegen.render.harness.request import Request
 from pipegen.render.pipeline import Pipeline
 from pipegen.rules.model import BuildEnv, Subject, Upload
-from pipegen.rules.shell.programs import Options
 from pipegen.rules.tree import Tree
+from pipegen.shell.programs import Options
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 
 def of_document(

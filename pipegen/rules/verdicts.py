@@ -8,9 +8,9 @@ from pipegen.catalog.load import Located
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.catalog.settings import Settings
 from pipegen.findings import Finding, Severity, suggest
-from pipegen.location import Location
 from pipegen.plan.model import Job
 from pipegen.rules.model import Alarm
+from pipegen.yaml.location import Location
 
 UNUSED_WAIVER = "unused-waiver"
 

@@ -11,7 +11,7 @@ from pipegen.catalog.paths import PathPattern, PathSets
 from pipegen.findings import Finding, PipegenError, raise_errors
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import closure, does_work, members
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.definitions import possibly_redefined, redefined
 from pipegen.selection.levels import condition_findings, run_all_condition
 from pipegen.selection.request import Change, Request

@@ -8,17 +8,17 @@ from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
-from pipegen.location import Location
 from pipegen.plan.model import Job
 from pipegen.plan.select import does_work, matching
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.by_change import change_patterns
 from pipegen.selection.change import normalized
 from pipegen.selection.choice import Decision
 from pipegen.selection.levels import condition_findings
+from pipegen.selection.overview import Survey, name_fault, survey
 from pipegen.selection.request import Change, Request
 from pipegen.selection.selector import every_level
-from pipegen.selection.survey import Survey, name_fault, survey
+from pipegen.yaml.location import Location
 
 _RULE = "selection-test"
 

@@ -15,7 +15,7 @@ from pipegen.buildkite.schema import Schema
 from pipegen.catalog.history import files_at
 from pipegen.findings import PipegenError, counted, refusal
 from pipegen.git import GitError, Repository
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.base import BaseFinder, NoBaseError
 from pipegen.selection.request import Change
 

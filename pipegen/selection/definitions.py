@@ -12,7 +12,7 @@ from pipegen.data import without
 from pipegen.findings import PipegenError
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import does_work, members, prerequisites
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 
 class Definition(NamedTuple):

@@ -12,11 +12,11 @@ from pipegen.catalog.changes import Changes
 from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.settings import Level
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
-from pipegen.location import Location
 from pipegen.plan.expand import scopes_of
 from pipegen.plan.model import Group
 from pipegen.plan.select import matching
-from pipegen.render.project import Project
+from pipegen.project import Project
+from pipegen.yaml.location import Location
 
 
 class Condition(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pipegen.buildkite.build import Build
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from pipegen.findings import counted, refusal
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import closure, does_work, matching, named, only
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.render.project import Project
 from pipegen.selection.choice import Choice, Decision, Selection
 from pipegen.selection.request import Change, Request
 
@@ -87,7 +87,7 @@ class _Selector:
 
         plan = only(self._whole, self._running) if self._left_out else self._whole
         if offered:
-            from pipegen.selection.offers import offers
+            from pipegen.selection.on_request import offers
 
             plan = replace(
                 plan, entries=(*plan.entries, *offers(self._whole, offered, self._running))
@@ -178,7 +178,7 @@ class _Selector:
         return offered
 
     def _without_twins(self, plan: Plan) -> Plan:
-        from pipegen.selection.twins import find_twins, without_twins
+        from pipegen.selection.duplicates import find_twins, without_twins
 
         twins = find_twins(self._project, self._whole, self._running)
         for job, twin in twins.items():

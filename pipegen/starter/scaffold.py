@@ -10,7 +10,7 @@ from pipegen.buildkite.emit import inline_text, to_yaml
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
 from pipegen.findings import Finding, PipegenError
-from pipegen.render.project import Project
+from pipegen.project import Project
 
 PLACEHOLDER_URL = "https://git.example.invalid/pipegen.git"
 

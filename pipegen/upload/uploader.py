@@ -8,7 +8,6 @@ from typing import Any
 from pipegen.buildkite.agent import Agent, AgentError
 from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import upload_size, walk
 from pipegen.buildkite.validate import JobLimits
 from pipegen.data import KeyPath, strings_with
@@ -18,6 +17,7 @@ from pipegen.render.pipeline import Pipeline
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields, with_keys
 from pipegen.upload.ledger import Ledger, digest
+from pipegen.yaml.scalars import as_text
 
 _SENDING, _SENT, _MIXED = "sending", "sent", "mixed"
 _MOST_KEYS_SHOWN = 8

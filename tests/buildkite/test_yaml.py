@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipegen.buildkite.emit import to_json, to_yaml
-from pipegen.buildkite.scalars import Timestamp, as_text
-from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.findings import PipegenError
 from pipegen.source import Source
+from pipegen.yaml.reader import read_documents
+from pipegen.yaml.scalars import Timestamp, as_text
 from tests.support.paths import vectors
 from tests.support.strategies import awkward_text
 

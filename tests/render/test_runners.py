@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 
 from pipegen.buildkite.emit import inline_json
 from pipegen.buildkite.interpolation import escape
-from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.catalog.expressions import literal
 from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.source import Source
+from pipegen.yaml.reader import read_documents
 from tests.support.job_runner import run_step, uploaded
 from tests.support.strategies import awkward_text
 

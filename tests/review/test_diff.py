@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pipegen.buildkite.emit import to_json
 from pipegen.review.diff.fields import field_changes
-from pipegen.review.outline import displaced
+from pipegen.review.snapshot import displaced
 
 JOBS = "platforms/jobs/jobs.yml"
 

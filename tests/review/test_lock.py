@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pipegen.review.lock.model import Lock, Record
 from pipegen.review.lock.text import format_lock, read_lock
-from pipegen.review.outline import PartName
+from pipegen.review.snapshot import PartName
 
 LOCK = "platforms/pipegen.lock"
 JOBS = "platforms/jobs/jobs.yml"

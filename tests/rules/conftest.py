@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.rules.project import check_project
 
 

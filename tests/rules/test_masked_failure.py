@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipegen.rules.shell.failures import lost_failures
-from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.programs import Options, Shell
+from pipegen.shell.failures import lost_failures
+from pipegen.shell.parser import parse
+from pipegen.shell.programs import Options, Shell
 
 MASKED = [
     "pytest bad || true",

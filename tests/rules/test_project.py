@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.rules.project import check_project
 from tests.support.paths import REPOSITORY
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.rules.project import check_project
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.cases import check_cases
 
 

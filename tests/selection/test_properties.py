@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipegen.buildkite import graph
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.files import ProjectFiles
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.request import Change, Request
 from pipegen.selection.selector import choose
 

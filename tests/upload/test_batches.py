@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from pipegen.buildkite.validate import JobLimits
 from pipegen.findings import PipegenError
-from pipegen.location import Location
 from pipegen.render.pipeline import Pipeline
 from pipegen.source import Source
 from pipegen.upload.batches import split
+from pipegen.yaml.location import Location
 from tests.support.fake_agent import edges, listed, refusal
 from tests.support.workspace import flatten
 

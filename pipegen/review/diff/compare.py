@@ -16,7 +16,7 @@ from pipegen.review.diff.model import Case, Diff, Edit, Entry, PipelineChange, P
 from pipegen.review.diff.renames import find_renames
 from pipegen.review.diff.secrets import Secrets
 from pipegen.review.diff.sides import Side
-from pipegen.review.outline import (
+from pipegen.review.snapshot import (
     TOP_LEVEL,
     Outline,
     Part,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pipegen.review.diff.model import Case, Edit, Entry, Place
-from pipegen.review.outline import Part, PartName
+from pipegen.review.snapshot import Part, PartName
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

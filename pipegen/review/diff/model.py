@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pipegen.review.diff.fields import FieldChange
-from pipegen.review.outline import PartName
+from pipegen.review.snapshot import PartName
 
 Kind = Literal["added", "removed", "renamed", "moved", "changed"]
 

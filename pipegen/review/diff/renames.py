@@ -6,9 +6,9 @@ import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import listed, strings_with, without
-from pipegen.review.outline import Outline, Part, PartName, siblings
+from pipegen.review.snapshot import Outline, Part, PartName, siblings
+from pipegen.yaml.scalars import as_text
 
 _NAMING_FIELDS = ("key", "label", "group")
 _LEAST_SIMILARITY = 0.6

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from pipegen.review.outline import Part
+from pipegen.review.snapshot import Part
 from pipegen.secrets import written_secrets
 
 # The agent's own list, but in any case and without a prefix too: hiding too much costs little.

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
-from pipegen.buildkite.yaml_reader import read_documents
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, require_root
 from pipegen.catalog.history import files_at
 from pipegen.findings import PipegenError, refusal, suggest
 from pipegen.git import GitError, Repository
-from pipegen.location import Location
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.render.project import Project
 from pipegen.source import decode, read_bytes
+from pipegen.yaml.location import Location
+from pipegen.yaml.reader import read_documents
 
 _FILE_PIPELINE = "pipeline"
 

@@ -11,7 +11,7 @@ from pipegen.findings import counted, some_of
 from pipegen.review.diff.fields import ABSENT, FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
 from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
-from pipegen.review.outline import TOP_LEVEL, PartName, Role
+from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
 
 _MOST_CASES = 4
 _MOST_NAMES = 12

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pipegen.findings import some_of
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.model import Lock, Record, Total, records_of, total_of
-from pipegen.review.outline import TOP_LEVEL, PartName, outline, reordered
+from pipegen.review.snapshot import TOP_LEVEL, PartName, outline, reordered
 
 _MOST_NAMES = 100
 

@@ -6,9 +6,9 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.render.project import Project
-from pipegen.review.outline import Outline, PartName, outline
+from pipegen.review.snapshot import Outline, PartName, outline
 
 LOCK_FILE = "platforms/pipegen.lock"
 HASH_DIGITS = 12

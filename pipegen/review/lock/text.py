@@ -12,7 +12,7 @@ from typing import cast
 
 from pipegen.findings import Finding, PipegenError
 from pipegen.review.lock.model import HASH_DIGITS, Lock, Record, Total
-from pipegen.review.outline import TOP_LEVEL, PartName, Role
+from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
 from pipegen.source import Source, decode
 
 VERSION = 1

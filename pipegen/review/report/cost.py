@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import copies, matrix_cells, skip_of, with_cell
 from pipegen.data import listed
 from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.yaml.scalars import as_text
 
 _DEFAULT_QUEUE = "(default)"
 

@@ -8,8 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pipegen import markdown
-from pipegen.findings import printable
-from pipegen.review.blocks import (
+from pipegen.blocks import (
     Block,
     Bullets,
     Heading,
@@ -17,12 +16,13 @@ from pipegen.review.blocks import (
     blocks_markdown,
     blocks_text,
 )
+from pipegen.findings import printable
 from pipegen.review.report import wording
+from pipegen.review.report.content import Report
 from pipegen.review.report.cost import Cost
 from pipegen.review.report.graph import Graph
 from pipegen.review.report.mermaid import flowchart
 from pipegen.review.report.parity import Cell, Coverage
-from pipegen.review.report.survey import Report
 
 _MARKS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
 

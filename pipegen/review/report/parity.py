@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pipegen.buildkite.steps import skip_of
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.render.project import Project
 from pipegen.review.report.graph import shown_label
 
 Status = Literal["runs", "soft-fail", "declared", "unexplained", "absent"]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pipegen.buildkite.conditions import condition_fault
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import KeyPath, listed
-from pipegen.location import Location
 from pipegen.rules.model import Alarm, Rule, Upload
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 
 def check(upload: Upload) -> Iterator[Alarm]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import listed
 from pipegen.rules.implication import (
     NEVER,
@@ -16,6 +15,7 @@ from pipegen.rules.implication import (
     of_condition,
 )
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.yaml.scalars import as_text
 
 
 def check(upload: Upload) -> Iterator[Alarm]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.globs import SPECIAL, GlobError
-from pipegen.buildkite.scalars import as_text
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import listed
 from pipegen.findings import nearest
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 from pipegen.rules.tree import Tree
+from pipegen.yaml.scalars import as_text
 
 _A_LIKELY_RENAME = 0.75
 

@@ -7,18 +7,19 @@ import re
 from collections.abc import Iterator
 
 from pipegen.buildkite.graph import BARRIERS
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import ALIASES, Step
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.data import listed
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.programs import only_prints
+from pipegen.shell.programs import only_prints
+from pipegen.yaml.scalars import as_text
 
-# Two jobs that differ only in these still do the same thing.
-_NOT_THE_WORK = frozenset(
-    {"label", "key", "group", "steps", "timeout_in_minutes", "timeout", "soft_fail", "retry"}
-    | {"priority", "notify", "artifact_paths", "cancel_on_build_failing", "signature"}
-    | {"grade", "source_file_dependencies"}
-)
+_NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | {
+    "timeout",
+    "grade",
+    "source_file_dependencies",
+}
 _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
 
 

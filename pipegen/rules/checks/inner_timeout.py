@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from pipegen.rules.model import Alarm, Rule, Upload
-from pipegen.rules.shell.programs import Shell, launched
-from pipegen.rules.shell.syntax import Block, Command, Script
+from pipegen.shell.programs import Shell, launched
+from pipegen.shell.syntax import Block, Command, Script
 
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}

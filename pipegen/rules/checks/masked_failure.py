@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pipegen.data import KeyPath
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.failures import Test, lost_failures
-from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.programs import Shell, test_run
+from pipegen.shell.failures import Test, lost_failures
+from pipegen.shell.parser import parse
+from pipegen.shell.programs import Shell, test_run
 
 
 def check(upload: Upload) -> Iterator[Alarm]:

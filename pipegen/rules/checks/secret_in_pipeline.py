@@ -7,9 +7,9 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import has_variables, variables
 from pipegen.data import KeyPath, strings_with
-from pipegen.location import Location
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
 from pipegen.secrets import SECRET_NAME, written_secrets
+from pipegen.yaml.location import Location
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
 

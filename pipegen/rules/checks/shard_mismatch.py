@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.programs import assigned_by, only_prints, test_run
+from pipegen.shell.programs import assigned_by, only_prints, test_run
 
 _INDEX = r"\$\{?BUILDKITE_PARALLEL_JOB\b\}?"
 _KNOWS_ITS_SHARD = re.compile(r"BUILDKITE_PARALLEL_JOB\b")

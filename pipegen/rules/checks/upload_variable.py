@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 
 from pipegen.buildkite.interpolation import Variable, has_variables, variables
 from pipegen.buildkite.interpolation import parse as parse_for_upload
-from pipegen.buildkite.scalars import as_text
 from pipegen.data import strings_with
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.programs import Shell, assigned_by
+from pipegen.shell.parser import parse
+from pipegen.shell.programs import Shell, assigned_by
+from pipegen.yaml.scalars import as_text
 
 _OF_THE_SHELL = frozenset({"RANDOM", "SECONDS", "LINENO", "PIPESTATUS", "BASH_SOURCE", "UID"})
 _OF_THE_MACHINE = frozenset({"HOME", "PATH", "PWD", "OLDPWD", "HOSTNAME", "LD_LIBRARY_PATH"})

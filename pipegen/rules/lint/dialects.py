@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import listed
 from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.shell.programs import Options
+from pipegen.shell.programs import Options
+from pipegen.yaml.scalars import as_text
 
 SUITE_IMAGE_KEY = "amd-build"
 """The step that the AMD template puts in front of a suite."""

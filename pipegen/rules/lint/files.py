@@ -7,8 +7,6 @@ from dataclasses import replace
 
 from pipegen.buildkite.schema import Schema
 from pipegen.findings import Finding, in_order
-from pipegen.location import Location
-from pipegen.plan.document import blame
 from pipegen.rules.checks import all_rules
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.reading import Document, read_pipelines
@@ -16,6 +14,7 @@ from pipegen.rules.subjects import of_document
 from pipegen.rules.tree import Tree
 from pipegen.secrets import redacted
 from pipegen.source import Source
+from pipegen.yaml.location import Location
 
 # What may be wrong about the schema, or about a file that is one of several uploads.
 _OTHER_RULES = (
@@ -39,7 +38,7 @@ def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]
         findings += _keys_of_earlier_documents(documents)
         for document in documents:
             for problem in structure.problems(document.data, schema, keys):
-                findings.append(blame(document.locate(problem.path), problem))
+                findings.append(document.locate(problem.path).report(problem))
             findings += _rule_findings(document, sources[source])
     return redacted(in_order(findings), everything)
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from pipegen import limits
 from pipegen.buildkite.steps import walk
-from pipegen.buildkite.yaml_reader import MERGE, Entry, YamlReader
 from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
-from pipegen.location import Location
 from pipegen.source import Source, over_limit
+from pipegen.yaml.location import Location
+from pipegen.yaml.reader import MERGE, Entry, YamlReader
 
 _TOP_LEVEL = ("steps", "env", "agents", "notify", "image", "priority", "secrets", "checkout")
 _SURELY_A_TYPO = 0.8

@@ -14,13 +14,14 @@ from itertools import chain
 from typing import Any
 
 from pipegen.buildkite.interpolation import escape
-from pipegen.buildkite.scalars import Timestamp, as_text
 from pipegen.buildkite.schema import Schema
-from pipegen.buildkite.steps import SCHEDULING_FIELDS, Problem, Step, walk
+from pipegen.buildkite.steps import SCHEDULING_FIELDS, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
+from pipegen.findings import Problem
 from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
 from pipegen.rules.model import BuildEnv
+from pipegen.yaml.scalars import Timestamp, as_text
 
 _NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")
 _VARIABLE = re.compile(r"\$\w*")

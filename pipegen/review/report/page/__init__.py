@@ -12,8 +12,8 @@ import minijinja
 from pipegen import __version__
 from pipegen.findings import printable
 from pipegen.review.report import drawing, wording
+from pipegen.review.report.content import Report
 from pipegen.review.report.parity import Row
-from pipegen.review.report.survey import Report
 
 
 def to_html(report: Report) -> str:

@@ -8,11 +8,11 @@ from graphlib import TopologicalSorter
 from typing import Literal
 
 from pipegen.buildkite.graph import prerequisites
-from pipegen.buildkite.rest import JobRecord
 from pipegen.buildkite.steps import walk
+from pipegen.builds.qualify.runs import Matcher, Run
+from pipegen.builds.rest import JobRecord
 from pipegen.data import KeyPath
 from pipegen.render.pipeline import Pipeline
-from pipegen.review.qualify.runs import Matcher, Run
 
 Cause = Literal[
     "test failure",

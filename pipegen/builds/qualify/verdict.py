@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.rest import BuildRecord
+from pipegen.builds.qualify.artifacts import ArtifactCheck, Artifacts, check_artifacts
+from pipegen.builds.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
+from pipegen.builds.qualify.runs import Matcher, Run
+from pipegen.builds.rest import BuildRecord
 from pipegen.findings import Finding, counted, raise_errors
 from pipegen.plan.expand import scopes_of
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.render.project import Project
-from pipegen.review.qualify.artifacts import ArtifactCheck, Artifacts, check_artifacts
-from pipegen.review.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
-from pipegen.review.qualify.runs import Matcher, Run
 
 _HASH = re.compile("[0-9a-f]+")
 

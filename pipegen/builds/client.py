@@ -9,9 +9,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from pipegen.buildkite import rest
-from pipegen.buildkite.rest import ArtifactRecord, BuildAddress, BuildRecord, Digest
-from pipegen.buildkite.rest_http import Answer, BrokenConnectionError, Http, RequestError, Sink
+from pipegen.builds import rest
+from pipegen.builds.http import Answer, BrokenConnectionError, Http, RequestError, Sink
+from pipegen.builds.rest import ArtifactRecord, BuildAddress, BuildRecord, Digest
 from pipegen.findings import PipegenError, refusal
 
 _MOST_REDIRECTS = 5

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipegen.rules.shell.parser import parse
-from pipegen.rules.shell.syntax import Command, Script, commands_in
+from pipegen.shell.parser import parse
+from pipegen.shell.syntax import Command, Script, commands_in
 
 _SHELLS_FOLLOWED = 4
 _SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")

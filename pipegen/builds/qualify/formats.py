@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pipegen.buildkite.rest import BuildRecord
-from pipegen.findings import counted
-from pipegen.review.blocks import (
+from pipegen.blocks import (
     Block,
     Bullets,
     Heading,
@@ -17,8 +15,10 @@ from pipegen.review.blocks import (
     blocks_markdown,
     blocks_text,
 )
-from pipegen.review.qualify.advice import advise, clock
-from pipegen.review.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
+from pipegen.builds.qualify.advice import advise, clock
+from pipegen.builds.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
+from pipegen.builds.rest import BuildRecord
+from pipegen.findings import counted
 
 _BUILD_PAGE = re.compile(r"https://buildkite\.com/[\w./-]+", re.ASCII)
 

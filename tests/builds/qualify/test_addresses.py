@@ -1,6 +1,6 @@
 import pytest
 
-from pipegen.buildkite.rest import DEFAULT_API, BuildAddress, api_root, build_address
+from pipegen.builds.rest import DEFAULT_API, BuildAddress, api_root, build_address
 from pipegen.findings import PipegenError
 
 

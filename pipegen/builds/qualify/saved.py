@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pipegen.buildkite import rest
-from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
+from pipegen.builds import rest
+from pipegen.builds.qualify.artifacts import Artifacts
+from pipegen.builds.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
 from pipegen.findings import refusal
-from pipegen.review.qualify.artifacts import Artifacts
 
 _CHUNK = 1 << 20
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from pipegen.rules.shell.programs import Shell, assigned_by, only_prints, test_run
-from pipegen.rules.shell.syntax import Block, Chain, Command, Pipe, Script, commands_in, commands_of
+from pipegen.shell.programs import Shell, assigned_by, only_prints, test_run
+from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script, commands_in, commands_of
 
 Test = tuple[str, ...]
 

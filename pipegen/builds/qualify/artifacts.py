@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import interpolate, variables
-from pipegen.buildkite.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
 from pipegen.buildkite.steps import with_cell
-from pipegen.review.qualify.runs import Run
+from pipegen.builds.qualify.runs import Run
+from pipegen.builds.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from pipegen import limits
-from pipegen.rules.shell.syntax import Block, Chain, Command, Pipe, Redirection, Script
+from pipegen.shell.syntax import Block, Chain, Command, Pipe, Redirection, Script
 
 _WORD_END = r"(?=[\s;&|()<>]|\Z)"
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n|#[^\n]*)*")

@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 import yaml
 
 from pipegen import limits
-from pipegen.buildkite.scalars import as_text, typed
 from pipegen.findings import PipegenError
-from pipegen.location import YamlParser
 from pipegen.source import Source, over_limit
+from pipegen.yaml.location import YamlParser
+from pipegen.yaml.scalars import as_text, typed
 
 MERGE = object()
 """Stands for an unquoted `<<` key."""

@@ -14,7 +14,7 @@ from pipegen.data import without
 from pipegen.plan.model import Group, Job, Plan, walk
 from pipegen.plan.ordering import setup_for
 from pipegen.plan.select import does_work, links, members, only
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.definitions import definitions
 
 E = TypeVar("E", Job, Group)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from pipegen.catalog.expressions import OPENER, ExpressionError
 from pipegen.catalog.load import Catalog
 from pipegen.data import KeyPath, dotted, strings_with, without
-from pipegen.location import Location
 from pipegen.plan.expand import scopes_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Group, Job, Plan
+from pipegen.yaml.location import Location
 
 _VARIABLE = re.compile(r"""\bvars(?:\.(\w+)|\[["'](.+?)["']\])""")
 

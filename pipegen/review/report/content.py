@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipegen.findings import refusal
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.review.report.cost import Cost, QueueCost, queue_costs, total
 from pipegen.review.report.graph import Graph, graph_of
 from pipegen.review.report.parity import Parity, Row, default_reference, matrix, parity

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.findings import refusal, suggest
 from pipegen.plan.model import Group, Job, Plan
 from pipegen.plan.placement import Placement
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.levels import absence, judge_levels, level_condition
-from pipegen.selection.survey import Survey
+from pipegen.selection.overview import Survey
 
-_CONDITIONS = ("skip", "if", "branches", "if_changed")
+_CONDITIONS = sorted(JobFields.fields_with(Trait.CONDITION))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from pipegen.data import KeyPath
-from pipegen.findings import Finding, Severity
+from pipegen.findings import Finding, Problem, Severity
 from pipegen.source import Source
 
 YamlParser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -46,6 +46,16 @@ class Location(NamedTuple):
     ) -> Finding:
         position = self.position(on_key=on_key, containing=containing)
         return self.source.finding(*position, rule, message, severity)
+
+    def report(self, problem: Problem) -> Finding:
+        """The problem as a finding at this place."""
+        return self.finding(
+            problem.rule,
+            problem.message,
+            problem.severity,
+            on_key=problem.rule == "unknown-field",
+            containing=problem.containing,
+        )
 
     def __str__(self) -> str:
         return f"{self.source.name}:{self.position(on_key=True)[0]}"

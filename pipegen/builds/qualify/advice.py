@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pipegen.builds.qualify.verdict import Outcome, Verdict
 from pipegen.render.pipeline import RenderedJob
-from pipegen.review.qualify.verdict import Outcome, Verdict
 
 _CLOSE_SHARE = 0.8
 _GENEROUS_SHARE = 0.25

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
-from pipegen.buildkite.rest import BuildRecord, JobRecord
-from pipegen.buildkite.scalars import as_text
 from pipegen.buildkite.steps import copies, matrix_cells, with_cell
+from pipegen.builds.rest import BuildRecord, JobRecord
 from pipegen.data import listed
 from pipegen.render.pipeline import RenderedJob
+from pipegen.yaml.scalars import as_text
 
 Cell = Mapping[str, str]
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import yaml
 
 from pipegen.data import KeyPath
-from pipegen.location import YamlParser
+from pipegen.yaml.location import YamlParser
 
 _COMMENT = re.compile("(?<!\\S)#[^\n\r\x85\u2028\u2029]*")
 _EDITOR_DIRECTIVE = "yaml-language-server:"

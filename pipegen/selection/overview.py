@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pipegen.findings import Finding, raise_errors, suggest
 from pipegen.plan.model import Plan, walk
 from pipegen.plan.select import matching
-from pipegen.render.project import Project
+from pipegen.project import Project
 from pipegen.selection.choice import Decision
 from pipegen.selection.request import Request
 from pipegen.selection.selector import every_level, select

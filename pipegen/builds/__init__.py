@@ -1,0 +1,1 @@
+"""Finished builds: fetching their records, and judging what they prove."""
