@@ -70,18 +70,23 @@ class Repository:
     ) -> dict[str, bytes]:
         """The wanted files below `folder`, by their paths from the top. Links are followed."""
         names = [name for name in self._files(commit, folder, folder) if wanted(name)]
+        contents = self.read_files(commit, names)
+        if missing := next((name for name in names if name not in contents), None):
+            raise GitError(f"{missing} at {commit[:12]} is not a file of this repository")
+        return contents
+
+    def read_files(self, commit: str, names: list[str]) -> dict[str, bytes]:
+        """The content of each name that is a file at the commit. Links are followed."""
+        names = [name for name in names if "\n" not in name]  # git reads one request a line
         request = b"".join(os.fsencode(f"{commit}:{name}\n") for name in names)
-        answer = (
-            self.run("cat-file", "--batch", "--follow-symlinks", stdin=request) if names else b""
-        )
+        answer = self.run("cat-file", "--batch", "--follow-symlinks", stdin=request)
         contents, at = {}, 0
         for name in names:
             start = answer.index(b"\n", at) + 1
             *kind, size = answer[at:start].split()
-            if kind[-1] != b"blob":
-                raise GitError(f"{name} at {commit[:12]} is not a file of this repository")
-            contents[name] = answer[start : start + int(size)]
-            at = start + int(size) + 1
+            at = start + int(size) + 1 if size.isdigit() else start
+            if size.isdigit() and kind[-1] == b"blob":
+                contents[name] = answer[start : at - 1]
         return contents
 
     def _files(self, commit: str, folder: str, shown_as: str, links: int = 0) -> list[str]:

@@ -87,7 +87,7 @@ def test_a_condition_that_buildkite_evaluates_is_pointed_out(project):
         groups: {Slow: {if: build.tag == null}}
         jobs: {a: {group: Slow, skip: broken, commands: [a]}, b: {skip: false, commands: [a]}}
     """)
-    assert "Buildkite then applies `skip` and `if`" in project.run("explain", "a").ok().stdout
+    assert "Buildkite then applies `if` and `skip`" in project.run("explain", "a").ok().stdout
     assert "Buildkite" not in project.run("explain", "b").ok().stdout
 
 

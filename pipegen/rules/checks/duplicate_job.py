@@ -16,6 +16,7 @@ from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
 _NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | {
+    "steps",
     "timeout",
     "grade",
     "source_file_dependencies",
