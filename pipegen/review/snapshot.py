@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -12,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pipegen.buildkite.steps import walk
 from pipegen.data import without
+from pipegen.differences import canonical
 from pipegen.plan.model import walk as walk_plan
 from pipegen.render.pipeline import Pipeline, RenderedJob
 
@@ -49,7 +49,7 @@ class Part:
         # Upload expands the top-level variables in order.
         order = list(env) if self.name == TOP_LEVEL and isinstance(env, dict) else None
         group = self.group and self.group.name
-        return json.dumps([self.fields, group, order], sort_keys=True, separators=(",", ":"))
+        return canonical([self.fields, group, order])
 
 
 Outline = dict[PartName, Part]

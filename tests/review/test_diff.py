@@ -279,7 +279,7 @@ values = st.recursive(
 
 @given(st.dictionaries(keys, values), st.dictionaries(keys, values))
 def test_any_difference_is_found_and_shows(before, after):
-    changes = field_changes(before, after)
+    changes = list(field_changes(before, after))
     assert bool(changes) == (to_json(before) != to_json(after))
     assert all(any(line[0] in "+-" for line in change.lines) for change in changes)
 

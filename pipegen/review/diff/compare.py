@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from pipegen.data import without
+from pipegen.differences import ENV_ORDER, env_order
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.diff.fields import field_changes
 from pipegen.review.diff.gather import gather
@@ -112,10 +113,9 @@ def _compared(before: Part, after: Part) -> tuple[dict[str, Any], dict[str, Any]
         for field in ("key", "label", "group"):
             if _is_renaming(old.get(field), new.get(field), before.name.name, after.name.name):
                 del old[field], new[field]
-    old_env, new_env = old.get("env"), new.get("env")
-    if after.name == TOP_LEVEL and isinstance(old_env, dict) and isinstance(new_env, dict):
-        old["env (order)"] = [name for name in old_env if name in new_env]
-        new["env (order)"] = [name for name in new_env if name in old_env]
+    if after.name == TOP_LEVEL:
+        for order in env_order(before.fields, after.fields):
+            old[ENV_ORDER], new[ENV_ORDER] = order.before, order.after
     return old, new
 
 

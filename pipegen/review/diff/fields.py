@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
 from pipegen.buildkite.emit import to_yaml
-
-ABSENT = object()
-"""The value of a field that a step does not have, which is not the same as null."""
+from pipegen.differences import ABSENT, differences
 
 _COMMAND_FIELDS = ("command", "commands")
 _CONTEXT_LINES = 2
@@ -83,50 +81,36 @@ class FieldChange:
         )
 
 
-def field_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldChange]:
-    return list(_entries("", before, after))
+def field_changes(before: Any, after: Any, within: str = "") -> Iterator[FieldChange]:
+    """The differences, split further into what a reviewer would call one field."""
+    for path, old, new in differences(before, after, (within,) if within else ()):
+        field = ".".join(map(str, path))
+        # A map that comes or goes is shown entry by entry: a first variable reads like a later one.
+        if old is ABSENT and new and isinstance(new, dict):
+            yield from field_changes({}, new, field)
+        elif new is ABSENT and old and isinstance(old, dict):
+            yield from field_changes(old, {}, field)
+        elif (old_items := _by_name(old)) and (new_items := _by_name(new)):
+            yield from _item_changes(old_items, new_items, field)
+        else:
+            yield FieldChange(field, old, new)
 
 
-def _entries(
-    prefix: str, before: Mapping[str, Any], after: Mapping[str, Any]
+def _item_changes(
+    before: dict[str, Any], after: dict[str, Any], within: str
 ) -> Iterator[FieldChange]:
-    for name in {**before, **after}:
-        yield from _compare(prefix + name, before.get(name, ABSENT), after.get(name, ABSENT))
-
-
-def _compare(field: str, before: Any, after: Any) -> Iterator[FieldChange]:
-    if type(before) is str and before == after:
-        return
-    # A map that comes or goes is its entries, so a first variable reads like any later one.
-    old, new = {} if before is ABSENT else before, {} if after is ABSENT else after
-    if isinstance(old, dict) and isinstance(new, dict) and (old or new):
-        yield from _entries(f"{field}.", old, new)
-    elif _spelling(before) == _spelling(after):
-        return
-    elif (old_items := _by_name(before)) and (new_items := _by_name(after)):
-        shared_order = [name for name in old_items if name in new_items]
-        if shared_order != [name for name in new_items if name in old_items]:
-            yield FieldChange(f"{field} (order)", list(old_items), list(new_items))
-        for name in old_items | new_items:
-            yield from _items(
-                f"{field}[{name}]", old_items.get(name, ABSENT), new_items.get(name, ABSENT)
-            )
-    else:
-        yield FieldChange(field, before, after)
-
-
-def _items(field: str, before: Any, after: Any) -> Iterator[FieldChange]:
-    if before is ABSENT or after is ABSENT:
-        yield FieldChange(field, before, after)
-    elif field.startswith("plugins[") and field.count("[") == 1 and len(before) == len(after) == 1:
-        [(old_reference, old_options)], [(new_reference, new_options)] = (
-            before.items(),
-            after.items(),
-        )
-        yield from _compare(field, old_reference, new_reference)
-        yield from _compare(field, old_options, new_options)
-    else:
-        yield from _compare(field, before, after)
+    if [name for name in before if name in after] != [name for name in after if name in before]:
+        yield FieldChange(f"{within} (order)", list(before), list(after))
+    for name in before | after:
+        field, old, new = f"{within}[{name}]", before.get(name, ABSENT), after.get(name, ABSENT)
+        if old is ABSENT or new is ABSENT:
+            yield FieldChange(field, old, new)
+        elif within == "plugins" and len(old) == len(new) == 1:
+            # Compare the two references, then the two sets of options.
+            for one, other in zip(*old.items(), *new.items(), strict=True):
+                yield from field_changes(one, other, field)
+        else:
+            yield from field_changes(old, new, field)
 
 
 def _by_name(value: Any) -> dict[str, Any] | None:
@@ -144,7 +128,6 @@ def _by_name(value: Any) -> dict[str, Any] | None:
 
 
 def _spelling(value: Any) -> str:
-    """For comparing, since Python takes `1`, `1.0` and `true` for equal."""
     return "" if value is ABSENT else json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipegen import markdown
+from pipegen.differences import ABSENT
 from pipegen.findings import counted, printable
-from pipegen.review.diff.fields import ABSENT
 from pipegen.review.diff.model import Case, Diff, Entry, Place
 from pipegen.review.diff.wording import body, headline, size_table, title
 from pipegen.table import text_table

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from pipegen.data import listed, strings_with, without
+from pipegen.differences import canonical
 from pipegen.review.snapshot import Outline, Part, PartName, siblings
 from pipegen.yaml.scalars import as_text
 
@@ -76,7 +76,7 @@ class _Matcher:
 def _all_but_names(part: Part) -> str:
     if part.job is None:
         return ""  # bare groups are all alike
-    return json.dumps(without(part.fields, *_NAMING_FIELDS), sort_keys=True)
+    return canonical(without(part.fields, *_NAMING_FIELDS))
 
 
 def _work(part: Part) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipegen.buildkite.emit import inline_json
+from pipegen.differences import ABSENT
 from pipegen.findings import counted, some_of
-from pipegen.review.diff.fields import ABSENT, FieldChange
+from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
 from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
 from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
