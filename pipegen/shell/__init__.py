@@ -1,1 +1,1 @@
-"""Enough of the shell to tell what a job's script runs, and which failures reach its exit."""
+"""Reads shell scripts: which programs they run, and which failures reach the exit status."""

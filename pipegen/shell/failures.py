@@ -1,6 +1,6 @@
 """Follows each test's exit status through a script, to where it ends the script or is lost.
 
-A script that looks at the status in any way that might act on it gets the benefit of the doubt.
+If a script reads the status and may act on it, the status does not count as lost.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ Test = tuple[str, ...]
 
 _READS_STATUS = re.compile(r"\$\{?\?")
 _RUNS_A_COMMAND = re.compile(r"\$\((?!\()|`")
-# Anywhere but in front of the `=` that sets it, unless that also exports it.
+# A name is in use unless it is being assigned. An exported name is always in use.
 _NAME_IN_USE = re.compile(r"(?<=export )\w+|\b\w+\b(?!\+?=(?!=))")
 _CONTROL = frozenset({"exit", "return", "break", "continue", "touch"})
 
@@ -56,7 +56,7 @@ class _Run:
         return failing
 
     def _hand_over(self, failing: list[Test], chain: Chain) -> None:
-        """The status lasts until the next command, which may pass it on, keep it or test it."""
+        """Only the next command can read the status. After that command it is gone."""
         first = next(commands_of(chain.pipes[0]), Command(()))
         reads = _READS_STATUS.search(first.text) or "PIPESTATUS" in first.text
         if first.words in (("exit",), ("exit", "$?")):
@@ -114,14 +114,11 @@ class _Run:
         return failing
 
     def _stage(self, stage: Command | Block, forked: bool) -> list[Test]:
-        if not forked and (isinstance(stage, Command) or stage.keyword != "("):
-            return self._here(stage)
-        child = _Run(self._shell._replace(options=self._options), self._losses, self._is_tested)
-        failing = child._here(stage)
-        return child._fatal + failing
-
-    def _here(self, stage: Command | Block) -> list[Test]:
-        return self._command(stage) if isinstance(stage, Command) else self._block(stage)
+        is_own_process = forked or (isinstance(stage, Block) and stage.keyword == "(")
+        shell = self._shell._replace(options=self._options)
+        run = _Run(shell, self._losses, self._is_tested) if is_own_process else self
+        failing = run._command(stage) if isinstance(stage, Command) else run._block(stage)
+        return run._fatal + failing if is_own_process else failing
 
     def _command(self, command: Command) -> list[Test]:
         if command.name == "set":
@@ -168,5 +165,5 @@ class _Run:
 
 
 def _notes_success(command: Command) -> bool:
-    """As in `pytest && exit 0`, where what comes later may be the way to fail."""
+    """After `pytest && exit 0` or `pytest && ok=1`, a later command may fail the job."""
     return command.name in _CONTROL or bool(not command.words and command.assignments)

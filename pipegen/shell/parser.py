@@ -1,10 +1,8 @@
-"""A reader for bash scripts. What it cannot read is an empty script, of which no rule speaks."""
+"""A parser for bash scripts."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 
 from pipegen import limits
@@ -12,14 +10,14 @@ from pipegen.shell.syntax import Block, Chain, Command, Pipe, Redirection, Scrip
 
 _WORD_END = r"(?=[\s;&|()<>]|\Z)"
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n|#[^\n]*)*")
-_OPENER = re.compile(rf"\((?!\()|(?:\{{|if|for|select|while|until|case|function){_WORD_END}")
+_FUNCTION = r"function\s+[\w:.-]+(?:\s*\(\s*\))?|[\w:.-]+[ \t]*\([ \t]*\)"
+_OPENER = re.compile(rf"\((?!\()|{_FUNCTION}|(?:\{{|if|for|select|while|until|case){_WORD_END}")
 _CLOSER = re.compile(rf"\Z|\)|;;&?|;&|(?:\}}|then|elif|else|fi|do|done|esac){_WORD_END}")
 _PREFIX = re.compile(r"(?:!|time(?: -p)?)(?=[ \t])")
 _JOINER = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r";(?![;&])|&")
 _REDIRECTION = re.compile(r"\d{0,2}(<<<|<<-?|>>|>\||<>|[<>]&|[<>](?!\())|(&>>?)")
-_FUNCTION = re.compile(r"[\w:.-]+[ \t]*\([ \t]*\)")
 _TEST = re.compile(r"\[\[\s.*?\s\]\]", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]\s]*\])?\+?=")
 _BARE = re.compile(r"[^\s;&|()<>'\"\\$`]+")
@@ -35,9 +33,10 @@ class _UnreadableError(Exception):
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Script:
+    """Text that is not valid bash, or is nested too deeply, gives an empty script."""
     try:
-        return _Parser(text).whole()
-    except _UnreadableError:
+        return _Parser(text).until("")[0]
+    except (_UnreadableError, RecursionError):
         return ()
 
 
@@ -46,17 +45,13 @@ class _Parser:
         self._text, self._at, self._depth = text, 0, 0
         self._here_documents: list[tuple[str, Redirection]] = []
 
-    def whole(self) -> Script:
-        return self._until("")[0]
-
-    def _until(self, *closers: str) -> tuple[Script, str]:
-        """The chains up to one of `closers`, and which one it was."""
+    def until(self, *closers: str) -> tuple[Script, str]:
+        """The commands up to one of `closers`, and which one it was."""
         chains = []
-        with self._deeper():
+        self._skip_lines()
+        while (closer := self._take(_CLOSER)) is None:
+            chains.append(self._chain())
             self._skip_lines()
-            while (closer := self._take(_CLOSER)) is None:
-                chains.append(self._chain())
-                self._skip_lines()
         if closer not in closers:
             raise _UnreadableError
         return tuple(chains), closer
@@ -78,11 +73,13 @@ class _Parser:
 
     def _stage(self) -> Command | Block:
         if opener := self._take(_OPENER):
+            self._depth += 1
+            if self._depth > limits.NESTING:
+                raise _UnreadableError
             block = self._block(opener)
+            self._depth -= 1
             self._command()  # its redirections
             return block
-        if self._take(_FUNCTION):
-            return self._function_body()
         if test := self._take(_TEST):
             return self._command()._replace(words=("[[", test))
         if self._text.startswith("((", self._at):
@@ -93,37 +90,31 @@ class _Parser:
 
     def _block(self, opener: str) -> Block:
         if opener in _BRACKETS:
-            body = self._until(_BRACKETS[opener])[0]
+            body = self.until(_BRACKETS[opener])[0]
             return Block("(" if opener == "(" else "{", (), (body,))
         if opener == "if":
             return self._conditional()
         if opener == "case":
             return self._case()
-        if opener == "function":
-            if not self._take(_FUNCTION):
-                self._word()
-            return self._function_body()
         if opener in ("while", "until"):
-            return Block("while", (self._until("do")[0],), (self._until("done")[0],))
-        self._peek()
-        words = [self._bracketed()] if self._text.startswith("((", self._at) else self._words()
-        self._take(_SEPARATOR)
-        self._until("do")
-        return Block("for", (_alone(Command(("for", *words))),), (self._until("done")[0],))
-
-    def _function_body(self) -> Block:
+            return Block("while", (self.until("do")[0],), (self.until("done")[0],))
+        if opener in ("for", "select"):
+            words = [self._bracketed()] if self._peek() == "(" else self._words()
+            head = Command(("for", *words))
+            self._take(_SEPARATOR)
+            self.until("do")
+            return Block("for", (_alone(head),), (self.until("done")[0],))
         self._skip_lines()
-        with self._deeper():
-            return Block("function", (), (_alone(self._stage()),))
+        return Block("function", (), (_alone(self._stage()),))
 
     def _conditional(self) -> Block:
         heads, bodies, closer = [], [], "elif"
         while closer == "elif":
-            heads.append(self._until("then")[0])
-            body, closer = self._until("elif", "else", "fi")
+            heads.append(self.until("then")[0])
+            body, closer = self.until("elif", "else", "fi")
             bodies.append(body)
         if closer == "else":
-            bodies.append(self._until("fi")[0])
+            bodies.append(self.until("fi")[0])
         return Block("if", tuple(heads), tuple(bodies))
 
     def _case(self) -> Block:
@@ -137,8 +128,8 @@ class _Parser:
             self._at += self._peek() == "("
             while self._words() and self._take(_PIPE):
                 pass
-            self._until(")")
-            body, closer = self._until(";;", ";;&", ";&", "esac")
+            self.until(")")
+            body, closer = self.until(";;", ";;&", ";&", "esac")
             bodies.append(body)
         return Block("case", (_alone(Command(("case", subject or ""))),), tuple(bodies))
 
@@ -153,10 +144,7 @@ class _Parser:
             assigns = not words and _ASSIGNMENT.match(self._text, self._at)
             if (word := self._word()) is None:
                 return Command(tuple(words), tuple(assignments), tuple(redirections))
-            if assigns:
-                assignments.append(word)
-            else:
-                words.append(word)
+            (assignments if assigns else words).append(word)
 
     def _redirection(self, operator: str) -> Redirection:
         if (target := self._word()) is None:
@@ -219,8 +207,7 @@ class _Parser:
     def _substitution(self) -> str:
         start = self._at
         self._at += 2
-        with self._deeper():
-            self._until(")")
+        self.until(")")
         return self._text[start : self._at]
 
     def _bracketed(self) -> str:
@@ -257,14 +244,6 @@ class _Parser:
             return None
         self._at = self._text.find("\n", start) + 1 or len(self._text)
         return self._text[start : self._at].removesuffix("\n")
-
-    @contextmanager
-    def _deeper(self) -> Iterator[None]:
-        self._depth += 1
-        if self._depth > limits.NESTING:
-            raise _UnreadableError
-        yield
-        self._depth -= 1
 
 
 def _alone(stage: Command | Block) -> Script:

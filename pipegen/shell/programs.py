@@ -1,4 +1,4 @@
-"""What a command line does, as far as its words show."""
+"""Recognizes launchers, test runners and commands that only print."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pipegen.shell.syntax import Command, Script, commands_in
 
 _SHELLS_FOLLOWED = 4
 _SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")
-# Programs that run the rest of their line. So may a project's own script.
+# Programs that run the rest of their command line. A project's own script may do so too.
 _LAUNCHER = re.compile(
     r"timeout|env|sudo|time|nice|nohup|exec|stdbuf|taskset|numactl|xvfb-run|srun|mpirun|mpiexec"
     r"|torchrun|docker|podman|kubectl|python[\d.]*|coverage|uvx?|poetry|pdm|pixi|hatch|pipenv"
@@ -88,7 +88,7 @@ class Shell(NamedTuple):
 
 
 def launched(command: Command) -> Iterator[tuple[str, ...]]:
-    """The command and, behind a launcher, each tail of it that may be the program launched."""
+    """The command itself, then each command that it may launch."""
     words = command.words
     for index, word in enumerate(words[:64] if _LAUNCHER.fullmatch(command.name) else words[:1]):
         if index and word in _HOUSEKEEPING:
