@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from pipegen.findings import refusal
 
 PROGRAM = "buildkite-agent"
 
-# The agent takes each of these for the flag of that name.
+# Each of these variables has the same effect as the agent's flag of that name.
 DRY_RUN = "BUILDKITE_PIPELINE_UPLOAD_DRY_RUN"
 NO_INTERPOLATION = "BUILDKITE_PIPELINE_NO_INTERPOLATION"
 REPLACE = "BUILDKITE_PIPELINE_REPLACE"
@@ -23,17 +22,11 @@ def is_on(environment: Mapping[str, str], switch: str) -> bool:
 
 
 class AgentError(Exception):
-    """The agent failed, and its output has been passed on."""
+    """The agent failed. Its output is already in the log."""
 
     def __init__(self, command: str, status: int) -> None:
         super().__init__(f"{PROGRAM} {command} exited with status {status}")
         self.status = status
-
-
-class _Reply(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
 
 
 class Agent:
@@ -64,27 +57,31 @@ class Agent:
         self._require("meta-data set", key, value)
 
     def has_step(self, key: str) -> bool:
-        """False too when the agent cannot tell."""
+        """Also false if the agent fails."""
         reply = self._run("step get", "key", f"--step={key}")
-        return reply.status == 0 and reply.stdout.strip() == key
+        return reply.returncode == 0 and reply.stdout.strip() == key
 
-    def _require(self, command: str, *arguments: str, stdin: str = "") -> _Reply:
+    def _require(
+        self, command: str, *arguments: str, stdin: str = ""
+    ) -> subprocess.CompletedProcess[str]:
         reply = self._run(command, *arguments, stdin=stdin)
-        if reply.status:
+        if status := reply.returncode:
             self._relay(reply.stdout + reply.stderr)
-            raise AgentError(command, reply.status)
+            raise AgentError(command, status if status > 0 else _KILLED_BY_SIGNAL - status)
         return reply
 
-    def _run(self, command: str, *arguments: str, stdin: str = "") -> _Reply:
+    def _run(
+        self, command: str, *arguments: str, stdin: str = ""
+    ) -> subprocess.CompletedProcess[str]:
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 [PROGRAM, *command.split(), *arguments],
-                input=stdin.encode(errors="backslashreplace"),
+                input=stdin,
+                encoding="utf-8",
+                errors="backslashreplace",
                 capture_output=True,
                 env=self._environment,
             )
         except OSError as error:
             advice = "--dry-run shows the uploads without it"
             raise refusal("no-agent", f"cannot run {PROGRAM}: {error.strerror}; {advice}") from None
-        status = done.returncode if done.returncode >= 0 else _KILLED_BY_SIGNAL - done.returncode
-        return _Reply(status, *(out.decode(errors="replace") for out in (done.stdout, done.stderr)))

@@ -1,4 +1,4 @@
-"""The build that is running, or the one that somebody asks about."""
+"""The running build, or a build that the user describes with options."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ SOURCES = ("webhook", "api", "ui", "trigger_job", "pipeline_trigger", "schedule"
 
 @dataclass(frozen=True)
 class Build:
-    """All that selection knows of the world outside the repository: a job's environment."""
+    """A build, as the environment variables of its jobs describe it."""
 
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -30,7 +30,7 @@ class Build:
         labels: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
     ) -> Build:
-        """This build with other facts. Only a pull request has labels, so they imply one."""
+        """A copy with these facts replaced. Labels imply a pull request."""
         if labels and not pull_request:
             pull_request = self.pull_request or "1"
         facts = {
@@ -79,7 +79,7 @@ class Build:
 
     @property
     def branch(self) -> str | None:
-        """A fork's `main` must not pass for ours, so it gets Buildkite's optional prefix."""
+        """A fork's `main` reads as `owner:main`, so that no condition takes it for ours."""
         branch = self.get("BRANCH")
         if self.is_fork and branch in (self.default_branch, self.base_branch):
             owner, *name = _owner_and_name(self.get("PULL_REQUEST_REPO") or "")

@@ -5,17 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 
 from pipegen.catalog.files import FOLDERS, ProjectFiles, is_project_file
-from pipegen.git import Repository
+from pipegen.git import GitError, Repository
+from pipegen.tree import Tree
 
 
 def files_at(repository: Repository, commit: str, root: Path) -> ProjectFiles:
     """`root` is a folder of the work tree. Findings show the files as `commit:path`."""
     inside = root.resolve().relative_to(repository.top)
     prefix = "".join(f"{part}/" for part in inside.parts)
-    contents: dict[str, bytes] = {}
-    for folder in FOLDERS:
-        found = repository.read_tree(
-            commit, prefix + folder, lambda name: is_project_file(name.removeprefix(prefix))
-        )
-        contents |= {name.removeprefix(prefix): content for name, content in found.items()}
+    tree = Tree.of(repository, commit)
+    paths = (path for folder in FOLDERS for path in tree.files_below(prefix + folder))
+    wanted = [path for path in paths if is_project_file(path.removeprefix(prefix))]
+    found = tree.read(wanted)
+    if missing := next((path for path in wanted if path not in found), None):
+        raise GitError(f"{missing} at {commit[:12]} is not a file of this repository")
+    contents = {path.removeprefix(prefix): content for path, content in found.items()}
     return ProjectFiles(Path(f"{commit[:12]}:{prefix or '.'}"), contents)

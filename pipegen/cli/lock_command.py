@@ -1,6 +1,6 @@
 """Accept every pipeline as it is now, by writing platforms/pipegen.lock.
 
-The old lock is replaced whatever state it is in, so this also settles a merge conflict.
+The old lock is replaced whatever state it is in, so this also resolves a merge conflict.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def write_lock(project: Project) -> None:
 
 
 def _ask_for_union_merges(lock: Path) -> None:
-    """No layout lets git's usual merge take two insertions at one place."""
+    """Git's usual merge reports a conflict when two branches add lines at the same place."""
     path = lock.with_name(".gitattributes")
     old = _content(path).decode(errors="replace")
     if not any(line.split()[:1] == [lock.name] and "merge" in line for line in old.splitlines()):

@@ -10,15 +10,12 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from pipegen.cli.output import report, write_result
-from pipegen.cli.selection import add_selection_options, choose
+from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import open_project
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
-    )
-    add_selection_options(parser)
+    add_pipeline_arguments(parser)
     parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="default: yaml")
     parser.add_argument("-o", "--output", metavar="FILE", help="write to FILE, whole or not at all")
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
@@ -20,28 +20,26 @@ from pipegen.selection.choice import Choice
 from pipegen.selection.request import Change, Request
 
 if TYPE_CHECKING:
-    from pipegen.selection.overview import Survey
+    from pipegen.selection.overview import Overview
 
-_STAND_INS = ("branch", "tag", "source", "pull_request", "label", "env")
+_BUILD_OPTIONS = ("branch", "tag", "source", "pull_request", "label", "env")
 _BY_CHANGE = ("changed", "base", "changed_files")
 _NARROWING = ("only", "no_setup", "dedupe", "hardware", *_BY_CHANGE)
-_NAME_LIST: dict[str, Any] = {"action": "extend", "type": comma_separated}
+
+
+def add_pipeline_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
+    )
+    add_selection_options(parser)
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("levels and jobs")
-    group.add_argument(
-        "--level",
-        metavar="L[,L...]|auto",
-        help="the levels, or auto for those whose `when` is true",
-        **_NAME_LIST,
+    _add_list(
+        group, "--level", "L[,L...]|auto", "the levels, or auto for those whose `when` is true"
     )
-    group.add_argument(
-        "--only",
-        metavar="JOB,...",
-        help="only these jobs or groups, and what they depend on",
-        **_NAME_LIST,
-    )
+    _add_list(group, "--only", "JOB,...", "only these jobs or groups, and what they depend on")
     group.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
     group.add_argument(
         "--dedupe", action="store_true", help="run a job once if it is the same in two levels"
@@ -69,15 +67,16 @@ def add_selection_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="a pull request",
     )
-    group.add_argument(
-        "--label",
-        metavar="NAME,...",
-        help="the pull request's labels; implies --pull-request",
-        **_NAME_LIST,
-    )
+    _add_list(group, "--label", "NAME,...", "the pull request's labels; implies --pull-request")
     group.add_argument("--source", choices=SOURCES, metavar="NAME", help="such as schedule")
     group.add_argument(
         "--env", action="append", type=_assignment, metavar="NAME=VALUE", help="a variable"
+    )
+
+
+def _add_list(group: _ArgumentGroup, flag: str, metavar: str, description: str) -> None:
+    group.add_argument(
+        flag, action="extend", type=comma_separated, metavar=metavar, help=description
     )
 
 
@@ -93,27 +92,28 @@ def choose(project: Project, args: Namespace) -> Choice:
         raise UsageError(f"--level is required; choose from {known}")
     request = _request(project, args, platform)
     choice = selector.choose(project, request)
-    _report(choice.notes)
-    _require_a_build(args, request, bool(choice.levels))
+    _report(args, request, choice.notes, has_levels=bool(choice.levels))
     return choice
 
 
-def survey_of(project: Project, args: Namespace) -> Survey:
-    """What the options select on the platform that they name, or else on each."""
-    from pipegen.selection.overview import survey
+def overview_of(project: Project, args: Namespace) -> Overview:
+    """What the options select on the given platform, or on every platform."""
+    from pipegen.selection.overview import select_across
 
     if args.platform and (name := project.named_pipeline(args.platform)):
         raise UsageError(f"{name} has no levels; `pipegen render {name}` shows its steps")
     platforms = [project.platform(args.platform)] if args.platform else project.catalog.platforms
     request = _request(project, args)
-    found = survey(project, request, list(platforms))
-    _report(found.notes)
-    _require_a_build(args, request, any(found.decisions))
+    found = select_across(project, request, list(platforms))
+    _report(args, request, found.notes, has_levels=any(found.decisions))
     return found
 
 
+survey_of = overview_of
+
+
 def is_narrowed(args: Namespace) -> bool:
-    return any(_given(args, name) for name in (*_NARROWING, *_STAND_INS))
+    return any(_given(args, name) for name in (*_NARROWING, *_BUILD_OPTIONS))
 
 
 def _request(project: Project, args: Namespace, platform: str = "") -> Request:
@@ -122,9 +122,9 @@ def _request(project: Project, args: Namespace, platform: str = "") -> Request:
     if is_auto and len(args.level) > 1:
         raise UsageError("--level auto cannot be combined with other levels")
     by_change = any(_given(args, name) for name in _BY_CHANGE)
-    if not is_auto and not by_change and (idle := [n for n in _STAND_INS if _given(args, n)]):
+    if not is_auto and not by_change and (unused := [n for n in _BUILD_OPTIONS if _given(args, n)]):
         raise UsageError(
-            f"--{idle[0].replace('_', '-')} matters only to --level auto and --changed"
+            f"--{unused[0].replace('_', '-')} matters only to --level auto and --changed"
         )
     if args.hardware == "":
         raise UsageError("--hardware needs a name")
@@ -142,14 +142,11 @@ def _request(project: Project, args: Namespace, platform: str = "") -> Request:
     )
 
 
-def _report(notes: Iterable[str]) -> None:
+def _report(args: Namespace, request: Request, notes: Iterable[str], *, has_levels: bool) -> None:
+    """Print the notes. Refuse `--level auto` outside a build: an empty result would mislead."""
     for line in notes:
         note(line)
-
-
-def _require_a_build(args: Namespace, request: Request, has_levels: bool) -> None:
-    """An empty result would look like an answer, when in fact nothing was asked."""
-    is_described = request.build.is_known or any(_given(args, name) for name in _STAND_INS)
+    is_described = request.build.is_known or any(_given(args, name) for name in _BUILD_OPTIONS)
     if request.levels is None and not has_levels and not is_described:
         advice = "describe one with --branch, --label, --pull-request or --env"
         raise refusal("no-build", f"--level auto needs a Buildkite build; {advice}")

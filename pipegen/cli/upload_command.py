@@ -15,7 +15,7 @@ from argparse import ArgumentParser, Namespace
 from pipegen.buildkite.agent import DRY_RUN, NO_INTERPOLATION, Agent, AgentError, is_on
 from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.cli.output import note, report, write_result
-from pipegen.cli.selection import add_selection_options, choose
+from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import open_project
 from pipegen.selection.choice import Choice
 from pipegen.upload import annotation
@@ -25,10 +25,7 @@ from pipegen.upload.uploader import Uploader, describe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
-    )
-    add_selection_options(parser)
+    add_pipeline_arguments(parser)
     parser.add_argument(
         "--dry-run", action="store_true", help="print the uploads in order; needs no agent"
     )
@@ -65,10 +62,8 @@ def run(args: Namespace) -> int:
 def _show(batches: list[Fields], output_format: str) -> None:
     for number, batch in enumerate(batches, 1):
         note(describe(batch, number, len(batches)))
-    if output_format == "json":
-        write_result("".join(map(to_json, batches)))
-    else:
-        write_result("---\n".join(map(to_yaml, batches)))
+    separator, to_text = ("", to_json) if output_format == "json" else ("---\n", to_yaml)
+    write_result(separator.join(map(to_text, batches)))
 
 
 def _annotate(agent: Agent, choice: Choice) -> None:

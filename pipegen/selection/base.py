@@ -9,7 +9,7 @@ from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.git import GitError, Repository
 
 FETCH_SECONDS = 60
-"""For all the fetches of one run."""
+"""The time limit for all fetches of one run together."""
 
 _FIRST_DEPTH = "--depth=50"
 _DEEPER = ("--deepen=100", "--deepen=1000", "--unshallow")
@@ -23,7 +23,7 @@ class NoBaseError(Exception):
 class BaseFinder:
     def __init__(self, repository: Repository, *, fetch: bool) -> None:
         self._repository = repository
-        remotes = self._ask("remote").split()
+        remotes = self._repository.ask("remote").split()
         self._remote = "origin" if "origin" in remotes or not remotes else remotes[0]
         self._may_fetch = fetch and bool(remotes)
         self._deadline = time.monotonic() + FETCH_SECONDS
@@ -54,7 +54,7 @@ class BaseFinder:
 
     def _default_branch(self) -> str:
         prefix = f"refs/remotes/{self._remote}/"
-        if target := self._ask("symbolic-ref", "--quiet", f"{prefix}HEAD"):
+        if target := self._repository.ask("symbolic-ref", "--quiet", f"{prefix}HEAD"):
             return target.removeprefix(prefix)
         names = (USUAL_DEFAULT_BRANCH, "master")
         return next((name for name in names if self._copy_of(name)), USUAL_DEFAULT_BRANCH)
@@ -77,7 +77,7 @@ class BaseFinder:
             if is_hash:
                 self._fetch(*self._first_depth(), revision)
             elif self._is_shallow():
-                self._fetch(_DEEPER[0], head)  # for the likes of HEAD~3
+                self._fetch(_DEEPER[0], head)  # for a revision such as HEAD~3
         if not (commit := self._repository.commit(revision)):
             raise NoBaseError(f'"{revision}" ({role}) is not a commit of this clone')
         return self._merge_base(head, commit, commit, commit[:12] if is_hash else revision, role)
@@ -96,7 +96,7 @@ class BaseFinder:
         self, head: str, base: str, refspec: str, title: str, role: str
     ) -> tuple[str, str]:
         deeper = iter(_DEEPER)
-        while not (commit := self._ask("merge-base", base, head)):
+        while not (commit := self._repository.ask("merge-base", base, head)):
             if not self._is_shallow():
                 raise NoBaseError(f"HEAD shares no history with {title} ({role})")
             depth = next(deeper, None)
@@ -130,14 +130,7 @@ class BaseFinder:
         return True
 
     def _is_shallow(self) -> bool:
-        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+        return self._repository.ask("rev-parse", "--is-shallow-repository") == "true"
 
     def _is_branch_name(self, name: str) -> bool:
-        return bool(self._ask("check-ref-format", "--normalize", f"refs/heads/{name}"))
-
-    def _ask(self, *arguments: str) -> str:
-        """Git's answer, or nothing if it has none."""
-        try:
-            return self._repository.run(*arguments).decode(errors="surrogateescape").strip()
-        except GitError:
-            return ""
+        return bool(self._repository.ask("check-ref-format", "--normalize", f"refs/heads/{name}"))

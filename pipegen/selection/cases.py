@@ -15,7 +15,7 @@ from pipegen.selection.by_change import change_patterns
 from pipegen.selection.change import normalized
 from pipegen.selection.choice import Decision
 from pipegen.selection.levels import condition_findings
-from pipegen.selection.overview import Survey, name_fault, survey
+from pipegen.selection.overview import Overview, name_fault, select_across
 from pipegen.selection.request import Change, Request
 from pipegen.selection.selector import every_level
 from pipegen.yaml.location import Location
@@ -24,7 +24,7 @@ _RULE = "selection-test"
 
 
 def check_cases(project: Project) -> list[Finding]:
-    """Faults in the settings that selection reads or, if there are none, the cases that fail."""
+    """Errors in the selection settings. If there are none, the selection tests that fail."""
     findings = list(condition_findings(project))
     try:
         change_patterns(project)
@@ -56,12 +56,12 @@ class _Case:
     def findings(self) -> list[Finding]:
         if faults := list(self._faults()):
             return faults
-        found = survey(self._project, self._request(), self._platforms)
+        found = select_across(self._project, self._request(), self._platforms)
         decisions = {each.job: each for level in found.decisions.values() for each in level}
         return [*self._wrong_levels(found), *self._wrong_jobs(decisions)]
 
     def _faults(self) -> Iterator[Finding]:
-        """A case that cannot fail proves nothing."""
+        """Mistakes in the case itself, which could make it pass whatever is selected."""
         case = self._case
         if case.picks is None and case.runs_only is None and not (case.runs or case.skips):
             message = "the case expects nothing; give it picks, runs, skips or runs_only"
@@ -88,7 +88,7 @@ class _Case:
         levels = None if is_auto else tuple(self._project.levels(case.level))
         return Request("", levels, build, change)
 
-    def _wrong_levels(self, found: Survey) -> Iterator[Finding]:
+    def _wrong_levels(self, found: Overview) -> Iterator[Finding]:
         """A platform is not expected to pick a level that it lacks."""
         if self._case.picks is None:
             return
@@ -105,18 +105,18 @@ class _Case:
                 )
 
     def _wrong_jobs(self, decisions: dict[Job, Decision]) -> Iterator[Finding]:
-        def about(*names: str) -> list[Decision]:
+        def decisions_for(*names: str) -> list[Decision]:
             jobs = (job for name in names for plan in self._plans for job in matching(plan, name))
             return [decisions[job] for job in jobs if job in decisions]
 
         for place, name in self._names("runs", "runs_only"):
-            yield from _failures(place, (each for each in about(name) if not each.runs))
-            if not about(name):
+            yield from _failures(place, (each for each in decisions_for(name) if not each.runs))
+            if not decisions_for(name):
                 yield place.finding(_RULE, f'"{name}" does not run: no picked level has it')
         for place, name in self._names("skips"):
-            yield from _failures(place, (each for each in about(name) if each.runs))
+            yield from _failures(place, (each for each in decisions_for(name) if each.runs))
         if self._case.runs_only is not None:
-            allowed = {each.job for each in about(*self._case.runs_only)}
+            allowed = {each.job for each in decisions_for(*self._case.runs_only)}
             others = (
                 each for job, each in decisions.items() if does_work(job) and job not in allowed
             )

@@ -52,7 +52,7 @@ def change_from_list(name: str, content: bytes, folder: Path) -> Change:
     """`folder` is where the list's paths are likely to start."""
     files = _listed_files(name, content)
     change = Change(files, (f"{counted(len(files), 'file')} changed, as listed in {name}",))
-    if line := next((path for path in files if _runs_together(path, folder)), None):
+    if line := next((path for path in files if _holds_several_paths(path, folder)), None):
         return replace(change, doubt=f'{name} seems not to have one path a line: "{line[:80]}"')
     return change
 
@@ -65,8 +65,8 @@ def normalized(name: str, paths: Iterable[str]) -> tuple[str, ...]:
     return result
 
 
-def _runs_together(line: str, folder: Path) -> bool:
-    """`docs/a.md src/b.py`, as `echo $files` writes it, would pass for one file under docs/."""
+def _holds_several_paths(line: str, folder: Path) -> bool:
+    """`echo $files` writes `docs/a.md src/b.py`, which would count as one file under docs/."""
     later_words = re.findall(r"[^\s,]+", line)[1:]
     names_a_file = any(os.path.lexists(folder / word) for word in later_words)
     return names_a_file and not os.path.lexists(folder / line)

@@ -38,7 +38,7 @@ class Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `--level auto` makes of one level of a platform."""
+    """Whether `--level auto` picks one level of a platform, and why."""
 
     level: str
     picked: bool
@@ -53,7 +53,7 @@ def judge_levels(project: Project, platform: str, build: Build) -> list[Verdict]
 
 
 def require_conditions(catalog: Catalog, platform: str) -> None:
-    """Without any, `--level auto` would make every build empty and green."""
+    """Without a condition, `--level auto` would make every build empty and green."""
     scopes = (_scopes(catalog, platform, level) for level in catalog.levels)
     if not any(_condition(own, "when") or _parts(own) for own in scopes):
         message = (
@@ -82,13 +82,13 @@ def absence(catalog: Catalog, platform: str, level: str) -> str:
 
 
 def condition_findings(project: Project) -> Iterator[Finding]:
-    """The faults in all conditions, including those that no build has reached yet."""
+    """The errors in all conditions, also in those that this build does not evaluate."""
     catalog = project.catalog
     conditions = [_general_run_all(catalog)]
-    holders: list[Located[Any]] = [catalog.settings, *catalog.platforms.values()]
-    for holder in holders:
-        for name, level in holder.model.levels.items():
-            scope = [holder.child(level, "levels", name)]
+    files: list[Located[Any]] = [catalog.settings, *catalog.platforms.values()]
+    for file in files:
+        for name, level in file.model.levels.items():
+            scope = [file.child(level, "levels", name)]
             conditions += filter(None, (_condition(scope, f) for f in ("when", "run_all_when")))
             for part, condition in _parts(scope).items():
                 conditions.append(condition)
@@ -104,8 +104,8 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
     when = _condition(scopes, "when")
     if when and when.holds(build):
         if plan is None:
-            lack = absence(project.catalog, platform, level)
-            return Verdict(level, False, f"level {level} matches, but {lack}")
+            why = absence(project.catalog, platform, level)
+            return Verdict(level, False, f"level {level} matches, but {why}")
         return Verdict(level, True, f"level {level} matches: {when}")
     parts = {
         name: condition

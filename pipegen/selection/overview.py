@@ -1,4 +1,4 @@
-"""One request put to several platforms and levels, for looking at rather than for uploading."""
+"""What one request selects on several platforms and levels, for `list`, `explain` and `check`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pipegen.selection.selector import every_level, select
 
 
 @dataclass(frozen=True)
-class Survey:
+class Overview:
     request: Request
     platforms: Sequence[str]
     decisions: Mapping[tuple[str, str], Sequence[Decision]]
@@ -23,7 +23,7 @@ class Survey:
     notes: tuple[str, ...]
 
 
-def survey(project: Project, request: Request, platforms: Sequence[str]) -> Survey:
+def select_across(project: Project, request: Request, platforms: Sequence[str]) -> Overview:
     plans = [every_level(project, platform) for platform in platforms]
     raise_errors(
         Finding.unplaced("unknown-job", fault)
@@ -31,25 +31,25 @@ def survey(project: Project, request: Request, platforms: Sequence[str]) -> Surv
         if (fault := name_fault(plans, name))
     )
     decisions: dict[tuple[str, str], list[Decision]] = {}
-    said_of: dict[str, dict[str, None]] = {}
+    platforms_by_note: dict[str, dict[str, None]] = {}
     for own in _requests(request, plans):
         selection = select(project, own)
         for level in selection.plan.levels:
             found = [each for each in selection.decisions if each.job.level in (level, None)]
             decisions[own.platform, level] = found
         for note in selection.notes:
-            said_of.setdefault(note, {})[own.platform] = None
+            platforms_by_note.setdefault(note, {})[own.platform] = None
     if request.levels and not decisions:
-        said_of[f"no jobs at {', '.join(request.levels)}"] = dict.fromkeys(platforms)
+        platforms_by_note[f"no jobs at {', '.join(request.levels)}"] = dict.fromkeys(platforms)
     notes = (
-        note if len(speakers) == len(platforms) else f"{', '.join(speakers)}: {note}"
-        for note, speakers in said_of.items()
+        note if len(names) == len(platforms) else f"{', '.join(names)}: {note}"
+        for note, names in platforms_by_note.items()
     )
-    return Survey(request, platforms, decisions, tuple(notes))
+    return Overview(request, platforms, decisions, tuple(notes))
 
 
 def name_fault(plans: Sequence[Plan], name: str) -> str | None:
-    """What to say if none of the plans has such a job or group."""
+    """An error message if none of the plans has such a job or group."""
     if any(matching(plan, name) for plan in plans):
         return None
     hint = suggest(name, (step.name for plan in plans for step in walk(plan.entries)))
@@ -57,7 +57,7 @@ def name_fault(plans: Sequence[Plan], name: str) -> str | None:
 
 
 def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
-    """Levels are kept apart where they can be, since not all of them could share an upload."""
+    """One request for each level if possible, since some levels cannot share an upload."""
     for plan in plans:
         own = replace(request, platform=plan.platform)
         if request.levels is None:
@@ -65,3 +65,6 @@ def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
         elif levels := tuple(level for level in request.levels if level in plan.levels):
             batches = [levels] if request.dedupe else [(level,) for level in levels]
             yield from (replace(own, levels=batch) for batch in batches)
+
+
+Survey = Overview

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
@@ -30,8 +30,8 @@ class Record:
     part: PartName
     digest: str
     file: str = ""
-    """A job's file below `platforms/`, in a lock without totals. Files give the jobs their order,
-    whichever of two neighbouring additions a merge puts first."""
+    """The job's file below `platforms/`, only in a lock without totals. Jobs are ordered by
+    file, so a merge may put two new jobs of different files in either order."""
     line: int = field(default=1, compare=False)
 
 
@@ -49,22 +49,20 @@ def keeps_totals(project: Project) -> bool:
 
 
 def lock_of(project: Project, pipelines: Sequence[Pipeline]) -> Lock:
+    records = [record for each in pipelines for record in records_of(each.name, outline(each))]
     if keeps_totals(project):
-        return Lock(
-            tuple(map(total_of, pipelines)),
-            tuple(record for p in pipelines for record in records_of(p.name, outline(p))),
-        )
+        return Lock(tuple(map(total_of, pipelines)), tuple(records))
     prefix = f"{(project.files.root / 'platforms').as_posix()}/"
     jobs = project.catalog.jobs
     place = {name: index for index, name in enumerate(jobs)}
     placed, others = [], []
-    for pipeline in pipelines:
-        for record in records_of(pipeline.name, outline(pipeline)):
-            if pipeline.plan and record.part.role == "job":
-                file = jobs[record.part.name].definition.location.source.name.removeprefix(prefix)
-                placed.append(Record(record.pipeline, record.part, record.digest, file))
-            else:
-                others.append(record)
+    planned = {pipeline.name for pipeline in pipelines if pipeline.plan}
+    for record in records:
+        if record.pipeline in planned and record.part.role == "job":
+            file = jobs[record.part.name].definition.location.source.name
+            placed.append(replace(record, file=file.removeprefix(prefix)))
+        else:
+            others.append(record)
     placed.sort(key=lambda record: place[record.part.name])
     # Groups are in order of name, since their real order changes with their members.
     others.sort(key=lambda record: record.part if record.part.role == "group" else ("", ""))

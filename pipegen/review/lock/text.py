@@ -1,6 +1,6 @@
 """The lock as a file. Every pipegen must read every version up to its own: see docs/contracts.md.
 
-Each line stands alone, so a merge may interleave lines and lose nothing.
+No line depends on another, so a merge may mix lines from both sides and lose nothing.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def read_lock(name: str, content: bytes) -> Lock:
 
 
 def refuse_newer(name: str, content: bytes) -> None:
-    """Even one side of a conflict counts, or repairing the lock would downgrade it."""
+    """Looks at both sides of a merge conflict, so that a repair never lowers the version."""
     for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
         if (match := _VERSION.fullmatch(line.strip())) and int(match[1]) > VERSION:
             message = (
@@ -99,7 +99,7 @@ def _by_job(lock: Lock) -> list[list[str]]:
 
 
 def _title(record: Record) -> list[str]:
-    """Records with one title stand together, as one edit tends to change them all."""
+    """Records with the same title are written together, since one edit often changes them all."""
     role, name = record.part
     if record.file:
         return [name]
