@@ -37,13 +37,19 @@ class Glob:
         self._known: dict[tuple[frozenset[int], str], frozenset[int]] = {}
 
     def matches(self, path: str) -> bool:
+        return self._end in self._after(path)
+
+    def may_start_with(self, prefix: str) -> bool:
+        return bool(self._after(prefix))
+
+    def _after(self, text: str) -> frozenset[int]:
         states = self._start
-        for character in path:
+        for character in text:
             if (move := (states, character)) not in self._known:
                 self._known[move] = self._reach(list(self._follow(*move)))
             if not (states := self._known[move]):
-                return False
-        return self._end in states
+                break
+        return states
 
     def _follow(self, states: frozenset[int], character: str) -> Iterator[int]:
         for state in states:

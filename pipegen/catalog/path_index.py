@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
+from pipegen.buildkite.globs import compile_glob
 from pipegen.catalog.paths import PathPattern
 
 _CHARACTER_SET_OR_ESCAPE = re.compile(r"\\.?|\[(?:\\.|[^\]])*\]", re.DOTALL)
@@ -48,6 +49,17 @@ class PathIndex:
         first, others = self.paths[(chosen & -chosen).bit_length() - 1], chosen.bit_count() - 1
         return f"{first} and {others:,} more" if others else first
 
+    def has_glob(self, glob: str) -> bool:
+        """Whether the glob matches a whole path, which is how `if_changed` matches."""
+        glob = _composed(glob)
+        return any(compile_glob(glob).matches(self.paths[i]) for i in self._glob_candidates(glob))
+
+    def names_in(self, folder: str) -> list[str]:
+        """The files and folders directly in `folder`. The name of a folder ends in a slash."""
+        prefix = folder and f"{folder}/"
+        below = (self.paths[index].removeprefix(prefix) for index in self._starting_with(prefix))
+        return list(dict.fromkeys("".join(path.partition("/")[:2]) for path in below))
+
     def _matching(self, pattern: PathPattern) -> int:
         if pattern.text not in self._known:
             self._known[pattern.text] = self._find(replace(pattern, text=_composed(pattern.text)))
@@ -57,7 +69,7 @@ class PathIndex:
         below = self._starting_with(pattern.text and f"{pattern.text}/")
         found = self._exactly(pattern.text) | ((1 << len(below)) - 1) << below.start
         if pattern.is_glob:
-            for index in {i for shape in _shapes(pattern.text) for i in self._candidates(shape)}:
+            for index in self._glob_candidates(pattern.text):
                 found |= pattern.matches(self.paths[index]) << index
         return found
 
@@ -75,17 +87,22 @@ class PathIndex:
 
         return range(bisect_left(self.paths, prefix), bisect_right(self.paths, prefix, key=start))
 
+    def _glob_candidates(self, glob: str) -> set[int]:
+        return {index for shape in _shapes(glob) for index in self._candidates(shape)}
+
     def _candidates(self, shape: str) -> Iterator[int]:
-        """The paths that might match, found through the rarest part of the shape's plain text."""
+        """The paths that might match: those that have the rarest piece of text in the shape."""
         prefix, *stretches = re.split(r"[*?]+", shape)
         stretches = [stretch.lstrip("/") for stretch in stretches]  # `**/` can match nothing
         holders: list[Sequence[int]] = [self._starting_with(prefix)]
-        holders += (self._holders.get(part, ()) for text in stretches for part in _trigrams(text))
+        holders += (
+            self._by_trigram.get(part, ()) for text in stretches for part in _trigrams(text)
+        )
         longest = max(stretches, key=len, default="")
         return (index for index in min(holders, key=len) if longest in self.paths[index])
 
     @cached_property
-    def _holders(self) -> dict[str, list[int]]:
+    def _by_trigram(self) -> dict[str, list[int]]:
         holders: dict[str, list[int]] = {}
         for index, path in enumerate(self.paths):
             for part in _trigrams(path):

@@ -30,6 +30,12 @@ class PathPattern:
             return True
         return self.is_glob and compile_glob(f"{self.text}{{,/**}}").matches(path)
 
+    def may_match_below(self, folder: str) -> bool:
+        """For a submodule or a link, whose files git does not list."""
+        if self.matches(folder) or self.text.startswith(f"{folder}/"):
+            return True
+        return self.is_glob and compile_glob(self.text).may_start_with(f"{folder}/")
+
 
 class PathSets:
     """The `paths` of the settings."""

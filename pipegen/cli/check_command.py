@@ -24,9 +24,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     try:
-        project = Project.load(ProjectFiles.read(project_root(args)), chosen_schema(args))
+        schema = chosen_schema(args)
+        project = Project.load(ProjectFiles.read(project_root(args)), schema)
         pipelines = project.pipelines()
-        findings = check(project, pipelines)
+        findings = check(project, pipelines, schema)
     except PipegenError as error:
         pipelines, findings = [], tuple(redacted(error.findings))
     failed = has_errors(findings) or (args.strict and bool(findings))

@@ -16,11 +16,12 @@ from pathlib import Path
 from pipegen.cli.output import UsageError, json_text, note, report, write_result
 from pipegen.cli.workspace import chosen_schema, comma_separated, read_input
 from pipegen.findings import Finding, PipegenError, has_errors, in_order, suggest
-from pipegen.git import GitError, Repository
-from pipegen.rules.lint.files import lint, rule_names
-from pipegen.rules.tree import Tree
+from pipegen.rules.lint.files import lint
+from pipegen.rules.registry import rules_by_name
+from pipegen.rules.tracked import listed_tree, tree_around
 from pipegen.secrets import redacted
 from pipegen.source import Source
+from pipegen.tree import Tree
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,9 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     for name in args.ignore:
-        if name not in rule_names():
+        if name not in rules_by_name():
             raise UsageError(
-                f'"{name}" is no rule that can be ignored{suggest(name, rule_names())}'
+                f'"{name}" is not a rule that can be ignored{suggest(name, rules_by_name())}'
             )
     findings = [finding for finding in _findings(args) if finding.rule not in args.ignore]
     if args.format == "json":
@@ -60,29 +61,14 @@ def run(args: Namespace) -> int:
 
 def _findings(args: Namespace) -> Iterable[Finding]:
     """A file that cannot be read does not hide what is wrong with the others."""
-    listed = args.tracked_files and Tree(read_input(args.tracked_files).lines)
-    repository_around, tree_of = cache(_repository_around), cache(_tree_of)
+    listed = args.tracked_files and listed_tree(read_input(args.tracked_files).lines)
+    tree_of = cache(tree_around)
     sources: dict[Source, Tree | None] = {}
     unreadable: list[Finding] = []
     for name in dict.fromkeys(args.files):
         try:
             source = read_input(name)
-            sources[source] = listed or tree_of(repository_around(Path(name).absolute().parent))
+            sources[source] = listed or tree_of(Path(name).absolute().parent)
         except PipegenError as error:
             unreadable += error.findings
     return in_order([*redacted(unreadable), *lint(sources, chosen_schema(args))])
-
-
-def _repository_around(folder: Path) -> Repository | None:
-    try:
-        return Repository.around(folder)
-    except GitError:
-        return None
-
-
-def _tree_of(repository: Repository | None) -> Tree | None:
-    try:
-        tracked = repository.tracked_files() if repository else []
-    except GitError:
-        return None
-    return Tree(tracked) if tracked else None

@@ -5,26 +5,32 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipegen.buildkite.schema import Schema
 from pipegen.bundled import BUNDLED
 from pipegen.findings import Finding, PipegenError, in_order
-from pipegen.git import GitError, Repository
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.drift import drift
 from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
 from pipegen.review.lock.text import read_lock
 from pipegen.rules.project import check_project
+from pipegen.rules.tracked import tree_around
 from pipegen.secrets import redacted
 from pipegen.selection.cases import check_cases
 from pipegen.source import read_bytes
 
 
-def check(project: Project, pipelines: Sequence[Pipeline]) -> tuple[Finding, ...]:
+def check(
+    project: Project, pipelines: Sequence[Pipeline], schema: Schema | None = None
+) -> tuple[Finding, ...]:
     """`pipelines` are all of the project's."""
+    root = project.files.root
+    # The paths in the example are made up.
+    tree = None if root.resolve() == BUNDLED.resolve() else tree_around(root)
     return in_order(
         [
             *redacted(project.warnings),
-            *check_project(project, pipelines, _tracked_files(project.files.root)),
+            *check_project(project, pipelines, tree, schema),
             *check_cases(project),
             *check_lock(project, pipelines),
         ]
@@ -55,13 +61,3 @@ def stored_lock(root: Path) -> Lock:
         message = "there is no lock; run `pipegen lock` and commit the file"
         raise PipegenError([Finding(path.as_posix(), 1, 1, "error", "no-lock", message)])
     return read_lock(path.as_posix(), read_bytes(path))
-
-
-def _tracked_files(root: Path) -> list[str] | None:
-    """None outside git, and for the example, whose paths are made up."""
-    if root.resolve() == BUNDLED.resolve():
-        return None
-    try:
-        return Repository.around(root).tracked_files()
-    except GitError:
-        return None

@@ -15,8 +15,7 @@ from pipegen.findings import Finding, counted, suggest
 from pipegen.plan.model import Job
 from pipegen.project import Project
 from pipegen.rules import field_values
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
-from pipegen.rules.verdicts import UNUSED_WAIVER
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -30,11 +29,13 @@ def read_contracts(project: Project, taken: Collection[str], findings: list[Find
     for name, model in settings.model.contracts.items():
         contract = _Contract(name, model, settings.location.at("contracts", name), project)
         faults = list(contract.faults())
-        if name in taken or name == UNUSED_WAIVER:
+        if name in taken:
             faults.append((contract.location, f'"{name}" is already the name of a rule'))
         findings += [location.finding("bad-contract", message) for location, message in faults]
         if not faults:
-            rules.append(Rule(name, "error", contract.check))
+            rules.append(
+                Rule(name, "error", model.reason or "A contract of the project", contract.check)
+            )
     return rules
 
 
@@ -63,15 +64,17 @@ class _Contract:
                 message = f'unknown platform "{name}"{suggest(name, platforms)}'
                 yield self.location.at("counterpart_on", index), message
 
-    def check(self, upload: Upload) -> Iterator[Alarm]:
+    def check(self, upload: Upload, report: Report) -> None:
         chosen = {s: s.planned for s in upload.jobs if s.planned and self._selects(s.planned)}
-        alarms = list(self._over_caps(chosen))
+        self._over_caps(chosen, report)
         for subject, job in chosen.items():
-            alarms += self._wrong_fields(subject, job)
-            alarms += self._wrong_commands(subject)
-            alarms += self._missing_counterparts(subject, job)
-        reason = f": {self.model.reason}" if self.model.reason else ""
-        return (alarm._replace(message=alarm.message + reason) for alarm in alarms)
+            self._wrong_fields(subject, job, report)
+            self._wrong_commands(subject, report)
+            self._missing_counterparts(subject, job, report)
+
+    @property
+    def _why(self) -> str:
+        return f": {self.model.reason}" if self.model.reason else ""
 
     @cached_property
     def _all_jobs(self) -> list[Job]:
@@ -86,13 +89,14 @@ class _Contract:
     def _selects(self, job: Job) -> bool:
         selector = self.model.match or Selector()
         return not job.is_setup and all(
-            _matches(value, getattr(selector, what)) for what, value in _traits(job).items()
+            _matches(value, getattr(selector, what))
+            for what, value in _selector_values(job).items()
         )
 
     def _selector_faults(self) -> Iterator[tuple[Location, str]]:
         is_misspelt = False
         for what, patterns in (self.model.match or Selector()).given().items():
-            known = sorted({_traits(job)[what] for job in self._all_jobs} - {""})
+            known = sorted({_selector_values(job)[what] for job in self._all_jobs} - {""})
             for index, pattern in enumerate(patterns):
                 if not any(_matches(value, [pattern]) for value in known):
                     is_misspelt = True
@@ -101,39 +105,44 @@ class _Contract:
         if self.model.match and not is_misspelt and not any(map(self._selects, self._all_jobs)):
             yield self.location.at("match"), "no job matches all of this"
 
-    def _wrong_fields(self, subject: Subject, job: Job) -> Iterator[Alarm]:
+    def _wrong_fields(self, subject: Subject, job: Job, report: Report) -> None:
         for is_required, fields in ((True, self.model.require), (False, self.model.forbid)):
             for field, wanted in fields.items():
                 path = field_values.path_of(field)
                 value = field_values.value_at(path, subject, job)
                 if not field_values.obeys(value, wanted, is_required):
                     complaint = field_values.complaint(field, value, wanted, is_required)
-                    yield Alarm(subject.at(*path), f'"{job.name}" {complaint}', (subject,))
+                    report(subject.at(*path), f'"{job.name}" {complaint}{self._why}', subject)
 
-    def _wrong_commands(self, subject: Subject) -> Iterator[Alarm]:
+    def _wrong_commands(self, subject: Subject, report: Report) -> None:
         script = "\n".join(subject.lines.values())
         try:
             for pattern in self.model.require_command:
                 if not _search(pattern, script):
                     message = f'no command of "{subject.name}" matches /{pattern}/'
-                    yield Alarm(subject.at("commands"), message, (subject,))
+                    report(subject.at("commands"), message + self._why, subject)
             for pattern in self.model.forbid_command:
                 if found := _search(pattern, script):
                     message = f'a command of "{subject.name}" matches the forbidden /{pattern}/'
-                    yield Alarm(subject.at_command(found[0]), message, (subject,), found[0])
+                    report(
+                        subject.at_command(found[0]),
+                        message + self._why,
+                        subject,
+                        containing=found[0],
+                    )
         except TimeoutError:
-            yield Alarm(self.location, f"a pattern takes over the limit of {_MATCH_SECONDS:g} s")
+            report(self.location, f"a pattern takes over the limit of {_MATCH_SECONDS:g} s")
 
-    def _missing_counterparts(self, subject: Subject, job: Job) -> Iterator[Alarm]:
+    def _missing_counterparts(self, subject: Subject, job: Job, report: Report) -> None:
         placement = self.project.expansion.placements[job.name]
         for platform in map(str.lower, self.model.counterpart_on):
             if (platform, job.name) not in self._covered and platform not in placement.unsupported:
                 message = f'"{job.name}" neither runs on {platform} nor is `unsupported` there'
-                yield Alarm(subject.at(), message, (subject,))
+                report(subject.at(), message + self._why, subject)
 
-    def _over_caps(self, chosen: Mapping[Subject, Job]) -> Iterator[Alarm]:
+    def _over_caps(self, chosen: Mapping[Subject, Job], report: Report) -> None:
         counts = {subject: copies(subject.step.fields) for subject in chosen}
-        yield from self._over_cap("max_jobs", "job", counts)
+        self._over_cap("max_jobs", "job", counts, report)
         if self.model.max_gpu_minutes is None:
             return
         minutes = {}
@@ -144,28 +153,25 @@ class _Contract:
                 if not timeout or isinstance(subject.step.fields.get("parallelism"), str):
                     lacks = "number of shards" if timeout else "timeout"
                     message = f'"{job.name}" has no fixed {lacks}, so its GPU-minutes have no bound'
-                    yield Alarm(subject.at(), message, (subject,))
-        yield from self._over_cap("max_gpu_minutes", "GPU-minute", minutes)
+                    report(subject.at(), message + self._why, subject)
+        self._over_cap("max_gpu_minutes", "GPU-minute", minutes, report)
 
-    def _over_cap(self, cap: str, unit: str, shares: Mapping[Subject, int]) -> Iterator[Alarm]:
-        """A job with a waiver does not count. Its waiver is in use while all together are over."""
+    def _over_cap(self, cap: str, unit: str, shares: Mapping[Subject, int], report: Report) -> None:
+        """A job with a waiver does not count. Its waiver is in use while the full sum is over."""
         most = getattr(self.model, cap)
         if most is None or sum(shares.values()) <= most:
             return
         waived = tuple(s for s in shares if s.planned and s.planned.spec.waives(self.name))
         total = sum(shares.values()) - sum(shares[subject] for subject in waived)
         verb = "is" if total == 1 else "are"
-        alarm = Alarm(
-            self.location.at(cap), f"{counted(total, unit)} {verb} over the cap of {most}"
-        )
+        message = f"{counted(total, unit)} {verb} over the cap of {most}{self._why}"
         if waived:
-            yield alarm._replace(subjects=waived)
+            report(self.location.at(cap), message, *waived)
         if total > most:
-            yield alarm
+            report(self.location.at(cap), message)
 
 
-def _traits(job: Job) -> dict[str, str]:
-    """By the fields of a `Selector`."""
+def _selector_values(job: Job) -> dict[str, str]:
     group, level = job.spec.group or "", job.level or ""
     return {"platform": job.platform, "level": level, "group": group, "name": job.name}
 

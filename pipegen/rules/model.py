@@ -1,21 +1,25 @@
-"""What a rule is given and what it gives back. Neither says whether `check` or `lint` runs it."""
+"""What a rule is, and what it is given. The same types serve `check` and `lint`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pipegen.buildkite.interpolation import InterpolationError, interpolate, variables
+from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import KeyPath
-from pipegen.findings import Finding, Severity
+from pipegen.findings import Severity
 from pipegen.plan.model import Job
-from pipegen.rules.tree import Tree
+from pipegen.project import Project
+from pipegen.render.pipeline import Pipeline
 from pipegen.shell.parser import parse
 from pipegen.shell.programs import Options, Shell
+from pipegen.source import Source
+from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -55,7 +59,7 @@ class BuildEnv:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A step or group, with what its author wrote where a template may have reshaped it."""
+    """A step or group. Its commands are the ones that the author wrote, before any template."""
 
     step: Step
     name: str
@@ -67,7 +71,7 @@ class Subject:
     """Whether upload expands `$X` in `commands`."""
     before: Sequence[str] = ()
     after: Sequence[str] = ()
-    """Like `before`, lines of the harness, which upload never expands."""
+    """Upload never expands `before` and `after`."""
     sources: Sequence[PathPattern] = ()
     planned: Job | None = None
     """The catalogue's job, if the step comes from one."""
@@ -82,7 +86,7 @@ class Subject:
 
     @property
     def lines(self) -> dict[KeyPath, str]:
-        """All that the job runs, as written and in order, by where it stands."""
+        """All the job's commands, as written and in order, by field and index."""
         fields = {"before": self.before, "commands": self.commands, "after": self.after}
         return {(name, at): line for name in fields for at, line in enumerate(fields[name])}
 
@@ -105,7 +109,7 @@ class Subject:
 
     @cached_property
     def script(self) -> str:
-        """What the shell gets whose status is the job's."""
+        """The script whose exit status is the job's, as the shell receives it."""
         text = "\n".join(self.commands)
         return "\n".join((*self.before, self.build_env.expand(text) if self.interpolated else text))
 
@@ -130,21 +134,53 @@ class Upload:
         return (subject for subject in self.subjects if subject.step.kind == "command")
 
 
-class Alarm(NamedTuple):
-    location: Location
-    message: str
-    subjects: tuple[Subject, ...] = ()
-    """The steps whose waiver would silence it."""
-    containing: str = ""
+@dataclass(frozen=True, eq=False)
+class ProjectScope:
+    """A whole project, for a rule that needs more than one pipeline."""
 
-    def finding(self, rule: str, severity: Severity) -> Finding:
-        return self.location.finding(rule, self.message, severity, containing=self.containing)
+    project: Project
+    uploads: Mapping[Pipeline, Upload]
+    tree: Tree | None
+    schema: Schema
+
+
+class Line(NamedTuple):
+    """A place in a file that is not YAML, such as a script."""
+
+    source: Source
+    line: int
+    column: int = 1
+
+
+class Report(Protocol):
+    """A rule calls this for each mistake. A waiver on any of `steps` silences the finding.
+
+    `containing` points at some text inside the value, and `on_key` at its key. `severity` takes
+    the place of the rule's own, unless the project has chosen one.
+    """
+
+    def __call__(
+        self,
+        place: Location | Line,
+        message: str,
+        *steps: Subject,
+        containing: str = "",
+        on_key: bool = False,
+        severity: Severity | None = None,
+    ) -> None: ...
 
 
 class Rule(NamedTuple):
     name: str
     severity: Severity
-    """In a project that sets none: an error if a job would not do what it says."""
-    check: Callable[[Upload], Iterable[Alarm]]
+    """For `check`, unless the project chooses another."""
+    description: str
+    """What the rule finds, in a few words. The manual and `--help` show it."""
+    check: Callable[[Upload, Report], None] | None = None
+    """Called for each pipeline, by `check` and by `lint`."""
+    check_project: Callable[[ProjectScope, Report], None] | None = None
+    """Called once, by `check` only."""
+    needs_tree: bool = False
+    """Whether the rule misses findings when the repository's files are unknown."""
     stops_upload: bool = False
     """Whether Buildkite refuses such a pipeline. Only then is it an error for `lint`."""

@@ -1,84 +1,83 @@
-"""The rules and contracts, on every pipeline of a project."""
+"""Run the rules and the contracts on every pipeline of a project."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pipegen.buildkite.schema import official_schema
-from pipegen.catalog.load import Catalog
+from pipegen.buildkite.schema import Schema, official_schema
+from pipegen.catalog.load import Located
 from pipegen.catalog.policy import SCHEMA_WAIVER
-from pipegen.findings import Finding, Severity, in_order
+from pipegen.catalog.settings import Settings
+from pipegen.findings import Finding, in_order, suggest
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.rules import shared_build
-from pipegen.rules.checks import all_rules
-from pipegen.rules.checks.dead_path import dead_patterns
+from pipegen.rules.collector import Collector
 from pipegen.rules.contracts import read_contracts
-from pipegen.rules.model import Alarm, Upload
+from pipegen.rules.model import ProjectScope
+from pipegen.rules.registry import UNUSED_WAIVER, all_rules
 from pipegen.rules.subjects import of_pipeline
-from pipegen.rules.tree import Tree
-from pipegen.rules.verdicts import Verdicts
 from pipegen.secrets import redacted
-
-_PROJECT_RULES: dict[str, Severity] = {
-    "duplicate-key": "error",
-    "build-size": "warning",
-    SCHEMA_WAIVER: "error",
-}
+from pipegen.tree import Tree
+from pipegen.yaml.location import Location
 
 
 def check_project(
-    project: Project, pipelines: Sequence[Pipeline], tracked_files: Sequence[str] | None
+    project: Project, pipelines: Sequence[Pipeline], tree: Tree | None, schema: Schema | None = None
 ) -> list[Finding]:
-    """`tracked_files` are paths from the top of the repository; None outside one."""
-    # A repository in which nothing has been added yet says nothing about paths.
-    tree = Tree(tracked_files) if tracked_files else None
-    uploads = {pipeline: of_pipeline(pipeline, tree) for pipeline in pipelines}
-    findings = [warning for pipeline in pipelines for warning in pipeline.warnings]
-
     settings = project.catalog.settings
-    built_in = _PROJECT_RULES | {rule.name: rule.severity for rule in all_rules()}
+    chosen = settings.model.rules
+    findings = [warning for pipeline in pipelines for warning in pipeline.warnings]
+    built_in = [rule.name for rule in all_rules()]
     contracts = read_contracts(project, built_in, findings)
-    own: dict[str, Severity] = dict.fromkeys(settings.model.contracts, "error")
-    verdicts = Verdicts(settings, own | built_in)
-    for pipeline, upload in uploads.items():
-        for rule in (*all_rules(), *contracts):
-            verdicts.add(rule.name, rule.check(upload), pipeline.name)
-        verdicts.add(SCHEMA_WAIVER, _let_past_the_schema(upload))
-    _check_shared_builds(project.catalog, uploads, verdicts)
-    verdicts.add("dead-path", _dead_settings(project, tree) if tree else ())
+    rules = [rule for rule in (*all_rules(), *contracts) if chosen.get(rule.name) != "off"]
 
-    jobs = [job.planned for pipeline in pipelines for job in pipeline.jobs if job.planned]
-    findings += verdicts.findings()
-    findings += verdicts.waiver_findings(jobs, [] if tree else ["dead-path"])
+    uploads = {pipeline: of_pipeline(pipeline, tree) for pipeline in pipelines}
+    scope = ProjectScope(project, uploads, tree, schema or official_schema())
+    collector = Collector({name: value for name, value in chosen.items() if value != "off"})
+    for rule in rules:
+        for pipeline, upload in uploads.items():
+            if rule.check:
+                rule.check(upload, collector.reporter(rule, pipeline.name))
+        if rule.check_project:
+            rule.check_project(scope, collector.reporter(rule))
+
+    waivers = _waivers(pipelines)
+    # A rule that could not see the repository may need its waivers where it can.
+    finished = {rule.name for rule in rules if tree or not rule.needs_tree}
+    for place, (name, reason) in waivers.items():
+        if (
+            {name, UNUSED_WAIVER.name} <= finished
+            and reason
+            and place not in collector.used_waivers
+        ):
+            message = f"{name} finds nothing here; remove the waiver"
+            collector.reporter(UNUSED_WAIVER)(place, message, on_key=True)
+    findings += collector.findings()
+    findings += _policy_errors(settings, waivers, [*settings.model.contracts, *built_in])
     return redacted(in_order(findings), (pipeline.document for pipeline in pipelines))
 
 
-def _check_shared_builds(
-    catalog: Catalog, uploads: Mapping[Pipeline, Upload], verdicts: Verdicts
-) -> None:
-    limit = catalog.settings.model.job_limits.per_build
-    for name, platform in catalog.platforms.items():
-        levels = {
-            p.name: upload for p, upload in uploads.items() if p.plan and p.plan.platform == name
-        }
-        verdicts.add("duplicate-key", shared_build.shared_keys(levels))
-        verdicts.add("build-size", shared_build.build_size(levels, limit, platform.location))
+def _waivers(pipelines: Sequence[Pipeline]) -> dict[Location, tuple[str, str]]:
+    """The rule and the reason of each waiver, by where it is written."""
+    jobs = (job.planned for pipeline in pipelines for job in pipeline.jobs if job.planned)
+    return {
+        job.layers.locate("waive", name): (name, reason.strip())
+        for job in jobs
+        for name, reason in (job.spec.waive or {}).items()
+    }
 
 
-def _let_past_the_schema(upload: Upload) -> Iterator[Alarm]:
-    """Rendering has honoured these waivers. This tells whether they are still needed."""
-    for subject in upload.subjects:
-        if subject.planned and subject.planned.spec.waives(SCHEMA_WAIVER):
-            for problem in official_schema().step_problems(subject.step):
-                yield Alarm(subject.at(), problem.message, (subject,))
-
-
-def _dead_settings(project: Project, tree: Tree) -> Iterator[Alarm]:
-    """`changes.ignore` is left out: an entry there that matches nothing loses no run."""
-    settings = project.catalog.settings
-    if changes := settings.model.changes:
-        location = settings.location.at("changes", "run_all")
-        yield from dead_patterns(
-            project.expansion.path_sets.expand(changes.run_all, location), tree
-        )
+def _policy_errors(
+    settings: Located[Settings], waivers: Mapping[Location, tuple[str, str]], known: Collection[str]
+) -> Iterator[Finding]:
+    """Mistakes in `rules` and `waive` themselves."""
+    chosen = {settings.location.at("rules", name): name for name in settings.model.rules}
+    for place, name in (chosen | {place: name for place, (name, _) in waivers.items()}).items():
+        if name not in known:
+            message = f'there is no rule or contract "{name}"{suggest(name, known)}'
+            yield place.finding("unknown-rule", message, on_key=True)
+        elif place in waivers and not waivers[place][1]:
+            yield place.finding("bad-waiver", f"say why {name} is waived", on_key=True)
+        elif place in chosen and name == SCHEMA_WAIVER:
+            message = "the schema holds for the project; waive it on the job that needs that"
+            yield place.finding("bad-value", message, on_key=True)

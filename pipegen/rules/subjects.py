@@ -11,9 +11,9 @@ from pipegen.data import KeyPath, listed
 from pipegen.plan.model import Job
 from pipegen.render.harness.request import Request
 from pipegen.render.pipeline import Pipeline
-from pipegen.rules.model import BuildEnv, Subject, Upload
-from pipegen.rules.tree import Tree
+from pipegen.rules.model import BuildEnv, ProjectScope, Subject, Upload
 from pipegen.shell.programs import Options
+from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -36,6 +36,18 @@ def of_pipeline(pipeline: Pipeline, tree: Tree | None) -> Upload:
     return replace(upload, subjects=subjects)
 
 
+def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, Subject]]:
+    """The steps of a build that runs every level, each with the name of its pipeline.
+
+    Each level's pipeline has the setup steps and their groups, but the build has them only once.
+    """
+    levels = [(p, u) for p, u in scope.uploads.items() if p.plan and p.plan.platform == platform]
+    for index, (pipeline, upload) in enumerate(levels):
+        setup = [s.step for s in upload.subjects if index and s.planned and s.planned.is_setup]
+        repeated = {step.path for own in setup for step in (own, own.group) if step}
+        yield from ((pipeline.name, s) for s in upload.subjects if s.step.path not in repeated)
+
+
 def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> Subject:
     commands = [as_text(line) for line in listed(step.get("commands"))]
     options = next(_shell_options(step, build_env), Options(errexit=True))
@@ -45,7 +57,7 @@ def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: Build
 
 
 def _shell_options(step: Step, build_env: BuildEnv) -> Iterator[Options]:
-    """Where a step asks for another shell than the agent's `bash -e -c`."""
+    """The options of a shell that the step uses in place of the agent's `bash -e -c`."""
     for name, config in plugins(step.fields):
         if "docker" in name and isinstance(config, dict) and isinstance(config.get("shell"), list):
             yield Options().after([as_text(word) for word in config["shell"]])
@@ -55,7 +67,7 @@ def _shell_options(step: Step, build_env: BuildEnv) -> Iterator[Options]:
 
 
 def _as_written(subject: Subject, job: Job) -> Subject:
-    """A harness or a wrapper hides the job's own commands, and they are what the rules judge."""
+    """The rules judge the job's own commands, which a harness or a wrapper would hide."""
     return replace(
         subject,
         name=job.name,

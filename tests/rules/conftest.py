@@ -7,6 +7,7 @@ import yaml
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import Project
 from pipegen.rules.project import check_project
+from pipegen.rules.tracked import listed_tree
 
 
 @pytest.fixture
@@ -42,6 +43,6 @@ def check(project, monkeypatch):
         project.jobs(defaults + dedent(jobs).removeprefix("\n"))
         project.write("platforms/pipegen.yml", settings + dedent(more_settings).removeprefix("\n"))
         loaded = Project.load(ProjectFiles.read(Path()))
-        return check_project(loaded, loaded.pipelines(), tracked)
+        return check_project(loaded, loaded.pipelines(), listed_tree(tracked) if tracked else None)
 
     return run

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pipegen.rules.checks import all_rules
+from pipegen.rules.registry import all_rules
 from tests.support.paths import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
@@ -26,10 +26,18 @@ def test_a_rules_examples(lint, check, rule, failing, clean):
     assert rules_broken(clean) == []
 
 
-def test_every_rule_has_examples_and_its_severity_in_the_table():
-    for rule in all_rules():
-        assert rule.name in [name for name, _, _ in EXAMPLES]
-        assert re.search(rf"^\| \[`{rule.name}`\].* \| {rule.severity} \|$", PAGE, re.MULTILINE)
+def test_the_table_is_the_registry():
+    """The failure shows the rows to paste into the page."""
+    rows = "".join(
+        f"| [`{rule.name}`](#{rule.name}) | {rule.description} | {rule.severity} |\n"
+        for rule in sorted(all_rules(), key=lambda rule: (rule.severity, rule.name))
+    )
+    assert f"|---|\n{rows}\n" in PAGE, rows
+
+
+@pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
+def test_every_rule_has_a_section(rule):
+    assert f"\n### {rule.name}\n" in PAGE
 
 
 def test_the_contracts_hold_for_a_job_that_keeps_them(check):

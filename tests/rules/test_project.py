@@ -5,13 +5,14 @@ import pytest
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import Project
 from pipegen.rules.project import check_project
+from pipegen.rules.tracked import listed_tree
 from tests.support.paths import REPOSITORY
 
 
 @pytest.mark.parametrize("root", [".", "pipegen/starter"])
 def test_the_example_and_the_starter_are_clean(root):
     project = Project.load(ProjectFiles.read(Path(REPOSITORY, root), ["platforms"]))
-    assert check_project(project, project.pipelines(), ["README.md"]) == []
+    assert check_project(project, project.pipelines(), listed_tree(["README.md"])) == []
 
 
 def test_a_key_that_two_levels_share(check):

@@ -5,6 +5,7 @@ from collections import Counter
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import Project
 from pipegen.rules.project import check_project
+from pipegen.rules.tracked import listed_tree
 
 
 def lint(folder, *arguments):
@@ -60,7 +61,9 @@ def test_the_same_defects_after_import(folder, shared):
     tracked = (omni / "tracked-files.txt").read_text(encoding="utf-8").splitlines()
 
     found = {
-        pipeline.name: Counter(f.rule for f in check_project(project, [pipeline], tracked))
+        pipeline.name: Counter(
+            f.rule for f in check_project(project, [pipeline], listed_tree(tracked))
+        )
         for pipeline in project.pipelines()
     }
     assert found == {

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
 from pipegen.data import listed
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 
 # Habits from the shell and from other glob languages.
 _HABITS = {
@@ -27,13 +26,13 @@ _SEVERAL = re.compile(r",|\n|\*[^\s*]*\s+\S*[*/]")
 _RUN_TIME_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         field = "artifacts" if "artifacts" in job.step.fields else "artifact_paths"
         for index, entry in enumerate(listed(job.step.fields.get(field))):
             for glob in artifact_globs(entry):
                 if fault := _fault(glob, job):
-                    yield Alarm(job.at(field, index), f'"{glob}" {fault}', (job,))
+                    report(job.at(field, index), f'"{glob}" {fault}', job)
 
 
 def _fault(written: str, job: Subject) -> str | None:
@@ -77,4 +76,6 @@ def _folders_made(job: Subject) -> set[str]:
     return {word.rstrip("/") for command in commands for word in command.words[1:]}
 
 
-RULE = Rule("artifact-glob", "error", check)
+RULE = Rule(
+    "artifact-glob", "error", "An artifact glob that cannot match as Buildkite reads it", check
+)

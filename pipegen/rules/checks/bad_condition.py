@@ -7,18 +7,18 @@ from typing import Any
 
 from pipegen.buildkite.conditions import condition_fault
 from pipegen.data import KeyPath, listed
-from pipegen.rules.model import Alarm, Rule, Upload
+from pipegen.rules.model import Report, Rule, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     notify = {"notify": upload.document.get("notify")}
     for location, fault in _faults(notify, upload.locate, upload):
-        yield Alarm(location, fault)
+        report(location, fault)
     for subject in upload.subjects:
         for location, fault in _faults(subject.step.fields, subject.locate, upload):
-            yield Alarm(location, fault, (subject,))
+            report(location, fault, subject)
 
 
 def _faults(
@@ -35,4 +35,10 @@ def _faults(
             yield locate(path), f"if: {fault}"
 
 
-RULE = Rule("bad-condition", "error", check, stops_upload=True)
+RULE = Rule(
+    "bad-condition",
+    "error",
+    "An `if` or `when` that Buildkite cannot evaluate",
+    check,
+    stops_upload=True,
+)

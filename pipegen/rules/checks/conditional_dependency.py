@@ -1,8 +1,7 @@
-"""A dependency that its condition leaves out counts as passed, so its dependant runs anyway."""
+"""A step that its condition leaves out counts as passed, so the steps that need it still run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 
 from pipegen.data import listed
@@ -14,11 +13,11 @@ from pipegen.rules.implication import (
     of_branches,
     of_condition,
 )
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.yaml.scalars import as_text
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     expand = upload.build_env.expand
     by_key = {expand(s.step.key): s for s in upload.subjects if s.step.key is not None}
     members: dict[object, list[Subject]] = {}
@@ -38,7 +37,9 @@ def check(upload: Upload) -> Iterator[Alarm]:
         affected = (subject, *members.get(subject.step.path, ()))
         premise = runs(subject)
         needed = (by_key.get(expand(e.key)) for e in subject.step.edges if not e.allow_failure)
-        narrower = [s for s in needed if s and not _is_gate(s) and not implies(premise, runs(s))]
+        narrower = [
+            s for s in needed if s and not _is_optional_prompt(s) and not implies(premise, runs(s))
+        ]
         # Alternatives, such as one build for main and another for branches, cover for each other.
         if narrower and not implies(premise, Junction("||", tuple(map(runs, narrower)))):
             others = f" and {len(narrower) - 1} more" if len(narrower) > 1 else ""
@@ -46,16 +47,16 @@ def check(upload: Upload) -> Iterator[Alarm]:
                 f'"{subject.name}" also runs in builds that leave out its dependency '
                 f'"{narrower[0].name}"{others}; give it the same condition'
             )
-            yield Alarm(subject.at("depends_on"), message, affected)
+            report(subject.at("depends_on"), message, *affected)
 
 
-def _is_gate(subject: Subject) -> bool:
-    """A block step that stops only some builds is deliberate, unless an order hangs on it."""
+def _is_optional_prompt(subject: Subject) -> bool:
+    """A conditional block or input step is deliberate, unless it has dependencies of its own."""
     return subject.step.kind in ("block", "input") and not subject.step.edges
 
 
 def _when_it_runs(subject: Subject) -> Formula:
-    """`if_changed` is left out: to go on without what did not need to run is its purpose."""
+    """`if_changed` does not count, since later steps are meant to go on without such a step."""
     if subject.is_skipped:
         return NEVER
     parts: list[Formula] = []
@@ -67,4 +68,9 @@ def _when_it_runs(subject: Subject) -> Formula:
     return Junction("&&", tuple(parts))
 
 
-RULE = Rule("conditional-dependency", "warning", check)
+RULE = Rule(
+    "conditional-dependency",
+    "warning",
+    "A dependency that runs in fewer builds than the step that needs it",
+    check,
+)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 
 from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.steps import ALIASES, Step
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import listed
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
@@ -24,7 +23,7 @@ _NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | {
 _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     first: dict[tuple[int, str, str], Subject] = {}
     barriers = 0  # the same commands may well be needed again after a `wait`
     for job in upload.subjects:
@@ -35,7 +34,7 @@ def check(upload: Upload) -> Iterator[Alarm]:
         other = first.setdefault((barriers, group, _work(job.step)), job)
         if other is not job and _does_real_work(job):
             message = f'"{job.name}" does the same work as "{other.name}" at {other.at()}'
-            yield Alarm(job.at(), message, (job, other))
+            report(job.at(), message, job, other)
 
 
 def _work(step: Step) -> str:
@@ -55,4 +54,4 @@ def _does_real_work(job: Subject) -> bool:
     return not is_placeholder and not _KNOWS_ITS_NAME.search(job.script)
 
 
-RULE = Rule("duplicate-job", "warning", check)
+RULE = Rule("duplicate-job", "warning", "The same work twice in one pipeline", check)

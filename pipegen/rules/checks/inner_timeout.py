@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
-from pipegen.rules.model import Alarm, Rule, Upload
+from pipegen.rules.model import Report, Rule, Upload
 from pipegen.shell.programs import Shell, launched
 from pipegen.shell.syntax import Block, Command, Script
 
@@ -15,7 +14,7 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TAKES_A_VALUE = ("-s", "--signal", "-k", "--kill-after")
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         limit = job.number("timeout_in_minutes") or job.number("timeout")
         if not limit or "timeout" not in job.script:
@@ -28,7 +27,7 @@ def check(upload: Upload) -> Iterator[Alarm]:
                 f'`timeout` gives the commands of "{job.name}" {allowed:g} minutes, but the step '
                 f"stops them after {limit}; leave room for start-up and logs"
             )
-            yield Alarm(job.at(), message, (job,))
+            report(job.at(), message, job)
 
 
 def _seconds(shell: Shell, script: Script) -> float:
@@ -56,4 +55,6 @@ def _duration(command: Command) -> float:
     return 0
 
 
-RULE = Rule("inner-timeout", "warning", check)
+RULE = Rule(
+    "inner-timeout", "warning", "A `timeout` command with no room under the step's limit", check
+)

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pipegen.data import KeyPath
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.failures import Test, lost_failures
 from pipegen.shell.parser import parse
 from pipegen.shell.programs import Shell, test_run
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         for test, reason in lost_failures(_shell(job)):
             message = f'"{job.name}" passes even if `{_short(test)}` fails: {reason}'
             if job.planned and (path := _line_of(test, job)):
                 # A catalogue's job may have its commands from another file.
-                yield Alarm(job.at(*path), message, (job,), test[0])
+                report(job.at(*path), message, job, containing=test[0])
             else:
-                yield Alarm(job.at(), message, (job,))
+                report(job.at(), message, job)
 
 
 def _line_of(test: Test, job: Subject) -> KeyPath | None:
@@ -58,4 +58,4 @@ def _short(test: Test) -> str:
     return f"{runner} {next(plain, '')}".strip()
 
 
-RULE = Rule("masked-failure", "error", check)
+RULE = Rule("masked-failure", "error", "A test whose failure cannot fail the job", check)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from pipegen.rules.model import Alarm, Rule, Upload
+from pipegen.rules.model import Report, Rule, Upload
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     if upload.document.get("timeout_in_minutes"):
         return
     for job in upload.jobs:
         fields = job.step.fields
         if not (fields.get("timeout_in_minutes") or fields.get("timeout") or job.is_skipped):
-            yield Alarm(job.at(), f'"{job.name}" has no timeout_in_minutes', (job,))
+            report(job.at(), f'"{job.name}" has no timeout_in_minutes', job)
 
 
-RULE = Rule("no-timeout", "warning", check)
+RULE = Rule("no-timeout", "warning", "A job without `timeout_in_minutes`", check)

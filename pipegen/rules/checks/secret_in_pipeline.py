@@ -7,25 +7,25 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import has_variables, variables
 from pipegen.data import KeyPath, strings_with
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.secrets import SECRET_NAME, written_secrets
 from pipegen.yaml.location import Location
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
     for path, fragment, message in _leaks(top):
-        yield Alarm(upload.locate(path), message, (), fragment)
+        report(upload.locate(path), message, containing=fragment)
     for subject in upload.subjects:
         fields = {k: v for k, v in subject.step.fields.items() if k not in ("steps", "secrets")}
         for path, fragment, message in _leaks(fields):
-            yield Alarm(_place(subject, path, fragment), message, (subject,), fragment)
+            report(_place(subject, path, fragment), message, subject, containing=fragment)
 
 
 def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
-    """Each with its place, the text that gives it away, and what to say."""
+    """The path, the text to point at, and the message."""
     for path, what, value in written_secrets(fields):
         message = f"{what} is written into the pipeline; take it from `secrets` or an agent hook"
         yield path, value, message
@@ -38,11 +38,11 @@ def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
 
 
 def _place(subject: Subject, path: KeyPath, fragment: str) -> Location:
-    """A harness or a wrapper moves the commands, but they are still written where they were."""
+    """Where the author wrote the text. A harness or a wrapper may have moved it since."""
     location = subject.at(*path)
     is_written_there = location.path[-1:] == path[-1:] and location.exists()
     is_moved = path[0] == "commands" or (path[0] == "env" and not is_written_there)
     return subject.at_command(fragment) if subject.planned and is_moved else location
 
 
-RULE = Rule("secret-in-pipeline", "warning", check)
+RULE = Rule("secret-in-pipeline", "warning", "A secret in the uploaded pipeline", check)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.programs import assigned_by, only_prints, test_run
 
 _INDEX = r"\$\{?BUILDKITE_PARALLEL_JOB\b\}?"
@@ -22,16 +21,16 @@ _COUNTS_FROM_ONE = re.compile(rf"--(?:group|test-group)[= ]{_INDEX}(?!\S)|--shar
 _MAY_SHARD = re.compile(r"shard|split|group|partition|chunk|buildkite|bktec|\$", re.IGNORECASE)
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         text = "\n".join(c.text for c in job.shell.commands() if not only_prints(c))
         if job.step.fields.get("parallelism") is None:
             needed = _NEEDS_PARALLELISM.search(text)
             if needed and not _HAS_FALLBACK.search(job.script) and needed[1] not in job.env:
                 message = f'"{job.name}" reads {needed[1]}, which is unset without parallelism'
-                yield Alarm(job.at_command(needed[1]), message, (job,), needed[1])
+                report(job.at_command(needed[1]), message, job, containing=needed[1])
         elif fault := _fault(job, text):
-            yield Alarm(job.at("parallelism"), f'"{job.name}" {fault}', (job,))
+            report(job.at("parallelism"), f'"{job.name}" {fault}', job)
 
 
 def _fault(job: Subject, text: str) -> str | None:
@@ -71,4 +70,4 @@ def _runs_plain_pytest(job: Subject) -> bool:
     return bool(tests) and is_plain and not _MAY_SHARD.search(hints)
 
 
-RULE = Rule("shard-mismatch", "error", check)
+RULE = Rule("shard-mismatch", "error", "Shard options that disagree with `parallelism`", check)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from pipegen.buildkite.interpolation import Variable, has_variables, variables
 from pipegen.buildkite.interpolation import parse as parse_for_upload
 from pipegen.data import strings_with
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.parser import parse
 from pipegen.shell.programs import Shell, assigned_by
 from pipegen.yaml.scalars import as_text
@@ -24,15 +24,15 @@ _DOUBLED = re.compile(r"(?<![\\$])\$\$(?:[A-Za-z]\w*|[{(?])")
 _MARKED = re.compile("\ue000(\\w+)(\\??)\ue001")
 
 
-def check(upload: Upload) -> Iterator[Alarm]:
+def check(upload: Upload, report: Report) -> None:
     set_for_upload = _read_outside_commands(upload)
     for job in upload.jobs:
-        yield from _doubled_by_habit(job)
+        _doubled_by_habit(job, report)
         if job.interpolated and has_variables("\n".join(job.commands)):
-            yield from _expanded_early(job, set_for_upload)
+            _expanded_early(job, set_for_upload, report)
 
 
-def _doubled_by_habit(job: Subject) -> Iterator[Alarm]:
+def _doubled_by_habit(job: Subject, report: Report) -> None:
     text = "\n".join((*job.before, *(() if job.interpolated else job.commands), *job.after))
     if "$$" not in text or "pipeline upload" in text:  # for that upload, $$ is right
         return
@@ -43,10 +43,10 @@ def _doubled_by_habit(job: Subject) -> Iterator[Alarm]:
             f"the shell reads the $$ of {doubled} as its process id; "
             "write one $, since pipegen does the escaping"
         )
-        yield Alarm(job.at_command(doubled), message, (job,), doubled)
+        report(job.at_command(doubled), message, job, containing=doubled)
 
 
-def _expanded_early(job: Subject, set_for_upload: Collection[str]) -> Iterator[Alarm]:
+def _expanded_early(job: Subject, set_for_upload: Collection[str], report: Report) -> None:
     assigned: set[str] = set()
     reasons: dict[str, str] = {}
     text = "\n".join((*job.before, _marked("\n".join(job.commands))))
@@ -65,7 +65,7 @@ def _expanded_early(job: Subject, set_for_upload: Collection[str]) -> Iterator[A
     for name, reason in reasons.items():
         spelling = _spelling(name, job)
         message = f"upload expands ${name} {reason}; write $${name}"
-        yield Alarm(job.at_command(spelling), message, (job,), spelling)
+        report(job.at_command(spelling), message, job, containing=spelling)
 
 
 def _reason(name: str, job: Subject, set_for_upload: Collection[str]) -> str | None:
@@ -105,4 +105,4 @@ def _read_outside_commands(upload: Upload) -> set[str]:
     return {variable.name for text in texts if has_variables(text) for variable in variables(text)}
 
 
-RULE = Rule("upload-variable", "warning", check)
+RULE = Rule("upload-variable", "warning", "A `$` that is expanded at the wrong time", check)

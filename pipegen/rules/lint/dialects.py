@@ -9,7 +9,7 @@ from dataclasses import replace
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import listed
-from pipegen.rules.model import Alarm, Rule, Subject, Upload
+from pipegen.rules.model import Subject
 from pipegen.shell.programs import Options
 from pipegen.yaml.scalars import as_text
 
@@ -19,7 +19,6 @@ SUITE_IMAGE_KEY = "amd-build"
 _UPLOADER_FIELDS = frozenset({"source_file_dependencies", "mirror_hardwares", "automatic_shard"})
 _SUITE_FIELDS = _UPLOADER_FIELDS | {"agent_pool", "grade", "working_dir"}
 _CARRIES_COMMANDS = re.compile(r"TEST_COMMANDS?")
-_BLOCKING = "Blocking"
 
 
 def is_suite_job(step: Step) -> bool:
@@ -46,16 +45,3 @@ def _sources(subject: Subject) -> Iterator[PathPattern]:
         if isinstance(entry, str) and ("/" in entry or "." in entry):
             location = subject.at("source_file_dependencies", index)
             yield PathPattern(entry.removeprefix("./").strip("/"), False, location)
-
-
-def _check_suite(upload: Upload) -> Iterator[Alarm]:
-    for job in (job for job in upload.jobs if is_suite_job(job.step)):
-        grade = as_text(job.step.fields.get("grade"))
-        if not job.step.fields.get("mirror_hardwares"):
-            yield Alarm(job.at(), f'"{job.name}" has no mirror_hardwares, so it never runs')
-        elif grade not in (_BLOCKING, f"Non{_BLOCKING}"):
-            message = f'"{job.name}" cannot fail the build, since its grade is not {_BLOCKING}'
-            yield Alarm(job.at("grade"), message)
-
-
-SUITE_RULE = Rule("amd-suite", "warning", _check_suite)

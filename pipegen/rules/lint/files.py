@@ -7,25 +7,15 @@ from dataclasses import replace
 
 from pipegen.buildkite.schema import Schema
 from pipegen.findings import Finding, in_order
-from pipegen.rules.checks import all_rules
+from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.reading import Document, read_pipelines
+from pipegen.rules.registry import all_rules
 from pipegen.rules.subjects import of_document
-from pipegen.rules.tree import Tree
 from pipegen.secrets import redacted
 from pipegen.source import Source
+from pipegen.tree import Tree
 from pipegen.yaml.location import Location
-
-# What may be wrong about the schema, or about a file that is one of several uploads.
-_OTHER_RULES = (
-    *("schema", "unknown-field", "unknown-dependency", "bad-key", "bad-value", "bad-interpolation"),
-    *("conflicting-fields", "repeated-field", "service-limit", "upload-size", "no-steps"),
-)
-
-
-def rule_names() -> list[str]:
-    """The rules that a user may ask to ignore."""
-    return [*(rule.name for rule in all_rules()), dialects.SUITE_RULE.name, *_OTHER_RULES]
 
 
 def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]:
@@ -46,9 +36,11 @@ def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]
 def _rule_findings(document: Document, tree: Tree | None) -> Iterator[Finding]:
     upload = of_document(document.data, document.locate, tree)
     upload = replace(upload, subjects=list(map(dialects.as_it_runs, upload.subjects)))
-    for rule in (*all_rules(), dialects.SUITE_RULE):
-        for alarm in rule.check(upload):
-            yield alarm.finding(rule.name, "error" if rule.stops_upload else "warning")
+    collector = Collector({rule.name: "warning" for rule in all_rules() if not rule.stops_upload})
+    for rule in all_rules():
+        if rule.check:
+            rule.check(upload, collector.reporter(rule))
+    return collector.findings()
 
 
 def _keys_of_earlier_documents(documents: Sequence[Document]) -> Iterator[Finding]:

@@ -1,0 +1,21 @@
+"""In vLLM-Omni's AMD suites, a missing field silently drops a job or lets it fail softly."""
+
+from __future__ import annotations
+
+from pipegen.rules.lint.dialects import is_suite_job
+from pipegen.rules.model import Report, Rule, Upload
+from pipegen.yaml.scalars import as_text
+
+
+def check(upload: Upload, report: Report) -> None:
+    for job in (job for job in upload.jobs if is_suite_job(job.step)):
+        if not job.step.fields.get("mirror_hardwares"):
+            report(job.at(), f'"{job.name}" has no mirror_hardwares, so it never runs', job)
+        elif as_text(job.step.fields.get("grade")) not in ("Blocking", "NonBlocking"):
+            message = f'"{job.name}" cannot fail the build, since its grade is not Blocking'
+            report(job.at("grade"), message, job)
+
+
+RULE = Rule(
+    "amd-suite", "warning", "A job of a vLLM-Omni AMD suite that never runs or cannot fail", check
+)

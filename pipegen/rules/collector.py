@@ -1,0 +1,53 @@
+"""Turn what the rules report into findings, and apply severities and waivers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from pipegen.findings import Finding, Severity
+from pipegen.rules.model import Line, Report, Rule, Subject
+from pipegen.yaml.location import Location
+
+
+class Collector:
+    def __init__(self, chosen: Mapping[str, Severity]) -> None:
+        """`chosen` holds the severities that replace the rules' own."""
+        self._chosen = chosen
+        self._pipelines: dict[Finding, dict[str, None]] = {}
+        self.used_waivers: set[Location] = set()
+
+    def reporter(self, rule: Rule, pipeline: str | None = None) -> Report:
+        def report(
+            place: Location | Line,
+            message: str,
+            *steps: Subject,
+            containing: str = "",
+            on_key: bool = False,
+            severity: Severity | None = None,
+        ) -> None:
+            jobs = (step.planned for step in steps if step.planned)
+            waivers = [
+                j.layers.locate("waive", rule.name) for j in jobs if j.spec.waives(rule.name)
+            ]
+            self.used_waivers.update(waivers)
+            if waivers:
+                return
+            if isinstance(place, Location):
+                place = Line(place.source, *place.position(on_key=on_key, containing=containing))
+            severity = self._chosen.get(rule.name, severity or rule.severity)
+            finding = place.source.finding(place.line, place.column, rule.name, message, severity)
+            self._pipelines.setdefault(finding, {}).update({pipeline: None} if pipeline else {})
+
+        return report
+
+    def findings(self) -> Iterator[Finding]:
+        """One line of a catalogue feeds many pipelines, so a finding names all that have it."""
+        for finding, pipelines in self._pipelines.items():
+            yield replace(finding, message=finding.message + _where(list(pipelines)))
+
+
+def _where(pipelines: list[str]) -> str:
+    if len(pipelines) > 2:
+        return f" (in {pipelines[0]} and {len(pipelines) - 1} more)"
+    return f" (in {' and '.join(pipelines)})" if pipelines else ""
