@@ -1,8 +1,8 @@
 """Buildkite's official schema, applied step by step.
 
 A step is an `anyOf` of 14 shapes, so validating a whole document is slow and blames the wrong
-field. Each step is held against its own definition instead. A compiled validator answers the
-common case, in which all is well; jsonschema has the last word and phrases the errors.
+field. Each step is checked against its own definition instead. A fast compiled validator passes
+the valid steps. jsonschema checks the rest again and describes the errors.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ class Schema:
                     root, validate_formats=False
                 )
             return bool(self._compiled[definition].is_valid(value))
-        except ValueError:  # a value or a pattern that it cannot take is no verdict
+        except ValueError:  # it cannot read this value or pattern, so jsonschema decides
             return False
 
     def rooted_at(self, definition: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""jsonschema's verdicts, in words that name the field to mend."""
+"""Turn jsonschema's errors into messages that name the field to correct."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def _problems(error: ValidationError) -> Iterator[Problem]:
     if isinstance(error.instance, str) and has_variables(error.instance):
         return  # only the upload knows the value
     branch = _closest_branch(error)
-    # A few words are rarely all that a field takes, so then every alternative is named.
+    # If only a list of words was missed, name every form that the field takes.
     if any(inner.relative_path or inner.validator != "enum" for inner in branch):
         for inner in branch:
             yield from _problems(inner)

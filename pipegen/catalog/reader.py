@@ -7,14 +7,14 @@ from typing import Any
 from pipegen import limits
 from pipegen.findings import Finding
 from pipegen.source import Source, over_limit
-from pipegen.yaml.reader import MERGE, Entry, YamlReader
+from pipegen.yaml.reader import YamlReader
 from pipegen.yaml.scalars import as_text, typed
 
 
 class Unquoted(str):
-    """A scalar such as `3.10`, `010`, `True` or `~`, which typing would respell.
+    """A scalar such as `3.10`, `010`, `True` or `~`, whose spelling would change if it were typed.
 
-    It is text until a field that wants no text asks what it means.
+    It stays text. A field that needs a number, a flag or null reads `meaning`.
     """
 
     __slots__ = ()
@@ -30,8 +30,13 @@ def is_null(value: Any) -> bool:
 
 def read_catalog_file(source: Source, findings: list[Finding]) -> Any:
     """The file's one document, without the `x-` keys that only hold anchors."""
-    reader = _CatalogReader(source, findings)
+    reader = _CatalogReader(source)
     documents = [document for document in reader.documents() if not is_null(document)]
+    for key, offset, line in reader.repeats[: limits.FAULTS]:
+        message = f'"{key}" is repeated; it is first on line {line}'
+        findings.append(source.finding(*source.position(offset), "repeated-key", message))
+    if len(reader.repeats) > limits.FAULTS:
+        raise over_limit(source.name, f"{limits.FAULTS} repeated keys")
     if len(documents) > 1:
         separator = source.text.rfind("\n---") + 1
         reader.refuse(separator, "a second YAML document; a catalogue file holds one")
@@ -42,11 +47,6 @@ def read_catalog_file(source: Source, findings: list[Finding]) -> Any:
 
 
 class _CatalogReader(YamlReader):
-    def __init__(self, source: Source, findings: list[Finding]) -> None:
-        super().__init__(source)
-        self._findings = findings
-        self._repeats = 0
-
     def plain(self, text: str) -> Any:
         value = typed(text)
         if type(value) is str:
@@ -66,18 +66,3 @@ class _CatalogReader(YamlReader):
 
     def key(self, value: Any, offset: int) -> Any:
         return repr(value) if isinstance(value, float) else super().key(value, offset)
-
-    def mapping(self, entries: list[Entry]) -> Any:
-        result = super().mapping(entries)
-        first_offsets: dict[Any, int] = {}
-        for key, _, offset in entries:
-            if (first := first_offsets.setdefault(key, offset)) != offset and key is not MERGE:
-                self._repeats += 1
-                if self._repeats > limits.FAULTS:
-                    raise over_limit(self.source.name, f"{limits.FAULTS} repeated keys")
-                message = (
-                    f'"{key}" is repeated; it is first on line {self.source.position(first)[0]}'
-                )
-                position = self.source.position(offset)
-                self._findings.append(self.source.finding(*position, "repeated-key", message))
-        return result

@@ -1,1 +1,1 @@
-"""What can be wrong with a pipeline that Buildkite would accept, for `check` and `lint` alike."""
+"""Find mistakes in pipelines that Buildkite would accept, for `check` and `lint`."""

@@ -1,7 +1,7 @@
-"""When a step runs, as a formula, and whether one step's running implies another's.
+"""Conditions as logical formulas, to tell whether one implies another.
 
-Comparisons are opaque facts, but for two things: `!=` is the opposite of `==`, and a variable
-equals at most one constant. Where that is too little to tell, the answer is yes.
+Each comparison is a fact that is true or false. Only two things are known about facts: `!=` is the
+opposite of `==`, and a variable equals at most one constant. In doubt, `implies` says yes.
 """
 
 from __future__ import annotations

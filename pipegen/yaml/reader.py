@@ -49,6 +49,8 @@ class YamlReader:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.repeats: list[tuple[str, int, int]] = []
+        """Each repeated key, with its offset and the line of its first use."""
         self._next = YamlParser(source.text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._written = 0
@@ -92,9 +94,12 @@ class YamlReader:
     def mapping(self, entries: list[Entry]) -> Any:
         """The last of a repeated key wins. `<<` only fills gaps, earlier sources first."""
         result: dict[str, Any] = {}
+        offsets: dict[str, int] = {}
         for key, value, offset in entries:
             if key is not MERGE:
                 result[key] = value
+                if offsets.setdefault(key, offset) != offset:
+                    self.repeats.append((key, offset, self.source.position(offsets[key])[0]))
                 continue
             for holder in value if isinstance(value, list) else [value]:
                 if not isinstance(holder, dict):
@@ -143,7 +148,7 @@ class YamlReader:
         return entries
 
     def _anchored(self, event: Any, depth: int) -> Any:
-        """Read a value and note its size and height, which every alias of it then costs."""
+        """Read a value, and note its size and height. Each alias counts them again."""
         name, event.anchor = event.anchor, None
         size, deepest, self._deepest = self._size, self._deepest, depth
         value = self._node(event, depth)

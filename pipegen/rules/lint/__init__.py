@@ -1,1 +1,1 @@
-"""The schema and the rules on anyone's pipeline files, with no project."""
+"""Run the schema and the rules on any pipeline file, without a project."""

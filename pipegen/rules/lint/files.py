@@ -25,7 +25,7 @@ def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]
     everything = [document.data for own in by_source.values() for document in own]
     keys = {key for data in everything for key, _ in structure.keys_of(data)}
     for source, documents in by_source.items():
-        findings += _keys_of_earlier_documents(documents)
+        findings += _repeated_keys(documents)
         for document in documents:
             for problem in structure.problems(document.data, schema, keys):
                 findings.append(document.locate(problem.path).report(problem))
@@ -43,8 +43,8 @@ def _rule_findings(document: Document, tree: Tree | None) -> Iterator[Finding]:
     return collector.findings()
 
 
-def _keys_of_earlier_documents(documents: Sequence[Document]) -> Iterator[Finding]:
-    """One file goes into one build. Two files may not, so they may share keys."""
+def _repeated_keys(documents: Sequence[Document]) -> Iterator[Finding]:
+    """The documents of a file share one build, so their keys must differ."""
     taken: dict[str, Location] = {}
     for document in documents:
         own = {

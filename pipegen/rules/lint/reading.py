@@ -12,7 +12,7 @@ from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
 from pipegen.source import Source, over_limit
 from pipegen.yaml.location import Location
-from pipegen.yaml.reader import MERGE, Entry, YamlReader
+from pipegen.yaml.reader import YamlReader
 
 _TOP_LEVEL = ("steps", "env", "agents", "notify", "image", "priority", "secrets", "checkout")
 _SURELY_A_TYPO = 0.8
@@ -29,11 +29,16 @@ class Document(NamedTuple):
 
 
 def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document]:
+    reader = YamlReader(source)
     try:
-        documents = _Reader(source, findings).documents()
+        documents = reader.documents()
     except PipegenError as error:
         findings += error.findings
         return
+    for key, offset, line in reader.repeats[: limits.FAULTS]:
+        message = f'"{key}" is given again, so the one at line {line} is ignored'
+        position = source.position(offset)
+        findings.append(source.finding(*position, "repeated-field", message, "warning"))
     if _has_too_many_steps(documents):
         findings += over_limit(source.name, f"{limits.JOBS:,} steps").findings
         return
@@ -58,7 +63,7 @@ def _has_too_many_steps(documents: list[Any]) -> bool:
 
 
 def _top_level_findings(data: dict[str, Any], location: Location) -> Iterator[Finding]:
-    """Buildkite ignores other keys, and people keep anchors under them. So it ignores typos too."""
+    """Buildkite ignores a misspelt top-level key. Unknown keys that hold anchors are fine."""
     absent = [name for name in _TOP_LEVEL if name not in data]
     for name in data:
         may_be_typo = name not in _TOP_LEVEL and name[:1].isalpha() and not name.startswith("x-")
@@ -71,25 +76,3 @@ def _top_level_findings(data: dict[str, Any], location: Location) -> Iterator[Fi
                 yield place.finding("unknown-field", message, "warning", on_key=True)
     if "steps" in absent:
         yield location.finding("no-steps", "the pipeline has no steps", "warning")
-
-
-class _Reader(YamlReader):
-    def __init__(self, source: Source, findings: list[Finding]) -> None:
-        super().__init__(source)
-        self._findings = findings
-        self._repeats = 0
-
-    def mapping(self, entries: list[Entry]) -> Any:
-        offsets: dict[Any, int] = {}
-        for key, _, offset in entries:
-            if key is not MERGE and offsets.setdefault(key, offset) != offset:
-                self._repeats += 1
-                if self._repeats > limits.FAULTS:
-                    break
-                line = self.source.position(offsets[key])[0]
-                message = f'"{key}" is given again, so the one at line {line} is ignored'
-                position = self.source.position(offset)
-                self._findings.append(
-                    self.source.finding(*position, "repeated-field", message, "warning")
-                )
-        return super().mapping(entries)

@@ -1,7 +1,6 @@
-"""The checks that `render` makes, on a file that may be in production as it is.
+"""Validate a user's pipeline file, which may already run in production.
 
-pipegen holds its own output to the letter of the schema. Here, only what Buildkite is known to
-refuse is an error.
+`render` applies the schema strictly. Here, only what Buildkite is known to refuse is an error.
 """
 
 from __future__ import annotations
@@ -26,7 +25,7 @@ from pipegen.yaml.scalars import Timestamp, as_text
 _NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")
 _VARIABLE = re.compile(r"\$\w*")
 _OLD_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
-# By rule and field: the agent lets these pass, or nothing says that the service does not.
+# By rule and field. The agent accepts these, and the service is not known to refuse them.
 _TOLERATED = {
     ("conflicting-fields", "command"),
     ("bad-value", "parallelism"),
@@ -38,7 +37,7 @@ _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 
 
 def keys_of(document: dict[str, Any]) -> Iterator[tuple[str, Step]]:
-    """After upload. What only upload knows of a key stays `$NAME`."""
+    """The keys after upload. A variable with an unknown value stays `$NAME`."""
     env = BuildEnv(document.get("env"))
     return ((env.expand(step.key), step) for step in walk(document) if step.key)
 
@@ -49,12 +48,12 @@ def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) ->
     outside = list(_defined_dependencies(document, keys))
     found = list(validate(uploaded, schema, JobLimits(), outside))
     steps = {step.path: step for step in walk(uploaded)}
-    lasting = _survive_coercion(uploaded, found, schema)
+    still_wrong = _wrong_after_coercion(uploaded, found, schema)
     for problem in found:
         is_tolerated = (
             problem.rule in _NEVER_CERTAIN
             or (problem.rule, *problem.path[-1:]) in _TOLERATED
-            or (problem.rule == "schema" and problem.path not in lasting)
+            or (problem.rule == "schema" and problem.path not in still_wrong)
             or (problem.rule == "bad-value" and _is_date_in_env(problem.path, steps))
             or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
         )
@@ -64,7 +63,7 @@ def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) ->
 
 
 def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
-    """Without the uploader's own fields, and with the keys and numbers that are already known."""
+    """Remove vLLM-Omni's private fields, and expand the keys and numbers that are known."""
     uploaded: dict[str, Any] = copied(document)
     env = BuildEnv(document.get("env"))
     for step in list(walk(uploaded)):
@@ -81,7 +80,7 @@ def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _defined_dependencies(document: dict[str, Any], keys: Collection[str]) -> Iterator[str]:
-    """As they are written. A variable, on either side, may stand for anything."""
+    """The dependencies that some key may satisfy. A variable can have any value."""
     env = BuildEnv(document.get("env"))
     open_keys = [_VARIABLE.sub("*", key) for key in keys if "$" in key]
     yield from keys
@@ -101,7 +100,7 @@ def _may_be_one_of(pattern: str, keys: Collection[str]) -> bool:
     return pattern == "*" or any(fnmatchcase(key, pattern) for key in keys)
 
 
-def _survive_coercion(
+def _wrong_after_coercion(
     document: dict[str, Any], found: list[Problem], schema: Schema
 ) -> set[KeyPath]:
     """Buildkite reads `label: 1`, `parallelism: "2"` and an empty `env:` as they are meant."""
