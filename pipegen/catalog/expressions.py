@@ -20,8 +20,8 @@ NAMES = ("platform", "level", "job", "hardware", "gpus", "vars")
 
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
-_EXPECTS_ABSENCE = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
-# `[0] * 10**9` costs no fuel until something walks it, which had better not be Python.
+_HANDLES_MISSING = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
+# `[0] * 10**9` costs no fuel until it is iterated. This template iterates it under the fuel limit.
 _WALK = (
     "{%% for v in [(%s)] recursive %%}"
     "{%% if v is mapping %%}{{ loop(v|items) }}"
@@ -31,7 +31,7 @@ _WALK = (
 
 
 class ExpressionError(ValueError):
-    """`path` leads from the evaluated value to the string, and `fragment` is the part to blame."""
+    """`path` leads to the string with the error, and `fragment` is the wrong text in it."""
 
     def __init__(self, message: str, fragment: str = "", path: KeyPath = ()) -> None:
         super().__init__(message)
@@ -42,7 +42,7 @@ class ExpressionError(ValueError):
 class _Expression(NamedTuple):
     code: str
     names: frozenset[str]
-    expects_absence: bool
+    handles_missing: bool
     may_repeat_a_list: bool
 
 
@@ -83,7 +83,7 @@ class Scope:
         return self._variables.keys()
 
     def variable(self, name: str) -> Any:
-        # An expression looks a var up twice, so a chain of vars would double a failure each time.
+        # Failures are cached too. Otherwise each var in a chain would double the work.
         if name in self._failures:
             raise ExpressionError(self._failures[name], name)
         if name not in self._resolved:
@@ -130,7 +130,7 @@ class Scope:
         try:
             if expression.may_repeat_a_list:
                 _environment().render_str(_WALK % code, vars=variables, **self._names)
-            # Strict mode alone turns an unknown name into null, so misses are watched for too.
+            # Even strict mode can turn an unknown name into null, so we record failed look-ups.
             defined, value = _environment().eval_expr(
                 f"[({code}) is defined, ({code})]", vars=variables, **self._names
             )
@@ -142,11 +142,11 @@ class Scope:
         except ExpressionError as error:
             value, failure = None, str(error)
         for miss in missing:
-            if failure or miss.is_fatal or not expression.expects_absence:
+            if failure or miss.is_fatal or not expression.handles_missing:
                 raise ExpressionError(miss.message, miss.name)
         if failure:
             raise ExpressionError(failure, code)
-        # Fuel counts steps, and vars that each repeat the last one grow fast in few of them.
+        # Fuel limits steps, not size: vars that each repeat another grow huge in a few steps.
         if len(str(value)) > limits.EXPRESSION_SIZE:
             size = f"{limits.EXPRESSION_SIZE:,} characters"
             raise ExpressionError(f"the value of {code} is over the limit of {size}", code)
@@ -155,7 +155,7 @@ class Scope:
 
 @lru_cache(maxsize=4096)
 def _without_vars(expression: _Expression, *values: Any) -> Any:
-    """`${{ gpus }}` in a hardware entry is asked for by every job, and has few answers."""
+    """Cached, because every job evaluates the same `${{ gpus }}` of its hardware entry."""
     return Scope(dict(zip(sorted(expression.names), values, strict=True)), {})._compute(expression)
 
 
@@ -166,7 +166,7 @@ class _Miss(NamedTuple):
 
 
 class _Watched(Mapping[str, Any]):
-    """A read-only view of vars that notes the look-ups that fail, which minijinja would hide."""
+    """A read-only view of vars. It records failed look-ups, because minijinja hides them."""
 
     def __init__(
         self, values: Mapping[str, Any], title: str, misses: list[_Miss], scope: Scope | None = None
@@ -199,7 +199,7 @@ class _Watched(Mapping[str, Any]):
 
 
 def syntax_errors(value: Any) -> Iterator[ExpressionError]:
-    """What is wrong with the expressions in `value` whatever they are evaluated with."""
+    """The errors in the expressions of `value` that can be found without evaluating them."""
     for path, text in strings_with(OPENER, value):
         try:
             _parse(text)
@@ -214,13 +214,13 @@ def literal(text: str) -> str:
 
 def describe(error: minijinja.TemplateError) -> str:
     if error.kind == "OutOfFuel":
-        return "the evaluation is over the limit of its fuel"
+        return "the evaluation takes too many steps, and is over the fuel limit"
     return error.detail or error.message.partition(" (in ")[0]
 
 
 @cache
 def _environment() -> minijinja.Environment:
-    # In debug mode an error prints every value in reach, however large.
+    # In debug mode, an error would print every variable, however large.
     return minijinja.Environment(
         undefined_behavior="strict", fuel=limits.EXPRESSION_FUEL, debug=False
     )
@@ -231,13 +231,13 @@ def _parse(text: str) -> tuple[str | _Expression, ...]:
     parts: list[str | _Expression] = []
     at = 0
     while (start := text.find(OPENER, at)) >= 0:
-        end = _closer(text, start + len(OPENER))
+        end = _closing_braces(text, start + len(OPENER))
         parts += [text[at:start], _compile(text[start + len(OPENER) : end].strip())]
         at = end + len("}}")
     return tuple(part for part in (*parts, text[at:]) if part)
 
 
-def _closer(text: str, at: int) -> int:
+def _closing_braces(text: str, at: int) -> int:
     depth = 0
     for token in _BRACE_OR_STRING.finditer(text, at):
         if not depth and text.startswith("}}", token.start()):
@@ -268,7 +268,7 @@ def _compile(code: str) -> _Expression:
             raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
         names.add(name)
     repeats = "*" in code and ("vars" in names or "[" in code or "(" in code)
-    return _Expression(code, frozenset(names), bool(_EXPECTS_ABSENCE.search(code)), repeats)
+    return _Expression(code, frozenset(names), bool(_HANDLES_MISSING.search(code)), repeats)
 
 
 def _plain(value: Any, code: str) -> Any:
@@ -283,7 +283,7 @@ def _plain(value: Any, code: str) -> Any:
     if isinstance(value, Mapping):
         return {as_text(key): _plain(item, code) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        if None in value:  # what an undefined item has turned into
+        if None in value:  # minijinja turns an undefined item into None
             raise ExpressionError(f"an item of {code} has no value", code)
         return [_plain(item, code) for item in value]
     raise ExpressionError(f"{code} is not text, a number, a list or a map", code)
