@@ -40,10 +40,12 @@ MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 
 class Edge(NamedTuple):
     key: str
-    allow_failure: bool = False
+    allow_failure: bool | str = False
+    """Text is a variable that the upload expands."""
 
     def as_field(self) -> Any:
-        return {"step": self.key, "allow_failure": True} if self.allow_failure else self.key
+        key, allow_failure = self
+        return {"step": key, "allow_failure": allow_failure} if allow_failure else key
 
 
 class Step(NamedTuple):
@@ -82,11 +84,16 @@ class Step(NamedTuple):
 
 def edges(depends_on: Any) -> list[Edge]:
     return [
-        Edge(as_text(edge.get("step")), edge.get("allow_failure") in (True, "true"))
+        Edge(as_text(edge.get("step")), flag(edge.get("allow_failure")))
         if isinstance(edge, dict)
         else Edge(as_text(edge))
         for edge in listed(depends_on)
     ]
+
+
+def flag(value: Any) -> bool | str:
+    """A field that is true or false, or a variable that only the upload can expand."""
+    return value if isinstance(value, str) and "$" in value else value in (True, "true")
 
 
 def kind_of(fields: Mapping[str, Any]) -> Kind | None:
@@ -185,5 +192,5 @@ def copies(fields: Mapping[str, Any]) -> int:
 
 
 def upload_size(document: Any) -> int:
-    """What counts against the job limits: shards, matrix cells, and every group and gate."""
+    """What counts against the job limits: shards, matrix cells, and every other step and group."""
     return sum(copies(step.fields) for step in walk(document))

@@ -10,12 +10,12 @@ from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
 from pipegen.findings import Finding, nearest
-from pipegen.plan.model import Edges, Entry, Group, Job, walk
+from pipegen.plan.model import Edges, Group, Job, PlanStep, walk
 
 
 def gather(
     jobs: Sequence[Job], make_group: Callable[[str, list[Job]], Group], findings: list[Finding]
-) -> list[Entry]:
+) -> list[PlanStep]:
     """A group stands where its first member does."""
     slots: list[Job | str] = []
     members: dict[str, list[Job]] = {}
@@ -43,7 +43,7 @@ class Linker:
 
     def __init__(
         self,
-        entries: Sequence[Entry],
+        entries: Sequence[PlanStep],
         external_keys: Collection[str],
         explain_absence: Callable[[str], str | None],
         findings: list[Finding],
@@ -57,7 +57,7 @@ class Linker:
         self._findings = findings
         self._meant: dict[str, str | None] = {}
 
-    def link(self, entry: Entry) -> Entry:
+    def link(self, entry: PlanStep) -> PlanStep:
         if isinstance(entry, Job):
             return self._job(entry)
         return replace(entry, depends_on=self._edges(entry), jobs=tuple(map(self._job, entry.jobs)))
@@ -66,7 +66,7 @@ class Linker:
         edges = self._edges(job)
         return job if edges is None else replace(job, depends_on=edges)
 
-    def _edges(self, entry: Entry) -> Edges:
+    def _edges(self, entry: PlanStep) -> Edges:
         if "depends_on" not in entry.spec.model_fields_set:
             return None
         edges = []
@@ -75,7 +75,7 @@ class Linker:
                 edges.append(Edge(key, dependency.allow_failure))
         return tuple(dict.fromkeys(edges))
 
-    def _key(self, name: str, entry: Entry, index: int) -> str | None:
+    def _key(self, name: str, entry: PlanStep, index: int) -> str | None:
         is_key, step = preview(name) in self._keys, self._by_name.get(name)
         if is_key and isinstance(step, Job) and step.key != name:
             problem = f'"{name}" is both the name of a job and the key of another step; rename one'
@@ -92,13 +92,13 @@ class Linker:
             self._findings.append(place.finding("unknown-dependency", problem))
         return None
 
-    def _ignoring_case(self, name: str) -> Entry | None:
+    def _ignoring_case(self, name: str) -> PlanStep | None:
         matches = self._by_lower_name.get(name.lower(), ())
         return matches[0] if len(matches) == 1 else None
 
     @cached_property
-    def _by_lower_name(self) -> dict[str, list[Entry]]:
-        steps: dict[str, list[Entry]] = {}
+    def _by_lower_name(self) -> dict[str, list[PlanStep]]:
+        steps: dict[str, list[PlanStep]] = {}
         for name, step in self._by_name.items():
             steps.setdefault(name.lower(), []).append(step)
         return steps

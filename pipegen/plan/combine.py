@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pipegen.data import listed
+from pipegen.buildkite.interpolation import has_variables, variables
+from pipegen.data import listed, strings_with, without
 from pipegen.findings import Finding, raise_errors
+from pipegen.plan.document import entry_at, locate
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import Plan
+from pipegen.plan.model import E, Plan, rewritten, with_fields
+
+_ENV_CALL = re.compile(r"""\benv\(\s*["'](\w+)""")
 
 
 def combine(plans: Sequence[Plan]) -> Plan:
@@ -18,10 +23,16 @@ def combine(plans: Sequence[Plan]) -> Plan:
     if not others:
         return first
     later = (entry for plan in others for entry in plan.entries if entry.level is not None)
+    fields = _shared_fields(plans)
     return replace(
         first,
         levels=tuple(level for plan in plans for level in plan.levels),
-        fields=_shared_fields(plans),
+        fields=fields,
+        level_env={
+            plan.levels[0]: own
+            for plan in plans
+            if (own := without(plan.fields.get("env", {}), *fields.get("env", ())))
+        },
         layers=Layers([layer for plan in plans for layer in plan.layers.items], first.layers.home),
         entries=(*first.entries, *later),
     )
@@ -55,4 +66,37 @@ def _shared_fields(plans: Sequence[Plan]) -> dict[str, Any]:
             else:
                 fields[name] = value
     raise_errors(conflicts)
-    return fields
+    env = fields.get("env", {})
+    for name in [name for name in env if any(name not in p.fields.get("env", ()) for p in plans)]:
+        del env[name]
+    return fields if env else without(fields, "env")
+
+
+def with_level_env(plan: Plan) -> Plan:
+    """Each level's own variables go to its jobs. Setup steps serve all levels, and get them all."""
+    of_all = {name: text for env in plan.level_env.values() for name, text in env.items()}
+
+    def with_env(step: E) -> E:
+        env = plan.level_env.get(step.level) if step.level else of_all
+        if step.kind != "command" or not env:
+            return step
+        return with_fields(step, env={**env, **(step.field("env") or {})})
+
+    return rewritten(plan, with_env) if of_all else plan
+
+
+def level_env_findings(plan: Plan, document: Mapping[str, Any]) -> Iterator[Finding]:
+    """The upload expands `$X`, and evaluates `env("X")`, only with top-level variables."""
+    for path, text in strings_with("", document) if plan.level_env else ():
+        step, _ = entry_at(plan, path)
+        used = {variable.name for variable in variables(text)} if has_variables(text) else set()
+        used.update(_ENV_CALL.findall(text) if "if" in path[-1:] else ())
+        for level, env in plan.level_env.items():
+            # A variable's own definition, as in `PATH: $PATH:/x`, reads the agent's value.
+            needed = {name for name in used & env.keys() if (name, env[name]) != (path[-1], text)}
+            for name in needed if step is None or step.level in (level, None) else ():
+                message = (
+                    f"only {level} sets {name}, and the upload needs its value at"
+                    f" {locate(plan, path)}; set it for every level, or render the levels apart"
+                )
+                yield plan.layers.locate("env", name).finding("conflicting-levels", message)

@@ -8,7 +8,7 @@ from typing import Any
 from pipegen.buildkite.interpolation import escape
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath, copied
-from pipegen.plan.model import Entry, Group, Job, Plan
+from pipegen.plan.model import Group, Job, Plan, PlanStep
 from pipegen.yaml.location import Location
 
 _BUILDKITE_FIELDS = frozenset(StepFields.spellings()) - {"label", "key", "depends_on"}
@@ -39,14 +39,14 @@ def job_fields(job: Job) -> dict[str, Any]:
     return fields | _passthrough(job)
 
 
-def for_upload(entry: Entry, text: str) -> str:
+def for_upload(entry: PlanStep, text: str) -> str:
     """A command or label, so spelt that upload treats it as the catalogue promises."""
     return text if entry.spec.interpolate else escape(text)
 
 
-def entry_at(plan: Plan, path: KeyPath) -> tuple[Entry | None, KeyPath]:
+def entry_at(plan: Plan, path: KeyPath) -> tuple[PlanStep | None, KeyPath]:
     """The job or group at a path of the assembled document, and the rest of the path."""
-    entry: Entry | None = None
+    entry: PlanStep | None = None
     while len(path) > 1 and path[0] == "steps" and not isinstance(entry, Job):
         entry, path = (entry.jobs if entry else plan.entries)[int(path[1])], path[2:]
     return entry, path
@@ -65,17 +65,17 @@ def _group_fields(group: Group) -> dict[str, Any]:
     return {"group": _label(group, group.name), **_fields(group), **_passthrough(group)}
 
 
-def _passthrough(entry: Entry) -> dict[str, Any]:
+def _passthrough(entry: PlanStep) -> dict[str, Any]:
     return {name: copied(value) for name, value in (entry.spec.passthrough or {}).items()}
 
 
-def _label(entry: Entry, default: str | None) -> str | None:
+def _label(entry: PlanStep, default: str | None) -> str | None:
     if "label" not in entry.spec.model_fields_set:
         return default and escape(default)
     return entry.spec.label and for_upload(entry, entry.spec.label)
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
+def _fields(entry: PlanStep) -> dict[str, Any]:
     fields: dict[str, Any] = {"key": entry.key}
     if entry.depends_on is not None:
         written_as_null = not entry.depends_on and entry.spec.depends_on is None

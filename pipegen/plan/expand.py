@@ -17,7 +17,7 @@ from pipegen.data import merged
 from pipegen.findings import Finding, Severity, suggest
 from pipegen.plan.arrange import Linker, gather
 from pipegen.plan.layers import Layer, Layers
-from pipegen.plan.model import Entry, Group, Job, Plan
+from pipegen.plan.model import Group, Job, Plan, PlanStep
 from pipegen.plan.placement import Overrides, Placement, Placer
 from pipegen.plan.resolve import Machine, Resolver
 
@@ -132,14 +132,14 @@ class _Platform:
         fields = {name: value for name, value in given.items() if value is not None}
         return Plan(self._name, (level,), fields, layers, (), self._external_keys)
 
-    def _setup(self, resolver: Resolver) -> list[Entry]:
+    def _setup(self, resolver: Resolver) -> list[PlanStep]:
         jobs = [
             resolver.job(name, [], [Layer.of("setup", self._file.location.at("setup", name), step)])
             for name, step in self._file.model.setup.items()
         ]
         return self._arranged(jobs, None, [])
 
-    def _with_steps(self, plan: Plan, level: str, setup: list[Entry]) -> Plan:
+    def _with_steps(self, plan: Plan, level: str, setup: list[PlanStep]) -> Plan:
         defaults = self._file.model.defaults
         location = self._file.location.at("defaults")
         resolver = replace(
@@ -163,7 +163,9 @@ class _Platform:
         ]
         return replace(plan, entries=(*setup, *self._arranged(jobs, level, setup)))
 
-    def _arranged(self, jobs: Sequence[Job], level: str | None, setup: list[Entry]) -> list[Entry]:
+    def _arranged(
+        self, jobs: Sequence[Job], level: str | None, setup: list[PlanStep]
+    ) -> list[PlanStep]:
         for job in jobs:
             self._check_setup(job)
         entries = gather(

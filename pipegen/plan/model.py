@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
-from pipegen.buildkite.graph import BARRIERS
+from pipegen.buildkite.graph import BARRIERS, Graph, Node
 from pipegen.buildkite.steps import Edge, Kind
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields, JobFields
@@ -14,11 +15,25 @@ from pipegen.catalog.paths import PathPattern
 from pipegen.plan.layers import Layers
 
 Edges = tuple[Edge, ...] | None
-"""None leaves the step's place to Buildkite's barriers. Any tuple, even an empty one, does not."""
+"""With None, the step waits for the barriers before it. With any tuple, even (), it does not."""
+
+
+class _Step:
+    kind: Kind
+    spec: JobFields | GroupFields
+
+    @property
+    def is_barrier(self) -> bool:
+        return self.kind in BARRIERS
+
+    def field(self, name: str) -> Any:
+        """The value of one of Buildkite's fields, or None."""
+        values = vars(self.spec)
+        return (self.spec.passthrough or {}).get(name, values.get(name, values.get(f"{name}_")))
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Job(_Step):
     """A job, or another kind of step, on one platform at one level."""
 
     name: str
@@ -40,16 +55,21 @@ class Job:
         return self.level is None
 
     @property
-    def is_barrier(self) -> bool:
-        return self.kind in BARRIERS
-
-    @property
     def runner(self) -> str:
         return self.spec.runner or "shell"
 
+    @property
+    def does_work(self) -> bool:
+        """Whether it runs for its own result: a command or trigger step that is not setup."""
+        return self.level is not None and self.kind in ("command", "trigger")
+
+    def waits_for(self, setup: Job) -> bool:
+        """Wait and block steps need no edge to a setup step: they stand behind it."""
+        return self.does_work and (self.spec.setup is None or setup.name in self.spec.setup)
+
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class Group(_Step):
     name: str
     level: str | None
     key: str
@@ -57,13 +77,11 @@ class Group:
     layers: Layers
     jobs: tuple[Job, ...]
     depends_on: Edges = None
-
-    @property
-    def is_barrier(self) -> bool:
-        return False
+    kind: Kind = "group"
 
 
-Entry = Job | Group
+PlanStep = Job | Group
+E = TypeVar("E", bound=PlanStep)
 
 
 @dataclass(frozen=True)
@@ -74,17 +92,61 @@ class Plan:
     """The pipeline's top-level fields."""
     layers: Layers
     """Where those come from."""
-    entries: tuple[Entry, ...]
+    entries: tuple[PlanStep, ...]
     """In order: the setup steps, then each level."""
     external_keys: frozenset[str] = frozenset()
+    level_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By level, the top-level variables that the plan's other levels do not have."""
 
     def jobs(self) -> Iterator[Job]:
-        return (entry for entry in walk(self.entries) if isinstance(entry, Job))
+        return (job for entry in self.entries for job in members(entry))
+
+    @cached_property
+    def graph(self) -> Graph[PlanStep]:
+        setup = [job for job in self.jobs() if job.is_setup]
+
+        def node(step: PlanStep, group: Group | None = None) -> Node[PlanStep]:
+            needed = [own.key for own in setup if isinstance(step, Job) and step.waits_for(own)]
+            return Node(
+                step, step.key, step.kind, step.depends_on, step.field, group, needed, step.level
+            )
+
+        nodes = []
+        for entry in self.entries:
+            nodes.append(node(entry))
+            if isinstance(entry, Group):
+                nodes += (node(job, entry) for job in entry.jobs)
+        return Graph(nodes)
 
 
-def walk(entries: Iterable[Entry]) -> Iterator[Entry]:
+def with_fields(step: E, **fields: Any) -> E:
+    """The step with other values for some of its fields."""
+    spec: Any = step.spec.model_copy(update=fields)
+    return replace(step, spec=spec)
+
+
+def members(entry: PlanStep) -> Sequence[Job]:
+    return entry.jobs if isinstance(entry, Group) else (entry,)
+
+
+def walk(entries: Iterable[PlanStep]) -> Iterator[PlanStep]:
     """In the order of the document, a group before its members."""
     for entry in entries:
         yield entry
         if isinstance(entry, Group):
             yield from entry.jobs
+
+
+class _Rewrite(Protocol):
+    def __call__(self, step: E, /) -> E: ...
+
+
+def rewritten(plan: Plan, rewrite: _Rewrite) -> Plan:
+    """The plan with each job and group replaced by what `rewrite` makes of it."""
+    entries = (
+        replace(rewrite(entry), jobs=tuple(map(rewrite, entry.jobs)))
+        if isinstance(entry, Group)
+        else rewrite(entry)
+        for entry in plan.entries
+    )
+    return replace(plan, entries=tuple(entries))

@@ -1,75 +1,62 @@
-"""The edges that nobody writes: to the setup steps, to barriers, and between levels.
+"""A plan's step graph, and the edges that pipegen has to write down for Buildkite.
 
-A step with `depends_on` runs past every earlier `wait` and `block`. So wherever pipegen adds the
-field to a step that had none, it also names the barriers that the step was standing behind.
+A step with `depends_on` runs past every earlier `wait` and `block`. So where pipegen adds that
+field to a step, it also names the barriers that the step was standing behind.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import groupby
-from typing import TypeVar
+from typing import Any
 
-from pipegen.buildkite.steps import Edge
-from pipegen.plan.model import Entry, Group, Job, Plan
-
-E = TypeVar("E", Job, Group)
+from pipegen.buildkite.graph import Graph
+from pipegen.buildkite.steps import Edge, edges
+from pipegen.data import without
+from pipegen.plan.model import E, Job, Plan, PlanStep, rewritten, with_fields
 
 
 def with_implied_edges(plan: Plan) -> Plan:
-    setup = [job for job in plan.jobs() if job.is_setup]
-    setup_entries = [entry for entry in plan.entries if entry.level is None]
-    # Levels share a document, but one level's barriers must not hold up another's jobs.
-    separate = len(plan.levels) > 1 and any(
-        entry.is_barrier for entry in plan.entries if entry.level is not None
-    )
-    entries = list(setup_entries)
-    by_level = groupby(plan.entries[len(setup_entries) :], key=lambda entry: entry.level)
-    for index, (_, level_entries) in enumerate(by_level):
-        entries += _order(level_entries, setup, setup_entries, [], spell_out=separate and index > 0)
-    return replace(plan, entries=tuple(entries))
+    """Jobs name their setup steps, and one level's barriers do not hold up another level."""
+    levels = [entry.level for entry in plan.entries if entry.level is not None]
+    has_barriers = any(entry.is_barrier and entry.level is not None for entry in plan.entries)
+    detached = {e for e in plan.entries if has_barriers and e.level not in (None, *levels[:1])}
+    if not detached and all(entry.level is not None for entry in plan.entries):
+        return plan
+    graph = plan.graph
+
+    def written_out(step: E) -> E:
+        links = graph.links(step)
+        setup = [Edge(link.edge.key) for link in links if link.cause == "setup"]
+        if not setup and step not in detached:
+            return step
+        if step.depends_on is not None:
+            return replace(step, depends_on=(*setup, *step.depends_on))
+        if not (barriers := barrier_edges(graph, step)):
+            return replace(step, depends_on=tuple(setup))
+        setup = [link.edge for link in links if link.cause == "setup"]
+        return with_exact_edges(step, (*setup, *barriers))
+
+    return rewritten(plan, written_out)
 
 
-def setup_for(job: Job, setup: Sequence[Job]) -> list[Job]:
-    """The setup steps that `job` waits for. Gates stand behind them without being told."""
-    if job.is_setup or job.kind not in ("command", "trigger"):
-        return []
-    return [step for step in setup if job.spec.setup is None or step.name in job.spec.setup]
+def barrier_edges(graph: Graph[PlanStep], step: PlanStep) -> list[Edge]:
+    """What a step waits for because of where it stands, or where its group does."""
+    links = graph.inherited(step) + graph.links(step)
+    return [link.edge for link in links if link.cause == "barrier"]
 
 
-def _order(
-    entries: Iterable[Entry],
-    setup: Sequence[Job],
-    before: Sequence[Entry],
-    outer_barriers: Sequence[str],
-    spell_out: bool = False,
-) -> list[Entry]:
-    earlier = [entry.key for entry in before]
-    barriers = [*outer_barriers, *(entry.key for entry in before if entry.is_barrier)]
-    ordered: list[Entry] = []
-    for entry in entries:
-        implied = earlier if entry.is_barrier else barriers
-        if isinstance(entry, Group):
-            inherited = barriers if entry.depends_on is None else []
-            members = [
-                job for job in _order(entry.jobs, setup, [], inherited) if isinstance(job, Job)
-            ]
-            ordered.append(_with_edges(replace(entry, jobs=tuple(members)), [], implied, spell_out))
-        else:
-            needed = [step.key for step in setup_for(entry, setup)]
-            ordered.append(_with_edges(entry, needed, implied, spell_out))
-        earlier.append(entry.key)
-        if entry.is_barrier:
-            barriers.append(entry.key)
-    return ordered
+def with_exact_edges(step: E, depends_on: tuple[Edge, ...]) -> E:
+    """Each edge says whether it allows a failure. The step's own flag would open a barrier."""
+    if step.field("allow_dependency_failure"):
+        others = without(step.spec.passthrough or {}, "allow_dependency_failure")
+        step = with_fields(step, allow_dependency_failure=None, passthrough=others)
+    return replace(step, depends_on=depends_on)
 
 
-def _with_edges(entry: E, needed: list[str], implied: list[str], spell_out: bool) -> E:
-    if not needed and not spell_out:
-        return entry
-    own: tuple[Edge, ...] = (
-        tuple(map(Edge, implied)) if entry.depends_on is None else entry.depends_on
-    )
-    named: set[str] = {edge.key for edge in own}
-    return replace(entry, depends_on=(*(Edge(key) for key in needed if key not in named), *own))
+def skips_a_barrier(plan: Plan, job: Job, fields: Mapping[str, Any]) -> bool:
+    """Whether a `depends_on` that a template has added lets the step past an earlier barrier."""
+    if job.depends_on is not None or "depends_on" not in fields:
+        return False
+    named = {edge.key for edge in edges(fields["depends_on"])}
+    return any(edge.key not in named for edge in barrier_edges(plan.graph, job))

@@ -16,11 +16,12 @@ from pipegen.catalog.model import Trait
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
 from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_of, suggest
+from pipegen.plan.combine import level_env_findings, with_level_env
 from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Job, Plan
-from pipegen.plan.ordering import with_implied_edges
+from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
 from pipegen.render.context import Variables, step_context
-from pipegen.render.fidelity import lost_fields, overtakes
+from pipegen.render.fidelity import lost_fields
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.script import script_findings
 from pipegen.render.templates import SUFFIX, Templates
@@ -66,15 +67,12 @@ class Renderer:
                 yield locate(plan, problem.path).report(problem)
 
     def render(self, plan: Plan) -> Pipeline:
-        plan = with_implied_edges(plan)
+        plan = with_implied_edges(with_level_env(plan))
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[str]] = {}
-        barriers: list[Job] = []
 
         def step_of(job: Job) -> dict[str, Any]:
-            if job.is_barrier:
-                barriers.append(job)
             try:
                 step = self._step(job, plan, template, findings)
             except PipegenError as error:
@@ -82,13 +80,14 @@ class Renderer:
                 return job_fields(job)
             for field in lost_fields(job, step):
                 losses.setdefault(field, []).append(f'"{job.name}"')
-            if barriers and overtakes(job, step, barriers):
+            if skips_a_barrier(plan, job, step):
                 losses.setdefault("the place behind a wait or block step", []).append(
                     f'"{job.name}"'
                 )
             return step
 
         document = assemble(plan, step_of)
+        findings += level_env_findings(plan, document)
         for field, names in losses.items():
             message = f"the template loses or changes {field} of {some_of(names, 1)}"
             findings.append(self._templates.finding(template, message, "lost-field"))

@@ -9,9 +9,10 @@ from pipegen.catalog.changes import Changes
 from pipegen.catalog.path_index import PathIndex
 from pipegen.catalog.paths import PathPattern, PathSets
 from pipegen.findings import Finding, PipegenError, raise_errors
-from pipegen.plan.model import Job, Plan
-from pipegen.plan.select import closure, does_work, members
+from pipegen.plan.model import Job, Plan, members
+from pipegen.plan.select import closure
 from pipegen.project import Project
+from pipegen.selection.choice import Reason
 from pipegen.selection.definitions import possibly_redefined, redefined
 from pipegen.selection.levels import condition_findings, run_all_condition
 from pipegen.selection.request import Change, Request
@@ -20,10 +21,9 @@ from pipegen.selection.request import Change, Request
 @dataclass(frozen=True)
 class Demand:
     notes: tuple[str, ...]
-    wanted: dict[Job, str] = field(default_factory=dict)
-    """Each with its reason."""
-    unopposed: frozenset[Job] = frozenset()
-    """Setup steps and gates that have no work of their own, but no reason to go either."""
+    wanted: dict[Job, Reason] = field(default_factory=dict)
+    keep_if_needed: frozenset[Job] = frozenset()
+    """Setup, wait, block and input steps that the change neither selects nor rules out."""
     ignorable: bool = False
 
 
@@ -31,42 +31,45 @@ def demand(project: Project, plan: Plan, request: Request, change: Change) -> De
     raise_errors(condition_findings(project))
     index = PathIndex(change.files or ())
     run_all, ignore = change_patterns(project)
-    if reason := _reason_for_everything(change, index, run_all):
-        notes = (*change.notes, f"everything runs: {reason}")
-        return Demand(notes, dict.fromkeys(plan.jobs(), f"everything runs: {reason}"))
+    if cause := _reason_for_everything(change, index, run_all):
+        is_known = change.files and not change.doubt
+        reason = Reason("run-all" if is_known else "unknown-changes", f"everything runs: {cause}")
+        return Demand((*change.notes, reason.text), dict.fromkeys(plan.jobs(), reason))
 
     notes, wanted = change.notes, _redefined(project, plan, request, change)
     for level in plan.levels:
         condition = run_all_condition(project.catalog, plan.platform, level)
         if condition.holds(request.build):
-            reason = f"all of {level} runs: {condition}"
-            notes += (reason,)
+            reason = Reason("run-all", f"all of {level} runs: {condition}")
+            notes += (reason.text,)
             wanted |= {job: reason for job in plan.jobs() if job.level in (level, None)}
     # A job whose own definition changed has to be tried, wherever that definition is kept.
     if not wanted and index.covered(ignore) == index.everything:
         return Demand(notes, ignorable=True)
 
-    unopposed = set()
+    keep_if_needed = set()
     for job in (job for job in plan.jobs() if job not in wanted):
         if not (hits := index.covered(job.sources, by_parents=True)) and job.sources:
             continue
-        if does_work(job) or (job.is_setup and hits):
-            wanted[job] = f"{index.describe(hits)} changed" if hits else "it has no sources"
+        if hits and (job.does_work or job.is_setup):
+            wanted[job] = Reason("sources-changed", f"{index.describe(hits)} changed")
+        elif job.does_work:
+            wanted[job] = Reason("no-sources", "it has no sources")
         else:
-            unopposed.add(job)
-    return Demand(notes, wanted, frozenset(unopposed))
+            keep_if_needed.add(job)
+    return Demand(notes, wanted, frozenset(keep_if_needed))
 
 
-def loose_ends(plan: Plan, unopposed: Collection[Job], running: Collection[Job]) -> list[Job]:
+def loose_ends(plan: Plan, keep_if_needed: Collection[Job], running: Collection[Job]) -> list[Job]:
     """The setup steps and gates that no job ever needs, and that have running jobs beside them.
 
     A closing `block`, for one, holds up the rest of the build. It stays, but without bringing in
     all that stands before it.
     """
-    if not unopposed or not running:
+    if not keep_if_needed or not running:
         return []
-    needed = closure(plan, filter(does_work, plan.jobs()))
-    ends = {job for job in unopposed if job not in needed}
+    needed = closure(plan, (job for job in plan.jobs() if job.does_work))
+    ends = {job for job in keep_if_needed if job not in needed}
     kept = list(closure(plan, (job for job in ends if job.is_setup)))
     busy_levels = {job.level for job in running}
     for entry in (entry for entry in plan.entries if entry.level in busy_levels):
@@ -101,7 +104,7 @@ def _reason_for_everything(
     return None
 
 
-def _redefined(project: Project, plan: Plan, request: Request, change: Change) -> dict[Job, str]:
+def _redefined(project: Project, plan: Plan, request: Request, change: Change) -> dict[Job, Reason]:
     if (before := change.before) is None:
         return possibly_redefined(project, change.files or (), plan)
     if before.files is project.files:
@@ -110,5 +113,6 @@ def _redefined(project: Project, plan: Plan, request: Request, change: Change) -
         try:
             before = before.retargeted(plan.platform, request.hardware, plan.levels)
         except PipegenError:
-            return dict.fromkeys(plan.jobs(), f"{request.hardware} did not fit before this change")
+            text = f"{request.hardware} did not fit before this change"
+            return dict.fromkeys(plan.jobs(), Reason("definition-changed", text))
     return redefined(project, before, plan)

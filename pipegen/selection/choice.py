@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from pipegen.plan.model import Job, Plan
 from pipegen.render.pipeline import Pipeline
+
+Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
+Changed = Literal["definition-changed", "setup-changed", "sources-changed", "no-sources"]
+Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
+LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate"]
+Code = Runs | Changed | Unchanged | LeftOut
+
+
+class Reason(NamedTuple):
+    code: Code
+    """For programs. Unlike the text, it stays the same from one version to the next."""
+    text: str
 
 
 @dataclass(frozen=True)
 class Decision:
     job: Job
     runs: bool
+    code: Code
     reason: str
 
 

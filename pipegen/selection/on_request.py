@@ -17,35 +17,28 @@ from pipegen.catalog.jobs import GroupFields, JobFields
 from pipegen.catalog.layered import EVALUATED
 from pipegen.findings import some_of
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import Group, Job, Plan
-from pipegen.plan.select import Link, does_work, links, members
+from pipegen.plan.model import Group, Job, Plan, members, with_fields
+from pipegen.plan.ordering import with_exact_edges
 
 _UNGROUPED = "Not selected"
 _MOST_NAMES_IN_A_PROMPT = 5
 
 
-def offers(plan: Plan, offered: Collection[Job], kept: Collection[Job]) -> list[Group]:
+def groups_on_request(plan: Plan, offered: Collection[Job], kept: Collection[Job]) -> list[Group]:
     """`offered` and `kept` together must hold all that an offered job needs."""
-    after = links(plan)
 
-    def steps(jobs: list[Job], group: Group | None) -> Iterator[Job]:
-        tolerant = bool(group and group.spec.allow_dependency_failure is True)
+    def steps(jobs: list[Job]) -> Iterator[Job]:
         for job in jobs:
-            needed = [
-                link
-                for link in after[job]
-                if link.job is None
-                or link.job in kept
-                or (link.job in offered and not link.only_orders)
-            ]
-            edges = [
-                link.edge._replace(allow_failure=True) if tolerant else link.edge for link in needed
-            ]
-            if does_work(job):
-                gate = _gate(job, [link for link in needed if link.job in offered])
-                edges.insert(0, Edge(gate.key))
-                yield gate
-            yield replace(job, depends_on=tuple(dict.fromkeys(edges)))
+            edges, also_offered = [], []
+            for step, link in plan.graph.starts_after(job):
+                if step is None or step in kept or (step in offered and not link.only_orders):
+                    edges.append(link.edge._replace(key=step.key) if step else link.edge)
+                    also_offered += [step.name] if step and step in offered else []
+            if job.does_work:
+                yield (block := _block_step(job, also_offered))
+                setup = [link for link in plan.graph.links(job) if link.cause == "setup"]
+                edges.insert(sum(link.target in kept for link in setup), Edge(block.key))
+            yield with_exact_edges(job, tuple(dict.fromkeys(edges)))
 
     groups = []
     for level in plan.levels:
@@ -53,10 +46,10 @@ def offers(plan: Plan, offered: Collection[Job], kept: Collection[Job]) -> list[
         for entry in entries:
             jobs = [job for job in members(entry) if job in offered]
             if isinstance(entry, Group) and jobs:
-                groups.append(_offered_part(entry, tuple(steps(jobs, entry))))
+                groups.append(_offered_part(entry, tuple(steps(jobs))))
         if loose := [entry for entry in entries if isinstance(entry, Job) and entry in offered]:
             key = _offer_key(f"{plan.platform}:{level}")
-            jobs = list(steps(loose, None))
+            jobs = list(steps(loose))
             groups.append(
                 Group(_UNGROUPED, level, key, GroupFields(), _unwritten(loose[0]), tuple(jobs), ())
             )
@@ -64,18 +57,16 @@ def offers(plan: Plan, offered: Collection[Job], kept: Collection[Job]) -> list[
 
 
 def _offered_part(group: Group, jobs: tuple[Job, ...]) -> Group:
-    spec = group.spec.model_copy(
-        update={"label": f"{group.spec.label or group.name} (not selected)"}
-    )
-    return replace(group, key=_offer_key(group.key), spec=spec, jobs=jobs, depends_on=())
+    group = with_fields(group, label=f"{group.spec.label or group.name} (not selected)")
+    return with_exact_edges(replace(group, key=_offer_key(group.key), jobs=jobs), ())
 
 
-def _gate(job: Job, also_blocked: list[Link]) -> Job:
+def _block_step(job: Job, also_offered: list[str]) -> Job:
     """It has the job's conditions, so that it is not shown for a job that could not run."""
     fields = {name: value for name, value in job.spec.given().items() if name in ("if", "branches")}
     fields["block"] = f"Run {job.name}"
-    if names := [link.job.name for link in also_blocked if link.job]:
-        listed = escape(some_of(names, _MOST_NAMES_IN_A_PROMPT))
+    if also_offered:
+        listed = escape(some_of(also_offered, _MOST_NAMES_IN_A_PROMPT))
         fields["prompt"] = f"It also waits for steps that were not selected: {listed}"
     spec = JobFields.model_validate(fields, context=EVALUATED)
     return replace(
@@ -91,7 +82,7 @@ def _gate(job: Job, also_blocked: list[Link]) -> Job:
 
 
 def _unwritten(job: Job) -> Layers:
-    """For a step that no file defines, and that `job` takes the blame for."""
+    """For a step that no file defines. Findings about it point at `job`."""
     return Layers([], job.layers.home)
 
 

@@ -11,14 +11,14 @@ from dataclasses import replace
 from pipegen.findings import counted, refusal
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Job, Plan
-from pipegen.plan.select import closure, does_work, matching, named, only
+from pipegen.plan.select import closure, matching, named, only
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.selection.choice import Choice, Decision, Selection
+from pipegen.selection.choice import Choice, Decision, Reason, Selection
 from pipegen.selection.request import Change, Request
 
-_IGNORABLE = "every changed file is under changes.ignore"
-_UNNEEDED = "no job that runs needs it"
+_IGNORABLE = Reason("ignored-changes", "every changed file is under changes.ignore")
+_UNNEEDED = Reason("not-needed", "no job that runs needs it")
 
 
 def choose(project: Project, request: Request) -> Choice:
@@ -35,7 +35,7 @@ def choose(project: Project, request: Request) -> Choice:
         name = f"{plan.platform}/{','.join(plan.levels)}".removesuffix("/")
         return Choice(Pipeline(name, {"steps": []}, plan), plan.levels, notes, selection.decisions)
     if request.change or request.dedupe or not request.levels:
-        runs = [decision.runs for decision in selection.decisions if does_work(decision.job)]
+        runs = [decision.runs for decision in selection.decisions if decision.job.does_work]
         notes += (f"selected {sum(runs):,} of {counted(len(runs), 'job')}",)
     return Choice(project.renderer.render(plan), plan.levels, notes, selection.decisions)
 
@@ -69,8 +69,10 @@ class _Selector:
         self._why_nothing: str | None = None
         self._whole = self._whole_plan()
         self._jobs = list(self._whole.jobs())
-        self._running = {job: f"it is in {job.level or 'the setup'}" for job in self._jobs}
-        self._left_out: dict[Job, str] = {}
+        self._running = {
+            job: Reason("in-level", f"it is in {job.level or 'the setup'}") for job in self._jobs
+        }
+        self._left_out: dict[Job, Reason] = {}
 
     def selection(self) -> Selection:
         request = self._request
@@ -83,22 +85,24 @@ class _Selector:
         else:
             self._add_prerequisites()
         if not request.setup:
-            self._drop([job for job in self._jobs if job.is_setup], "--no-setup leaves it out")
+            self._drop(
+                [job for job in self._jobs if job.is_setup],
+                Reason("no-setup", "--no-setup leaves it out"),
+            )
 
         plan = only(self._whole, self._running) if self._left_out else self._whole
         if offered:
-            from pipegen.selection.on_request import offers
+            from pipegen.selection.on_request import groups_on_request
 
-            plan = replace(
-                plan, entries=(*plan.entries, *offers(self._whole, offered, self._running))
-            )
+            groups = groups_on_request(self._whole, offered, self._running)
+            plan = replace(plan, entries=(*plan.entries, *groups))
         if request.dedupe and len(plan.levels) > 1:
-            plan = self._without_twins(plan)
+            plan = self._without_duplicates(plan)
         if not plan.entries:
             reason = self._why_nothing or f"no job of {', '.join(plan.levels)} is selected"
             self._notes.append(f"nothing runs: {reason}")
         decisions = (
-            Decision(job, job in self._running, self._running.get(job) or self._left_out[job])
+            Decision(job, job in self._running, *(self._running.get(job) or self._left_out[job]))
             for job in self._jobs
         )
         return Selection(plan, tuple(self._notes), tuple(decisions))
@@ -127,14 +131,17 @@ class _Selector:
             plan = self._project.expansion.plans[self._whole.platform][level]
             picked = {job for name in names for job in matching(plan, name)}
             others = [job for job in plan.jobs() if job.level and job not in picked]
-            self._drop(others, f"{level} matches only for {', '.join(names)}")
+            self._drop(others, Reason("other-part", f"{level} matches only for {', '.join(names)}"))
         if len(self._parts) == len(self._whole.levels):
             self._drop([job for job in self._jobs if job.is_setup], _UNNEEDED)
 
     def _narrow_to_names(self, names: Iterable[str]) -> None:
         asked = {job for name in names for job in matching(self._whole, name)}
-        self._drop([job for job in self._running if job not in asked], "--only does not name it")
-        self._running = dict.fromkeys(self._running, "--only names it")
+        self._drop(
+            [job for job in self._running if job not in asked],
+            Reason("not-named", "--only does not name it"),
+        )
+        self._running = dict.fromkeys(self._running, Reason("named", "--only names it"))
 
     def _narrow_to_change(self, change: Change) -> list[Job]:
         """Returns the jobs that only the change keeps from running."""
@@ -143,49 +150,51 @@ class _Selector:
         found = demand(self._project, self._whole, self._request, change)
         self._notes += found.notes
         if found.ignorable:
-            self._why_nothing = _IGNORABLE
+            self._why_nothing = _IGNORABLE.text
             self._drop(self._jobs, _IGNORABLE)
             return []
         unselected = [job for job in self._running if job not in found.wanted]
-        unopposed = found.unopposed.intersection(unselected)
-        self._drop(unselected, "none of its sources changed")
-        self._drop(unopposed, _UNNEEDED)
+        keep_if_needed = found.keep_if_needed.intersection(unselected)
+        self._drop(unselected, Reason("sources-unchanged", "none of its sources changed"))
+        self._drop(keep_if_needed, _UNNEEDED)
         self._running = {job: found.wanted[job] for job in self._running}
         self._add_prerequisites()
-        ends = loose_ends(self._whole, unopposed, self._running)
-        self._running |= dict.fromkeys(ends, "no job needs it, so it is there for its own sake")
+        ends = loose_ends(self._whole, keep_if_needed, self._running)
+        self._running |= dict.fromkeys(ends, Reason("no-dependants", "kept: no job depends on it"))
         return unselected
 
     def _add_prerequisites(self) -> None:
         if self._left_out:
             for job, dependant in closure(self._whole, self._running).items():
                 if dependant:
-                    self._running[job] = f"{dependant.name} needs it"
+                    self._running[job] = Reason("needed", f"{dependant.name} needs it")
 
     def _offer(self, unselected: list[Job]) -> Collection[Job]:
         changes = self._project.catalog.settings.model.changes
         if not unselected or not changes or changes.unselected != "block":
             return ()
         offered = set()
-        for job in closure(self._whole, filter(does_work, unselected)):
+        for job in closure(self._whole, (job for job in unselected if job.does_work)):
             if job.is_setup:
-                self._running.setdefault(job, "the offered jobs need it")
+                self._running.setdefault(job, Reason("needed", "the offered jobs need it"))
             elif job not in self._running:
                 offered.add(job)
-                self._left_out[job] += "; offered behind a block step"
-        if count := sum(map(does_work, offered)):
+                text = f"{self._left_out[job].text}; offered behind a block step"
+                self._left_out[job] = Reason("on-request", text)
+        if count := sum(job.does_work for job in offered):
             self._notes.append(f"offered {counted(count, 'job')} behind block steps")
         return offered
 
-    def _without_twins(self, plan: Plan) -> Plan:
-        from pipegen.selection.duplicates import find_twins, without_twins
+    def _without_duplicates(self, plan: Plan) -> Plan:
+        from pipegen.selection.duplicates import find_duplicates, without_duplicates
 
-        twins = find_twins(self._project, self._whole, self._running)
-        for job, twin in twins.items():
-            self._drop([job], f"it is the same as {twin.name} at {twin.level}")
-        return without_twins(plan, twins)
+        duplicates = find_duplicates(self._project, self._whole, self._running)
+        for job, first in duplicates.items():
+            text = f"it is the same as {first.name} at {first.level}"
+            self._drop([job], Reason("duplicate", text))
+        return without_duplicates(plan, duplicates)
 
-    def _drop(self, jobs: Iterable[Job], reason: str) -> None:
+    def _drop(self, jobs: Iterable[Job], reason: Reason) -> None:
         for job in jobs:
             self._running.pop(job, None)
             self._left_out[job] = reason

@@ -13,6 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 from typing import Any
 
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import derive_key
 from pipegen.buildkite.steps import Edge, Step, copies, upload_size, walk
@@ -63,7 +64,7 @@ def _require_room(pipeline: Pipeline, limit: int) -> None:
 
 
 class _Splitter:
-    """Steps go by their numbers in the document. A unit is a step, or a group that stays whole."""
+    """Steps are numbered in document order. A unit is a step, or a group that stays whole."""
 
     def __init__(self, document: Mapping[str, Any], limit: int, present: Collection[str]) -> None:
         self._limit = limit
@@ -86,7 +87,7 @@ class _Splitter:
             and self._present.isdisjoint([group, *members])
         }
         self._parts: dict[int, list[str]] = defaultdict(list)
-        """The keys that a group goes by, which are several once it is split."""
+        """The keys of each group. A split group has one for each part."""
         for member, group in self._group_of.items():
             if member in self._present:
                 self._parts[group].append(str(self._steps[member].key))
@@ -96,7 +97,7 @@ class _Splitter:
         return [self._entries(numbers) for numbers in self._pack(order)]
 
     def _unit_needs(self) -> dict[int, set[int]]:
-        """What must not go up after each unit. Where that runs in a circle, groups give way."""
+        """What must be uploaded no later than each unit. Split groups to break cycles."""
         dependencies, queued = list(self._dependencies()), list(self._queued_behind())
         while True:
             needs: dict[int, set[int]] = defaultdict(set)
@@ -116,13 +117,12 @@ class _Splitter:
                 return needs
 
     def _dependencies(self) -> Iterator[tuple[int, list[int]]]:
-        for number, step in enumerate(self._steps):
-            if step.kind == "group" or number in self._present:
-                continue
-            edges = [*step.edges, *(step.group.edges if step.group else ())]
-            targets = (self._numbers.get(preview(edge.key)) for edge in edges)
-            needed = [n for t in targets if t is not None for n in self._members.get(t, [t])]
-            yield number, [other for other in needed if other not in self._present]
+        graph = Graph.of_steps(self._steps)
+        numbers = {step.path: n for n, step in enumerate(self._steps) if n not in self._present}
+        for path, number in numbers.items():
+            if self._steps[number].kind != "group":
+                before = (other for other, _ in graph.starts_after(path))
+                yield number, [numbers[other] for other in before if other in numbers]
 
     def _queued_behind(self) -> Iterator[tuple[int, list[int]]]:
         """An ordered concurrency group runs its jobs in the order in which they were uploaded."""

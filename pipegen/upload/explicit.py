@@ -2,66 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Any
 
-from pipegen.buildkite.graph import BARRIERS
+from pipegen.buildkite.graph import BARRIERS, Graph
 from pipegen.buildkite.keys import derive_key
-from pipegen.buildkite.steps import Edge, Step, kind_of, walk
-from pipegen.data import KeyPath
+from pipegen.buildkite.steps import Step, kind_of, walk
+from pipegen.data import KeyPath, without
 
 Fields = dict[str, Any]
 
 
 def with_keys(document: Mapping[str, Any], prefix: str) -> Fields:
     """Only a template can leave a step without a key. Such a step gets `PREFIX-step-N`."""
-    steps = list(walk(document))
-    taken = {step.key for step in steps}
+    taken = {step.key for step in walk(document)}
     numbered = (derive_key(prefix, "step", str(number)) for number in count(1))
-    spare = (key for key in numbered if key not in taken)
-    members: dict[KeyPath, list[Fields]] = {(): []}
-    for step in steps:
-        fields = _opened(step)
-        if step.key is None:
-            fields["key"] = next(spare)
-        if step.kind == "group":
-            fields["steps"] = members[step.path] = []
-        members[step.group.path if step.group else ()].append(fields)
-    return {**document, "steps": members[()]}
+    spare = ({"key": key} for key in numbered if key not in taken)
+    return _rewritten(document, lambda s: _opened(s) | (next(spare) if s.key is None else {}))
 
 
 def with_barriers_named(document: Mapping[str, Any]) -> Fields:
     """For a document with keys. A `wait` or `block` then holds up only the steps that name it."""
-    steps = [step for step in walk(document) if step.group is None]
-    if not any(step.kind in BARRIERS for step in steps):
-        entries: Iterable[Fields] = (dict(step.fields) for step in steps)
-    else:
-        entries = _naming_barriers(steps)
-    return {
-        **document,
-        "steps": [
-            with_barriers_named(entry) if step.kind == "group" else entry
-            for step, entry in zip(steps, entries, strict=True)
-        ],
-    }
+    steps = list(walk(document))
+    graph = Graph.of_steps(steps)
+    with_barriers = {step.path[:-1] for step in steps if step.kind in BARRIERS}
+
+    def named(step: Step) -> Fields:
+        if "depends_on" in step.fields or step.path[:-1] not in with_barriers:
+            return dict(step.fields)
+        edges = [link.edge.as_field() for link in graph.links(step.path)]
+        # The flag had no edges to apply to, and must not open the barriers now.
+        return without(step.fields, "allow_dependency_failure") | {"depends_on": edges}
+
+    return _rewritten(document, named)
 
 
-def _naming_barriers(steps: Iterable[Step]) -> Iterator[Fields]:
-    earlier: list[str] = []
-    barriers: list[str] = []
-    for step in steps:
-        fields = dict(step.fields)
-        if "depends_on" not in fields:
-            tolerant = fields.get("continue_on_failure") in (True, "true")
-            keys = earlier if step.kind in BARRIERS else barriers
-            fields["depends_on"] = [Edge(key, tolerant).as_field() for key in keys]
-            # It had no edges to apply to, and must not open the barrier now.
-            fields.pop("allow_dependency_failure", None)
-        yield fields
-        earlier.append(str(step.key))
-        if step.kind in BARRIERS:
-            barriers.append(str(step.key))
+def _rewritten(document: Mapping[str, Any], rewrite: Callable[[Step], Fields]) -> Fields:
+    members: dict[KeyPath, list[Fields]] = {(): []}
+    for step in walk(document):
+        fields = rewrite(step)
+        if step.kind == "group":
+            fields["steps"] = members[step.path] = []
+        members[step.group.path if step.group else ()].append(fields)
+    return {**document, "steps": members[()]}
 
 
 def _opened(step: Step) -> Fields:

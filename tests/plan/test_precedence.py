@@ -140,7 +140,7 @@ def test_pipeline_fields_by_level(project):
     project.jobs("jobs: {a: {commands: make, hardware: null}}")
     assert project.render("amd", "ready").keys() == {"env", "agents", "steps"}
     both = project.render("amd", "ready,merge")
-    assert list(both["env"].items()) == [("Z", "1"), ("A", "$Z"), ("LEVEL", "merge")]
+    assert list(both["env"].items()) == [("Z", "1"), ("A", "$Z")]
     assert both["notify"] == [{"email": "ci@example.invalid"}]
 
 

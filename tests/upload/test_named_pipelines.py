@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from pipegen import __version__
-from pipegen.buildkite.graph import prerequisites
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import walk
 from tests.support.job_runner import run_step, uploaded
 from tests.support.paths import REPOSITORY
@@ -67,7 +67,7 @@ def arguments(done):
 
 def graph(document):
     steps = list(walk(document))
-    needs = prerequisites(steps)
+    needs = Graph.of_steps(steps).ends_after
     return [
         (step.kind, needs[step.path], step.get("allow_dependency_failure"), step.get("agents"))
         for step in steps

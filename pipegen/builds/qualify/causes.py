@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 from typing import Literal
 
-from pipegen.buildkite.graph import prerequisites
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import walk
 from pipegen.builds.qualify.runs import Matcher, Run
 from pipegen.builds.rest import JobRecord
@@ -64,14 +63,14 @@ def failure_of(run: Run, obstacle: str | None) -> Failure | None:
 
 def obstacles(pipeline: Pipeline, matcher: Matcher) -> dict[KeyPath, str]:
     """For each step that something holds up, however far upstream, what that is."""
-    needs = prerequisites(list(walk(pipeline.document)))
+    graph = Graph.of_steps(walk(pipeline.document))
     own = {
         job.step.path: next(_troubles(job.name, matcher.records(job)), None)
         for job in pipeline.jobs
     }
     found: dict[KeyPath, str] = {}
-    for path in TopologicalSorter(needs).static_order():
-        upstream = (own.get(need) or found.get(need) for need in needs[path])
+    for path in graph.order():
+        upstream = (own.get(need) or found.get(need) for need in graph.ends_after[path])
         if obstacle := next(filter(None, upstream), None):
             found[path] = obstacle
     return found

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
-from pipegen.buildkite.graph import prerequisites
+from pipegen.buildkite.graph import Graph as StepGraph
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Kind, Step, copies, skip_of, walk
 from pipegen.render.pipeline import Pipeline, RenderedJob
@@ -58,11 +57,9 @@ class Graph:
 def graph_of(pipeline: Pipeline) -> Graph:
     steps = list(walk(pipeline.document))
     places = {step.path: place for place, step in enumerate(steps)}
-    needs = {
-        places[path]: {places[other] for other in before}
-        for path, before in prerequisites(steps).items()
-    }
-    order = tuple(TopologicalSorter(needs).static_order())
+    graph = StepGraph.of_steps(steps)
+    needs = {places[path]: {places[p] for p in before} for path, before in graph.ends_after.items()}
+    order = tuple(places[path] for path in graph.order())
     direct = _without_implied(needs, order)
     jobs = {job.step.path: job for job in pipeline.jobs}
     nodes = tuple(
