@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pipegen import limits
+from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.data import listed
 from pipegen.yaml.scalars import as_text
 
 SPECIAL = frozenset("*?[{\\")
+# The braces of a variable or a matrix token are not a glob's.
+_TOKEN = rf"(?s)\$\{{[^}}]*\}}|{MATRIX_TOKEN.pattern}|\\.|\[(?:\\.|[^\]\\])*\]|\*\*+|."
 
 
 class GlobError(ValueError):
@@ -134,6 +139,26 @@ class Glob:
 @lru_cache(maxsize=4096)
 def compile_glob(pattern: str) -> Glob:
     return Glob(pattern)
+
+
+def alternatives(glob: str) -> Iterator[list[str]]:
+    """The glob once for each choice in its braces, as tokens such as `a`, `**` and `[ab]`."""
+    pending = [[token[0] for token in re.finditer(_TOKEN, glob)]]
+    while pending:
+        if "{" not in (tokens := pending.pop()):
+            yield tokens
+            continue
+        cuts, depth = [tokens.index("{")], 0
+        for at in range(cuts[0], len(tokens)):
+            depth += (tokens[at] == "{") - (tokens[at] == "}")
+            if (depth, tokens[at]) == (1, ",") or not depth:
+                cuts.append(at)
+            if not depth:
+                break
+        else:
+            raise GlobError("a { is never closed")
+        head, tail = tokens[: cuts[0]], tokens[cuts[-1] + 1 :]
+        pending += reversed([head + tokens[a + 1 : b] + tail for a, b in pairwise(cuts)])
 
 
 def artifact_globs(artifact_paths: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Fetching builds and artifacts. The token goes to the API's own origin, and comes back nowhere."""
+"""Fetching builds and artifacts. Only the API gets the token, and it is never printed."""
 
 from __future__ import annotations
 
@@ -39,14 +39,11 @@ class _StatusError(RequestError):
 
 class Client:
     def __init__(self, root: str, token: str, seconds: float, note: Callable[[str], None]) -> None:
-        """`root` comes from `rest.api_root`. `note` hears about every wait."""
+        """`root` comes from `rest.api_root`. `note` is called before every wait."""
         if not re.fullmatch(r"[\w.~+/=:-]+", token, re.ASCII):
             raise refusal("bad-token", "BUILDKITE_API_TOKEN holds characters that no token has")
         self._root, self._token, self._note = root, token, note
-        try:
-            self._http = Http(seconds)
-        except RequestError as error:
-            raise refusal("api-failure", str(error)) from None
+        self._http = Http(seconds)
 
     def build(self, address: BuildAddress) -> BuildRecord:
         url = f"{self._root}{address.api_path}?include_retried_jobs=true"
@@ -99,7 +96,7 @@ class Client:
         most_bytes: int,
         api_only: bool = False,
     ) -> tuple[T, Answer]:
-        """Try until the answer is whole, gathering each try's body in a fresh `start()`."""
+        """Retry until the answer is complete. Each try collects its body in a new `start()`."""
         pauses, waits = list(_PAUSES_AFTER_FAILURE), _MOST_RATE_LIMIT_WAITS
         while True:
             body = start()
@@ -124,7 +121,7 @@ class Client:
     def _follow(self, url: str, sink: Sink, most_bytes: int, api_only: bool) -> Answer:
         is_trusted = True
         for _ in range(1 + _MOST_REDIRECTS):
-            # Once another host has had a say in the URL, even a way back to the API gets no token.
+            # After a redirect to another host, even a redirect back to the API gets no token.
             is_trusted = is_trusted and self._is_api(url)
             if api_only and not is_trusted:
                 raise RequestError(f'the API points to another host, "{rest.origin(url)[1]}"')

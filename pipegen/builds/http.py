@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import httpx
 
 from pipegen import __version__
+from pipegen.findings import refusal
 
-# Each this many bytes of an answer buy one more second: a large download has the time that it
-# needs, and a server that drips does not.
+# The time limit grows as data arrives, so a large download can finish but a slow drip cannot.
 _BYTES_PER_SECOND = 64 << 10
 _ERROR_BYTES = 16 << 10
 
@@ -20,11 +20,11 @@ Sink = Callable[[bytes], object]
 
 
 class RequestError(Exception):
-    """There is no whole answer."""
+    """The request gave no complete answer."""
 
 
 class BrokenConnectionError(RequestError):
-    """The kind of failure that a second try may not meet."""
+    """A failure that is worth a second try."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Http:
         try:
             self._certificates = httpx.create_ssl_context()
         except OSError as error:
-            raise RequestError(f"cannot load the trusted certificates: {error}") from None
+            raise refusal("api-failure", f"cannot load the trusted certificates: {error}") from None
 
     def get(self, url: str, token: str | None, sink: Sink, most_bytes: int) -> Answer:
-        """The body of a 200 goes to `sink`. The caller, who knows whom to trust, redirects."""
+        """The body of a 200 goes to `sink`. Redirects are left to the caller."""
         try:
             # httpx limits each read but not their sum, and only a coroutine can be stopped midway.
             return asyncio.run(self._get(url, token, sink, most_bytes))
@@ -87,7 +87,7 @@ class Http:
 
 
 async def _read(response: httpx.Response, sink: Sink, most_bytes: int, deadline: float) -> int:
-    """Read to the end, or to just past `most_bytes`; how much that was."""
+    """Read to the end, or to just past `most_bytes`. Returns the number of bytes read."""
     size, chunks = 0, response.aiter_raw()
     while size <= most_bytes:
         left = deadline + size / _BYTES_PER_SECOND - time.monotonic()

@@ -99,7 +99,7 @@ class ArtifactRecord(_Record):
 
 
 class Digest:
-    """What an artifact's bytes really add up to. They are never kept."""
+    """The size and checksums of an artifact's content."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -113,7 +113,7 @@ class Digest:
 
 
 class UnavailableError(Exception):
-    """The bytes of one artifact cannot be had. The message says why."""
+    """One artifact cannot be read. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class BuildAddress:
 
 
 def api_root(url: str) -> str:
-    """`url` without its `/v2`, once it is clear that a token may be sent there."""
+    """`url` without its `/v2`. Refuses an address that is not safe for a token."""
     scheme, host, port = origin(url)
     if not host or not (scheme == "https" or (scheme == "http" and _is_loopback(host))):
         message = "the API's address must start with https://, or with http:// on this machine"
@@ -206,10 +206,10 @@ def _validated(record: type[R], data: Any, name: str, wanted: str) -> R:
     try:
         return record.model_validate(data)
     except ValidationError as error:
-        faults = error.errors()
-    missing = [dotted(fault["loc"]) for fault in faults if fault["type"] == "missing"]
-    reason = _PLAINER.get(faults[0]["type"]) or faults[0]["msg"].lower()
-    first = f"{dotted(faults[0]['loc']) or 'an entry'}: {reason}"
+        errors = error.errors()
+    missing = [dotted(entry["loc"]) for entry in errors if entry["type"] == "missing"]
+    reason = _PLAINER.get(errors[0]["type"]) or errors[0]["msg"].lower()
+    first = f"{dotted(errors[0]['loc']) or 'an entry'}: {reason}"
     raise _bad(name, f"not {wanted}: " + (f"it has no {', '.join(missing)}" if missing else first))
 
 

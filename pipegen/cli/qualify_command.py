@@ -1,4 +1,4 @@
-"""Say whether finished builds prove a pipeline: every job passed, at once, within budget.
+"""Say whether finished builds prove a pipeline: every job passed at its first try, within budget.
 
 pipegen qualify amd --level ready,merge https://buildkite.com/acme/ci/builds/41
 pipegen qualify amd --level merge --repeat 2 --format markdown 41.json 42.json

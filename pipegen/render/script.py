@@ -17,13 +17,12 @@ _HARNESS_FIELDS = frozenset(HarnessFields.spellings()) - {"device_probe"}
 
 
 def script_findings(job: Job) -> list[Finding]:
-    """What is wrong with the fields that shape the script."""
-    request = _request(job)
-    return list(request.findings()) if request else []
+    problems = request.problems() if (request := _request(job)) else ()
+    return [job.layers.locate(*problem.path).report(problem) for problem in problems]
 
 
 def commands_for_upload(job: Job) -> list[str]:
-    """The lines of the job's script, so spelt that upload turns them into what the shell runs."""
+    """The lines of the job's script, with `$` escaped for upload."""
     if job.spec.commands and (request := _request(job)):
         from pipegen.render.harness.compose import compose
 
@@ -32,7 +31,7 @@ def commands_for_upload(job: Job) -> list[str]:
 
 
 def artifact_paths_for_upload(job: Job) -> list[str]:
-    """Where the agent finds the job's artifacts, once the script has brought them within reach."""
+    """Where the agent finds the job's artifacts after the script has copied them."""
     request = _request(job)
     if request and any(map(request.is_in_container, globs := request.artifact_globs)):
         # The agent drops the slash of an absolute path too, so the artifacts keep their names.

@@ -12,7 +12,7 @@ from pipegen.render.pipeline import RenderedJob
 
 _CLOSE_SHARE = 0.8
 _GENEROUS_SHARE = 0.25
-_GENEROUS_SPARE_SECONDS = 15 * 60
+_SPARE_SECONDS = 15 * 60
 _UNEVEN_RATIO = 1.5
 _UNEVEN_SECONDS = 2 * 60
 
@@ -26,15 +26,15 @@ class Advice:
 
 
 def advise(verdict: Verdict) -> Iterator[Advice]:
-    """Only attempts that passed have a time that means anything, and the slowest build decides."""
-    measured: dict[tuple[str, RenderedJob], dict[int, list[Outcome]]] = {}
+    """Uses only attempts that passed. With several builds, the slowest counts."""
+    measured: dict[tuple[str, RenderedJob], dict[int, list[float | None]]] = {}
     for number, build in enumerate(verdict.builds):
         for result in build.levels:
             for outcome in result.outcomes:
                 by_build = measured.setdefault((result.level.name, outcome.run.job), {})
-                by_build.setdefault(number, []).append(outcome)
+                by_build.setdefault(number, []).append(_seconds(outcome))
     for (level, job), by_build in measured.items():
-        times = [[_seconds(outcome) for outcome in outcomes] for outcomes in by_build.values()]
+        times = list(by_build.values())
         yield from _timeout(level, job, [seconds for shards in times for seconds in shards])
         if job.step.fields.get("parallelism"):
             yield from _balance(level, job, times)
@@ -59,10 +59,10 @@ def _timeout(level: str, job: RenderedJob, times: Sequence[float | None]) -> Ite
     cleanup = (job.planned and job.planned.spec.cleanup_minutes) or 0
     allowed = (job.timeout - cleanup) * 60
     took = f"took {clock(slowest)} of {job.timeout - cleanup}m"
-    is_roomy = slowest <= _GENEROUS_SHARE * allowed and allowed - slowest >= _GENEROUS_SPARE_SECONDS
+    is_generous = slowest <= _GENEROUS_SHARE * allowed and allowed - slowest >= _SPARE_SECONDS
     if slowest >= _CLOSE_SHARE * allowed:
         yield Advice(level, job.name, "close to timeout", took)
-    elif is_roomy and None not in times:
+    elif is_generous and None not in times:
         enough = 5 * max(1, math.ceil(2 * slowest / 300)) + cleanup
         yield Advice(level, job.name, "generous timeout", f"{took}; a timeout of {enough} would do")
 

@@ -21,7 +21,7 @@ class Artifacts:
 
 
 @dataclass(frozen=True)
-class ArtifactFault:
+class BadArtifact:
     job: str
     path: str
     """A glob, or the path of one artifact."""
@@ -31,11 +31,11 @@ class ArtifactFault:
 @dataclass(frozen=True)
 class ArtifactCheck:
     verified: int
-    faults: tuple[ArtifactFault, ...]
+    faults: tuple[BadArtifact, ...]
 
 
 def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifacts) -> ArtifactCheck:
-    """Each shard answers for itself, and only with what its last attempt uploaded."""
+    """Each shard is checked by itself, and only its last attempt's uploads count."""
     by_job: dict[str | None, list[ArtifactRecord]] = {}
     for record in artifacts.records:
         by_job.setdefault(record.job_id, []).append(record)
@@ -50,10 +50,10 @@ def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifact
             declared.update(dict.fromkeys(finished))
             if not finished:
                 nearest = f"; {matches[0].path} is {matches[0].state}" if matches else ""
-                faults.append(ArtifactFault(run.name, glob, f"no finished artifact{nearest}"))
+                faults.append(BadArtifact(run.name, glob, f"no finished artifact{nearest}"))
         for record in declared:
             if problem := _damage(record, artifacts):
-                faults.append(ArtifactFault(run.name, record.path, problem))
+                faults.append(BadArtifact(run.name, record.path, problem))
             else:
                 verified += 1
     return ArtifactCheck(verified, tuple(faults))
@@ -65,7 +65,7 @@ def _globs(run: Run) -> Iterator[str]:
 
 
 def _as_stored(glob: str, build: BuildRecord) -> str:
-    """The glob for paths as the agent records them. What only the upload knew matches anything."""
+    """The glob for paths as the agent records them. An unknown variable matches anything."""
     unknown = {v.name: "**" for v in variables(glob) if v.operator not in (":-", "-")}
     pattern = interpolate(glob, lambda name: build.variable(name) or unknown.get(name))
     if pattern.startswith("~/"):

@@ -7,14 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pipegen.blocks import (
-    Block,
-    Bullets,
-    Heading,
-    Table,
-    blocks_markdown,
-    blocks_text,
-)
+from pipegen.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 from pipegen.builds.qualify.advice import advise, clock
 from pipegen.builds.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
 from pipegen.builds.rest import BuildRecord
@@ -24,15 +17,15 @@ _BUILD_PAGE = re.compile(r"https://buildkite\.com/[\w./-]+", re.ASCII)
 
 
 def to_text(verdict: Verdict) -> str:
-    return blocks_text([*_findings(verdict), *_advice(verdict)])
+    return blocks_text([*_results(verdict), _advice(verdict)])
 
 
 def to_markdown(verdict: Verdict) -> str:
-    """The advice is folded away: in a pull request, it is not the point."""
+    """The advice is folded away, since a pull request is about the verdict."""
     builds = ", ".join(_link(result.build) for result in verdict.builds)
     hashes = ", ".join(f"`{level.pipeline.render_hash[:12]}`" for level in verdict.levels)
-    parts = [blocks_markdown(_findings(verdict)), f"Evidence: {builds}. Rendered as {hashes}.\n"]
-    if advice := blocks_markdown(_advice(verdict)):
+    parts = [blocks_markdown(_results(verdict)), f"Evidence: {builds}. Rendered as {hashes}.\n"]
+    if advice := blocks_markdown([_advice(verdict)]):
         parts.append(f"<details><summary>Timeouts and shards</summary>\n\n{advice}\n</details>\n")
     return "\n".join(parts)
 
@@ -42,7 +35,7 @@ def to_json(verdict: Verdict) -> dict[str, Any]:
         "qualified": verdict.qualified,
         "platform": verdict.platform,
         "levels": [level.name for level in verdict.levels],
-        "repeat": {"required": verdict.repeat, "problem": verdict.repeat_fault},
+        "repeat": {"required": verdict.repeat, "problem": verdict.repeat_problem},
         "builds": [
             {
                 "qualified": result.qualified,
@@ -88,7 +81,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _findings(verdict: Verdict) -> Iterator[Block]:
+def _results(verdict: Verdict) -> Iterator[Block]:
     levels = ", ".join(level.name for level in verdict.levels)
     answer = "Qualified" if verdict.qualified else "Not qualified"
     yield Heading(f"{answer}: {verdict.platform} {levels}")
@@ -112,7 +105,7 @@ def _findings(verdict: Verdict) -> Iterator[Block]:
     if verdict.qualified:
         yield _summary(verdict)
     remarks = [remark for build in verdict.builds for remark in _remarks(build)]
-    yield Bullets([*filter(None, [verdict.repeat_fault]), *remarks])
+    yield Bullets([*filter(None, [verdict.repeat_problem]), *remarks])
     yield Table(
         ["Build", "Level", "Job", "Cause", "Detail"],
         [row for build in verdict.builds for row in _failures(build)],
@@ -162,12 +155,12 @@ def _failures(build: BuildResult) -> Iterator[list[object]]:
                 yield [build.build.number, level, outcome.run.name, failure.cause, failure.detail]
 
 
-def _advice(verdict: Verdict) -> Iterator[Block]:
+def _advice(verdict: Verdict) -> Table:
     rows = [[advice.level, advice.job, advice.kind, advice.detail] for advice in advise(verdict)]
-    yield Table(["Level", "Job", "Advice", "Measured"], rows)
+    return Table(["Level", "Job", "Advice", "Measured"], rows)
 
 
 def _link(build: BuildRecord) -> str:
-    """A record's `web_url` is anybody's text, so only one that leads to Buildkite is a link."""
+    """A record's `web_url` is untrusted, so only one that leads to Buildkite becomes a link."""
     title = f"build {build.number}"
     return f"[{title}]({build.web_url})" if _BUILD_PAGE.fullmatch(build.web_url or "") else title

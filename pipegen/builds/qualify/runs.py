@@ -17,7 +17,7 @@ Cell = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Run:
-    """A job, or one shard or matrix cell of it, and what the build has to show for it."""
+    """A job, or one shard or matrix cell of it, with its records in the build."""
 
     job: RenderedJob
     part: str
@@ -25,7 +25,7 @@ class Run:
     attempts: tuple[JobRecord, ...]
     """In order. Empty if the build does not have the job."""
     mismatch: str = ""
-    """How the build's step differs from the pipeline's, so that its result proves nothing."""
+    """How the build's step differs from the rendered one. If it does, its result does not count."""
     cell: Cell = field(default_factory=dict)
 
     @property
@@ -38,7 +38,7 @@ class Run:
 
     @property
     def retries(self) -> int:
-        """A build that was saved without its earlier attempts still has traces of them."""
+        """Also counts earlier attempts whose records are not in the build."""
         if not (last := self.last):
             return 0
         earlier = max(len(self.attempts) - 1, last.retries_count or 0, bool(last.retry_source))
@@ -71,13 +71,13 @@ class Matcher:
     ) -> list[Run]:
         cells = [{name: self._as_uploaded(text) for name, text in c.items()} for c in written]
         label = self._as_uploaded(as_text(job.step.get("label")))
-        attempts = _dealt(
+        attempts = _assign(
             records,
             len(cells),
             lambda record: [at for at, cell in enumerate(cells) if _fits(record, cell, label)],
         )
-        has_strays = sum(map(len, attempts)) < len(records)
-        mismatch = "the build's matrix has a cell that the pipeline's has not" if has_strays else ""
+        has_others = sum(map(len, attempts)) < len(records)
+        mismatch = "the build's matrix has a cell that the pipeline's has not" if has_others else ""
         return [
             Run(job, ", ".join(cell.values()), own, mismatch, cell)
             for cell, own in zip(cells, attempts, strict=True)
@@ -108,14 +108,14 @@ def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[Run]:
 
     return [
         Run(job, f"{number}/{total}" if total > 1 else "", own, mismatch)
-        for number, own in enumerate(_dealt(records, total, fitting), 1)
+        for number, own in enumerate(_assign(records, total, fitting), 1)
     ]
 
 
-def _dealt(
+def _assign(
     records: Sequence[JobRecord], count: int, fitting: Callable[[JobRecord], Sequence[int]]
 ) -> list[tuple[JobRecord, ...]]:
-    """The attempts at each of `count` places. A record that fits several takes a free one."""
+    """Sort records into `count` shards or cells. A record that fits several takes a free one."""
     attempts: list[tuple[JobRecord, ...]] = [()] * count
     places: dict[str | None, int] = {}
     in_order = sorted(records, key=lambda r: (not r.is_superseded, r.retries_count or 0))
@@ -132,7 +132,7 @@ def _dealt(
 
 
 def _fits(record: JobRecord, cell: Cell, label: str) -> bool:
-    """The shape of a job's `matrix` is not documented; where it says nothing, the label may."""
+    """The shape of a record's `matrix` is not documented, so the label is the fallback."""
     given = record.matrix
     if isinstance(given, dict) and given.keys() == cell.keys():
         return all(as_text(given[name]) == value for name, value in cell.items())

@@ -14,8 +14,6 @@ from pipegen.builds.qualify.artifacts import Artifacts
 from pipegen.builds.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
 from pipegen.findings import refusal
 
-_CHUNK = 1 << 20
-
 
 def saved_build(path: Path) -> BuildRecord:
     return rest.parse_build(str(path), _json(path))
@@ -50,7 +48,7 @@ def _digest(folder: Path, record: ArtifactRecord) -> Digest:
         if not path.is_file():
             raise UnavailableError(f"there is no file {path}")
         with path.open("rb") as file:
-            while chunk := file.read(_CHUNK):
+            while chunk := file.read(1 << 20):
                 digest.update(chunk)
     except (OSError, ValueError, RuntimeError) as error:  # a NUL in the path, or a loop of links
         raise UnavailableError(str(error)) from None

@@ -1,4 +1,4 @@
-"""Holding builds against the rendered pipelines."""
+"""Compare finished builds with the rendered pipelines."""
 
 from __future__ import annotations
 
@@ -26,13 +26,10 @@ class Level:
     budget_minutes: int | None
 
     def jobs(self, setup: bool = False) -> Iterator[RenderedJob]:
-        """The steps that have a result. Waits and gates have none."""
+        """The steps that have a result. Wait, block and input steps have none."""
         for job in self.pipeline.jobs:
-            if (
-                job.step.kind in ("command", "trigger")
-                and job.planned
-                and job.planned.is_setup == setup
-            ):
+            is_setup = bool(job.planned and job.planned.is_setup)
+            if job.step.kind in ("command", "trigger") and is_setup == setup:
                 yield job
 
 
@@ -67,12 +64,8 @@ class LevelResult:
     def seconds(self) -> float | None:
         """From the first job's start to the last one's finish."""
         records = [record for outcome in self.outcomes for record in outcome.run.attempts]
-        starts = [record.started_at for record in records if record.started_at]
-        ends = [
-            record.finished_at
-            for record in records
-            if record.seconds is not None and record.finished_at
-        ]
+        starts = [r.started_at for r in records if r.started_at]
+        ends = [r.finished_at for r in records if r.finished_at and r.seconds is not None]
         return (max(ends) - min(starts)).total_seconds() if ends else None
 
     @property
@@ -110,15 +103,13 @@ class Verdict:
     repeat: int
 
     @property
-    def repeat_fault(self) -> str | None:
+    def repeat_problem(self) -> str | None:
         """Why these are not enough different builds of one commit."""
         if self.repeat == 1:
             return None
         builds = _different(result.build for result in self.builds)
         commits = [build.commit.lower() for build in builds]
-        if any(
-            commits.count(commit) >= self.repeat for commit in commits if _HASH.fullmatch(commit)
-        ):
+        if any(commits.count(commit) >= self.repeat for commit in filter(_HASH.fullmatch, commits)):
             return None
         if len(builds) < self.repeat:
             has = f"got {counted(len(builds), 'different build')}"
@@ -130,8 +121,8 @@ class Verdict:
 
     @property
     def qualified(self) -> bool:
-        """Every build counts: a failure is not made up for by passing often enough."""
-        return all(build.qualified for build in self.builds) and not self.repeat_fault
+        """Every build counts: one failure is enough to refuse."""
+        return all(build.qualified for build in self.builds) and not self.repeat_problem
 
 
 def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tuple[Level, ...]:
@@ -140,9 +131,8 @@ def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tu
     for name in project.levels(names):
         scopes = scopes_of(project.catalog, platform, name)
         budgets = [getattr(scope.model, "budget_minutes", None) for scope in reversed(scopes)]
-        levels.append(
-            Level(name, project.render(platform, [name]), next(filter(None, budgets), None))
-        )
+        budget = next(filter(None, budgets), None)
+        levels.append(Level(name, project.render(platform, [name]), budget))
     raise_errors(_shared_keys(levels))
     return tuple(levels)
 
@@ -171,7 +161,7 @@ def judge(levels: Sequence[Level], build: BuildRecord, artifacts: Artifacts | No
 
 
 def _shared_keys(levels: Sequence[Level]) -> Iterator[Finding]:
-    """One job of the build must not pass for two."""
+    """Refuse a key that two levels share, since one record would count for both."""
     owners: dict[str, str] = {}
     for level in levels:
         for job in level.jobs():
@@ -181,9 +171,8 @@ def _shared_keys(levels: Sequence[Level]) -> Iterator[Finding]:
                     f'{owner} and {level.name} both use the key "{key}", so no build holds both;'
                     " qualify them apart"
                 )
-                yield level.pipeline.locate((*job.step.path, "key")).finding(
-                    "duplicate-key", message
-                )
+                location = level.pipeline.locate((*job.step.path, "key"))
+                yield location.finding("duplicate-key", message)
 
 
 def _different(builds: Iterable[BuildRecord]) -> list[BuildRecord]:

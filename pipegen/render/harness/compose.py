@@ -20,7 +20,7 @@ _UNRENDERED_COMMENTS = ("##", "# shellcheck")
 
 
 class _Verbatim(str):
-    """Users' text that is already spelt for upload, and stays an item of its own in the step."""
+    """Users' text. It is already escaped, and stays a separate item of the step's commands."""
 
 
 def compose(request: Request) -> list[str]:
@@ -35,32 +35,28 @@ class _Script:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._spec = spec = request.job.spec
-        self._expect = request.expect
-        self._copied = request.copied_globs
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
-        self._is_supervised = request.is_supervised
-        self._reads_files = request.reads_files
 
     def lines(self) -> Iterator[str]:
-        if self._is_supervised or self._reads_files:
-            yield from self._texts()
+        if self._request.is_supervised or self._request.reads_files:
+            yield from self._user_scripts()
             yield from self._functions()
             yield from self._preparation()
             yield from self._run()
-            yield from self._tidying()
+            yield from self._remove_scratch_files()
             yield from self._evidence()
             yield f'exit "{self._unless_cancelled("$pipegen_status")}"'
             return
-        # Nothing has to outlive the commands, so they stay in the step's own shell.
+        # Nothing runs after the commands, so they need no subshell.
         wrapper = self._spec.wrapper
         if self._request.sets_errexit and wrapper and not wrapper.errexit:
             yield "set -e"
         if self._spec.working_dir:
             yield f"{self._cd()} || exit"
-        yield from self._opening()
+        yield from self._before_commands()
         yield from self._commands
 
-    def _opening(self) -> Iterator[str]:
+    def _before_commands(self) -> Iterator[str]:
         yield from _verbatim(self._spec.before)
         if (devices := self._request.devices) is None:
             return
@@ -71,13 +67,13 @@ class _Script:
         yield f"""  printf 'pipegen: {message}\\n' "$pipegen_devices" "$pipegen_probed" >&2"""
         yield "  exit 1\n}"
 
-    def _texts(self) -> Iterator[str]:
+    def _user_scripts(self) -> Iterator[str]:
         """What the user wrote comes first, so that a reader can stop there."""
         spec = self._spec
         job = ["set -e"]
         if spec.after:
             job.append("trap pipegen_save EXIT; trap 'exit 143' TERM")
-        job += self._opening()
+        job += self._before_commands()
         if spec.after and spec.before:
             job.append("pipegen_save")
         job += ['pipegen_keep_going; exit "$pipegen_failed"'] if spec.keep_going else self._commands
@@ -96,13 +92,13 @@ class _Script:
 
     def _functions(self) -> Iterator[str]:
         wanted = {
-            "supervise": self._is_supervised,
+            "supervise": self._request.is_supervised,
             "deadline": self._spec.cleanup_minutes,
             "state": self._spec.after,
-            "fail": self._reads_files,
-            "each": self._reads_files,
-            "copy": self._copied,
-            "tests": self._expect.junit,
+            "fail": self._request.reads_files,
+            "each": self._request.reads_files,
+            "copy": self._request.copied_globs,
+            "tests": self._request.expect.junit,
             "artifacts": self._request.needed_globs,
         }
         return (_piece(name) for name, is_wanted in wanted.items() if is_wanted)
@@ -111,7 +107,7 @@ class _Script:
         spec = self._spec
         if spec.after:
             yield f"pipegen_names='{' '.join(self._names_for_after())}'"
-        if self._copied or (spec.working_dir and self._request.needed_globs):
+        if self._request.copied_globs or (spec.working_dir and self._request.needed_globs):
             if self._request.has_wrapper:
                 yield "pipegen_checkout=${BUILDKITE_BUILD_CHECKOUT_PATH-}"
                 yield '[ -d "$pipegen_checkout" ] || pipegen_checkout=$PWD'
@@ -119,7 +115,7 @@ class _Script:
                 yield "pipegen_checkout=$PWD"
         if spec.working_dir:
             yield f"{self._cd()} || pipegen_job='exit 1'"
-        yield from _for_each("pipegen_is_new", self._expect.junit or ())
+        yield from _for_each("pipegen_is_new", self._request.expect.junit or ())
 
     def _run(self) -> Iterator[str]:
         spec = self._spec
@@ -127,7 +123,7 @@ class _Script:
         if cleanup := spec.cleanup_minutes:
             minutes = timeout - cleanup
             yield f'pipegen_within {minutes * 60} "$pipegen_job" "the commands at minute {minutes}"'
-        elif self._is_supervised:
+        elif self._request.is_supervised:
             yield 'pipegen_start "$pipegen_job"; wait "$pipegen_pid"'
         else:
             yield '(eval "$pipegen_job")'
@@ -136,7 +132,7 @@ class _Script:
             return
         yield 'export PIPEGEN_STATUS="$pipegen_status"'
         if cleanup:
-            # An `after` that hangs on a wedged device must leave the upload its half of the time.
+            # If `after` hangs, half of the cleanup time is still left for the artifact upload.
             left = f"$((pipegen_began + {timeout * 60 - cleanup * 30} - $(date +%s)))"
             yield f'pipegen_within {left} "$pipegen_after" after'
         else:
@@ -145,9 +141,9 @@ class _Script:
         yield '  echo "pipegen: after failed with status $pipegen_ended, which is ignored" >&2'
 
     def _evidence(self) -> Iterator[str]:
-        if self._copied:
+        if self._request.copied_globs:
             # These keep the spelling of `artifact_paths`, so that upload expands both alike.
-            patterns = [_Verbatim(p) for glob in self._copied for p in shell_globs(glob)]
+            patterns = [_Verbatim(p) for g in self._request.copied_globs for p in shell_globs(g)]
             loop = "while IFS= read -r pipegen_glob; do"
             yield from _here_document(
                 f"""{loop} pipegen_each pipegen_copy '' "$pipegen_glob"; done""", patterns
@@ -158,7 +154,7 @@ class _Script:
             yield "fi"
 
     def _test_checks(self) -> Iterator[str]:
-        expect = self._expect
+        expect = self._request.expect
         if not expect.junit:
             return
         count = expect.tests or expect.min_tests or 1
@@ -177,20 +173,20 @@ class _Script:
             message = shell_word(f"no artifact matches {glob}")
             yield f'[ "$pipegen_found" = 1 ] || pipegen_fail {message}'
 
-    def _tidying(self) -> Iterator[str]:
+    def _remove_scratch_files(self) -> Iterator[str]:
         scratch = {"pipegen_state": self._spec.after, "pipegen_progress": self._spec.keep_going}
         if files := [f'"${name}"' for name, is_used in scratch.items() if is_used]:
             yield f"rm -f {' '.join(files)}"
 
     def _unless_cancelled(self, status: str) -> str:
         """A cancelled job fails, even if its commands answer the signal with success."""
-        return f"${{pipegen_cancelled:-{status}}}" if self._is_supervised else status
+        return f"${{pipegen_cancelled:-{status}}}" if self._request.is_supervised else status
 
     def _cd(self) -> str:
         folder = self._spec.working_dir or ""
-        # The dot keeps CDPATH out of it, and a name that starts with a dash from being an option.
-        is_anchored = re.match(r"[/$]|(~|\.\.?)(/|\Z)", folder)
-        return f"cd {shell_word(folder if is_anchored else f'./{folder}')}"
+        # With `./` in front, cd ignores CDPATH and does not take a leading dash for an option.
+        needs_no_dot = re.match(r"[/$]|(~|\.\.?)(/|\Z)", folder)
+        return f"cd {shell_word(folder if needs_no_dot else f'./{folder}')}"
 
     def _names_for_after(self) -> list[str]:
         """The variables that `after` reads and the job may have set without exporting them."""

@@ -1,4 +1,4 @@
-"""What a job asks of the harness, and whether it can be had."""
+"""What a job needs from the harness, and the combinations of fields that cannot work."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pipegen.buildkite.globs import GlobError, artifact_globs
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.harness import Expect, HarnessFields
 from pipegen.data import KeyPath, listed, strings_with
-from pipegen.findings import Finding
+from pipegen.findings import Problem
 from pipegen.plan.model import Job
 from pipegen.render.harness.paths import shell_globs
 
@@ -27,7 +27,7 @@ class Request:
 
     @property
     def devices(self) -> int | None:
-        """A platform can ask this of all its jobs, so `true` spares those without accelerators."""
+        """`true` skips jobs without accelerators, so a platform can set it for all its jobs."""
         devices = self.expect.devices
         if isinstance(devices, bool):
             return self.job.gpus if devices and self.job.gpus else None
@@ -67,7 +67,9 @@ class Request:
     @cached_property
     def copied_globs(self) -> list[str]:
         """The artifacts that the agent would not find where the job writes them."""
-        return [g for g in self.artifact_globs if self.is_in_container(g) or self._is_moved(g)]
+        return [
+            g for g in self.artifact_globs if self.is_in_container(g) or self._is_in_working_dir(g)
+        ]
 
     def is_in_container(self, glob: str) -> bool:
         """The docker plugin uploads from the host, which sees only the checkout and volumes."""
@@ -79,50 +81,47 @@ class Request:
         path = PurePosixPath(glob)
         return not any(path.is_relative_to(str(volume).partition(":")[0]) for volume in volumes)
 
-    def _is_moved(self, glob: str) -> bool:
+    def _is_in_working_dir(self, glob: str) -> bool:
         folder = self.job.spec.working_dir
         if not folder or _may_leave_checkout(glob.removeprefix("$")):
             return False
         # From the checkout, `**` reaches into its folders anyway.
         return self.has_wrapper or _may_leave_checkout(folder) or not glob.startswith("**")
 
-    def findings(self) -> Iterator[Finding]:
+    def problems(self) -> Iterator[Problem]:
         job = self.job
         if job.spec.commands:
-            for path, rule, message in (*self._time_faults(), *self._expect_faults()):
-                yield job.layers.locate(*path).finding(rule, message)
-            for path, message in self._path_faults():
-                yield job.layers.locate(*path).finding("bad-value", message)
+            yield from (*self._time_problems(), *self._expect_problems(), *self._path_problems())
         elif job.spec.plugins:
             for name in HarnessFields.spellings():
                 if name != "device_probe" and getattr(job.spec, name):
                     message = f'"{job.name}" has no commands, so {name} does nothing; make it null'
-                    yield job.layers.locate(name).finding("misplaced-field", message, "warning")
+                    yield Problem((name,), "misplaced-field", message, "warning")
 
-    def _time_faults(self) -> Iterator[tuple[KeyPath, str, str]]:
+    def _time_problems(self) -> Iterator[Problem]:
         name, spec = self.job.name, self.job.spec
         timeout, cleanup = spec.timeout_in_minutes, spec.cleanup_minutes
         if cleanup and not isinstance(timeout, int):
             message = f'cleanup_minutes needs a number as the timeout_in_minutes of "{name}"'
-            yield ("cleanup_minutes",), "missing-field", message
+            yield Problem(("cleanup_minutes",), "missing-field", message)
         elif cleanup and isinstance(timeout, int) and cleanup >= timeout:
             message = f'{cleanup} minutes of cleanup leave "{name}" none of its {timeout} minutes'
-            yield ("cleanup_minutes",), "conflicting-fields", message
+            yield Problem(("cleanup_minutes",), "conflicting-fields", message)
 
-    def _expect_faults(self) -> Iterator[tuple[KeyPath, str, str]]:
+    def _expect_problems(self) -> Iterator[Problem]:
         job, expect = self.job, self.expect
         if self.devices is not None and not (job.spec.device_probe or "").strip():
             message = f"expect.devices needs a device_probe on {job.platform}"
-            yield ("expect", "devices"), "missing-field", message
+            yield Problem(("expect", "devices"), "missing-field", message)
         for name in ("min_tests", "tests"):
             if getattr(expect, name) and not expect.junit:
                 message = f"expect.{name} needs expect.junit, the files to count tests in"
-                yield ("expect", name), "missing-field", message
+                yield Problem(("expect", name), "missing-field", message)
         if expect.tests and expect.min_tests and expect.tests < expect.min_tests:
             message = f"no run has exactly {expect.tests} tests and at least {expect.min_tests}"
-            yield ("expect", "tests"), "conflicting-fields", message
+            yield Problem(("expect", "tests"), "conflicting-fields", message)
 
-    def _path_faults(self) -> Iterator[tuple[KeyPath, str]]:
+    def _path_problems(self) -> Iterator[Problem]:
         spec = self.job.spec
         expected: list[tuple[KeyPath, str]] = [
             (("expect", name, index), glob)
@@ -133,18 +132,18 @@ class Request:
             try:
                 shell_globs(glob)
             except GlobError as error:
-                yield path, f'"{glob}" cannot be matched in the job: {error}'
+                yield Problem(path, "bad-value", f'"{glob}" cannot be matched in the job: {error}')
         for path, text in [*expected, (("working_dir",), spec.working_dir or ".")]:
             if path[0] == "expect" and text[-1:] in ("", "/"):
-                yield path, f'"{text}" matches no file; write "{text}**/*" for all in a folder'
+                message = f'"{text}" matches no file; write "{text}**/*" for all in a folder'
+                yield Problem(path, "bad-value", message)
             if found := re.search(r"(?<!\\)\$(?:\(|\{(?![A-Za-z_]\w*\}))", text):
-                yield (
-                    path,
-                    f"a path can hold $NAME and ${{NAME}}, but no other {found[0]}...: {text}",
-                )
+                message = f"a path can hold $NAME and ${{NAME}}, but no other {found[0]}...: {text}"
+                yield Problem(path, "bad-value", message)
             # Buildkite pastes a matrix value into the script, between the quotes around the path.
             if MATRIX_TOKEN.search(text) and any(strings_with(c, spec.matrix) for c in '"$`\\'):
-                yield path, 'a matrix with ", $, ` or \\ in its values cannot be used in a path'
+                message = 'a matrix with ", $, ` or \\ in its values cannot be used in a path'
+                yield Problem(path, "bad-value", message)
 
 
 def _may_leave_checkout(path: str) -> bool:

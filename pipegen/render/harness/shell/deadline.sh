@@ -3,7 +3,7 @@ pipegen_within() {
   sleep "$1" >/dev/null 2>&1 &
   # shellcheck disable=SC2034
   pipegen_timer=$! pipegen_script=$2
-  ## POSIX cannot wait for whichever ends first, so the script's end ends the timer.
+  ## POSIX has no `wait -n`, so the script kills the timer when it ends.
   # shellcheck disable=SC2016
   pipegen_start 'trap "kill -s KILL $pipegen_timer 2>/dev/null" EXIT; (eval "$pipegen_script")'
   if wait "$pipegen_timer" 2>/dev/null; then

@@ -31,7 +31,7 @@ pipegen_keep_going() {
         eval "$pipegen_text"
         pipegen_note $?
         ${pipegen_state:+pipegen_save}
-        ## A shell has one EXIT trap, so a command that sets its own gets a shell to keep it in.
+        ## A shell has one EXIT trap, so a command that sets its own runs in a new subshell.
         pipegen_has_next || break
         case " $pipegen_text$pipegen_next" in *[!a-z_]'trap '*) pipegen_keep_going ;; esac
       done
@@ -40,7 +40,7 @@ pipegen_keep_going() {
     IFS=' ' read -r pipegen_at pipegen_failed <"$pipegen_progress" || exit
     pipegen_note "$1"
   done
-  ## What this shell knows is out of date by now.
+  ## This shell's variables are out of date, so it must not save them for `after`.
   pipegen_state=''
 }
 pipegen_count=1 pipegen_text='' pipegen_at=0 pipegen_failed=0

@@ -8,8 +8,8 @@ pipegen_start() {
 pipegen_stop() {
   pipegen_pids=$pipegen_pid pipegen_signal=TERM pipegen_left=$1
   while [ "$pipegen_left" -ge -1 ]; do
-    ## A process group would need `setsid` or a terminal, and daemons leave theirs. So the
-    ## variable finds the orphans, and the parents find those that have dropped the variable.
+    ## A process group would need `setsid` or a terminal, and daemons leave their group. So we
+    ## look for processes that have PIPEGEN_JOB set, and for all of their descendants.
     pipegen_pids="$pipegen_pids $(grep -ls "PIPEGEN_JOB=$pipegen_id" /proc/[0-9]*/environ)"
     pipegen_pids=$(cat /proc/[0-9]*/stat 2>/dev/null | PIDS=$pipegen_pids awk '
       BEGIN { for (n = split(ENVIRON["PIDS"], pids, /[^0-9]+/); n; n--) ours[pids[n]] }
