@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pipegen.buildkite.conditions import condition_fault
-from pipegen.buildkite.conditions.tokens import END, tokens
+from pipegen.buildkite.conditions.parser import parse
+from pipegen.buildkite.conditions.terms import COMPARISONS, Term
 
 _MOST_FACTS = 10
 _OPPOSITES = {"!=": "==", "!~": "=~"}
@@ -26,7 +27,7 @@ class Fact(NamedTuple):
 
 
 class Junction(NamedTuple):
-    sign: Literal["&&", "||", "!"]
+    sign: str
     parts: tuple[Formula, ...]
 
 
@@ -35,9 +36,7 @@ ALWAYS, NEVER = Junction("&&", ()), Junction("||", ())
 
 
 def of_condition(text: str) -> Formula:
-    if condition_fault(text):
-        return Fact(text)
-    return _formula([token.text for token in tokens(text) if token is not END])
+    return Fact(text) if condition_fault(text) else _formula(parse(text, "step"))
 
 
 def of_branches(patterns: Sequence[str]) -> Formula:
@@ -69,35 +68,18 @@ def _branch(pattern: str) -> Formula:
     return Fact("build.branch", "=~" if "*" in pattern else "==", f'"{pattern}"')
 
 
-def _formula(words: Sequence[str]) -> Formula:
-    if len(_split(words, "?")) > 1:
-        return Fact("".join(words))
-    for sign in ("||", "&&"):
-        if len(parts := _split(words, sign)) > 1:
-            return Junction(sign, tuple(map(_formula, parts)))
-    for operator in ("==", "!=", "=~", "!~", "includes"):
-        if len(sides := _split(words, operator)) == 2:
-            left, right = ("".join(side).replace("'", '"') for side in sides)
-            fact = Fact(left, _OPPOSITES.get(operator, operator), right)
-            return Junction("!", (fact,)) if operator in _OPPOSITES else fact
-    if words[0] == "!":
-        return Junction("!", (_formula(words[1:]),))
-    if words[0] == "(" and len(_split(words, ")")) == 2 and words[-1] == ")":
-        return _formula(words[1:-1])
-    return {"true": ALWAYS, "false": NEVER}.get(text := "".join(words), Fact(text))
+def _formula(term: Term) -> Formula:
+    if term.sign in ("&&", "||", "!"):
+        return Junction(term.sign, tuple(map(_formula, term.parts)))
+    if term.sign in COMPARISONS:
+        left, right = map(_spelling, term.parts)
+        fact = Fact(left, _OPPOSITES.get(term.sign, term.sign), right)
+        return Junction("!", (fact,)) if term.sign in _OPPOSITES else fact
+    return {"true": ALWAYS, "false": NEVER}.get(term.text, Fact(_spelling(term)))
 
 
-def _split(words: Sequence[str], sign: str) -> list[list[str]]:
-    """At each `sign` that is outside all brackets."""
-    parts: list[list[str]] = [[]]
-    depth = 0
-    for word in words:
-        depth += (word in ("(", "[")) - (word in (")", "]"))
-        if word == sign and not depth:
-            parts.append([])
-        else:
-            parts[-1].append(word)
-    return parts
+def _spelling(term: Term) -> str:
+    return term.text.replace("'", '"') or f"{term.sign}({', '.join(map(_spelling, term.parts))})"
 
 
 def _facts(formula: Formula) -> Iterator[Fact]:

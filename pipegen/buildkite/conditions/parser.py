@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -67,7 +68,8 @@ class _Parser:
         if (sign := self._next.text) not in terms.COMPARISONS:
             return left
         self._advance()
-        compared = terms.COMPARISONS[sign](sign, left, self._negation())
+        parts = left, self._negation()
+        compared = replace(terms.COMPARISONS[sign](sign, *parts), sign=sign, parts=parts)
         return self._nested(lambda: self._comparison(compared))
 
     def _negation(self) -> Term:

@@ -46,6 +46,9 @@ class Term:
     """The value of a string that has no variables."""
     choices: Sequence[str] = ()
     """All the values that it can have, if they are few."""
+    sign: str = ""
+    """The operator that joins `parts`."""
+    parts: Sequence[Term] = ()
 
 
 def require(term: Term, user: str, *types: Type) -> Term:
@@ -58,26 +61,33 @@ def require(term: Term, user: str, *types: Type) -> Term:
 
 def negation(term: Term) -> Term:
     require(term, "!", "a boolean", "null")
-    return Term("a boolean", lambda run: not term.value(run))
+    return Term("a boolean", lambda run: not term.value(run), sign="!", parts=[term])
 
 
 def junction(sign: str, terms: Sequence[Term]) -> Term:
     for term in terms:
         require(term, sign, "a boolean", "null")
     combine = all if sign == "&&" else any
-    return Term("a boolean", lambda run: combine(term.value(run) for term in terms))
+    return Term(
+        "a boolean", lambda run: combine(term.value(run) for term in terms), sign=sign, parts=terms
+    )
 
 
 def alternative(test: Term, then: Term, otherwise: Term) -> Term:
     require(test, "?", "a boolean", "null")
-    common = _common_type(then, otherwise, "choose between")
-    return Term(common, lambda run: (then if test.value(run) else otherwise).value(run))
+    common, parts = _common_type(then, otherwise, "choose between"), (test, then, otherwise)
+    return Term(
+        common,
+        lambda run: (then if test.value(run) else otherwise).value(run),
+        sign="?",
+        parts=parts,
+    )
 
 
 def array(items: Sequence[Term]) -> Term:
     for item in items:
         require(item, "an item of a list", "a string")
-    return Term("a list", lambda run: [item.value(run) for item in items])
+    return Term("a list", lambda run: [item.value(run) for item in items], sign="[", parts=items)
 
 
 def _equality(sign: str, left: Term, right: Term) -> Term:

@@ -5,14 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from pipegen.data import listed
-from pipegen.rules.implication import (
-    NEVER,
-    Formula,
-    Junction,
-    implies,
-    of_branches,
-    of_condition,
-)
+from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_branches, of_condition
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.yaml.scalars import as_text
 
