@@ -13,19 +13,16 @@ These are Buildkite's rules:
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from typing import Any, Generic, Literal, TypeVar
 
-from pipegen import limits
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.keys import key_fault
 from pipegen.buildkite.steps import Edge, Kind, Step, flag
 from pipegen.data import KeyPath
-from pipegen.findings import Problem, suggest
 
 T = TypeVar("T", bound=Hashable)
 
@@ -219,40 +216,3 @@ class _Position(Generic[T]):
     @property
     def _has_many(self) -> bool:
         return len(self._barriers) > _FEW_BARRIERS
-
-
-def key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
-    owners: dict[str, Step] = {}
-    for step in steps:
-        if step.key is None:
-            continue
-        key, path = preview(step.key), (*step.path, step.spelling("key"))
-        if step.key and not key:
-            continue  # `${KEY:-}` is whatever the upload makes it
-        if fault := key_fault(key):
-            yield Problem(path, "bad-key", f'the key "{step.key}" {fault}')
-        if (owner := owners.setdefault(key, step)) is not step:
-            message = f'the key "{key}" is already taken by "{owner.title}"; keys are build-wide'
-            yield Problem(path, "duplicate-key", message)
-
-
-def dependency_problems(steps: Sequence[Step], external: Collection[str]) -> Iterator[Problem]:
-    known = {preview(step.key) for step in steps if step.key is not None}
-    known.update(map(preview, external))
-    hints: dict[str, str] = {}
-    for step in steps:
-        for index, edge in enumerate(step.edges):
-            if preview(edge.key) not in known:
-                if edge.key not in hints and len(hints) < limits.HINTS:
-                    hints[edge.key] = suggest(edge.key, sorted(known))
-                message = f'no step has the key "{edge.key}"{hints.get(edge.key, "")}'
-                yield Problem((*step.path, "depends_on", index), "unknown-dependency", message)
-    try:
-        Graph.of_steps(steps).order()
-    except CycleError as error:
-        by_path = {step.path: step for step in steps}
-        cycle = [by_path[path] for path in reversed(error.args[1])]
-        culprit = next((step for step in cycle if step.edges), cycle[0])
-        chain = " -> ".join(step.key or step.title for step in cycle)
-        message = f"these steps wait for each other: {chain}"
-        yield Problem((*culprit.path, "depends_on"), "dependency-cycle", message)

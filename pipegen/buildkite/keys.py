@@ -24,7 +24,7 @@ def key_fault(key: str) -> str | None:
 
 
 def derive_key(*parts: str) -> str:
-    """A legal key from any names. A hash stands in for letters that have to go."""
+    """A legal key from any names. A hash is added if letters are lost or the key is too long."""
     wanted = "-".join(parts)
     if not key_fault(wanted):
         return wanted

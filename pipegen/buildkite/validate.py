@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from graphlib import CycleError
 from typing import Any, NamedTuple
 
-from pipegen.buildkite import graph, steps
+from pipegen.buildkite import steps
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import InterpolationError, parse, preview
+from pipegen.buildkite.keys import key_fault
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
 from pipegen.data import KeyPath, listed, strings_with
 from pipegen.findings import Problem, suggest
+from pipegen.limits import HINTS
 from pipegen.yaml.scalars import Timestamp
 
 _MATRIX_LIMITS = {
@@ -45,8 +49,8 @@ def validate(
             yield from schema.step_problems(step)
             for check in _STEP_CHECKS:
                 yield from check(step)
-    yield from graph.key_problems(all_steps)
-    yield from graph.dependency_problems(all_steps, external_keys)
+    yield from _key_problems(all_steps)
+    yield from _dependency_problems(all_steps, external_keys)
     yield from _interpolation_problems(document)
     yield from _size_problems(sum(steps.copies(step.fields) for step in all_steps), limits)
 
@@ -180,3 +184,40 @@ def _size_problems(size: int, limits: JobLimits) -> Iterator[Problem]:
     elif size > limits.per_upload:
         message = f"{counted}; one upload takes {limits.per_upload}, and `pipegen upload` splits it"
         yield Problem(("steps",), "upload-size", message, "warning")
+
+
+def _key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
+    owners: dict[str, Step] = {}
+    for step in steps:
+        if step.key is None:
+            continue
+        key, path = preview(step.key), (*step.path, step.spelling("key"))
+        if step.key and not key:
+            continue  # `${KEY:-}` is whatever the upload makes it
+        if fault := key_fault(key):
+            yield Problem(path, "bad-key", f'the key "{step.key}" {fault}')
+        if (owner := owners.setdefault(key, step)) is not step:
+            message = f'the key "{key}" is already taken by "{owner.title}"; keys are build-wide'
+            yield Problem(path, "duplicate-key", message)
+
+
+def _dependency_problems(steps: Sequence[Step], external: Collection[str]) -> Iterator[Problem]:
+    known = {preview(step.key) for step in steps if step.key is not None}
+    known.update(map(preview, external))
+    hints: dict[str, str] = {}
+    for step in steps:
+        for index, edge in enumerate(step.edges):
+            if preview(edge.key) not in known:
+                if edge.key not in hints and len(hints) < HINTS:
+                    hints[edge.key] = suggest(edge.key, sorted(known))
+                message = f'no step has the key "{edge.key}"{hints.get(edge.key, "")}'
+                yield Problem((*step.path, "depends_on", index), "unknown-dependency", message)
+    try:
+        Graph.of_steps(steps).order()
+    except CycleError as error:
+        by_path = {step.path: step for step in steps}
+        cycle = [by_path[path] for path in reversed(error.args[1])]
+        culprit = next((step for step in cycle if step.edges), cycle[0])
+        chain = " -> ".join(step.key or step.title for step in cycle)
+        message = f"these steps wait for each other: {chain}"
+        yield Problem((*culprit.path, "depends_on"), "dependency-cycle", message)
