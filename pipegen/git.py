@@ -64,9 +64,6 @@ class Repository:
         """The output of a command that was given `-z`."""
         return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
 
-    def tracked_files(self) -> list[str]:
-        return self.paths("ls-files", "-z")
-
     def read_objects(self, prefix: str, paths: Iterable[str], *options: str) -> dict[str, bytes]:
         """The content of each path that is a file. `prefix` says where to look, such as `HEAD:`."""
         paths = [path for path in paths if "\n" not in path]  # git reads one request a line

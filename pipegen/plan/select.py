@@ -43,10 +43,6 @@ def closure(plan: Plan, wanted: Iterable[Job]) -> dict[Job, Job | None]:
     return cast("dict[Job, Job | None]", plan.graph.needed_by(wanted))
 
 
-def does_work(job: Job) -> bool:
-    return job.does_work
-
-
 def only(plan: Plan, kept: Collection[Job]) -> Plan:
     """The plan without the other jobs, the groups that this empties, and edges to either."""
     gone = {preview(entry.key) for entry in walk(plan.entries)}

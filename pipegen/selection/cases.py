@@ -9,7 +9,7 @@ from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.plan.model import Job
-from pipegen.plan.select import does_work, matching
+from pipegen.plan.select import matching
 from pipegen.project import Project
 from pipegen.selection.by_change import change_patterns
 from pipegen.selection.change import normalized
@@ -118,7 +118,7 @@ class _Case:
         if self._case.runs_only is not None:
             allowed = {each.job for each in decisions_for(*self._case.runs_only)}
             others = (
-                each for job, each in decisions.items() if does_work(job) and job not in allowed
+                each for job, each in decisions.items() if job.does_work and job not in allowed
             )
             yield from _failures(
                 self._location.at("runs_only"), (each for each in others if each.runs)

@@ -69,7 +69,7 @@ def projects(draw):
 def waits_for(document):
     """For each step's key, the keys of all that must end before it, however indirectly."""
     steps = list(walk(document))
-    keys, direct = {step.path: step.key for step in steps}, graph.prerequisites(steps)
+    keys, direct = {step.path: step.key for step in steps}, graph.Graph.of_steps(steps).ends_after
 
     def before(path):
         found = list(direct[path])
