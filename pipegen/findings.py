@@ -69,12 +69,12 @@ class PipegenError(Exception):
 
 
 def refusal(rule: str, message: str) -> PipegenError:
-    """An error that no line of a file is to blame for."""
+    """An error that is not about a line of a file."""
     return PipegenError([Finding.unplaced(rule, message)])
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """By position, and each once: one line of a catalogue feeds many pipelines."""
+    """Sorted by position, without repeats. One catalogue line can affect many pipelines."""
     return tuple(sorted(set(findings)))
 
 
@@ -109,7 +109,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """One line of text that cannot steer a terminal."""
+    """The text on one line, with control characters escaped."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

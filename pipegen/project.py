@@ -29,7 +29,7 @@ class Project:
 
     @classmethod
     def load(cls, files: ProjectFiles, schema: Schema | None = None) -> Project:
-        """Every job is checked here, whatever is rendered later, so a typo fails its own change."""
+        """Check every job, not only those rendered later, so that a typo fails at once."""
         findings: list[Finding] = []
         catalog = load_catalog(files, findings)
         expansion = expand(catalog, findings)

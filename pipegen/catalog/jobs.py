@@ -12,7 +12,7 @@ from pipegen.catalog.runners import Docker, Kubernetes, Runner, Wrapper
 
 
 class JobFields(WaiverFields, HarnessFields, StepFields):
-    """What any layer may say about a job, and what the layers add up to."""
+    """The fields of a job: those of one layer, or of all layers merged."""
 
     # Built at once, so that the many models that hold it share one schema.
     model_config = ConfigDict(defer_build=False)

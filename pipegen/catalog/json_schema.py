@@ -25,7 +25,7 @@ def json_schema(kind: str) -> dict[str, Any]:
 
 
 def _refer_to_repeats(models: dict[str, Any]) -> None:
-    """Several models have all the job fields, and projects commit these files."""
+    """Write each repeated field once. Projects commit these files, so size matters."""
     first: dict[str, str] = {}
     for model, definition in models.items():
         properties = definition.get("properties", {})

@@ -1,4 +1,4 @@
-"""The base of the models whose values are laid over one another and may hold expressions."""
+"""The base of the models that are layers of a job, and whose values may hold expressions."""
 
 from __future__ import annotations
 

@@ -52,9 +52,9 @@ class Catalog:
     groups: Mapping[str, Located[GroupDefinition]]
     external_keys: frozenset[str]
     gaps: tuple[Location, ...]
-    """Values left out because they are wrong. Their absence is not worth a second finding."""
+    """Wrong values that were dropped. Later checks do not report them again as missing."""
     unreadable: frozenset[str]
-    """Likewise, whole files: the names of platforms, and the paths of job files."""
+    """Files that could not be read: platforms by name, and job files by path."""
 
     @property
     def levels(self) -> list[str]:
@@ -132,7 +132,7 @@ class _Loader:
         return Located(result, location) if result else None
 
     def _count_jobs(self, data: Any, file: str) -> None:
-        """Before they are validated, which is most of what they cost."""
+        """Check the limit before validation, which is the slow part."""
         if isinstance(data, dict) and isinstance(data.get("jobs"), dict):
             self._job_count += len(data["jobs"])
         if self._job_count > limits.JOBS:
@@ -141,7 +141,7 @@ class _Loader:
             raise PipegenError(self._findings)
 
     def _check_expressions(self, data: Any, location: Location) -> None:
-        """Here as well as on evaluation, since an expression may be overridden everywhere."""
+        """Check syntax here too: an expression that is always overridden is never evaluated."""
         for error in syntax_errors(data):
             place = location.at(*error.path)
             self._findings.append(

@@ -49,7 +49,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     keeps_nulls: ClassVar[bool] = False
-    """Whether `field: null` says something, or is the same as leaving the field out."""
+    """Whether `field: null` clears the field. If not, it is the same as leaving it out."""
 
     @model_validator(mode="before")
     @classmethod

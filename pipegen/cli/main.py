@@ -25,7 +25,7 @@ def run() -> None:
     """The program's entry point."""
     # One short run makes few cycles, and looking for them more than doubles a large load.
     gc.disable()
-    # Or pydantic would read the metadata of every installed package.
+    # Without this, pydantic reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         status = main(sys.argv[1:])
@@ -40,7 +40,7 @@ def run() -> None:
         advice = "this is a bug; run with PYTHONDEVMODE=1 to see where"
         print(f"pipegen: error: {error!r}; {advice} [internal-error]", file=sys.stderr)
         status = 1
-    gc.freeze()  # or the interpreter would search everything once more on its way out
+    gc.freeze()  # skips a slow garbage collection at exit
     sys.exit(status)
 
 

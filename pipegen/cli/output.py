@@ -21,7 +21,7 @@ def write_result(text: str, file: str | None = None) -> None:
     if file not in (None, "-"):
         write_file(Path(str(file)), text)
         return
-    # Bytes, so that neither the locale nor the platform's line ending has a say.
+    # Write bytes, so that the locale and the platform's line endings change nothing.
     try:
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Jobs into groups, and the names in `depends_on` into keys."""
+"""Put jobs into their groups, and turn the names in `depends_on` into step keys."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pipegen.plan.model import Edges, Group, Job, PlanStep, walk
 def gather(
     jobs: Sequence[Job], make_group: Callable[[str, list[Job]], Group], findings: list[Finding]
 ) -> list[PlanStep]:
-    """A group stands where its first member does."""
+    """The jobs and groups in order. A group takes the place of its first member."""
     slots: list[Job | str] = []
     members: dict[str, list[Job]] = {}
     closed_by: dict[str, Job] = {}

@@ -1,4 +1,4 @@
-"""A plan in Buildkite's own fields, with `$` escaped, before a template has shaped it."""
+"""A plan written in Buildkite's own fields, with `$` escaped, before templates run."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def job_fields(job: Job) -> dict[str, Any]:
 
 
 def for_upload(entry: PlanStep, text: str) -> str:
-    """A command or label, so spelt that upload treats it as the catalogue promises."""
+    """Escape `$` in a command or label, unless the step has `interpolate`."""
     return text if entry.spec.interpolate else escape(text)
 
 
@@ -87,7 +87,7 @@ def _fields(entry: PlanStep) -> dict[str, Any]:
 
 
 def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """A null has done its work once it has cleared what a lower layer gave."""
+    """A null only clears the value of a lower layer. It is not uploaded."""
     result = {name: copied(value) for name, value in fields.items() if value is not None}
     if "agents" in result:
         result["agents"] = {name: tag for name, tag in result["agents"].items() if tag is not None}

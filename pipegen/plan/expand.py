@@ -22,7 +22,7 @@ from pipegen.plan.placement import Overrides, Placement, Placer
 from pipegen.plan.resolve import Machine, Resolver
 
 Pins = Mapping[tuple[str, str, str], Sequence[Layer]]
-"""Layers to lay over the catalogue's own, by platform, level and job."""
+"""Extra layers that override the catalogue, by platform, level and job."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def expand(catalog: Catalog, findings: list[Finding], pins: Pins | None = None) 
 
 
 def scopes_of(catalog: Catalog, platform: str, level: str | None) -> list[Located[Any]]:
-    """What sets `vars`, `pipeline` and a level's own fields, from low precedence to high."""
+    """The settings, the platform and their entries for the level, from low precedence to high."""
     scopes: list[Located[Any]] = []
     holders: list[Located[Any]] = [catalog.settings, catalog.platforms[platform]]
     for holder in holders:
@@ -203,7 +203,7 @@ class _Platform:
         return Group(name, level, key, spec, layers, tuple(members))
 
     def _explain_absence(self, name: str, level: str | None) -> str | None:
-        """Why a dependency is not there; nothing to say if an earlier finding has said it."""
+        """Why a dependency is missing: "" if another finding explains it, None if not known."""
         if name in self._placements:
             if level is None:
                 return f'a setup step cannot depend on the job "{name}"'
@@ -216,7 +216,7 @@ class _Platform:
 def _check_groups_are_used(
     expansion: Expansion, groups: Mapping[str, Overrides], findings: list[Finding]
 ) -> None:
-    """An unused group is most likely a typo that has cost its jobs their `if` or `depends_on`."""
+    """An unused group is often a typo. Its jobs would then lose its `if` and `depends_on`."""
     plans = [plan for by_level in expansion.plans.values() for plan in by_level.values()]
     used = {entry.name for plan in plans for entry in plan.entries if isinstance(entry, Group)}
     for name in groups.keys() - used:

@@ -16,7 +16,7 @@ FIELDS_OF_KIND: dict[Kind, frozenset[str]] = {
 
 
 def kind_of_job(own: Iterable[Layer]) -> Kind:
-    """By the job's own fields. Its `group` says where it is shown, not what it is."""
+    """The kind of step, from the job's own fields. `group` does not make it a group."""
     fields = {field: value for layer in own for field, value in layer.values.items()}
     kind = kind_of(fields)
     if kind not in FIELDS_OF_KIND and isinstance(fields.get("passthrough"), dict):

@@ -1,4 +1,4 @@
-"""Precedence: values laid over one another, each remembering where it was written."""
+"""Precedence: layers of values that override each other, and where each value was written."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Layer:
         return len(path)
 
     def locate(self, *path: str | int) -> Location:
-        """Where a value is written, under whichever of its spellings."""
+        """Where a value is written, also if the file uses an alias of its field."""
         if path[:2] == ("agents", "queue") and self.location.at("queue").exists():
             return self.location.at("queue")
         aliases = (
@@ -64,7 +64,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layers:
-    """From low precedence to high. `home` takes the blame for what none of them has."""
+    """From low precedence to high. Findings about a value that no layer has point at `home`."""
 
     items: Sequence[Layer]
     home: Location
@@ -81,7 +81,7 @@ class Layers:
     def values(
         self, scope: Scope, findings: list[Finding], names: Container[str] | None = None
     ) -> dict[str, Any]:
-        """The layers added up. Only the values that count are evaluated."""
+        """The merged layers. An overridden value is not evaluated."""
         stacks: dict[str, list[Layer]] = {}
         for layer in self.items:
             for name in layer.values:
@@ -104,7 +104,7 @@ class Layers:
 
 
 def _surviving(name: str, stack: list[Layer], scope: Scope, findings: list[Finding]) -> list[Any]:
-    """From the top down: the maps that merge, or else the one value that replaces the rest."""
+    """The values that are not overridden, highest first: several maps, or one other value."""
     values: list[Any] = []
     for layer in reversed(stack):
         value = layer.values[name]

@@ -43,7 +43,7 @@ class Job(_Step):
     key: str
     kind: Kind
     spec: JobFields
-    """The layers added up, with every expression evaluated."""
+    """The merged layers, with every expression evaluated."""
     gpus: int
     sources: tuple[PathPattern, ...]
     layers: Layers

@@ -27,7 +27,7 @@ class Overrides:
         return self.platforms.by_name.get(platform) if self.platforms else None
 
     def layers(self, platform: str, level: str) -> list[Layer]:
-        """Its own values, then its level's, its platform's, and that platform's level's."""
+        """From low to high: its own values, the level's, the platform's, the platform's level's."""
         at_level = self.levels.by_name.get(level) if self.levels else None
         on_platform = self.on(platform)
         return [
@@ -118,7 +118,7 @@ class Placer:
         return self._file_defaults[defaults.location]
 
     def _levels_on(self, platform: str, definitions: list[Overrides]) -> tuple[str, ...]:
-        """A platform's own levels replace the general ones, but never those of a higher layer."""
+        """Levels given for a platform replace general ones, unless a higher layer gives those."""
         lacking = self._lacking[platform]
         own_levels: list[Choices] = []
         for part in definitions:
@@ -156,7 +156,7 @@ class Placer:
 
 
 def _chosen(stack: list[Choices | None], everything: Collection[str]) -> Iterator[str]:
-    """The names that a stack of choices adds up to: maps merge, and a list replaces."""
+    """The names that the layers choose together: maps merge, and a list replaces."""
     names: set[str] | None = None
     was_list = True
     for choices in filter(None, stack):

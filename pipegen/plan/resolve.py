@@ -1,4 +1,4 @@
-"""One job on one platform at one level: its layers added up, evaluated and checked."""
+"""One job on one platform at one level: its layers merged, evaluated and checked."""
 
 from __future__ import annotations
 
@@ -114,7 +114,7 @@ class Resolver:
         return gpus
 
     def _check_kind(self, kind: Kind, own: Sequence[Layer]) -> None:
-        """Defaults give a step only the fields that it can have; its own must all apply."""
+        """Defaults that do not fit the kind of step are dropped. Its own fields must all fit."""
         for layer in own:
             for field in layer.values.keys() - FIELDS_OF_KIND[kind]:
                 message = f'a {kind} step cannot have "{field}"'
@@ -144,7 +144,7 @@ class Resolver:
             self._report(layers.locate("queue"), "conflicting-fields", message)
 
     def _check_passthrough(self, spec: JobFields, layers: Layers) -> None:
-        """It is written last, so it would replace a field without a word."""
+        """`passthrough` is written last, so it would silently replace a field."""
         given = {name for name, value in spec.given().items() if value is not None}
         for name in spec.passthrough or ():
             field = ALIASES.get(name, name)
@@ -167,7 +167,7 @@ class Resolver:
 
 
 def _is_routed(spec: JobFields, layers: Layers) -> bool:
-    """The default queue takes an `agents: {}`. Nulls that have cleared every tag are not that."""
+    """`agents: {}` asks for the default queue. Clearing every tag with nulls does not."""
     if any(tag is not None for tag in (spec.agents or {}).values()):
         return True
     layer = layers.giving("agents")

@@ -1,1 +1,1 @@
-"""A rendered pipeline into a running build: in batches that fit, each of them only once."""
+"""Upload a rendered pipeline to a running build, in batches, and each step only once."""

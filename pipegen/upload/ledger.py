@@ -9,7 +9,7 @@ from pipegen.buildkite.agent import Agent, AgentError
 
 
 class Ledger:
-    """Only a shortcut: with no entries at all, Buildkite still refuses a key that it has seen.
+    """It only makes retries smooth. Without it, Buildkite still refuses a repeated key.
 
     So meta-data that cannot be read or written does not stop an upload. Entries name their build,
     or a build that is started with a copy of another's meta-data would upload nothing.
