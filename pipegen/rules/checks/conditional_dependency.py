@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from pipegen.buildkite.graph import Graph
 from pipegen.data import listed
 from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_branches, of_condition
 from pipegen.rules.model import Report, Rule, Subject, Upload
@@ -11,27 +12,24 @@ from pipegen.yaml.scalars import as_text
 
 
 def check(upload: Upload, report: Report) -> None:
-    expand = upload.build_env.expand
-    by_key = {expand(s.step.key): s for s in upload.subjects if s.step.key is not None}
-    members: dict[object, list[Subject]] = {}
-    for subject in upload.subjects:
-        members.setdefault(subject.step.group and subject.step.group.path, []).append(subject)
+    by_path = {subject.step.path: subject for subject in upload.subjects}
+    graph = Graph.of_steps(subject.step for subject in upload.subjects)
 
     @cache
     def runs(subject: Subject) -> Formula:
         """A group runs when a job in it does."""
-        jobs = [job for job in members.get(subject.step.path, ()) if job.step.kind != "wait"]
-        either = tuple(dict.fromkeys(map(runs, jobs)))
-        return Junction("||", either) if jobs else _when_it_runs(subject)
+        steps = map(by_path.__getitem__, graph.steps_in(subject.step.path))
+        jobs = [step for step in steps if step.step.kind != "wait"] or [subject]
+        return Junction("||", tuple(dict.fromkeys(map(_when_it_runs, jobs))))
 
-    for subject in upload.subjects:
-        if subject.step.kind == "wait" or subject.step.fields.get("allow_dependency_failure"):
+    for path, subject in by_path.items():
+        if subject.step.kind == "wait":
             continue  # it only waits, and needs no result
-        affected = (subject, *members.get(subject.step.path, ()))
         premise = runs(subject)
-        needed = (by_key.get(expand(e.key)) for e in subject.step.edges if not e.allow_failure)
+        links = (k for k in graph.links(path) if k.cause == "written" and not k.edge.allow_failure)
+        needed = (by_path[link.target] for link in links if link.target)
         narrower = [
-            s for s in needed if s and not _is_optional_prompt(s) and not implies(premise, runs(s))
+            s for s in needed if not _is_optional_prompt(s) and not implies(premise, runs(s))
         ]
         # Alternatives, such as one build for main and another for branches, cover for each other.
         if narrower and not implies(premise, Junction("||", tuple(map(runs, narrower)))):
@@ -40,7 +38,12 @@ def check(upload: Upload, report: Report) -> None:
                 f'"{subject.name}" also runs in builds that leave out its dependency '
                 f'"{narrower[0].name}"{others}; give it the same condition'
             )
-            report(subject.at("depends_on"), message, *affected)
+            report(
+                subject.at("depends_on"),
+                message,
+                subject,
+                *map(by_path.__getitem__, graph.steps_in(path)),
+            )
 
 
 def _is_optional_prompt(subject: Subject) -> bool:
