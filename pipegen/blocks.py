@@ -18,7 +18,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Table:
-    """One without rows is left out."""
+    """A table without rows is left out."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from pipegen import limits
 from pipegen.findings import Finding, PipegenError, Severity, refusal
+from pipegen.secrets import file_redactor
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _BYTE_ORDER_MARKS = (
@@ -36,11 +38,16 @@ class Source:
     def _line_starts(self) -> list[int]:
         return list(accumulate((len(line) + 1 for line in self.lines[:-1]), initial=0))
 
+    @cached_property
+    def _hide_secrets(self) -> Callable[[Finding], Finding]:
+        return file_redactor(self.text)
+
     def finding(
         self, line: int, column: int, rule: str, message: str, severity: Severity = "error"
     ) -> Finding:
         line = min(line, len(self.lines))
-        return Finding(self.name, line, column, severity, rule, message, self.lines[line - 1])
+        found = Finding(self.name, line, column, severity, rule, message, self.lines[line - 1])
+        return self._hide_secrets(found)
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column, both from 1, of a character."""

@@ -12,12 +12,14 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from pipegen.cli.output import UsageError, json_text, write_result
-from pipegen.cli.selection import add_selection_options, survey_of
+from pipegen.cli.selection import add_selection_options, overview_of
 from pipegen.cli.workspace import open_project
 from pipegen.findings import printable, refusal
 from pipegen.project import Project
+from pipegen.secrets import Secrets
+from pipegen.selection.explain.hiding import secrets_of
 from pipegen.selection.explain.origins import Origin, origins
-from pipegen.selection.explain.placements import Standing, job_name, standings
+from pipegen.selection.explain.placements import Outcome, job_name, outcomes
 from pipegen.selection.explain.replay import replay_script
 from pipegen.table import text_table
 
@@ -36,8 +38,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     project = open_project(args)
     name = job_name(project, args.job)
-    found = standings(project, name, survey_of(project, args))
-    records = [_record(project, standing) for standing in found]
+    found = outcomes(project, name, overview_of(project, args))
+    secrets = secrets_of(project)
+    records = [_record(project, outcome, secrets) for outcome in found]
     if args.format == "json":
         write_result(json_text({"job": name, "pipelines": records}))
     else:
@@ -45,23 +48,25 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _record(project: Project, standing: Standing) -> dict[str, Any]:
-    plan, job = standing.plan, standing.job
+def _record(project: Project, outcome: Outcome, secrets: Secrets) -> dict[str, Any]:
+    plan, job = outcome.plan, outcome.job
+    values = origins(project.catalog, plan, job) if plan and job else ()
     return {
-        "platform": standing.platform,
-        "level": standing.level,
-        "runs": standing.runs,
-        "reason": standing.reason,
-        "values": list(map(_value, origins(project.catalog, plan, job))) if plan and job else [],
-        "script": replay_script(plan, job) if plan and job else None,
+        "platform": outcome.platform,
+        "level": outcome.level,
+        "runs": outcome.runs,
+        "reason": secrets.hide(outcome.reason),
+        "code": outcome.code,
+        "values": [_value(origin, secrets) for origin in values],
+        "script": replay_script(plan, job, secrets) if plan and job else None,
     }
 
 
-def _value(origin: Origin) -> dict[str, Any]:
+def _value(origin: Origin, secrets: Secrets) -> dict[str, Any]:
     location = origin.location
     return {
         "field": origin.field,
-        "value": origin.value,
+        "value": secrets.hide_field(origin.value, origin.field),
         "layer": origin.layer,
         "file": location and location.source.name,
         "line": location and location.position(on_key=True)[0],
@@ -94,7 +99,7 @@ def _brief(value: Any) -> str:
 
 
 def _only_script(name: str, records: list[dict[str, Any]]) -> str:
-    """Those of the pipelines in which the job runs or, failing that, in which it could."""
+    """The script from the pipelines that run the job. If none does, from those that have it."""
     scripted = [record for record in records if record["script"]]
     scripted = [record for record in scripted if record["runs"]] or scripted
     if not scripted:

@@ -11,8 +11,9 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from pipegen.cli.output import json_text, write_result
-from pipegen.cli.selection import add_selection_options, is_narrowed, survey_of
+from pipegen.cli.selection import add_selection_options, is_narrowed, overview_of
 from pipegen.cli.workspace import open_project
+from pipegen.data import without
 from pipegen.plan.model import Job
 from pipegen.table import text_table
 
@@ -24,10 +25,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    found = survey_of(open_project(args), args)
+    found = overview_of(open_project(args), args)
     with_reasons = is_narrowed(args) or found.request.levels is None
     rows = [
-        _row(each.job) | ({"runs": each.runs, "reason": each.reason} if with_reasons else {})
+        _row(each.job)
+        | ({"runs": each.runs, "reason": each.reason, "code": each.code} if with_reasons else {})
         for decisions in found.decisions.values()
         for each in decisions
         if not each.job.is_setup
@@ -35,6 +37,7 @@ def run(args: Namespace) -> int:
     if args.format == "json":
         write_result(json_text(rows))
     elif rows:
+        rows = [without(row, "code") for row in rows]
         cells = [list(map(_cell, row.values())) for row in rows]
         write_result(text_table([[name.upper() for name in rows[0]], *cells]))
     return 0

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import comma_separated, open_project
-from pipegen.review.report.content import Report, survey
+from pipegen.review.report.content import Report, build_report
 from pipegen.review.report.formats import to_json, to_markdown, to_text
 from pipegen.review.report.page import to_html
 
@@ -41,6 +41,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    report = survey(open_project(args), args.platforms, args.level or (), args.reference)
+    report = build_report(open_project(args), args.platforms, args.level or (), args.reference)
     write_result(_FORMATS[args.format](report), args.output)
     return 0

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from pipegen.buildkite.steps import walk
-from pipegen.data import without
+from pipegen.data import grouped, without
 from pipegen.differences import canonical
 from pipegen.plan.model import walk as walk_plan
 from pipegen.render.pipeline import Pipeline, RenderedJob
@@ -52,10 +52,11 @@ class Part:
         return canonical([self.fields, group, order])
 
 
-Outline = dict[PartName, Part]
+Snapshot = dict[PartName, Part]
+Outline = Snapshot
 
 
-def outline(pipeline: Pipeline) -> Outline:
+def snapshot_of(pipeline: Pipeline) -> Snapshot:
     """In the order of the document, a group before its members."""
     parts = {TOP_LEVEL: Part(TOP_LEVEL, without(pipeline.document, "steps"))}
     planned = walk_plan(pipeline.plan.entries if pipeline.plan else ())
@@ -78,8 +79,11 @@ def outline(pipeline: Pipeline) -> Outline:
     return parts
 
 
+outline = snapshot_of
+
+
 def displaced(before: Iterable[H], after: Iterable[H]) -> list[H]:
-    """The fewest items whose moving explains the new order of those that both have."""
+    """The fewest items that must move to turn the old order into the new one."""
     old_place = {item: place for place, item in enumerate(before)}
     shared = [item for item in after if item in old_place]
     # The items that stay are a longest rising run of old places, found by patience sorting.
@@ -97,7 +101,7 @@ def displaced(before: Iterable[H], after: Iterable[H]) -> list[H]:
     return [item for item in shared if old_place[item] not in staying]
 
 
-def reordered(before: Iterable[PartName], after: Outline) -> list[PartName]:
+def reordered(before: Iterable[PartName], after: Snapshot) -> list[PartName]:
     """The steps and groups that have moved among their siblings. A group moves as one."""
     old_order: dict[PartName | None, dict[PartName, None]] = {}
     for name in before:
@@ -113,10 +117,6 @@ def reordered(before: Iterable[PartName], after: Outline) -> list[PartName]:
     ]
 
 
-def siblings(parts: Outline) -> dict[PartName | None, list[PartName]]:
+def siblings(parts: Snapshot) -> dict[PartName | None, list[PartName]]:
     """The members of each group in order. None stands for the pipeline itself."""
-    members: dict[PartName | None, list[PartName]] = {}
-    for name, part in parts.items():
-        if name != TOP_LEVEL:
-            members.setdefault(part.group, []).append(name)
-    return members
+    return grouped((name for name in parts if name != TOP_LEVEL), lambda name: parts[name].group)

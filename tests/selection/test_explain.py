@@ -40,6 +40,13 @@ def test_says_where_a_job_runs_and_why_not(lora):
     ]
 
 
+def test_each_reason_has_a_code(lora):
+    codes = [each["code"] for each in explained(lora, "lora")]
+    assert codes == ["in-level", "other-level", "unsupported", "unsupported"]
+    rows = lora.run("list", "amd", "--level=ready", "--only=lora", "--format=json").json
+    assert [row["code"] for row in rows] == ["named", "not-named"]
+
+
 def test_follows_the_selection_options(lora):
     options = ["--level=auto", "--label=ready", "--changed-files", lora.write("list", "src/a.py")]
     assert [each["reason"] for each in explained(lora, "other", "--platform=amd", *options)] == [

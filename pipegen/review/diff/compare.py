@@ -8,55 +8,57 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from pipegen.data import without
+from pipegen.data import listed, without
 from pipegen.differences import ENV_ORDER, env_order
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.diff.fields import field_changes
 from pipegen.review.diff.gather import gather
-from pipegen.review.diff.model import Case, Diff, Edit, Entry, PipelineChange, Place, Size
+from pipegen.review.diff.model import Case, Change, Diff, Edit, PipelineChange, Place, Size
 from pipegen.review.diff.renames import find_renames
-from pipegen.review.diff.secrets import Secrets
 from pipegen.review.diff.sides import Side
 from pipegen.review.snapshot import (
     TOP_LEVEL,
-    Outline,
     Part,
     PartName,
-    outline,
+    Snapshot,
     reordered,
     siblings,
+    snapshot_of,
 )
+from pipegen.secrets import Secrets
 
 _MAIN_FIELDS = ("agents", "timeout_in_minutes", "parallelism", "soft_fail", "skip", "if")
 
 
 def compare(base: Side, head: Side) -> Diff:
     before, after = (
-        {name: outline(pipeline) for name, pipeline in side.pipelines.items()}
+        {name: snapshot_of(pipeline) for name, pipeline in side.pipelines.items()}
         for side in (base, head)
     )
     comparer = _Comparer([*before.values(), *after.values()])
-    pipelines, entries = [], []
+    pipelines, changes = [], []
     for name in after | before:
-        found = list(comparer.entries(name, before.get(name, {}), after.get(name, {})))
+        found = list(comparer.changes(name, before.get(name, {}), after.get(name, {})))
         old, new = _size(base.pipelines.get(name)), _size(head.pipelines.get(name))
         if found or old != new:
             pipelines.append(PipelineChange(name, old, new))
-            entries += found
-    return Diff(base.title, head.title, tuple(pipelines), gather(entries, comparer.versions))
+            changes += found
+    return Diff(base.title, head.title, tuple(pipelines), gather(changes, comparer.versions))
 
 
 class _Comparer:
-    def __init__(self, outlines: Iterable[Outline]) -> None:
-        self._outlines = outlines
+    def __init__(self, snapshots: Iterable[Snapshot]) -> None:
+        self._snapshots = snapshots
         self.versions: dict[Place, tuple[Part, Part]] = {}
 
     @cached_property
     def _secrets(self) -> Secrets:
-        return Secrets(part for parts in self._outlines for part in parts.values())
+        return Secrets(
+            (part.fields for parts in self._snapshots for part in parts.values()), "[hidden {}]"
+        )
 
-    def entries(self, pipeline: str, before: Outline, after: Outline) -> Iterator[Entry]:
-        """An entry for each thing that happens to each step."""
+    def changes(self, pipeline: str, before: Snapshot, after: Snapshot) -> Iterator[Change]:
+        """A change for each thing that happens to each step."""
         renames = find_renames(before, after)
         # From here on, the old steps go by their new names.
         old = {
@@ -72,28 +74,28 @@ class _Comparer:
             elif name != TOP_LEVEL:
                 places = self._places(pipeline, name)
                 edits = self._edits(places, {}, _main_fields(part)) if part else ()
-                yield Entry("added" if part else "removed", places, edits)
+                yield Change("added" if part else "removed", places, edits)
         stayed = (n for n, part in old.items() if n in after and part.group == after[n].group)
         follows = {b: a for members in siblings(after).values() for a, b in pairwise(members)}
         for name in reordered(stayed, after):
             predecessor = self._shown(follows[name]) if name in follows else None
-            yield Entry("moved", self._places(pipeline, name), follows=predecessor)
+            yield Change("moved", self._places(pipeline, name), follows=predecessor)
 
-    def _changes(self, pipeline: str, before: Part, after: Part) -> Iterator[Entry]:
+    def _changes(self, pipeline: str, before: Part, after: Part) -> Iterator[Change]:
         if before.name == after.name and before.canonical == after.canonical:
             return
         places = self._places(pipeline, after.name)
         if before.name != after.name:
-            yield Entry("renamed", places, old_name=self._shown(before.name).name)
+            yield Change("renamed", places, old_name=self._shown(before.name).name)
         if edits := self._edits(places, *_compared(before, after)):
             self.versions[places[0]] = before, after
-            yield Entry("changed", places, edits)
+            yield Change("changed", places, edits)
 
     def _edits(
         self, places: tuple[Place, ...], before: Mapping[str, Any], after: Mapping[str, Any]
     ) -> tuple[Edit, ...]:
         changes = field_changes(self._secrets.hide(before), self._secrets.hide(after))
-        return tuple(Edit((Case(change, places),)) for change in changes)
+        return tuple([Case(change, places)] for change in changes)
 
     def _places(self, pipeline: str, name: PartName) -> tuple[Place, ...]:
         return (Place(pipeline, self._shown(name)),)
@@ -104,7 +106,7 @@ class _Comparer:
 
 
 def _compared(before: Part, after: Part) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields of both, with what else counts, and without what a new name accounts for."""
+    """The fields to compare: with the group and the order of `env`, without a mere renaming."""
     old, new = dict(before.fields), dict(after.fields)
     if before.group != after.group:
         for fields, part in ((old, before), (new, after)):
@@ -127,13 +129,13 @@ def _is_renaming(before: object, after: object, old_name: str, new_name: str) ->
 
 
 def _main_fields(part: Part) -> dict[str, Any]:
-    """Enough of a new step to review it by, without what its runner adds."""
+    """The fields that a reviewer needs to see of a new step, without those of its runner."""
     if part.job is None or part.job.step.kind != "command":
         return without(part.fields, "key", "group")
     fields = {name: part.fields[name] for name in _MAIN_FIELDS if name in part.fields}
     planned = part.job.planned
     commands = planned.spec.commands if planned else part.job.step.get("commands")
-    return fields | ({"commands": commands} if commands else {})
+    return fields | ({"commands": listed(commands)} if commands else {})
 
 
 def _size(pipeline: Pipeline | None) -> Size | None:

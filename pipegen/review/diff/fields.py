@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any
 
 from pipegen.buildkite.emit import to_yaml
@@ -60,18 +61,17 @@ class FieldChange:
         return lines
 
     @cached_property
-    def essence(self) -> tuple[tuple[str, str], ...]:
-        """What gives way to what, without the text around it.
+    def replacements(self) -> tuple[tuple[str, str], ...]:
+        """Each piece of old text with the text that replaces it.
 
-        It is the same wherever one edit lands, as in `mi300-1` to `mi325-1` and `mi300-8` to
-        `mi325-8`.
+        `mi300-1` to `mi325-1` has the same replacements as `mi300-8` to `mi325-8`.
         """
         old, new = (
             _TOKEN.findall("\n".join(line[2:] for line in self.lines if line[0] == sign))
             for sign in "-+"
         )
-        start = _shared_length(old, new)
-        end = _shared_length(old[start:][::-1], new[start:][::-1])
+        start = len(commonprefix([old, new]))  # noqa: RUF071
+        end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
         old, new = old[start : len(old) - end], new[start : len(new) - end]
         if max(len(old), len(new)) > _MOST_TOKENS_ALIGNED:
             return (("".join(old), "".join(new)),)
@@ -85,7 +85,7 @@ def field_changes(before: Any, after: Any, within: str = "") -> Iterator[FieldCh
     """The differences, split further into what a reviewer would call one field."""
     for path, old, new in differences(before, after, (within,) if within else ()):
         field = ".".join(map(str, path))
-        # A map that comes or goes is shown entry by entry: a first variable reads like a later one.
+        # A map that comes or goes is shown key by key: a first variable reads like a later one.
         if old is ABSENT and new and isinstance(new, dict):
             yield from field_changes({}, new, field)
         elif new is ABSENT and old and isinstance(old, dict):
@@ -141,8 +141,3 @@ def _lines(value: Any) -> list[str]:
     if value and isinstance(value, dict | list):
         return [line[2:] for line in to_yaml({"value": value}).split("\n")[1:-1]]
     return [_spelling(value)]
-
-
-def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
-    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))

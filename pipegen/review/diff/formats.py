@@ -8,7 +8,7 @@ from typing import Any
 from pipegen import markdown
 from pipegen.differences import ABSENT
 from pipegen.findings import counted, printable
-from pipegen.review.diff.model import Case, Diff, Entry, Place
+from pipegen.review.diff.model import Case, Change, Diff, Place
 from pipegen.review.diff.wording import body, headline, size_table, title
 from pipegen.table import text_table
 
@@ -19,7 +19,7 @@ _BOLD, _RED, _GREEN, _YELLOW = "1", "31", "32", "33"
 _KIND_COLOURS = {"added": _GREEN, "removed": _RED}
 _SIGN_COLOURS = {"+": _GREEN, "-": _RED}
 _ROOM_FOR_NOTICE = 200
-_LARGEST_SHARE = 4  # when there is too much, no entry or table gets more than a quarter
+_LARGEST_SHARE = 4  # when there is too much, no change or table gets more than a quarter
 
 
 def as_text(diff: Diff, *, colour: bool) -> str:
@@ -27,10 +27,10 @@ def as_text(diff: Diff, *, colour: bool) -> str:
         return f"\x1b[{code}m{printable(text)}\x1b[0m" if colour and code else printable(text)
 
     blocks = [f"{paint(headline(diff), _BOLD)}\n"]
-    for entry in diff.entries:
-        kind = paint(entry.kind, _KIND_COLOURS.get(entry.kind, _YELLOW))
-        lines = [f"  {paint(line, _SIGN_COLOURS.get(line[0]))}\n" for line in body(entry)]
-        blocks.append("".join([f"{kind} {paint(title(entry), _BOLD)}\n", *lines]))
+    for change in diff.changes:
+        kind = paint(change.kind, _KIND_COLOURS.get(change.kind, _YELLOW))
+        lines = [f"  {paint(line, _SIGN_COLOURS.get(line[0]))}\n" for line in body(change)]
+        blocks.append("".join([f"{kind} {paint(title(change), _BOLD)}\n", *lines]))
     return "\n".join([*blocks, text_table(size_table(diff))] if diff.pipelines else blocks)
 
 
@@ -41,13 +41,13 @@ def as_markdown(diff: Diff) -> str:
         return heading
     header, *rows = size_table(diff)
     table = markdown.table(header, rows)
-    sections = [(entry, list(body(entry))) for entry in diff.entries]
+    sections = [(change, list(body(change))) for change in diff.changes]
     whole = "\n".join([heading, table, *(_section(*section) for section in sections)])
     if _size(whole) <= COMMENT_BYTES:
         return whole
     share = COMMENT_BYTES // _LARGEST_SHARE
     blocks = [heading, "".join(_first(table.splitlines(keepends=True), share))]
-    blocks += [_section(entry, _shortened(lines, share)) for entry, lines in sections]
+    blocks += [_section(change, _shortened(lines, share)) for change, lines in sections]
     kept = _first(blocks, COMMENT_BYTES - _ROOM_FOR_NOTICE)
     missing = min(len(blocks) - len(kept), len(sections))
     loss = f"{counted(missing, 'more change')} not shown" if missing else "some lines are not shown"
@@ -63,12 +63,12 @@ def as_json(diff: Diff) -> dict[str, Any]:
         }
         for pipeline in diff.pipelines
     ]
-    changes = list(map(_entry_json, diff.entries))
+    changes = list(map(_change_json, diff.changes))
     return {"base": diff.base, "head": diff.head, "pipelines": pipelines, "changes": changes}
 
 
-def _section(entry: Entry, lines: list[str]) -> str:
-    heading = f"**{entry.kind.capitalize()}** {markdown.text(title(entry))}\n"
+def _section(change: Change, lines: list[str]) -> str:
+    heading = f"**{change.kind.capitalize()}** {markdown.text(title(change))}\n"
     return f"{heading}\n{markdown.code_block(lines, 'diff')}" if lines else heading
 
 
@@ -92,19 +92,19 @@ def _size(text: str) -> int:
     return len(text.encode(errors="backslashreplace"))
 
 
-def _entry_json(entry: Entry) -> dict[str, Any]:
-    result: dict[str, Any] = {"kind": entry.kind, "steps": _places_json(entry.places)}
-    if entry.kind == "renamed":
-        result["old_name"] = entry.old_name
-    if entry.kind == "moved":
-        result["follows"] = entry.follows and entry.follows.name
-    return result | {"fields": [_case_json(case) for edit in entry.edits for case in edit.cases]}
+def _change_json(change: Change) -> dict[str, Any]:
+    result: dict[str, Any] = {"kind": change.kind, "steps": _places_json(change.places)}
+    if change.kind == "renamed":
+        result["old_name"] = change.old_name
+    if change.kind == "moved":
+        result["follows"] = change.follows and change.follows.name
+    return result | {"fields": [_case_json(case) for edit in change.edits for case in edit]}
 
 
 def _case_json(case: Case) -> dict[str, Any]:
-    values = {"before": case.change.before, "after": case.change.after}
+    values = {"before": case.field_change.before, "after": case.field_change.after}
     present = {side: value for side, value in values.items() if value is not ABSENT}
-    return {"field": case.change.field, **present, "steps": _places_json(case.places)}
+    return {"field": case.field_change.field, **present, "steps": _places_json(case.places)}
 
 
 def _places_json(places: Iterable[Place]) -> list[dict[str, str]]:

@@ -1,33 +1,31 @@
-"""Entries about single steps become one entry for each edit that an author made."""
+"""Merges the changes to single steps into one change for each edit that an author made."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from itertools import chain
 
-from pipegen.review.diff.model import Case, Edit, Entry, Place
+from pipegen.data import grouped
+from pipegen.review.diff.model import Case, Change, Edit, Place
 from pipegen.review.snapshot import Part, PartName
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 Versions = Mapping[Place, tuple[Part, Part]]
 """Each changed step, before and after."""
 
 _OWN_ENTRIES = (("jobs",), ("setup",))
 _MANY_JOBS = 6
-"""So many jobs alike are more likely one edit than as many."""
+"""When this many jobs change in the same way, it was probably one edit."""
 
 
-def gather(entries: Sequence[Entry], versions: Versions) -> tuple[Entry, ...]:
-    kinds = _grouped(entries, lambda entry: entry.kind)
+def gather(changes: Sequence[Change], versions: Versions) -> tuple[Change, ...]:
+    kinds = grouped(changes, lambda change: change.kind)
     return (
-        *_in_bulk(_across_pipelines(kinds.get("added", ()))),
-        *_in_bulk(_across_pipelines(kinds.get("removed", ()))),
-        *_across_pipelines(kinds.get("renamed", ())),
-        *_across_pipelines(kinds.get("moved", ())),
-        *_by_edit(kinds.get("changed", ()), versions),
+        *_merge_many(_merge_pipelines(kinds.get("added", ()))),
+        *_merge_many(_merge_pipelines(kinds.get("removed", ()))),
+        *_merge_pipelines(kinds.get("renamed", ())),
+        *_merge_pipelines(kinds.get("moved", ())),
+        *_merge_edits(kinds.get("changed", ()), versions),
     )
 
 
@@ -39,36 +37,36 @@ def pipelines_in(places: Iterable[Place]) -> list[str]:
     return list(dict.fromkeys(place.pipeline for place in places))
 
 
-def _across_pipelines(entries: Iterable[Entry]) -> Iterator[Entry]:
-    for alike in _grouped(entries, lambda e: (e.places[0].part, e.old_name, e.follows)).values():
-        by_field = _grouped(_cases(alike), lambda case: case.change.field)
-        edits = tuple(Edit(tuple(cases)) for cases in by_field.values())
+def _merge_pipelines(changes: Iterable[Change]) -> Iterator[Change]:
+    for alike in grouped(changes, lambda c: (c.places[0].part, c.old_name, c.follows)).values():
+        by_field = grouped(_cases(alike), lambda case: case.field_change.field)
+        edits = tuple(by_field.values())
         yield replace(alike[0], places=_places(alike), edits=edits)
 
 
-def _in_bulk(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _merge_many(changes: Iterable[Change]) -> Iterator[Change]:
     """A new level or platform brings many jobs to the same pipelines."""
-    for alike in _grouped(entries, lambda entry: tuple(pipelines_in(entry.places))).values():
-        yield from [Entry(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike
+    for alike in grouped(changes, lambda change: tuple(pipelines_in(change.places))).values():
+        yield from [Change(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike
 
 
-def _by_edit(entries: Iterable[Entry], versions: Versions) -> Iterator[Entry]:
-    """What comes from hardware, defaults or templates is first, then each job's own changes."""
+def _merge_edits(changes: Iterable[Change], versions: Versions) -> Iterator[Change]:
+    """Changes from hardware, defaults or templates come first, then those of single jobs."""
     inherited = {place for place, parts in versions.items() if _is_untouched(*parts)}
     is_from_files = not any(part.job and part.job.planned for part, _ in versions.values())
     shared: list[list[Edit]] = []
     own: list[Edit] = []
-    for cases in _grouped(_cases(entries), lambda case: case.change.field).values():
+    for cases in grouped(_cases(changes), lambda case: case.field_change.field).values():
         edits = _edits(cases, versions)
-        is_sweeping = is_from_files and len(_names(edits)) >= _MANY_JOBS
+        is_widespread = is_from_files and len(_names(edits)) >= _MANY_JOBS
         together: list[Edit] = []
         for edit in edits:
-            is_own = len(names_in(edit.places)) == 1 and inherited.isdisjoint(edit.places)
-            (own if is_own and not is_sweeping else together).append(edit)
+            is_own = len(_names([edit])) == 1 and inherited.isdisjoint(_places(edit))
+            (own if is_own and not is_widespread else together).append(edit)
         shared += [together] if together else []
-    for fields in _grouped(shared, lambda edits: frozenset(_names(edits))).values():
-        yield _changed([edit for edits in fields for edit in edits])
-    yield from map(_changed, _grouped(own, lambda edit: edit.places[0].part).values())
+    for fields in grouped(shared, lambda edits: frozenset(_names(edits))).values():
+        yield _changed(list(chain(*fields)))
+    yield from map(_changed, grouped(own, lambda edit: edit[0].places[0].part).values())
 
 
 def _is_untouched(before: Part, after: Part) -> bool:
@@ -82,10 +80,10 @@ def _is_untouched(before: Part, after: Part) -> bool:
 
 
 def _edits(cases: Iterable[Case], versions: Versions) -> list[Edit]:
-    def without_names(alike: list[Case]) -> Hashable:
+    def ignoring_names(alike: list[Case]) -> Hashable:
         """A template may write each job's key, label or name into what it adds."""
         places = _places(alike)
-        texts = [text for pair in alike[0].change.essence for text in pair]
+        texts = [text for pair in alike[0].field_change.replacements for text in pair]
         if len(names_in(places)) == 1:
             _, part = versions[places[0]]
             for name in (part.fields.get("key"), part.fields.get("label"), part.name.name):
@@ -93,33 +91,23 @@ def _edits(cases: Iterable[Case], versions: Versions) -> list[Edit]:
                     texts = [text.replace(name, "\0") for text in texts]
         return tuple(texts)
 
-    by_essence = _grouped(cases, lambda case: case.change.essence).values()
-    return [
-        Edit(tuple(case for alike in lists for case in alike))
-        for lists in _grouped(by_essence, without_names).values()
-    ]
+    by_replacements = grouped(cases, lambda case: case.field_change.replacements).values()
+    return [list(chain(*lists)) for lists in grouped(by_replacements, ignoring_names).values()]
 
 
-def _cases(entries: Iterable[Entry]) -> list[Case]:
-    single = (case for entry in entries for edit in entry.edits for case in edit.cases)
-    alike = _grouped(single, lambda case: case.change.identity).values()
-    return [Case(cases[0].change, _places(cases)) for cases in alike]
+def _cases(changes: Iterable[Change]) -> list[Case]:
+    single = (case for change in changes for edit in change.edits for case in edit)
+    alike = grouped(single, lambda case: case.field_change.identity).values()
+    return [Case(cases[0].field_change, _places(cases)) for cases in alike]
 
 
-def _changed(edits: Sequence[Edit]) -> Entry:
-    return Entry("changed", _places(edits), tuple(edits))
+def _changed(edits: Sequence[Edit]) -> Change:
+    return Change("changed", _places(chain(*edits)), tuple(edits))
 
 
 def _names(edits: Iterable[Edit]) -> list[PartName]:
-    return names_in(_places(edits))
+    return names_in(_places(chain(*edits)))
 
 
-def _places(holders: Iterable[Entry | Edit | Case]) -> tuple[Place, ...]:
+def _places(holders: Iterable[Change | Case]) -> tuple[Place, ...]:
     return tuple(dict.fromkeys(place for holder in holders for place in holder.places))
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,34 +13,25 @@ Kind = Literal["added", "removed", "renamed", "moved", "changed"]
 
 
 class Place(NamedTuple):
+    """One step, group or set of top-level fields in one pipeline."""
+
     pipeline: str
     part: PartName
 
 
 class Case(NamedTuple):
-    """Places that have the same value before, and the same after."""
+    """The places in which a field has the same old value and the same new one."""
 
-    change: FieldChange
+    field_change: FieldChange
     places: tuple[Place, ...]
 
 
-@dataclass(frozen=True)
-class Edit:
-    """One edit to one field. The text around it may differ from case to case."""
-
-    cases: tuple[Case, ...]
-
-    @property
-    def field(self) -> str:
-        return self.cases[0].change.field
-
-    @property
-    def places(self) -> list[Place]:
-        return [place for case in self.cases for place in case.places]
+Edit = Sequence[Case]
+"""One edit to one field. The text around the edit may differ from case to case."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class Change:
     """One thing for a reviewer to read, however many jobs and pipelines it touches."""
 
     kind: Kind
@@ -48,7 +40,7 @@ class Entry:
     """For a job that is added, its main fields."""
     old_name: str | None = None
     follows: PartName | None = None
-    """What a moved step now comes after, unless it comes first."""
+    """The step that a moved step now follows. None if it comes first."""
 
 
 class Size(NamedTuple):
@@ -70,4 +62,4 @@ class Diff:
     head: str
     pipelines: tuple[PipelineChange, ...]
     """Only those that differ."""
-    entries: tuple[Entry, ...]
+    changes: tuple[Change, ...]

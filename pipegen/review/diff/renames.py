@@ -1,4 +1,4 @@
-"""Which removed steps live on under new names. No pair is tried that an index does not suggest."""
+"""Finds the removed steps that were only renamed. Indexes keep this linear in the steps."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterable
 
 from pipegen.data import listed, strings_with, without
 from pipegen.differences import canonical
-from pipegen.review.snapshot import Outline, Part, PartName, siblings
+from pipegen.review.snapshot import Part, PartName, Snapshot, siblings
 from pipegen.yaml.scalars import as_text
 
 _NAMING_FIELDS = ("key", "label", "group")
 _LEAST_SIMILARITY = 0.6
 
 
-def find_renames(before: Outline, after: Outline) -> dict[PartName, PartName]:
+def find_renames(before: Snapshot, after: Snapshot) -> dict[PartName, PartName]:
     """The new name for each old one."""
     matcher = _Matcher(before, after)
-    # From the surest sign to the weakest.
+    # From the surest clue to the weakest.
     matcher.match(lambda part: as_text(part.fields.get("key")))
-    matcher.match(_all_but_names)
-    matcher.match(_work)
+    matcher.match(_fields_but_names)
+    matcher.match(_commands)
     matcher.match(lambda part: as_text(part.fields.get("label")))
     matcher.match_similar()
     matcher.match_groups()
@@ -28,43 +28,43 @@ def find_renames(before: Outline, after: Outline) -> dict[PartName, PartName]:
 
 
 class _Matcher:
-    def __init__(self, before: Outline, after: Outline) -> None:
+    def __init__(self, before: Snapshot, after: Snapshot) -> None:
         self._before, self._after = before, after
         self._removed = {name: part for name, part in before.items() if name not in after}
         self._added = {name: part for name, part in after.items() if name not in before}
         self.renames: dict[PartName, PartName] = {}
 
-    def match(self, sign: Callable[[Part], str]) -> None:
-        """Pair the parts that show the same sign, in order."""
+    def match(self, clue: Callable[[Part], str]) -> None:
+        """Pair the parts for which `clue` gives the same text, in order."""
         waiting: dict[tuple[str, str], deque[PartName]] = {}
         for name, part in self._removed.items():
-            if shown := sign(part):
+            if shown := clue(part):
                 waiting.setdefault((name.role, shown), deque()).append(name)
         for name, part in list(self._added.items()):
-            if candidates := waiting.get((name.role, sign(part))):
+            if candidates := waiting.get((name.role, clue(part))):
                 self._pair(candidates.popleft(), name)
 
     def match_similar(self) -> None:
-        """Pair steps that do much the same, and share a word that no other step has."""
+        """Pair steps with similar commands that share a word that no other step has."""
         if not self._removed or not self._added:
             return
-        old_owner, new_owner = _sole_owners(self._before), _sole_owners(self._after)
+        old_owner, new_owner = _unique_words(self._before), _unique_words(self._after)
         votes = Counter(
             (old_owner[word], new) for word, new in new_owner.items() if word in old_owner
         )
         for (old, new), _ in votes.most_common():
             if old not in self._removed or new not in self._added or old.role != new.role:
                 continue
-            if _similar(_work(self._before[old]).split(), _work(self._after[new]).split()):
+            if _similar(_commands(self._before[old]).split(), _commands(self._after[new]).split()):
                 self._pair(old, new)
 
     def match_groups(self) -> None:
-        """Pair groups that have much the same members."""
+        """Pair groups that have mostly the same members."""
         old_members, new_members = siblings(self._before), siblings(self._after)
         for old in list(self._removed):
             members = [self.renames.get(name, name) for name in old_members.get(old, ())]
-            homes = Counter(self._after[name].group for name in members if name in self._after)
-            for new, _ in homes.most_common(1):
+            new_groups = Counter(self._after[name].group for name in members if name in self._after)
+            for new, _ in new_groups.most_common(1):
                 if new and new in self._added and _similar(members, new_members[new]):
                     self._pair(old, new)
 
@@ -73,13 +73,13 @@ class _Matcher:
         del self._removed[old], self._added[new]
 
 
-def _all_but_names(part: Part) -> str:
+def _fields_but_names(part: Part) -> str:
     if part.job is None:
         return ""  # bare groups are all alike
     return canonical(without(part.fields, *_NAMING_FIELDS))
 
 
-def _work(part: Part) -> str:
+def _commands(part: Part) -> str:
     """What a step runs. In a rendered file that may lie in a wrapper script's variable."""
     if part.job is None:
         return ""
@@ -90,10 +90,11 @@ def _work(part: Part) -> str:
     return ""
 
 
-def _sole_owners(parts: Outline) -> dict[str, PartName]:
+def _unique_words(parts: Snapshot) -> dict[str, PartName]:
+    """The words that only one step's commands have, each with that step."""
     owners: dict[str, PartName | None] = {}
     for name, part in parts.items():
-        for word in dict.fromkeys(_work(part).split()):
+        for word in dict.fromkeys(_commands(part).split()):
             owners[word] = None if word in owners else name
     return {word: name for word, name in owners.items() if name}
 

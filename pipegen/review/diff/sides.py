@@ -50,7 +50,7 @@ def project_sides(
     """No `head` means the work tree, and no `base` the last commit. `base` may be a git range."""
     root = find_root(start) if head or ".." in (base or "") else require_root(start)
     try:
-        history = _History(Repository.around(root or start), _homes(start, root))
+        history = _History(Repository.around(root or start), _project_folders(start, root))
         old, new = history.endpoints(base, head)
         before = history.files(old) if old else None
         after = (
@@ -70,7 +70,7 @@ def project_sides(
 @dataclass(frozen=True)
 class _History:
     repository: Repository
-    homes: Sequence[Path]
+    folders: Sequence[Path]
     """The folders in which to look for the project."""
 
     def endpoints(self, base: str | None, head: str | None) -> tuple[str | None, str | None]:
@@ -90,7 +90,7 @@ class _History:
             raise refusal("unknown-revision", message) from None
 
     def files(self, commit: str) -> ProjectFiles | None:
-        roots = (home / candidate for home in self.homes for candidate in ROOT_CANDIDATES)
+        roots = (folder / candidate for folder in self.folders for candidate in ROOT_CANDIDATES)
         inside = (root for root in roots if root.resolve().is_relative_to(self.repository.top))
         found = (files_at(self.repository, commit, root) for root in inside)
         return next((files for files in found if files.has_settings), None)
@@ -104,8 +104,8 @@ class _History:
         raise refusal("unknown-revision", f'unknown revision "{revision}"{advice}')
 
 
-def _homes(start: Path, root: Path | None) -> list[Path]:
-    """A project may have moved into or out of `.buildkite/`, but one further up is another."""
+def _project_folders(start: Path, root: Path | None) -> list[Path]:
+    """A project may have moved into or out of `.buildkite/`. One further up is a different one."""
     if root is None:
         return [start.resolve(), *start.resolve().parents]
     return [root.parent if root.name in ROOT_CANDIDATES else root]

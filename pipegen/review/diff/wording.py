@@ -1,4 +1,4 @@
-"""A diff in words and lines, which the terminal and Markdown each dress in their own way."""
+"""The sentences and lines of a diff, which the text and Markdown formats share."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pipegen.differences import ABSENT
 from pipegen.findings import counted, some_of
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
-from pipegen.review.diff.model import Case, Diff, Edit, Entry, Place, Size
+from pipegen.review.diff.model import Case, Change, Diff, Edit, Place, Size
 from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
 
 _MOST_CASES = 4
 _MOST_NAMES = 12
-_MOST_NAMES_IN_PASSING = 3
+_MOST_NAMES_PER_CASE = 3
 _NAMES_PER_LINE = 6
 _WIDEST_PAIR = 70
 _NOUNS: dict[Role, str] = {"job": "job", "setup": "setup step", "group": "group"}
@@ -36,37 +36,37 @@ def size_table(diff: Diff) -> list[list[str]]:
         name = pipeline.name
         if not (pipeline.before and pipeline.after):
             name += " (added)" if pipeline.after else " (removed)"
-        rows.append([name, *map(_movement, old, new)])
+        rows.append([name, *map(_old_and_new, old, new)])
     return rows
 
 
-def title(entry: Entry) -> str:
-    """What follows the entry's kind."""
-    names = names_in(entry.places)
-    subject = str(names[0]) if len(names) == 1 else _tally(names)
-    if entry.old_name is not None:
-        subject = f"{PartName(names[0].role, entry.old_name)} -> {names[0].name}"
-    if entry.kind == "moved":
-        subject += f" to follow {entry.follows}" if entry.follows else " to the top"
-    return f"{subject} in {', '.join(pipelines_in(entry.places))}"
+def title(change: Change) -> str:
+    """What follows the change's kind."""
+    names = names_in(change.places)
+    subject = str(names[0]) if len(names) == 1 else _count_by_role(names)
+    if change.old_name is not None:
+        subject = f"{PartName(names[0].role, change.old_name)} -> {names[0].name}"
+    if change.kind == "moved":
+        subject += f" to follow {change.follows}" if change.follows else " to the top"
+    return f"{subject} in {', '.join(pipelines_in(change.places))}"
 
 
-def body(entry: Entry) -> Iterator[str]:
+def body(change: Change) -> Iterator[str]:
     """Each line starts with "-", "+" or a space, as in a unified diff."""
-    names = names_in(entry.places)
-    if len(names) > 1 and entry.kind == "changed":
+    names = names_in(change.places)
+    if len(names) > 1 and change.kind == "changed":
         yield f"  ({some_of(names, _MOST_NAMES)})"
     elif len(names) > 1:
-        sign = "+" if entry.kind == "added" else "-"
+        sign = "+" if change.kind == "added" else "-"
         for at in range(0, len(names), _NAMES_PER_LINE):
             yield f"{sign} {', '.join(map(str, names[at : at + _NAMES_PER_LINE]))}"
-    scope = _Scope(entry.places)
-    for edit in entry.edits:
-        yield from _edit_lines(edit, scope, is_new=entry.kind == "added")
+    scope = _Scope(change.places)
+    for edit in change.edits:
+        yield from _edit_lines(edit, scope, is_new=change.kind == "added")
 
 
 class _Scope:
-    """Says which of an entry's places a case is about, in as few words as will do."""
+    """Says which of a change's places a case is about, in few words."""
 
     def __init__(self, places: Sequence[Place]) -> None:
         self._total = len(places)
@@ -79,26 +79,26 @@ class _Scope:
             return ""
         if count == sum(self._by_pipeline[pipeline] for pipeline in pipelines):
             return f"  (in {', '.join(pipelines)})"
-        some = some_of(names, _MOST_NAMES_IN_PASSING)
+        some = some_of(names, _MOST_NAMES_PER_CASE)
         if count == sum(self._by_name[name] for name in names):
             return f"  ({some})"
-        return f"  ({some} in {some_of(pipelines, _MOST_NAMES_IN_PASSING)})"
+        return f"  ({some} in {some_of(pipelines, _MOST_NAMES_PER_CASE)})"
 
 
 def _edit_lines(edit: Edit, scope: _Scope, is_new: bool) -> Iterator[str]:
-    shown = edit.cases
-    if shown[0].change.is_multiline:  # one pipeline is example enough for each job
+    shown = edit
+    if shown[0].field_change.is_multiline:  # show each job once, not once for each pipeline
         shown = tuple({case.places[0].part: case for case in reversed(shown)}.values())[::-1]
     if len(shown) > _MOST_CASES:
         shown = shown[:1]
     for case in shown:
-        change, where = case.change, scope.of(case)
+        change, where = case.field_change, scope.of(case)
         if pair := _on_one_line(change):
             yield f"{pair}{where}"
         else:
             yield f"  {change.field}:{where}"
             yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
-    if others := len(edit.places) - sum(len(case.places) for case in shown):
+    if others := sum(len(case.places) for case in edit if case not in shown):
         how = "other values" if is_new else "the same edit"
         yield f"    and {how} in {counted(others, 'more step')}"
 
@@ -123,13 +123,13 @@ def _scalar(value: Any) -> str:
     )
 
 
-def _movement(before: int | None, after: int | None) -> str:
+def _old_and_new(before: int | None, after: int | None) -> str:
     if before is None or after is None:
         return "-"
     return f"{after:,}" if before == after else f"{before:,} -> {after:,} ({after - before:+,})"
 
 
-def _tally(names: Sequence[PartName]) -> str:
+def _count_by_role(names: Sequence[PartName]) -> str:
     roles = Counter(name.role for name in names)
     counts = [counted(roles[role], noun) for role, noun in _NOUNS.items() if roles[role]]
     return ", ".join([*counts, str(TOP_LEVEL)] if TOP_LEVEL in names else counts)

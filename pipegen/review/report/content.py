@@ -1,15 +1,16 @@
-"""Everything that a report says, before it has a format."""
+"""The content of a report, which every format shows."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipegen.findings import refusal
 from pipegen.project import Project
 from pipegen.review.report.cost import Cost, QueueCost, queue_costs, total
-from pipegen.review.report.graph import Graph, graph_of
+from pipegen.review.report.diagram import Diagram, diagram_of
 from pipegen.review.report.parity import Parity, Row, default_reference, matrix, parity
+from pipegen.secrets import Secrets
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Report:
     matrix: tuple[Row, ...]
     parity: tuple[Parity, ...]
     costs: tuple[QueueCost, ...]
-    graphs: tuple[Graph, ...]
+    diagrams: tuple[Diagram, ...]
 
     def total(self, level: str, platform: str | None = None) -> Cost:
         return total(
@@ -31,7 +32,7 @@ class Report:
         )
 
 
-def survey(
+def build_report(
     project: Project,
     platforms: Sequence[str] = (),
     levels: Sequence[str] = (),
@@ -48,10 +49,12 @@ def survey(
     places = [(platform, level) for platform in platforms for level in levels]
 
     everything = project.pipelines()
+    if secrets := Secrets(pipeline.document for pipeline in everything):
+        everything = [replace(p, document=secrets.hide(p.document)) for p in everything]
     by_place = {(p.plan.platform, p.plan.levels[0]): p for p in everything if p.plan}
     pipelines = {place: by_place[place] for place in places if place in by_place}
     without_levels = [pipeline for pipeline in everything if is_whole and not pipeline.plan]
-    rows = tuple(matrix(project, pipelines, places, reference))
+    rows = tuple(matrix(project, pipelines, places, reference, secrets))
     return Report(
         reference,
         platforms,
@@ -59,5 +62,5 @@ def survey(
         rows,
         tuple(parity(rows, platform, reference, levels) for platform in platforms[1:]),
         tuple(cost for place, found in pipelines.items() for cost in queue_costs(*place, found)),
-        tuple(map(graph_of, [*pipelines.values(), *without_levels])),
+        tuple(map(diagram_of, [*pipelines.values(), *without_levels])),
     )

@@ -17,7 +17,7 @@ _DEFAULT_QUEUE = "(default)"
 
 @dataclass(frozen=True)
 class Cost:
-    """If every job runs into its timeout, once."""
+    """The worst case: every job runs until its timeout, and none is retried."""
 
     jobs: int
     gpu_minutes: int
@@ -51,9 +51,9 @@ def queue_costs(platform: str, level: str, pipeline: Pipeline) -> list[QueueCost
     for job in pipeline.jobs:
         if job.step.kind != "command" or skip_of(job.step):
             continue
-        # A variable leaves the number of shards as open as it does a timeout.
-        is_open = job.timeout is None or isinstance(job.step.fields.get("parallelism"), str)
-        unbounded = (job.name,) if job.gpus and is_open else ()
+        # With a variable for `parallelism`, the number of shards is unknown.
+        is_unknown = job.timeout is None or isinstance(job.step.fields.get("parallelism"), str)
+        unbounded = (job.name,) if job.gpus and is_unknown else ()
         for queue, count in _queues(job, pipeline).items():
             cost = Cost(count, count * job.gpus * (job.timeout or 0), unbounded)
             by_queue.setdefault(queue, []).append(cost)

@@ -1,4 +1,4 @@
-"""Where the boxes and arrows of a graph go on the page.
+"""Where the boxes and arrows of a diagram go on the page.
 
 A step stands one column to the right of the last thing it waits for. In a column, the steps of one
 group share a card, as do steps outside groups that wait for the same things.
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from pipegen.review.report.graph import Graph
+from pipegen.review.report.diagram import Diagram
 
 CARD_WIDTH = 270
 ROW_HEIGHT = 22
@@ -65,13 +65,13 @@ class Drawing:
     arrows: tuple[Arrow, ...]
 
 
-def draw(graph: Graph) -> Drawing:
-    cards = tuple(_cards(graph))
+def draw(diagram: Diagram) -> Drawing:
+    cards = tuple(_cards(diagram))
     return Drawing(
         max((card.x + CARD_WIDTH for card in cards), default=0),
         max((card.y + card.height for card in cards), default=0),
         cards,
-        tuple(sorted(_arrows(graph, cards), key=lambda arrow: arrow.is_critical)),
+        tuple(sorted(_arrows(diagram, cards), key=lambda arrow: arrow.is_critical)),
     )
 
 
@@ -79,15 +79,15 @@ def _height(group: int | None, members: int) -> int:
     return (members + (group is not None)) * ROW_HEIGHT + 2 * _PADDING
 
 
-def _cards(graph: Graph) -> Iterator[Card]:
+def _cards(diagram: Diagram) -> Iterator[Card]:
     depths: dict[int, int] = {}
-    for place in graph.order:
-        node = graph.nodes[place]
+    for place in diagram.order:
+        node = diagram.nodes[place]
         deepest = max((depths[need] for need in node.needs), default=-1)
         depths[place] = deepest if node.kind == "group" else deepest + 1
 
     columns: dict[int, dict[tuple[int | None, tuple[int, ...]], list[int]]] = {}
-    for place, node in enumerate(graph.nodes):
+    for place, node in enumerate(diagram.nodes):
         if node.kind != "group":
             card = (node.group, node.needs if node.group is None else ())
             columns.setdefault(depths[place], {}).setdefault(card, []).append(place)
@@ -99,14 +99,14 @@ def _cards(graph: Graph) -> Iterator[Card]:
             y += _height(group, len(members)) + _CARD_GAP
 
 
-def _arrows(graph: Graph, cards: tuple[Card, ...]) -> Iterator[Arrow]:
+def _arrows(diagram: Diagram, cards: tuple[Card, ...]) -> Iterator[Arrow]:
     exits: dict[int, list[tuple[Point, tuple[int, ...]]]] = {}
     for card in cards:
         right = card.x + CARD_WIDTH
         exits.update({member: [((right, y), (member,))] for member, y in card.rows()})
         if card.group is not None:
             exits.setdefault(card.group, []).append(((right, card.middle), card.members))
-    next_on_path = dict(pairwise(graph.critical_path.steps))
+    next_on_path = dict(pairwise(diagram.critical_path.steps))
 
     def into(end: Point, targets: tuple[int, ...], needs: list[int]) -> Iterator[Arrow]:
         for start, sources in (exit for need in needs for exit in exits[need]):
@@ -117,8 +117,8 @@ def _arrows(graph: Graph, cards: tuple[Card, ...]) -> Iterator[Arrow]:
             )
 
     for card in cards:
-        shared = graph.shared_needs(card.members)
+        shared = diagram.shared_needs(card.members)
         yield from into((card.x, card.middle), card.members, shared)
         for member, y in card.rows():
-            own = [need for need in graph.nodes[member].needs if need not in shared]
+            own = [need for need in diagram.nodes[member].needs if need not in shared]
             yield from into((card.x, y), (member,), own)

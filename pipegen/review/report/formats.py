@@ -8,19 +8,13 @@ from dataclasses import asdict
 from typing import Any
 
 from pipegen import markdown
-from pipegen.blocks import (
-    Block,
-    Bullets,
-    Heading,
-    Table,
-    blocks_markdown,
-    blocks_text,
-)
+from pipegen.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
+from pipegen.data import grouped
 from pipegen.findings import printable
 from pipegen.review.report import wording
 from pipegen.review.report.content import Report
 from pipegen.review.report.cost import Cost
-from pipegen.review.report.graph import Graph
+from pipegen.review.report.diagram import Diagram
 from pipegen.review.report.mermaid import flowchart
 from pipegen.review.report.parity import Cell, Coverage
 
@@ -28,14 +22,14 @@ _MARKS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
 
 
 def to_text(report: Report) -> str:
-    dependencies = [row for graph in report.graphs for row in _dependencies(graph)]
+    dependencies = [row for diagram in report.diagrams for row in _dependencies(diagram)]
     table = Table(["Pipeline", "After", "Start"], dependencies)
     return blocks_text([*_sections(report), Heading("Dependencies"), table])
 
 
 def to_markdown(report: Report) -> str:
     sections = blocks_markdown([*_sections(report), Heading("Dependencies")])
-    return "\n".join([sections, *map(_diagram, report.graphs)])
+    return "\n".join([sections, *map(_mermaid_section, report.diagrams)])
 
 
 def to_json(report: Report) -> dict[str, Any]:
@@ -69,11 +63,11 @@ def to_json(report: Report) -> dict[str, Any]:
         "cost_by_level": {level: _cost_json(report.total(level)) for level in report.levels},
         "pipelines": [
             {
-                "name": graph.pipeline,
-                "nodes": [{"id": place, **vars(node)} for place, node in enumerate(graph.nodes)],
-                "critical_path": asdict(graph.critical_path),
+                "name": diagram.pipeline,
+                "nodes": [{"id": place, **vars(node)} for place, node in enumerate(diagram.nodes)],
+                "critical_path": asdict(diagram.critical_path),
             }
-            for graph in report.graphs
+            for diagram in report.diagrams
         ],
     }
 
@@ -161,12 +155,14 @@ def _costs(report: Report) -> Iterator[Block]:
 def _critical_paths(report: Report) -> Iterator[Block]:
     yield Heading("Critical path")
     rows = []
-    for graph in report.graphs:
-        steps = [graph.nodes[place] for place in graph.critical_path.steps]
+    for diagram in report.diagrams:
+        steps = [diagram.nodes[place] for place in diagram.critical_path.steps]
         way = " > ".join(f"{step.name} ({wording.limit(step) or step.kind})" for step in steps)
-        rows.append([graph.pipeline, wording.length(graph.critical_path), way])
+        rows.append([diagram.pipeline, wording.length(diagram.critical_path), way])
     yield Table(["Pipeline", "Worst case", "Steps"], rows)
-    by_pipeline = [(graph.pipeline, graph.critical_path.unbounded) for graph in report.graphs]
+    by_pipeline = [
+        (diagram.pipeline, diagram.critical_path.unbounded) for diagram in report.diagrams
+    ]
     yield from _unbounded(by_pipeline, "no known timeout")
 
 
@@ -180,23 +176,22 @@ def _unbounded(by_pipeline: Sequence[tuple[str, Sequence[str]]], why: str) -> It
     )
 
 
-def _dependencies(graph: Graph) -> Iterator[list[str]]:
+def _dependencies(diagram: Diagram) -> Iterator[list[str]]:
     """Steps that wait for the same things share a row."""
-    waiting: dict[tuple[int, ...], list[str]] = {}
-    for node in (graph.nodes[place] for place in graph.order):
-        if node.kind != "group":
-            waiting.setdefault(node.needs, []).append(node.name)
-    for needs, names in waiting.items():
-        before = wording.some([graph.nodes[need].name for need in needs])
-        yield [graph.pipeline, before or "-", wording.some(names)]
+    steps = (
+        diagram.nodes[place] for place in diagram.order if diagram.nodes[place].kind != "group"
+    )
+    for needs, waiting in grouped(steps, lambda node: node.needs).items():
+        before = wording.some([diagram.nodes[need].name for need in needs])
+        yield [diagram.pipeline, before or "-", wording.some([node.name for node in waiting])]
 
 
-def _diagram(graph: Graph) -> str:
-    lines = flowchart(graph)
+def _mermaid_section(diagram: Diagram) -> str:
+    lines = flowchart(diagram)
     body = (
         markdown.code_block(lines, "mermaid")
         if lines
         else "The graph is too large for Mermaid; `--format html` draws it.\n"
     )
-    title = html.escape(printable(graph.pipeline))
+    title = html.escape(printable(diagram.pipeline))
     return f"<details><summary>{title}</summary>\n\n{body}\n</details>\n"

@@ -1,15 +1,16 @@
-"""A graph as a Mermaid flowchart, in which labels stay text."""
+"""A diagram as a Mermaid flowchart, in which labels stay text."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
+from pipegen.data import grouped
 from pipegen.findings import printable
-from pipegen.review.report.graph import Graph, Node
+from pipegen.review.report.diagram import Box, Diagram
 from pipegen.review.report.wording import TIMES, caption
 
-# Mermaid's defaults, which GitHub keeps. Past either, it draws an error in place of the graph.
+# Mermaid's defaults, which GitHub keeps. Past either, it draws an error in place of the diagram.
 _MOST_EDGES = 500
 _MOST_CHARACTERS = 50_000
 
@@ -18,63 +19,58 @@ _MOST_CHARACTERS = 50_000
 _UNSAFE = re.compile(rf"[^\w ,/{TIMES}-]|_|^-|(?<=direction) ")
 
 
-def flowchart(graph: Graph) -> list[str] | None:
+def flowchart(diagram: Diagram) -> list[str] | None:
     """The lines, with each group as one node if need be; None if even that is too large."""
-    for lines in (list(_whole(graph)), list(_folded(graph))):
+    for lines in (list(_whole(diagram)), list(_folded(diagram))):
         edges = sum(" --> " in line for line in lines)
         if edges <= _MOST_EDGES and len("\n".join(lines).encode()) < _MOST_CHARACTERS:
             return lines
     return None
 
 
-def _whole(graph: Graph) -> Iterator[str]:
+def _whole(diagram: Diagram) -> Iterator[str]:
     yield "flowchart LR"
     edges: list[tuple[int, int]] = []
-    for top, members in _members(graph).items():
-        shared = graph.shared_needs(members or [top])
+    for top, members in _members(diagram).items():
+        shared = diagram.shared_needs(members or [top])
         edges += [(need, top) for need in shared]
         if not members:
-            yield f"  {_node(top, graph.nodes[top])}"
+            yield f"  {_node(top, diagram.nodes[top])}"
             continue
-        yield f"  subgraph n{top}[{_quoted(graph.nodes[top].label)}]"
+        yield f"  subgraph n{top}[{_quoted(diagram.nodes[top].label)}]"
         for member in members:
-            yield f"    {_node(member, graph.nodes[member])}"
-            edges += [(need, member) for need in graph.nodes[member].needs if need not in shared]
+            yield f"    {_node(member, diagram.nodes[member])}"
+            edges += [(need, member) for need in diagram.nodes[member].needs if need not in shared]
         yield "  end"
     yield from (f"  n{source} --> n{target}" for source, target in edges)
-    yield from _emphasis(list(graph.critical_path.steps))
+    yield from _emphasis(list(diagram.critical_path.steps))
 
 
-def _folded(graph: Graph) -> Iterator[str]:
+def _folded(diagram: Diagram) -> Iterator[str]:
     yield "flowchart LR"
-    tops = [place if node.group is None else node.group for place, node in enumerate(graph.nodes)]
-    for top, members in _members(graph).items():
-        node = graph.nodes[top]
+    tops = [place if node.group is None else node.group for place, node in enumerate(diagram.nodes)]
+    for top, members in _members(diagram).items():
+        node = diagram.nodes[top]
         summary = _quoted(f"{node.label}, {len(members)} steps")
         yield f"  n{top}[[{summary}]]" if members else f"  {_node(top, node)}"
     edges = {
         (tops[need], top)
-        for top, node in zip(tops, graph.nodes, strict=True)
+        for top, node in zip(tops, diagram.nodes, strict=True)
         for need in node.needs
     }
     yield from (
         f"  n{source} --> n{target}" for source, target in sorted(edges) if source != target
     )
-    yield from _emphasis(sorted({tops[step] for step in graph.critical_path.steps}))
+    yield from _emphasis(sorted({tops[step] for step in diagram.critical_path.steps}))
 
 
-def _members(graph: Graph) -> dict[int, list[int]]:
+def _members(diagram: Diagram) -> dict[int, list[int]]:
     """For each node at the top level, those inside it."""
-    members: dict[int, list[int]] = {}
-    for place, node in enumerate(graph.nodes):
-        if node.group is None:
-            members[place] = []
-        else:
-            members[node.group].append(place)
-    return members
+    members = grouped(range(len(diagram.nodes)), lambda place: diagram.nodes[place].group)
+    return {top: members.get(top, []) for top in members.get(None, ())}
 
 
-def _node(place: int, node: Node) -> str:
+def _node(place: int, node: Box) -> str:
     label = _quoted(caption(node))
     return f"n{place}[{label}]" if node.kind == "command" else f"n{place}([{label}])"
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pipegen.buildkite.steps import skip_of
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.review.report.graph import shown_label
+from pipegen.review.report.diagram import shown_label
+from pipegen.secrets import Secrets
 
 Status = Literal["runs", "soft-fail", "declared", "unexplained", "absent"]
 Place = tuple[str, str]
@@ -86,7 +87,11 @@ def default_reference(project: Project) -> str | None:
 
 
 def matrix(
-    project: Project, pipelines: Mapping[Place, Pipeline], places: Sequence[Place], reference: str
+    project: Project,
+    pipelines: Mapping[Place, Pipeline],
+    places: Sequence[Place],
+    reference: str,
+    secrets: Secrets,
 ) -> Iterator[Row]:
     """A row for each command job that is rendered at any of `places`."""
     rendered: dict[str, dict[Place, RenderedJob]] = {}
@@ -98,6 +103,7 @@ def matrix(
         if jobs := rendered.get(name):
             step = next(jobs[place] for place in places if place in jobs).step
             cells = {place: _cell(project, name, jobs, place, reference) for place in places}
+            cells = {at: replace(c, reason=secrets.hide(c.reason)) for at, c in cells.items()}
             yield Row(name, shown_label(step), shown_label(step.group) if step.group else "", cells)
 
 
@@ -147,13 +153,13 @@ def _cell(
     if job:
         return Cell("unexplained", reason="skipped without a reason")
     placement = project.expansion.placements[name]
-    if reason := placement.unsupported.get(platform) or _why_level_is_lacking(project, place):
+    if reason := placement.unsupported.get(platform) or _why_level_is_unsupported(project, place):
         return Cell("declared", reason=reason)
     elsewhere = ", ".join(placement.runs.get(platform, ()))
     return Cell("unexplained", reason=elsewhere and f"runs only at {elsewhere}")
 
 
-def _why_level_is_lacking(project: Project, place: Place) -> str | None:
+def _why_level_is_unsupported(project: Project, place: Place) -> str | None:
     platform, level = place
     levels = project.catalog.platforms[platform].model.levels
     return next((own.unsupported for name, own in levels.items() if name.lower() == level), None)

@@ -1,4 +1,4 @@
-"""How figures read, in every format but JSON."""
+"""Numbers as text, for every format but JSON."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pipegen.findings import some_of
 from pipegen.review.report.cost import Cost
-from pipegen.review.report.graph import CriticalPath, Node
+from pipegen.review.report.diagram import Box, CriticalPath
 from pipegen.review.report.parity import Coverage
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -30,14 +30,14 @@ def length(path: CriticalPath) -> str:
     return f"{_duration(path.minutes)} + unbounded" if path.minutes else "unbounded"
 
 
-def limit(node: Node) -> str:
+def limit(node: Box) -> str:
     """Nothing for a step that takes no time of its own."""
     if node.minutes is None:
         return "no timeout"
     return _duration(node.minutes) if node.minutes else ""
 
 
-def caption(node: Node) -> str:
+def caption(node: Box) -> str:
     return f"{node.label} {TIMES}{node.count}" if node.count > 1 else node.label
 
 

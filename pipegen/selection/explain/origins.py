@@ -31,7 +31,7 @@ def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
     if "key" not in given:
         yield Origin("key", job.key, "derived from the name")
     if not job.spec.hardware:
-        given = without(given, "hardware")  # a gate ignores the default one
+        given = without(given, "hardware")  # only a command step uses the default hardware
     elif not job.layers.giving("gpus"):
         yield Origin("gpus", job.gpus, "the hardware's smallest count")
     yield from _traced(without(given, "vars"), job.layers)
@@ -61,7 +61,7 @@ def _leaves(values: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, An
 
 
 def _variables(catalog: Catalog, job: Job) -> Iterator[Origin]:
-    """Those that the job's expressions mention, and those that these mention in turn."""
+    """The variables that the job uses, directly or through other variables."""
     written: dict[str, tuple[Any, str, Location]] = {}
     for scope in scopes_of(catalog, job.platform, job.level):
         for name, value in scope.model.vars.items():

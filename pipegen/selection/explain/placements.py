@@ -12,21 +12,22 @@ from pipegen.plan.model import Group, Job, Plan
 from pipegen.plan.placement import Placement
 from pipegen.project import Project
 from pipegen.selection.levels import absence, judge_levels, level_condition
-from pipegen.selection.overview import Survey
+from pipegen.selection.overview import Overview
 
 _CONDITIONS = sorted(JobFields.fields_with(Trait.CONDITION))
 
 
 @dataclass(frozen=True)
-class Standing:
-    """A job in one pipeline."""
+class Outcome:
+    """Whether a job runs in one pipeline, and why."""
 
     platform: str
     level: str
     runs: bool
+    code: str
     reason: str
     job: Job | None = None
-    """None where the catalogue does not put it."""
+    """None if the pipeline does not have the job."""
     plan: Plan | None = None
 
 
@@ -45,7 +46,7 @@ def job_name(project: Project, wanted: str) -> str:
     return found[0]
 
 
-def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
+def outcomes(project: Project, name: str, found: Overview) -> Iterator[Outcome]:
     request = found.request
     for platform in found.platforms:
         verdicts = [] if request.levels else judge_levels(project, platform, request.build)
@@ -56,9 +57,11 @@ def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
             job = {job.name: job for job in plan.jobs()}.get(name) if plan else None
             decisions = {each.job.name: each for each in found.decisions.get((platform, level), ())}
             if job is None:
-                yield Standing(platform, level, False, _why_absent(project, name, platform, level))
+                yield Outcome(platform, level, False, *_why_absent(project, name, platform, level))
             elif (decision := decisions.get(name)) is None:
-                yield Standing(platform, level, False, unpicked[level], job, plan)
+                yield Outcome(
+                    platform, level, False, "level-not-picked", unpicked[level], job, plan
+                )
             else:
                 reason = decision.reason
                 if request.levels and not (request.change or request.only) and decision.runs:
@@ -66,7 +69,9 @@ def standings(project: Project, name: str, found: Survey) -> Iterator[Standing]:
                     reason += f"; auto picks {level} when {when}" if when else ""
                 if decision.runs and plan:
                     reason += _left_to_buildkite(plan, job)
-                yield Standing(platform, level, decision.runs, reason, decision.job, plan)
+                yield Outcome(
+                    platform, level, decision.runs, decision.code, reason, decision.job, plan
+                )
 
 
 def _left_to_buildkite(plan: Plan, job: Job) -> str:
@@ -77,23 +82,26 @@ def _left_to_buildkite(plan: Plan, job: Job) -> str:
     return f"; Buildkite then applies {' and '.join(names)}" if names else ""
 
 
-def _why_absent(project: Project, name: str, platform: str, level: str) -> str:
+def _why_absent(project: Project, name: str, platform: str, level: str) -> tuple[str, str]:
+    """A code and a sentence."""
     placement = project.expansion.placements.get(name)
     if placement and (reason := placement.unsupported.get(platform)):
-        return f"unsupported: {reason}"
+        return "unsupported", f"unsupported: {reason}"
     if level not in project.expansion.plans[platform]:
-        return absence(project.catalog, platform, level)
+        return "no-such-level", absence(project.catalog, platform, level)
     if placement is None:
-        return f"{platform} has no such setup step"
+        return "other-platform", f"{platform} has no such setup step"
     if levels := placement.runs.get(platform):
-        return f"its levels are {', '.join(levels)}{_written(placement, 'levels', platform)}"
+        where = _written(placement, "levels", platform)
+        return "other-level", f"its levels are {', '.join(levels)}{where}"
     if not placement.runs:
-        return "it runs nowhere"
-    return f"its platforms are {', '.join(placement.runs)}{_written(placement, 'platforms')}"
+        return "other-platform", "it runs nowhere"
+    where = _written(placement, "platforms")
+    return "other-platform", f"its platforms are {', '.join(placement.runs)}{where}"
 
 
 def _written(placement: Placement, field: str, platform: str = "") -> str:
-    """Where the list that counts is: a platform's own, or else the job's, or else its file's."""
+    """Where `field` is written: for this platform, or else for the job, or else for its file."""
     parts = [part for part in (placement.own, placement.defaults) if part]
     candidates = [*filter(None, (part.on(platform) for part in parts)), *parts]
     part = next((part for part in candidates if getattr(part, field)), None)

@@ -10,21 +10,24 @@ from pipegen.buildkite.interpolation import Part, Variable, escape, parse
 from pipegen.buildkite.steps import matrix_cells, with_cell
 from pipegen.plan.model import Job, Plan
 from pipegen.render.script import commands_for_upload
+from pipegen.secrets import Secrets
+from pipegen.selection.explain.hiding import HIDDEN, without_secrets
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # A backslash before a dollar can only be escaped as the default of a variable that is never set.
 _ESCAPED_BACKSLASH = next(part for part in parse(escape("\\$")) if isinstance(part, Variable))
 
 
-def replay_script(plan: Plan, job: Job) -> str | None:
+def replay_script(plan: Plan, job: Job, secrets: Secrets) -> str | None:
     """A subshell, so that `set -e`, `cd` and `exit` leave the reader's own shell alone.
 
     What upload would have expanded is left for that shell to expand.
     """
+    job = without_secrets(job, secrets)
     if not (commands := commands_for_upload(job)):
         return None
     cell = next(iter(matrix_cells(job.spec.matrix)), {}) if job.spec.matrix else {}
-    env = {**plan.fields.get("env", {}), **(job.spec.env or {})}
+    env = {**secrets.hide(plan.fields.get("env", {})), **(job.spec.env or {})}
     lines = ["(", "set -e"]
     if job.spec.parallelism:
         lines.append("# the first shard")
@@ -34,12 +37,16 @@ def replay_script(plan: Plan, job: Job) -> str | None:
         lines.append("# the first cell of the matrix")
     lines += _exports({name: with_cell(value, cell) for name, value in env.items()})
     lines += (_as_shell(parse(with_cell(command, cell))).rstrip("\n") for command in commands)
+    if any(HIDDEN in line for line in lines):
+        lines.insert(1, f"# replace each {HIDDEN} with the secret that it stands for")
     return "\n".join([*lines, ")\n"])
 
 
 def _exports(env: Mapping[str, str]) -> Iterator[str]:
     for name, value in env.items():
-        if _SHELL_NAME.fullmatch(name):
+        if value == HIDDEN:
+            yield f"# {name!r} is secret: export it before you run this"
+        elif _SHELL_NAME.fullmatch(name):
             yield f"export {name}={_quoted(parse(value))}"
         else:
             yield f"# a shell cannot set {name!r}"

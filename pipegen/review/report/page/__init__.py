@@ -1,4 +1,4 @@
-"""A report as one HTML page that asks the network for nothing."""
+"""A report as one HTML page that needs no network."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 import minijinja
 
 from pipegen import __version__
+from pipegen.data import grouped
 from pipegen.findings import printable
 from pipegen.review.report import drawing, wording
 from pipegen.review.report.content import Report
-from pipegen.review.report.parity import Row
 
 
 def to_html(report: Report) -> str:
@@ -40,8 +40,8 @@ def to_html(report: Report) -> str:
     return environment.render_template(
         "page.html",
         report=report,
-        groups=_groups(report),
-        drawings=[(graph, drawing.draw(graph)) for graph in report.graphs],
+        groups=list(grouped(report.matrix, lambda row: row.group).items()),
+        drawings=[(diagram, drawing.draw(diagram)) for diagram in report.diagrams],
         card_width=drawing.CARD_WIDTH,
         row_height=drawing.ROW_HEIGHT,
         style=minijinja.safe(style),
@@ -52,13 +52,5 @@ def to_html(report: Report) -> str:
 
 
 def _printable(value: Any) -> Any:
-    """Users' text may hold control characters, such as those that turn a line around."""
+    """Users' text may hold control characters, such as those that reverse the direction of text."""
     return printable(value) if type(value) is str else NotImplemented
-
-
-def _groups(report: Report) -> list[tuple[str, list[tuple[Row, list[Any]]]]]:
-    groups: dict[str, list[tuple[Row, list[Any]]]] = {}
-    for row in report.matrix:
-        cells = [(*place, cell) for place, cell in row.cells.items()]
-        groups.setdefault(row.group, []).append((row, cells))
-    return list(groups.items())

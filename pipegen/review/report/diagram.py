@@ -1,4 +1,4 @@
-"""A pipeline as a graph without its redundant edges, and the longest way through it."""
+"""A pipeline's graph as a report shows it: without implied edges, and with its critical path."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pipegen.buildkite.graph import Graph as StepGraph
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Kind, Step, copies, skip_of, walk
 from pipegen.render.pipeline import Pipeline, RenderedJob
@@ -15,8 +15,8 @@ _FILLED_IN_BY_BUILDKITE = re.compile(r"^(?::[\w+-]+: ?)+| ?[(\[]?%[nN](?:/| of )
 
 
 @dataclass(frozen=True)
-class Node:
-    """A step or a group. Nodes refer to each other by their place in `Graph.nodes`."""
+class Box:
+    """A step or a group. Boxes refer to each other by their index in `Diagram.nodes`."""
 
     name: str
     key: str | None
@@ -24,7 +24,7 @@ class Node:
     kind: Kind | None
     group: int | None
     needs: tuple[int, ...]
-    """What a step waits for, less what those wait for themselves. A group waits for its members."""
+    """What it waits for, without edges that others imply. A group waits for its members."""
     count: int
     minutes: int | None
     """The longest that it can run; None if nothing limits that."""
@@ -32,7 +32,7 @@ class Node:
 
 @dataclass(frozen=True)
 class CriticalPath:
-    """With a free agent for every job, no time at gates, and every job running into its timeout."""
+    """With a free agent for every job, and no time spent at block or input steps."""
 
     steps: tuple[int, ...]
     minutes: int
@@ -41,9 +41,9 @@ class CriticalPath:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Diagram:
     pipeline: str
-    nodes: tuple[Node, ...]
+    nodes: tuple[Box, ...]
     order: tuple[int, ...]
     """Each node after all that it needs."""
     critical_path: CriticalPath
@@ -54,16 +54,16 @@ class Graph:
         return sorted(set(first).intersection(*others))
 
 
-def graph_of(pipeline: Pipeline) -> Graph:
+def diagram_of(pipeline: Pipeline) -> Diagram:
     steps = list(walk(pipeline.document))
     places = {step.path: place for place, step in enumerate(steps)}
-    graph = StepGraph.of_steps(steps)
+    graph = Graph.of_steps(steps)
     needs = {places[path]: {places[p] for p in before} for path, before in graph.ends_after.items()}
     order = tuple(places[path] for path in graph.order())
     direct = _without_implied(needs, order)
     jobs = {job.step.path: job for job in pipeline.jobs}
     nodes = tuple(
-        Node(
+        Box(
             name=job.name if (job := jobs.get(step.path)) else shown_label(step),
             key=step.key,
             label=shown_label(step),
@@ -75,7 +75,7 @@ def graph_of(pipeline: Pipeline) -> Graph:
         )
         for place, step in enumerate(steps)
     )
-    return Graph(pipeline.name, nodes, order, _critical_path(nodes, order))
+    return Diagram(pipeline.name, nodes, order, _critical_path(nodes, order))
 
 
 def shown_label(step: Step) -> str:
@@ -108,7 +108,7 @@ def _without_implied(
     return direct
 
 
-def _critical_path(nodes: Sequence[Node], order: Iterable[int]) -> CriticalPath:
+def _critical_path(nodes: Sequence[Box], order: Iterable[int]) -> CriticalPath:
     # Of two ways that are equally long, the one with more unlimited steps is the one to watch.
     finish: dict[int, tuple[int, int]] = {}
     previous: dict[int, int | None] = {}
