@@ -14,7 +14,7 @@ from pathlib import Path
 from pipegen.catalog.files import ProjectFiles, find_root
 from pipegen.cli.output import UsageError, note, report, write_files
 from pipegen.cli.workspace import chosen_schema, read_input
-from pipegen.importer.dialects import PATH_SETS_FILE, PRESETS_FILE
+from pipegen.dialects.tables import PATH_SETS_FILE, PRESETS_FILE
 from pipegen.importer.importer import import_pipeline
 from pipegen.importer.model import Target
 from pipegen.source import Source

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipegen.buildkite.steps import edges, kind_of
 from pipegen.data import KeyPath, dotted, listed, without
+from pipegen.differences import ABSENT, differences, env_order
 from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.reader import locate_field
@@ -15,7 +16,6 @@ from pipegen.importer.writer import flow
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
-_ABSENT = object()
 _LONGEST_QUOTE = 80
 
 
@@ -31,7 +31,7 @@ def step_differences(
         old, new = _meaning(step.fields), _meaning(respell(kind_of(actual), actual))
         if "key" not in old:
             new.pop("key", None)
-        for path, message in _differences(old, new, (), may_add):
+        for path, message in _differences(old, new, may_add):
             location = locate_field(step.location, *path)
             yield location.finding("import-differs", f'"{step.step.title}": {message}')
         yield from step_differences(step.members, actual.get("steps", ()), step.location, may_add)
@@ -39,11 +39,8 @@ def step_differences(
 
 def field_differences(pipeline: SourcePipeline, document: Mapping[str, Any]) -> Iterator[Finding]:
     old, new = _meaning(pipeline.fields), _meaning(respell(None, document))
-    found = list(_differences(old, new, (), pipeline.is_suite))
-    env = old.get("env", {})
-    # One entry may read another, but only an earlier one.
-    order = [name for name in new.get("env", ()) if name in env]
-    if not found and order != list(env) and any("$" in text for text in env.values()):
+    found = list(_differences(old, new, pipeline.is_suite))
+    if any(env_order(old, new)) and any("$" in text for text in old["env"].values()):
         found.append((("env",), "env has another order in the render"))
     for path, message in found:
         yield pipeline.location.at(*path).finding("import-differs", message)
@@ -59,29 +56,25 @@ def _meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
     return result | ({"kind of step": kind} if (kind := kind_of(fields)) else {})
 
 
-def _differences(old: Any, new: Any, path: KeyPath, may_add: bool) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old if may_add else old | new:
-            pair = old.get(key, _ABSENT), new.get(key, _ABSENT)
-            yield from _differences(*pair, (*path, key), may_add)
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(*pair, (*path, index), may_add)
-    elif new is _ABSENT:
-        yield path, f"{dotted(path)} is missing from the render"
-    elif old is _ABSENT:
-        yield path, f"the render adds {dotted(path)}: {_shown(new)}"
-    elif not _is_equal(old, new, path):
-        yield path, f"{dotted(path)} is {_shown(old)} here, but {_shown(new)} in the render"
+def _differences(old: Any, new: Any, may_add: bool) -> Iterator[tuple[KeyPath, str]]:
+    for path, before, after in differences(old, new, by_index=True):
+        if after is ABSENT:
+            yield path, f"{dotted(path)} is missing from the render"
+        elif before is not ABSENT and not _means_the_same(before, after, path):
+            yield (
+                path,
+                f"{dotted(path)} is {_shown(before)} here, but {_shown(after)} in the render",
+            )
+        elif before is ABSENT and not may_add:
+            yield path, f"the render adds {dotted(path)}: {_shown(after)}"
 
 
-def _is_equal(old: Any, new: Any, path: KeyPath) -> bool:
+def _means_the_same(old: Any, new: Any, path: KeyPath) -> bool:
     if isinstance(old, str) and isinstance(new, str):
-        return old == new or after_upload(old) == after_upload(new)
+        return after_upload(old) == after_upload(new)
     # Buildkite reads "2" as 2 in its own fields, but a plugin gets its options as they are.
-    if path[0] == "plugins" or isinstance(old, (dict, list)):
-        return type(old) is type(new) and old == new
-    return as_text(old).lower() == as_text(new)
+    is_scalar = not isinstance(old, dict | list) and not isinstance(new, dict | list)
+    return is_scalar and path[0] != "plugins" and as_text(old).lower() == as_text(new)
 
 
 def _shown(value: Any) -> str:

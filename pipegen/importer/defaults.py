@@ -7,19 +7,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipegen.buildkite.steps import Kind
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.importer.inherited import Overrides, is_same
 from pipegen.importer.writer import block_lines
 from pipegen.plan.kinds import FIELDS_OF_KIND
 
-# The others make a job what it is, or cannot be taken back by a job that lacks them.
-_SHAREABLE = (
-    *("hardware", "runner", "setup", "agents", "image", "plugins", "if", "branches"),
-    *("timeout_in_minutes", "soft_fail", "retry", "priority", "artifact_paths", "sources"),
-    *("concurrency", "concurrency_group", "concurrency_method", "cancel_on_build_failing"),
-    *("cache", "checkout", "secrets", "notify", "env"),
-)
+# These make a job what it is, or cannot be taken back by a job that lacks them.
+_OWN = {"label", "key", "commands", "group", "gpus", "depends_on", "passthrough", "interpolate"}
+_SHAREABLE = sorted(FIELDS_OF_KIND["command"] - _OWN - {"type", "waive", "matrix"})
 # A job that is added later and forgets these would be skipped or ignored without a word.
-_ONLY_IF_UNANIMOUS = frozenset({"if", "branches", "soft_fail", "sources", "plugins", "agents"})
+_ONLY_IF_UNANIMOUS = JobFields.fields_with(Trait.CONDITION) | {
+    "soft_fail",
+    "sources",
+    "plugins",
+    "agents",
+}
 
 
 def common_fields(jobs: Sequence[tuple[Kind, Overrides]]) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk as walk_document
 from pipegen.catalog.files import ProjectFiles
+from pipegen.dialects.tables import read_path_sets, read_presets
 from pipegen.findings import Finding, PipegenError, raise_errors
 from pipegen.importer.addition import Addition
 from pipegen.importer.compare import field_differences, step_differences
-from pipegen.importer.dialects import read_presets, read_registry
 from pipegen.importer.model import SourcePipeline, Target
 from pipegen.importer.prepare import check_target, load_or_start, with_target
 from pipegen.importer.reader import check_source, read_pipeline
+from pipegen.importer.translate import named_machine
 from pipegen.plan.document import assemble, job_fields
 from pipegen.plan.model import Job, walk
 from pipegen.project import Project
@@ -47,8 +48,9 @@ def import_pipeline(
 ) -> Import:
     check_target(target)
     findings: list[Finding] = []
-    machines = read_presets(presets) if presets else {}
-    registry = read_registry(path_sets) if path_sets else {}
+    table = read_presets(presets) if presets else {}
+    machines = {name: named_machine(name, fields) for name, fields in table.items()}
+    registry = read_path_sets(path_sets) if path_sets else {}
     pipeline = read_pipeline(source, machines, registry, schema, findings)
     before = load_or_start(files, target, schema)
     check_source(pipeline, schema, before.catalog.settings.model.job_limits, findings)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.data import copied, merged
+from pipegen.differences import differences
 from pipegen.importer.model import Machine, Target
 from pipegen.importer.spelling import NULL_SAYS_SOMETHING
 from pipegen.plan.expand import scopes_of, variables_of
@@ -112,12 +113,7 @@ def overrides(
 
 
 def is_same(one: Any, other: Any) -> bool:
-    """Equal, and not just as 1 equals true."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(is_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+    return not any(differences(one, other))
 
 
 def _patch(below: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from pipegen.buildkite.steps import Step, walk
 from pipegen.buildkite.validate import JobLimits, no_kind, validate
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, listed, without
+from pipegen.dialects.keys import is_suite_job
 from pipegen.findings import Finding, PipegenError, raise_errors
-from pipegen.importer.dialects import Dialect
 from pipegen.importer.layout import Comment, Node, comments, descend, outline
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
 from pipegen.importer.spelling import SYNONYMS, catalogue_values, respell, typed
+from pipegen.importer.translate import Dialect
 from pipegen.importer.verbatim import has_work, stray_fields, with_spellings
 from pipegen.source import Source, over_limit
 from pipegen.yaml.location import Location
@@ -48,7 +49,7 @@ def read_pipeline(
         raise over_limit(source.name, f"{limits.JOBS:,} steps")
     roots = outline(source.text)
     fields = _top_level(documents, roots, findings)
-    is_suite = any("agent_pool" in step.fields for _, step in found)
+    is_suite = any(is_suite_job(step) for _, step in found)
     dialect = Dialect(findings, presets, registry, is_suite, bool(fields.get("agents")))
     owned = _by_owner(source, roots, [(place.document, *step.path) for place, step in found])
     steps = _steps(found, dialect, schema, owned)

@@ -18,8 +18,8 @@ from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.yaml.scalars import as_text
 
 SYNONYMS = {**ALIASES, "waiter": "wait", "manual": "block"}
-GATES = ("wait", "block", "input")
-NULL_SAYS_SOMETHING = frozenset({"depends_on", "group", *GATES})
+_TEXT_KINDS = ("wait", "block", "input")  # the field that names the kind holds its label
+NULL_SAYS_SOMETHING = frozenset({"depends_on", "group", *_TEXT_KINDS})
 
 
 def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
         is_said = value is not None or name in NULL_SAYS_SOMETHING
         if is_said and (name == spelling or name not in result):
             result[name] = _RESPELL.get(name, copied)(value)
-    if kind in GATES and "type" not in result:
+    if kind in _TEXT_KINDS and "type" not in result:
         result.setdefault(str(kind), None)
     if kind == "command" and kind_of(result) is None:
         result["commands"] = []

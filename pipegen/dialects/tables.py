@@ -1,0 +1,60 @@
+"""The two files in which vLLM-Omni's uploader looks up names: hardware presets and path sets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pipegen.dialects.keys import MIRROR, SOURCES, is_path
+from pipegen.findings import PipegenError
+from pipegen.source import Source
+from pipegen.yaml.location import Location
+from pipegen.yaml.reader import read_documents
+from pipegen.yaml.scalars import as_text
+
+PRESETS_FILE = "ci_mirror_hardwares.yml"
+PATH_SETS_FILE = "ci_source_file_dependencies.yml"
+FALLBACK_SET = "source_filter_fallback"
+"""A change to a path of this set runs every job."""
+
+
+def read_presets(source: Source) -> dict[str, dict[str, Any]]:
+    """The step fields of each preset."""
+    return _table(source, MIRROR, dict, "presets")[1]
+
+
+def read_path_sets(source: Source) -> dict[str, list[str]]:
+    """The path sets. A list that is shared through an anchor becomes a set of its own."""
+    document, sets = _table(source, SOURCES, list, "lists of paths")
+    holders = {
+        name.removeprefix("x-"): paths
+        for name, paths in document.items()
+        if name.startswith("x-") and isinstance(paths, list) and name[2:] not in sets
+    }
+    # The reader gives an alias the very object of its anchor.
+    names = {id(paths): name for name, paths in holders.items()}
+
+    def entries(item: Any) -> list[str]:
+        if not isinstance(item, list):
+            return [as_path(as_text(item))]
+        return [names[id(item)]] if id(item) in names else flattened(item)
+
+    def flattened(paths: list[Any]) -> list[str]:
+        return [entry for item in paths for entry in entries(item)]
+
+    return {name: flattened(paths) for name, paths in (holders | sets).items()}
+
+
+def _table(source: Source, key: str, kind: type, what: str) -> tuple[Any, dict[str, Any]]:
+    """A file's document, and its entries: those under `key`, or else those at the top."""
+    document = next(iter(read_documents(source)), None)
+    table = document.get(key, document) if isinstance(document, dict) else None
+    entries = table.items() if isinstance(table, dict) else ()
+    found = {k: v for k, v in entries if isinstance(v, kind) and not k.startswith("x-")}
+    if not found:
+        raise PipegenError([Location(source).finding("import-dialect", f"expected named {what}")])
+    return document, found
+
+
+def as_path(entry: str) -> str:
+    """Written so that the catalogue takes it for a path, not for a set or an exclusion."""
+    return entry if is_path(entry) and not entry.startswith("!") else f"./{entry}"
