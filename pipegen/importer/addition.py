@@ -13,7 +13,6 @@ from pipegen.importer.draft import Draft, shown, written
 from pipegen.importer.editor import Beside, Editor, Into, More
 from pipegen.importer.hardware import assign_hardware
 from pipegen.importer.inherited import Inherited, Overrides, overrides
-from pipegen.importer.layout import Comment
 from pipegen.importer.matching import match_jobs
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.names import Names, name_for
@@ -25,6 +24,7 @@ from pipegen.plan.layers import Layer
 from pipegen.plan.model import Group, walk
 from pipegen.plan.placement import Placer
 from pipegen.project import Project
+from pipegen.yaml.comments import Comment
 
 _FIRST_FILE = "main"
 _WRAPPER_COMMENT = [

@@ -8,12 +8,12 @@ from typing import Any
 
 from pipegen.importer.hardware import Assignment
 from pipegen.importer.inherited import Inherited, Overrides, overrides
-from pipegen.importer.layout import Comment
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.spelling import needs_interpolation, without_expressions
 from pipegen.importer.writer import Commented, with_comments
 from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.plan.layers import Layer
+from pipegen.yaml.comments import Comment
 
 _FIRST = ("label", "wait", "block", "input", "trigger", "key", "group", "hardware", "gpus", "queue")
 _LAST = ("sources", "interpolate", "command", "commands", "levels", "platforms")

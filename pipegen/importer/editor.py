@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
-from pipegen.importer.layout import Entry, Node, outline
 from pipegen.importer.writer import block_lines, comments_in, flow, is_spaced
+from pipegen.yaml.layout import Child, Node, layout
 from pipegen.yaml.location import Location
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -82,14 +82,14 @@ class _Text:
     text: str
 
     def splices(self, patch: Into) -> Iterator[_Splice]:
-        if root := next((root for root in outline(self.text) if root.kind == "map"), None):
+        if root := next((root for root in layout(self.text) if root.kind == "map"), None):
             yield from self._into_map(root, patch, "")
         else:
             end = len(self.text)
             yield _Splice(end, end, "\n".join(block_lines(_plain(patch), 0)) + "\n")
 
     def _into_map(self, node: Node, patch: Into, parent: str) -> Iterator[_Splice]:
-        entries = {str(entry.key): entry for entry in node.entries}
+        entries = {str(entry.key): entry for entry in node.children}
         new = {}
         for key, value in patch.items():
             # Levels and platforms may be spelt in any case.
@@ -101,7 +101,7 @@ class _Text:
                 new[key] = value
         for key, value in new.items():
             place = value if isinstance(value, Beside) else Beside(value, "")
-            neighbour = entries.get(place.neighbour, node.entries[-1])
+            neighbour = entries.get(place.neighbour, node.children[-1])
             yield from self._lifted_comments(node.start, value) if node.is_flow else ()
             yield self._new_entry(node, neighbour, {key: _plain(value)}, place.is_before, parent)
 
@@ -113,7 +113,7 @@ class _Text:
             yield _Splice(start, start, f"{margin}{text}\n")
 
     def _new_entry(
-        self, node: Node, neighbour: Entry, entry: Mapping[str, Any], is_before: bool, parent: str
+        self, node: Node, neighbour: Child, entry: Mapping[str, Any], is_before: bool, parent: str
     ) -> _Splice:
         if node.is_flow:
             at = neighbour.start if is_before else neighbour.value.end
@@ -126,10 +126,10 @@ class _Text:
         at = self._above(neighbour.start) if is_before else self._line_end(neighbour.value.end)
         return _Splice(at, at, text + gap if is_before else gap + text)
 
-    def _into_entry(self, entry: Entry, patch: Any, in_flow: bool) -> Iterator[_Splice]:
+    def _into_entry(self, entry: Child, patch: Any, in_flow: bool) -> Iterator[_Splice]:
         node, key = entry.value, str(entry.key)
-        items = [item.value for item in node.entries] if node.kind == "list" else [node]
-        is_empty = node.kind != "alias" and not node.entries and node.text in _NULLS
+        items = [item.value for item in node.children] if node.kind == "list" else [node]
+        is_empty = node.kind != "alias" and not node.children and node.text in _NULLS
         if isinstance(patch, Into) and not patch:
             return
         if node.has_anchor or not isinstance(patch, (Into, More)):
@@ -152,7 +152,7 @@ class _Text:
             yield from self._append(entry, items, list(patch), in_flow)
 
     def _append(
-        self, entry: Entry, items: list[Node], values: list[Any], in_flow: bool
+        self, entry: Child, items: list[Node], values: list[Any], in_flow: bool
     ) -> Iterator[_Splice]:
         last = items[-1]
         if entry.value.kind == "scalar":
@@ -169,7 +169,7 @@ class _Text:
             at = self._line_end(last.end)
             yield _Splice(at, at, "".join(f"\n{lead}{flow(value)}" for value in values))
 
-    def _replace(self, entry: Entry, value: Any, in_flow: bool) -> Iterator[_Splice]:
+    def _replace(self, entry: Child, value: Any, in_flow: bool) -> Iterator[_Splice]:
         start, end = entry.start, entry.value.end
         if "#" in self.text[start:end]:
             self._refuse(entry)
@@ -183,7 +183,7 @@ class _Text:
         at = self._line_end(end)
         yield _Splice(at, at, "".join(f"\n{line}" for line in others))
 
-    def _refuse(self, entry: Entry) -> None:
+    def _refuse(self, entry: Child) -> None:
         line = self.text.count("\n", 0, entry.start) + 1
         raise refusal(
             "import-edit",

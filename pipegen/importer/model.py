@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.steps import Kind, Step
-from pipegen.importer.layout import Comment
+from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
 
 

@@ -17,12 +17,13 @@ from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.keys import is_suite_job
 from pipegen.findings import Finding, PipegenError, raise_errors
-from pipegen.importer.layout import Comment, Node, comments, descend, outline
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep
 from pipegen.importer.spelling import SYNONYMS, catalogue_values, respell, typed
 from pipegen.importer.translate import Dialect
 from pipegen.importer.verbatim import has_work, stray_fields, with_spellings
 from pipegen.source import Source, over_limit
+from pipegen.yaml.comments import Comment, comments
+from pipegen.yaml.layout import descend, layout
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
 
@@ -47,11 +48,10 @@ def read_pipeline(
         raise PipegenError([Location(source).finding("empty-pipeline", message)])
     if len(found) > limits.JOBS:
         raise over_limit(source.name, f"{limits.JOBS:,} steps")
-    roots = outline(source.text)
-    fields = _top_level(documents, roots, findings)
+    fields = _top_level(documents, findings)
     is_suite = any(is_suite_job(step) for _, step in found)
     dialect = Dialect(findings, presets, registry, is_suite, bool(fields.get("agents")))
-    owned = _by_owner(source, roots, [(place.document, *step.path) for place, step in found])
+    owned = _by_owner(source, [(place.document, *step.path) for place, step in found])
     steps = _steps(found, dialect, schema, owned)
     if len({step.location.document for step in steps}) > 1:
         findings += _barriers_between_uploads(steps)
@@ -120,7 +120,7 @@ def _locate(pipeline: SourcePipeline, path: KeyPath) -> Location:
 
 
 def _top_level(
-    documents: Sequence[tuple[Location, Any]], roots: Sequence[Node], findings: list[Finding]
+    documents: Sequence[tuple[Location, Any]], findings: list[Finding]
 ) -> dict[str, Any]:
     known = PipelineFields.spellings()
     fields: dict[str, Any] = {}
@@ -131,7 +131,7 @@ def _top_level(
         if not isinstance(given.get("steps") or [], list):
             findings.append(place.at("steps").finding("bad-value", "steps: expected a list"))
         for name in given.keys() - {"steps", *known}:
-            if not _holds_anchors(name, roots[place.document]):
+            if not _holds_anchors(name, place):
                 message = f'"{name}" is no field of a pipeline, so it is left out'
                 findings.append(place.at(name).finding("ignored-field", message, "warning"))
         own, faults = typed(PipelineFields, respell(None, {k: given.get(k) for k in known}))
@@ -148,19 +148,17 @@ def _top_level(
     return fields
 
 
-def _holds_anchors(name: str, root: Node) -> bool:
-    entry = root.entry(name)
+def _holds_anchors(name: str, place: Location) -> bool:
+    entry = layout(place.source.text)[place.document].by_key.get(name)
     nodes = [entry.value, *(inner.value for _, inner in descend(entry.value))] if entry else []
     return name.startswith(_HOLDER_PREFIXES) or any(node.has_anchor for node in nodes)
 
 
-def _by_owner(
-    source: Source, roots: list[Node], step_paths: Sequence[KeyPath]
-) -> dict[KeyPath, list[Comment]]:
+def _by_owner(source: Source, step_paths: Sequence[KeyPath]) -> dict[KeyPath, list[Comment]]:
     """The comments of each step, and under `()` those of the pipeline."""
     steps = set(step_paths)
     owned: dict[KeyPath, list[Comment]] = {}
-    for path, text in comments(source.text, roots):
+    for path, text in comments(source.text):
         owner = next((path[:end] for end in range(len(path), 0, -1) if path[:end] in steps), ())
         if not owner and path and (len(path) < 2 or path[1] not in PipelineFields.spellings()):
             # The head of the file, or a note on an anchor: no place is left for it but the top.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipegen.buildkite.emit import inline_json, inline_text, to_yaml
-from pipegen.importer.layout import Comment
+from pipegen.yaml.comments import Comment
 
 _WIDTH = 100
 _LONGEST_FLOW = 64

@@ -1,17 +1,14 @@
-"""Checks name a path of keys. Only a check that fails pays for turning it into a position."""
+"""A place in a YAML file, as a path of keys. Its line is looked up only for a finding."""
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import yaml
+from typing import NamedTuple
 
 from pipegen.data import KeyPath
 from pipegen.findings import Finding, Problem, Severity
 from pipegen.source import Source
-
-YamlParser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+from pipegen.yaml.layout import Child, Node, layout
+from pipegen.yaml.layout import YamlParser as YamlParser
 
 
 class Location(NamedTuple):
@@ -25,15 +22,15 @@ class Location(NamedTuple):
         return Location(self.source, self.path + keys, self.document)
 
     def exists(self) -> bool:
-        return self._find()[2]
+        return self._find()[1]
 
     def position(self, *, on_key: bool = False, containing: str = "") -> tuple[int, int]:
         """The line and column. `containing` narrows them to some text inside the value."""
-        key, value, _ = self._find()
+        (_, key_start, value), _ = self._find()
         if containing and (offset := self.source.text.find(containing, value.start, value.end)) > 0:
             return self.source.position(offset)
-        node = key if key and (on_key or value.children or value.start == value.end) else value
-        return self.source.position(node.start)
+        at_key = on_key or value.children or value.start == value.end
+        return self.source.position(key_start if at_key else value.start)
 
     def finding(
         self,
@@ -60,63 +57,13 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source.name}:{self.position(on_key=True)[0]}"
 
-    def _find(self) -> tuple[_Node | None, _Node, bool]:
-        documents = _outline(self.source)
-        key, value = None, documents[self.document] if documents else _Node(0, 0, {})
-        for step in self.path:
-            if step not in value.children:
-                return key, value, False
-            key, value = value.children[step]
-        return key, value, True
-
-
-class _Node(NamedTuple):
-    start: int
-    end: int
-    children: dict[str | int, tuple[_Node | None, _Node]]
-    text: str = ""
-
-
-@lru_cache(maxsize=256)
-def _outline(source: Source) -> list[_Node]:
-    """Where everything in a file is. The file has been read before, so it is known to parse."""
-    parser = YamlParser(source.text)
-    anchors: dict[str, _Node] = {}
-
-    def node() -> _Node:
-        event = parser.get_event()
-        if isinstance(event, yaml.AliasEvent):
-            return anchors[str(event.anchor)]
-        start, children = event.start_mark.index, {}
-        if isinstance(event, yaml.ScalarEvent):
-            result = _Node(start, event.end_mark.index, {}, event.value)  # type: ignore[union-attr]
-        else:
-            children = entries() if isinstance(event, yaml.MappingStartEvent) else items()
-            result = _Node(start, parser.get_event().end_mark.index, children)
-        if event.anchor:
-            anchors[event.anchor] = result
-        return result
-
-    def items() -> dict[str | int, tuple[_Node | None, _Node]]:
-        children: dict[str | int, tuple[_Node | None, _Node]] = {}
-        while not parser.check_event(yaml.SequenceEndEvent):
-            children[len(children)] = (None, node())
-        return children
-
-    def entries() -> dict[str | int, tuple[_Node | None, _Node]]:
-        children: dict[str | int, tuple[_Node | None, _Node]] = {}
-        while not parser.check_event(yaml.MappingEndEvent):
-            key, value = node(), node()
-            if key.text != "<<":
-                children[key.text] = (key, value)
-                continue
-            is_list = 0 in value.children
-            for holder in [item for _, item in value.children.values()] if is_list else [value]:
-                children = holder.children | children
-        return children
-
-    documents = []
-    while event := parser.get_event():
-        if isinstance(event, yaml.DocumentStartEvent):
-            documents.append(node())
-    return documents
+    def _find(self) -> tuple[Child, bool]:
+        """The deepest part of the path that exists, and whether that is all of it."""
+        documents = layout(self.source.text)
+        root = documents[self.document] if documents else Node("scalar", 0, 0)
+        found = Child("", root.start, root)
+        for key in self.path:
+            if key not in found.value.by_key:
+                return found, False
+            found = found.value.by_key[key]
+        return found, True
