@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
-from pipegen.importer.writer import block_lines, comments_in, flow, is_spaced
+from pipegen.importer.writer import block_lines, comments_in, flow, SPACED
 from pipegen.yaml.layout import Child, Node, layout
 from pipegen.yaml.location import Location
 
@@ -122,7 +122,7 @@ class _Text:
             return _Splice(at, at, f"{text}, " if is_before else f"{gap}, {text}")
         indent = self._column(neighbour.start)
         text = "\n".join(block_lines(entry, indent, parent))
-        gap = "\n\n" if is_spaced(parent) or not indent else "\n"
+        gap = "\n\n" if parent in SPACED or not indent else "\n"
         at = self._above(neighbour.start) if is_before else self._line_end(neighbour.value.end)
         return _Splice(at, at, text + gap if is_before else gap + text)
 

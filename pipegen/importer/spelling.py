@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from pipegen.buildkite.interpolation import InterpolationError, Part, parse
@@ -120,27 +121,17 @@ def _plugins(value: Any) -> list[Any]:
     return plugins
 
 
-def _matrix(value: Any) -> Any:
-    """The agent has made `3.0` the number 3 by the time that it reaches a job."""
+def _as_text_where(applies: Callable[[str, Any], bool], value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _matrix(item) for name, item in value.items()}
+        return {name: _as_text_where(applies, item, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_matrix(item) for item in value]
-    return as_text(value) if isinstance(value, float) else value
+        return [_as_text_where(applies, item, key) for item in value]
+    return as_text(value) if applies(key, value) else value
 
 
-def _dialog(value: Any, key: str = "") -> Any:
-    """The fields of a block or input step, where `value: 1` is the text."""
-    if isinstance(value, dict):
-        return {name: _dialog(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_dialog(item, key) for item in value]
-    return as_text(value) if key in ("label", "value", "default", "hint") else value
-
-
-_RESPELL = {
+_RESPELL: dict[str, Callable[[Any], Any]] = {
     "if": _text,
-    "fields": _dialog,
+    "fields": partial(_as_text_where, lambda key, _: key in ("label", "value", "default", "hint")),
     "label": _text,
     "key": _text,
     "commands": lambda value: [_text(line) for line in listed(value)],
@@ -148,5 +139,6 @@ _RESPELL = {
     "env": _text_map,
     "agents": _agents,
     "plugins": _plugins,
-    "matrix": _matrix,
+    # The agent has made `3.0` the number 3 by the time that it reaches a job.
+    "matrix": partial(_as_text_where, lambda _, value: isinstance(value, float)),
 }

@@ -16,7 +16,7 @@ _FLOW_PUNCTUATION = re.compile(r"[,\[\]{}?]|:\W")
 _RELATIVE_PATH = re.compile(r"\.{0,2}/|\.[a-z]\w*/")
 _DEFINITIONS = frozenset({"jobs", "groups", "hardware"})
 _ALWAYS_BLOCK = frozenset({"commands", "plugins", "paths", "defaults", *_DEFINITIONS})
-_SPACED = frozenset({"jobs", "hardware"})
+SPACED = frozenset({"jobs", "hardware"})  # empty lines stand between their entries
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,10 @@ def block_lines(entries: Mapping[str, Any], indent: int, parent: str = "") -> li
     """The entries of a map that stands under the key `parent`."""
     lines: list[str] = []
     for key, value in entries.items():
-        if lines and (not indent or parent in _SPACED):
+        if lines and (not indent or parent in SPACED):
             lines.append("")
         lines += _lines(f"{inline_text(key)}:", value, indent, key, parent)
     return lines
-
-
-def is_spaced(parent: str) -> bool:
-    """Whether empty lines part the entries under this key."""
-    return parent in _SPACED
 
 
 def comments_in(value: Any) -> list[str]:
