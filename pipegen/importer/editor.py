@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
-from pipegen.importer.writer import block_lines, comments_in, flow, SPACED
+from pipegen.importer.writer import SPACED, block_lines, comments_in, flow
 from pipegen.yaml.layout import Child, Node, layout
 from pipegen.yaml.location import Location
 

@@ -8,7 +8,6 @@ from pipegen.data import KeyPath
 from pipegen.findings import Finding, Problem, Severity
 from pipegen.source import Source
 from pipegen.yaml.layout import Child, Node, layout
-from pipegen.yaml.layout import YamlParser as YamlParser
 
 
 class Location(NamedTuple):

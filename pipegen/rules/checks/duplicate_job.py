@@ -10,16 +10,12 @@ from pipegen.buildkite.steps import ALIASES, Step
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import listed
+from pipegen.dialects import keys
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
-_NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | {
-    "steps",
-    "timeout",
-    "grade",
-    "source_file_dependencies",
-}
+_NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | keys.NOT_THE_WORK | {"steps", "timeout"}
 _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
 
 

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import listed
+from pipegen.dialects.keys import SOURCES, carried_commands, is_path, is_suite_job
 from pipegen.rules.model import Subject
 from pipegen.shell.programs import Options
-from pipegen.yaml.scalars import as_text
-from pipegen.dialects.keys import SOURCES, carried_commands, is_path, is_suite_job
 
 
 def as_it_runs(subject: Subject) -> Subject:

@@ -17,8 +17,8 @@ from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
+from pipegen.dialects.keys import SUITE_IMAGE_KEY, is_suite_job, private_keys
 from pipegen.findings import Problem
-from pipegen.rules.lint.dialects import SUITE_IMAGE_KEY, is_suite_job, private_fields
 from pipegen.rules.model import BuildEnv
 from pipegen.yaml.scalars import Timestamp, as_text
 
@@ -68,7 +68,7 @@ def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
     env = BuildEnv(document.get("env"))
     for step in list(walk(uploaded)):
         fields: Any = step.fields
-        for name in private_fields(step).intersection(fields):
+        for name in private_keys(step).intersection(fields):
             del fields[name]
         if step.key == "":
             del fields[step.spelling("key")]  # as the agent does
