@@ -5,6 +5,7 @@ FILE_LINES = 500_000
 NESTING = 64
 YAML_WRITTEN_VALUES = 400_000  # in one file, keys included
 YAML_VALUES = 1_000_000  # in one file, with aliases expanded
+ANCESTORS = 256  # the definitions that one job or hardware entry extends
 JOBS = 20_000
 FAULTS = 200  # wrong or repeated fields in one file; then reading stops
 HINTS = 20  # searches for the nearest name among all the steps of a pipeline

@@ -41,18 +41,24 @@ class Project:
         return cls(files, catalog, expansion, renderer, raise_errors(findings))
 
     def retargeted(self, platform: str, hardware: str, levels: Collection[str] = ()) -> Project:
-        """With the accelerator jobs of some levels, by default all, moved to other hardware."""
-        known = self.catalog.platforms[platform].model.hardware
-        if hardware.lower() not in map(str.lower, known):
+        """With the accelerator jobs of some levels, by default all, moved to other hardware.
+
+        Once a job of the platform has `movable_to`, only the jobs that list the hardware move.
+        """
+        if hardware.lower() not in (known := self.catalog.hardware(platform)):
             message = f'{platform} has no hardware "{hardware}"{suggest(hardware, known)}'
             raise refusal("unknown-hardware", message)
+        jobs = [job for plan in self.expansion.plans[platform].values() for job in plan.jobs()]
+        if any(job.spec.movable_to is not None for job in jobs):
+            jobs = [j for j in jobs if hardware.lower() in map(str.lower, j.spec.movable_to or ())]
+            if not jobs:
+                raise refusal("unknown-hardware", f"no job on {platform} is movable_to {hardware}")
         pins = {
-            (platform, level, job.name): [
+            (platform, job.level, job.name): [
                 Layer.of("--hardware", job.layers.home, {"hardware": hardware, "gpus": job.gpus})
             ]
-            for level, plan in self.expansion.plans[platform].items()
-            for job in plan.jobs()
-            if job.spec.hardware and job.gpus and not job.is_setup and level in (levels or [level])
+            for job in jobs
+            if job.spec.hardware and job.gpus and job.level and job.level in (levels or [job.level])
         }
         findings: list[Finding] = []
         expansion = expand(self.catalog, findings, pins)

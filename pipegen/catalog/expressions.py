@@ -16,7 +16,7 @@ from pipegen.findings import suggest
 from pipegen.yaml.scalars import as_text
 
 OPENER = "${{"
-NAMES = ("platform", "level", "job", "hardware", "gpus", "vars")
+NAMES = ("platform", "level", "job", "variant", "hardware", "gpus", "vars", "inherited")
 
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
@@ -49,7 +49,10 @@ class _Expression(NamedTuple):
 class Scope:
     """The names that expressions see. A var may itself hold expressions."""
 
-    def __init__(self, names: Mapping[str, Any], variables: Mapping[str, Any]) -> None:
+    def __init__(
+        self, names: Mapping[str, Any], variables: Mapping[str, Any], outer: Scope | None = None
+    ) -> None:
+        self._outer = outer
         self._names = names
         self._variables = variables
         self._in_progress: list[str] = []
@@ -77,6 +80,10 @@ class Scope:
         except ExpressionError as error:
             error.path = (key, *error.path)
             raise
+
+    def inheriting(self, value: Any) -> Scope:
+        """This scope with a value for `inherited`. Vars do not see it."""
+        return Scope({**self._names, "inherited": value}, self._variables, self)
 
     @property
     def variable_names(self) -> Collection[str]:
@@ -117,16 +124,17 @@ class Scope:
         return as_text(value)
 
     def _value(self, expression: _Expression) -> Any:
-        if absent := expression.names - self._names.keys() - {"vars"}:
+        absent = expression.names - self._names.keys() - {"vars"}
+        if absent and not expression.handles_missing:
             raise ExpressionError(f'"{min(absent)}" has no value here', min(absent))
-        if "vars" in expression.names:
+        if absent or "vars" in expression.names or "inherited" in expression.names:
             return self._compute(expression)
         return _without_vars(expression, *(self._names[name] for name in sorted(expression.names)))
 
     def _compute(self, expression: _Expression) -> Any:
         code = expression.code
         missing: list[_Miss] = []
-        variables = _Watched(self._variables, "vars", missing, self)
+        variables = _Watched(self._variables, "vars", missing, self._outer or self)
         try:
             if expression.may_repeat_a_list:
                 _environment().render_str(_WALK % code, vars=variables, **self._names)
@@ -198,6 +206,14 @@ class _Watched(Mapping[str, Any]):
         return len(self._values)
 
 
+def uses_inherited(value: Any) -> bool:
+    try:
+        parts = [part for _, text in strings_with(OPENER, value) for part in _parse(text)]
+    except ExpressionError:
+        return False  # evaluating it reports the error
+    return any(isinstance(part, _Expression) and "inherited" in part.names for part in parts)
+
+
 def syntax_errors(value: Any) -> Iterator[ExpressionError]:
     """The errors in the expressions of `value` that can be found without evaluating them."""
     for path, text in strings_with(OPENER, value):
@@ -264,10 +280,10 @@ def _compile(code: str) -> _Expression:
     for name, *attributes in sorted(path.split(".") for path in used - _FUNCTIONS):
         if name not in NAMES:
             raise ExpressionError(f'unknown name "{name}"{suggest(name, NAMES)}', name)
-        if name != "vars" and attributes and not hasattr(str, attributes[0]):
+        if name not in ("vars", "inherited") and attributes and not hasattr(str, attributes[0]):
             raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
         names.add(name)
-    repeats = "*" in code and ("vars" in names or "[" in code or "(" in code)
+    repeats = "*" in code and (bool(names & {"vars", "inherited"}) or "[" in code or "(" in code)
     return _Expression(code, frozenset(names), bool(_HANDLES_MISSING.search(code)), repeats)
 
 

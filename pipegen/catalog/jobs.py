@@ -2,13 +2,41 @@
 
 from __future__ import annotations
 
-from pydantic import ConfigDict
+from contextlib import suppress
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict
 
 from pipegen.catalog.buildkite_fields import CommonFields, StepFields
 from pipegen.catalog.harness import HarnessFields
-from pipegen.catalog.model import ByName, Count, DataMap, Flag, Model, Text, Texts, Trait, field
+from pipegen.catalog.model import (
+    ByName,
+    Count,
+    DataMap,
+    Flag,
+    Model,
+    Text,
+    Texts,
+    Trait,
+    field,
+    required,
+)
 from pipegen.catalog.policy import WaiverFields
 from pipegen.catalog.runners import Docker, Kubernetes, Runner, Wrapper
+
+
+def _date(text: str) -> str:
+    from datetime import date
+
+    with suppress(ValueError):
+        if date.fromisoformat(text).isoformat() == text:
+            return text
+    raise ValueError(f'expected a date such as 2027-01-31, not "{text[:60]}"')
+
+
+class Quarantine(Model):
+    reason: Text = required("Why the job may fail.", pattern=r"\S")
+    until: Annotated[Text, AfterValidator(_date)] = required("After this date, `check` warns.")
 
 
 class JobFields(WaiverFields, HarnessFields, StepFields):
@@ -19,6 +47,7 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
 
     hardware: Text | None = field("An entry of the platform's `hardware`; null for none.")
     gpus: Count | None = field("How many accelerators. Defaults to the hardware's smallest count.")
+    movable_to: Texts | None = field("Other hardware that `--hardware` may move the job to.")
     queue: Text | None = field("Short for `agents.queue`.")
     runner: Runner | None = field("shell (the default), docker, kubernetes, script, or your own.")
     docker: Docker | None = field("Options of the docker runner.")
@@ -33,6 +62,9 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
     )
     sources: Texts | None = field(
         "Under `--changed`, the paths or path sets that select the job.", traits=Trait.ANY_STEP
+    )
+    quarantine: Quarantine | None = field(
+        "Let the job fail softly for a while.", traits=Trait.COMMAND | Trait.TRIGGER
     )
     interpolate: Flag | None = field(
         "Let upload expand `$X` in the commands and the label.", traits=Trait.ANY_STEP
@@ -53,6 +85,10 @@ class OnPlatform(JobFields):
 
 
 class JobDefinition(JobFields):
+    extends: Texts | None = field("Bases or jobs to start from.", traits=Trait.STRUCTURAL)
+    variants: ByName[JobDefinition] | None = field(
+        "One job for each name, with overrides.", traits=Trait.STRUCTURAL
+    )
     levels: ByName[JobFields] | None = field(
         "Where the job runs, with overrides. Default: all.", traits=Trait.STRUCTURAL
     )
@@ -86,5 +122,6 @@ class GroupDefinition(GroupFields):
 class JobFile(Model):
     defaults: JobDefinition | None = field("Fields for every job in this file.")
     groups: dict[str, GroupDefinition] = field("The fields of groups, by name.", {})
+    bases: dict[str, JobDefinition] = field("Definitions that jobs extend. They never run.", {})
     jobs: dict[str, JobDefinition] = field("Jobs and other steps in order, by name.", {})
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())

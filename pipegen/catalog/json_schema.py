@@ -21,6 +21,8 @@ _NAMES = {"type": ["array", "string"], "items": {"type": "string"}}
 def json_schema(kind: str) -> dict[str, Any]:
     schema = FILE_MODELS[kind].model_json_schema(schema_generator=_Generator)
     _refer_to_repeats(schema["$defs"])
+    if kind == "platform":
+        del schema["required"]  # the settings may have all the hardware
     return {"$schema": _Generator.schema_dialect, **schema, "patternProperties": {"^x-": {}}}
 
 

@@ -49,6 +49,8 @@ class Catalog:
     settings: Located[Settings]
     platforms: Mapping[str, Located[Platform]]
     jobs: Mapping[str, JobEntry]
+    """The definitions. `Expansion.placements` has the jobs, one for each variant."""
+    bases: Mapping[str, Located[JobDefinition]]
     groups: Mapping[str, Located[GroupDefinition]]
     external_keys: frozenset[str]
     gaps: tuple[Location, ...]
@@ -59,6 +61,11 @@ class Catalog:
     @property
     def levels(self) -> list[str]:
         return [name.lower() for name in self.settings.model.levels]
+
+    def hardware(self, platform: str) -> list[str]:
+        """The lower-case names of the hardware that a platform can use."""
+        names = [*self.settings.model.hardware, *self.platforms[platform].model.hardware]
+        return list(dict.fromkeys(map(str.lower, names)))
 
 
 def load_catalog(files: ProjectFiles, findings: list[Finding]) -> Catalog:
@@ -82,10 +89,14 @@ class _Loader:
         if SETTINGS_NAME not in top_level:
             raise refusal("no-project", f"{self._files.root} has no platforms/pipegen.yml")
         settings = self._read(top_level.pop(SETTINGS_NAME), Settings)
-        platforms = {name: self._read(file, Platform) for name, file in top_level.items()}
+        optional = ["hardware"] if settings and settings.model.hardware else []
+        platforms = {name: self._read(file, Platform, optional) for name, file in top_level.items()}
         by_path = {file: self._read(file, JobFile) for file in job_files}
         readable = [file for file in by_path.values() if file]
-        jobs, groups = self._jobs(readable), self._groups(readable)
+        jobs, groups = self._jobs(readable), self._by_name(readable, "group")
+        bases = self._by_name(readable, "base")
+        for name in bases.keys() & jobs.keys():
+            self._repeated("name", name, bases[name].location, jobs[name].definition.location)
         if settings is None:
             raise PipegenError(self._findings)
         self._check_names(settings, platforms)
@@ -94,6 +105,7 @@ class _Loader:
             settings,
             {name: platform for name, platform in platforms.items() if platform},
             jobs,
+            bases,
             groups,
             frozenset(key for holder in holders for key in holder.model.external_keys),
             tuple(self._gaps),
@@ -117,7 +129,7 @@ class _Loader:
         name = (self._files.root / file).as_posix()
         self._findings.append(Finding(name, 1, 1, "error", rule, message))
 
-    def _read(self, file: str, model: type[M]) -> Located[M] | None:
+    def _read(self, file: str, model: type[M], optional: Iterable[str] = ()) -> Located[M] | None:
         try:
             location = Location(self._files.source(file))
             data = read_catalog_file(location.source, self._findings)
@@ -125,6 +137,8 @@ class _Loader:
             self._findings += error.findings
             return None
         self._count_jobs(data, file)
+        if isinstance(data, dict):
+            data |= {name: {} for name in optional if data.get(name) is None}
         result, problems = validate_leniently(model, data)
         self._findings += [location.at(*problem.path).report(problem) for problem in problems]
         self._gaps += [location.at(*problem.path) for problem in problems]
@@ -160,14 +174,15 @@ class _Loader:
                     jobs[name] = JobEntry(name, definition, defaults)
         return jobs
 
-    def _groups(self, files: Iterable[Located[JobFile]]) -> dict[str, Located[GroupDefinition]]:
-        groups: dict[str, Located[GroupDefinition]] = {}
+    def _by_name(self, files: Iterable[Located[JobFile]], what: str) -> dict[str, Located[Any]]:
+        """The groups or the bases of all files."""
+        found: dict[str, Located[Any]] = {}
         for file in files:
-            for name, model in file.model.groups.items():
-                group = file.child(model, "groups", name)
-                if (first := groups.setdefault(name, group)) is not group:
-                    self._repeated("group", name, group.location, first.location)
-        return groups
+            for name, model in getattr(file.model, f"{what}s").items():
+                entry = file.child(model, f"{what}s", name)
+                if (first := found.setdefault(name, entry)) is not entry:
+                    self._repeated(what, name, entry.location, first.location)
+        return found
 
     def _repeated(self, what: str, name: str, location: Location, first: Location) -> None:
         message = f'the {what} "{name}" is already defined at {first}'

@@ -2,34 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated
-
 from pipegen.catalog.buildkite_fields import PipelineFields
+from pipegen.catalog.hardware import Hardware
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import (
-    Converted,
-    Count,
+    ByName,
     DataMap,
     Model,
     Text,
     Texts,
-    Trait,
     field,
     required,
 )
 from pipegen.catalog.settings import Level
-from pipegen.data import listed
-
-GpuCounts = Annotated[tuple[Count, ...], Converted(listed, {"type": ["integer", "array"]})]
-
-
-class Hardware(JobFields):
-    gpu_counts: GpuCounts = field(
-        "The accelerator counts on offer; [0] for none.",
-        (1,),
-        min_length=1,
-        traits=Trait.STRUCTURAL,
-    )
 
 
 class PlatformLevel(Level):
@@ -37,7 +22,9 @@ class PlatformLevel(Level):
 
 
 class Platform(Model):
-    hardware: dict[str, Hardware] = required("The machines that jobs can name.")
+    hardware: ByName[Hardware] = required(
+        "The machines that jobs can name, beside the shared ones."
+    )
     defaults: JobFields | None = field("Fields for every job on this platform.")
     setup: dict[str, JobFields] = field("Steps that run once, before the jobs, by name.", {})
     levels: dict[str, PlatformLevel] = field("Where a level differs on this platform.", {})

@@ -7,6 +7,7 @@ from pydantic import field_validator
 from pipegen.buildkite.validate import JobLimits
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.changes import LevelSelection, SelectionSettings
+from pipegen.catalog.hardware import Hardware
 from pipegen.catalog.model import (
     ByName,
     DataMap,
@@ -48,6 +49,7 @@ class Settings(PolicySettings, SelectionSettings):
     version: Number = required("The catalogue format: 1.")
     levels: ByName[Level] = required("The levels, in order. They are not cumulative.", min_length=1)
     vars: DataMap = field("Values for expressions and templates.", {})
+    hardware: dict[str, Hardware] = field("Machines that every platform can name.", {})
     paths: dict[str, Texts] = field("Named sets of paths. A set may name other sets.", {})
     pipeline: PipelineFields | None = field("Top-level fields of every pipeline that has levels.")
     pipelines: dict[str, NamedPipeline] = field("Pipelines without levels, by name.", {})

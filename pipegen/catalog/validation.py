@@ -20,6 +20,7 @@ _REPAIR_ROUNDS = 8
 _EXPECTED = {
     "dict_type": "expected a map",
     "model_type": "expected a map of fields",
+    "string_pattern_mismatch": "cannot be empty",
     "too_short": "cannot be empty",
 }
 

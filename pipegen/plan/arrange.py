@@ -12,6 +12,8 @@ from pipegen.buildkite.steps import Edge
 from pipegen.findings import Finding, nearest
 from pipegen.plan.model import Edges, Group, Job, PlanStep, walk
 
+_AMBIGUOUS = '"{}" is both the name of a job and the key of another step; rename one'
+
 
 def gather(
     jobs: Sequence[Job], make_group: Callable[[str, list[Job]], Group], findings: list[Finding]
@@ -53,6 +55,11 @@ class Linker:
         # Later entries win: a level's jobs hide setup steps, and either hides a group.
         ranked = sorted(everything, key=lambda step: isinstance(step, Job))
         self._by_name = {step.name: step for step in ranked}
+        self._families: dict[str, list[str]] = {}
+        for job in (
+            step for step in everything if isinstance(step, Job) and step.family != step.name
+        ):
+            self._families.setdefault(job.family, []).append(job.key)
         self._explain_absence = explain_absence
         self._findings = findings
         self._meant: dict[str, str | None] = {}
@@ -71,14 +78,17 @@ class Linker:
             return None
         edges = []
         for index, dependency in enumerate(entry.spec.depends_on or ()):
-            if key := self._key(dependency.step, entry, index):
-                edges.append(Edge(key, dependency.allow_failure))
+            name = dependency.step
+            if name in self._families and preview(name) in self._keys:
+                self._report(entry, index, _AMBIGUOUS.format(name))
+            keys = self._families.get(name) or filter(None, [self._key(name, entry, index)])
+            edges += [Edge(key, dependency.allow_failure) for key in keys]
         return tuple(dict.fromkeys(edges))
 
     def _key(self, name: str, entry: PlanStep, index: int) -> str | None:
         is_key, step = preview(name) in self._keys, self._by_name.get(name)
         if is_key and isinstance(step, Job) and step.key != name:
-            problem = f'"{name}" is both the name of a job and the key of another step; rename one'
+            problem = _AMBIGUOUS.format(name)
         elif is_key:
             return name
         elif step := step or self._ignoring_case(name):
@@ -88,9 +98,12 @@ class Linker:
         else:
             problem = f'no job, group or key is called "{name}"; {self._advice(name)}'
         if problem:
-            place = entry.layers.locate("depends_on", index)
-            self._findings.append(place.finding("unknown-dependency", problem))
+            self._report(entry, index, problem)
         return None
+
+    def _report(self, entry: PlanStep, index: int, message: str) -> None:
+        place = entry.layers.locate("depends_on", index)
+        self._findings.append(place.finding("unknown-dependency", message))
 
     def _ignoring_case(self, name: str) -> PlanStep | None:
         matches = self._by_lower_name.get(name.lower(), ())
@@ -105,6 +118,8 @@ class Linker:
 
     def _advice(self, name: str) -> str:
         if name not in self._meant and len(self._meant) < limits.HINTS:
-            self._meant[name] = nearest(name, [*self._by_name, *sorted(self._keys)])
+            self._meant[name] = nearest(
+                name, [*self._by_name, *self._families, *sorted(self._keys)]
+            )
         meant = self._meant.get(name)
         return f'did you mean "{meant}"?' if meant else "list another upload's key in external_keys"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -16,10 +16,12 @@ from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
 from pipegen.findings import Finding, Severity, suggest
 from pipegen.plan.arrange import Linker, gather
+from pipegen.plan.families import Member, members_of, unused_bases
 from pipegen.plan.layers import Layer, Layers
+from pipegen.plan.machines import machines_of
 from pipegen.plan.model import Group, Job, Plan, PlanStep
 from pipegen.plan.placement import Overrides, Placement, Placer
-from pipegen.plan.resolve import Machine, Resolver
+from pipegen.plan.resolve import Resolver
 
 Pins = Mapping[tuple[str, str, str], Sequence[Layer]]
 """Extra layers that override the catalogue, by platform, level and job."""
@@ -38,14 +40,20 @@ def expand(catalog: Catalog, findings: list[Finding], pins: Pins | None = None) 
     settings = catalog.settings
     path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     placer = Placer(catalog, findings)
-    placements = {name: placer.place(entry) for name, entry in catalog.jobs.items()}
+    members = members_of(catalog, findings)
+    placements = {name: placer.place(member) for name, member in members.items()}
     groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
     plans = {
         name: _Platform(catalog, name, placements, groups, path_sets, findings, pins or {}).plans()
         for name in catalog.platforms
     }
     expansion = Expansion(placements, plans, path_sets)
+    if any(finding.rule == "bad-extends" for finding in findings):
+        # What these jobs lack may be in the definition that was not found.
+        findings[:] = [f for f in findings if f.rule not in ("no-commands", "no-queue")]
     if not findings:
+        findings += unused_bases(catalog, list(members.values()))
+        findings += _unknown_destinations(catalog, expansion)
         _check_groups_are_used(expansion, groups, findings)
     return expansion
 
@@ -86,8 +94,9 @@ class _Platform:
         self._groups = groups
         self._findings = findings
         self._external_keys = catalog.external_keys.union(self._file.model.external_keys)
+        machines = machines_of(catalog, name, findings)
         self._setup_resolver = Resolver(
-            catalog, findings, path_sets, name, None, [], self._machines(), self._variables(None)
+            catalog, findings, path_sets, name, None, [], machines, self._variables(None)
         )
 
     def plans(self) -> dict[str, Plan]:
@@ -99,19 +108,6 @@ class _Platform:
         always_routed = all(plan.fields.get("agents") for plan in pipelines.values())
         setup = self._setup(replace(self._setup_resolver, has_default_agents=always_routed))
         return {level: self._with_steps(plan, level, setup) for level, plan in pipelines.items()}
-
-    def _machines(self) -> dict[str, Machine]:
-        machines: dict[str, Machine] = {}
-        for name, hardware in self._file.model.hardware.items():
-            layer = Layer.of("hardware", self._file.location.at("hardware", name), hardware)
-            if name.lower() in machines:
-                message = f'"{name}" differs from other hardware only in case'
-                self._findings.append(layer.location.finding("duplicate-name", message))
-            if "hardware" in layer.values:
-                message = "hardware cannot name other hardware; share fields with a YAML anchor"
-                self._findings.append(layer.locate("hardware").finding("misplaced-field", message))
-            machines[name.lower()] = Machine(name, hardware.gpu_counts, layer)
-        return machines
 
     def _variables(self, level: str | None) -> dict[str, Any]:
         return variables_of(self._catalog, self._name, level)
@@ -134,7 +130,11 @@ class _Platform:
 
     def _setup(self, resolver: Resolver) -> list[PlanStep]:
         jobs = [
-            resolver.job(name, [], [Layer.of("setup", self._file.location.at("setup", name), step)])
+            resolver.job(
+                Member(name, name, None, place := self._file.location.at("setup", name), (), ()),
+                [],
+                [Layer.of("setup", place, step)],
+            )
             for name, step in self._file.model.setup.items()
         ]
         return self._arranged(jobs, None, [])
@@ -151,10 +151,10 @@ class _Platform:
         )
         jobs = [
             resolver.job(
-                name,
-                job.defaults.layers(self._name, level) if job.defaults else [],
+                job.member,
+                [layer for part in job.from_file for layer in part.layers(self._name, level)],
                 [
-                    *job.own.layers(self._name, level),
+                    *(own for part in job.definitions for own in part.layers(self._name, level)),
                     *self._pins.get((self._name, level, name), ()),
                 ],
             )
@@ -204,13 +204,24 @@ class _Platform:
 
     def _explain_absence(self, name: str, level: str | None) -> str | None:
         """Why a dependency is missing: "" if another finding explains it, None if not known."""
-        if name in self._placements:
+        if name in self._placements or name in self._catalog.jobs:
             if level is None:
                 return f'a setup step cannot depend on the job "{name}"'
             return f'"{name}" does not run on {self._name} at {level}, where it is needed'
         holders = [("jobs",), ("jobs", name), ("setup",), ("setup", name)]
         left_out = any(gap.path in holders for gap in self._catalog.gaps)
         return "" if left_out or self._catalog.unreadable else None
+
+
+def _unknown_destinations(catalog: Catalog, expansion: Expansion) -> Iterator[Finding]:
+    """A job that runs on several platforms may name hardware that only one of them has."""
+    known = [name for platform in catalog.platforms for name in catalog.hardware(platform)]
+    plans = (plan for by_level in expansion.plans.values() for plan in by_level.values())
+    for job in (job for plan in plans for job in plan.jobs()):
+        for index, name in enumerate(job.spec.movable_to or ()):
+            if name.lower() not in known:
+                message = f'no platform has the hardware "{name}"{suggest(name, known)}'
+                yield job.layers.locate("movable_to", index).finding("unknown-hardware", message)
 
 
 def _check_groups_are_used(

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeVar
 
 from pipegen.buildkite.steps import ALIASES
-from pipegen.catalog.expressions import OPENER, ExpressionError, Scope
+from pipegen.catalog.expressions import OPENER, ExpressionError, Scope, uses_inherited
 from pipegen.catalog.layered import EVALUATED
 from pipegen.catalog.model import Model, Trait
 from pipegen.catalog.validation import validate_leniently
-from pipegen.data import KeyPath, merged, strings_with, without
+from pipegen.data import KeyPath, copied, merged, strings_with, without
 from pipegen.findings import Finding
 from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 M = TypeVar("M", bound=Model)
 
@@ -26,6 +28,8 @@ class Layer:
     values: Mapping[str, Any]
     dynamic: frozenset[str]
     """The fields that hold expressions."""
+    inheriting: frozenset[str]
+    """Those of them that use `inherited`."""
 
     @classmethod
     def of(cls, title: str, location: Location, given: Model | Mapping[str, Any]) -> Layer:
@@ -36,9 +40,14 @@ class Layer:
         if "queue" in values and isinstance(agents, dict) and "queue" not in agents:
             values["agents"] = {"queue": values.pop("queue"), **agents}
         if isinstance(dependencies := values.get("depends_on"), tuple):
-            values["depends_on"] = [dependency.given() for dependency in dependencies]
+            # An expression alone may give a list, which can only be spliced in place of a text.
+            values["depends_on"] = [
+                each.step if OPENER in each.step and not each.allow_failure else each.given()
+                for each in dependencies
+            ]
         dynamic = frozenset(str(path[0]) for path, _ in strings_with(OPENER, values))
-        return cls(title, location, values, dynamic)
+        inheriting = frozenset(name for name in dynamic if uses_inherited(values[name]))
+        return cls(title, location, values, dynamic, inheriting)
 
     def depth(self, path: KeyPath) -> int:
         """How many keys of `path` lead somewhere in this layer."""
@@ -50,6 +59,16 @@ class Layer:
                 return depth
             value = value[key]
         return len(path)
+
+    def has(self, path: KeyPath) -> bool:
+        return self.depth(path) == len(path)
+
+    def value_at(self, path: KeyPath) -> Any:
+        """The value at `path`, or the list or expression that holds it."""
+        value: Any = self.values
+        for key in path:
+            value = value.get(key) if isinstance(value, Mapping) else value
+        return value
 
     def locate(self, *path: str | int) -> Location:
         """Where a value is written, also if the file uses an alias of its field."""
@@ -74,6 +93,15 @@ class Layers:
         best = max(reversed(self.items), key=lambda layer: layer.depth(path), default=None)
         return best if best and best.depth(path) else None
 
+    def contributing(self, *path: str | int) -> list[Layer]:
+        """The layer whose value counts at `path`, then those that it takes in with `inherited`."""
+        if (layer := self.giving(*path)) is None:
+            return []
+        if not uses_inherited(layer.value_at(path)):
+            return [layer]
+        below = (lower for lower in self.items[: self.items.index(layer)] if lower.has(path))
+        return [layer, *Layers(list(below), self.home).contributing(*path)]
+
     def locate(self, *path: str | int) -> Location:
         layer = self.giving(*path)
         return layer.locate(*path) if layer else self.home
@@ -92,9 +120,7 @@ class Layers:
             if len(stack) == 1 and name not in stack[0].dynamic:
                 result[name] = stack[0].values[name]
             elif values := _surviving(name, stack, scope, findings):
-                result[name] = values.pop()
-                while values:
-                    result[name] = merged(result[name], values.pop())
+                result[name] = reduce(merged, reversed(values))
         return result
 
     def validate(self, model: type[M], values: Mapping[str, Any], findings: list[Finding]) -> M:
@@ -106,10 +132,15 @@ class Layers:
 def _surviving(name: str, stack: list[Layer], scope: Scope, findings: list[Finding]) -> list[Any]:
     """The values that are not overridden, highest first: several maps, or one other value."""
     values: list[Any] = []
-    for layer in reversed(stack):
-        value = layer.values[name]
+    for height, layer in reversed(list(enumerate(stack))):
+        value, lower = layer.values[name], None
         try:
-            value = scope.evaluate(value) if name in layer.dynamic else value
+            if name in layer.inheriting:
+                below = _surviving(name, stack[:height], scope, findings)
+                lower = reduce(merged, reversed(below)) if below else None
+                value = _inheriting(value, lower, scope)
+            elif name in layer.dynamic:
+                value = scope.evaluate(value)
         except ExpressionError as error:
             place = layer.locate(name, *error.path)
             findings.append(place.finding("expression", str(error), containing=error.fragment))
@@ -117,4 +148,25 @@ def _surviving(name: str, stack: list[Layer], scope: Scope, findings: list[Findi
         if not isinstance(value, dict):
             return values or [value]
         values.append(value)
+        if name in layer.inheriting:
+            return [*values, lower] if isinstance(lower, dict) else values
     return values
+
+
+def _inheriting(value: Any, lower: Any, scope: Scope) -> Any:
+    """Evaluate `value`, in which `inherited` is what the lower layers have at the same place."""
+    if not isinstance(value, dict):
+        if lower is None and isinstance(value, list | tuple):
+            lower = []
+        return (scope if lower is None else scope.inheriting(copied(lower))).evaluate(value)
+    result = {}
+    for key, item in value.items():
+        try:
+            name = as_text(scope.evaluate(key))
+            result[name] = _inheriting(
+                item, lower.get(name) if isinstance(lower, dict) else None, scope
+            )
+        except ExpressionError as error:
+            error.path = (key, *error.path)
+            raise
+    return result

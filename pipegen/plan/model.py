@@ -37,6 +37,8 @@ class Job(_Step):
     """A job, or another kind of step, on one platform at one level."""
 
     name: str
+    family: str
+    """The name of its definition. It differs from `name` only for a variant."""
     platform: str
     level: str | None
     """None for a setup step."""

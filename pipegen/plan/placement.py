@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition
-from pipegen.catalog.load import Catalog, JobEntry, Located
+from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.model import NameList
 from pipegen.findings import Finding, Severity, suggest
+from pipegen.plan.families import Member, title_of
 from pipegen.plan.layers import Layer
 from pipegen.yaml.location import Location
 
@@ -45,13 +46,32 @@ class Choices:
 
 @dataclass(frozen=True)
 class Placement:
-    name: str
-    own: Overrides
-    defaults: Overrides | None
+    member: Member
+    from_file: Sequence[Overrides]
+    """The defaults of the job's file, after what those extend."""
+    definitions: Sequence[Overrides]
+    """What the job extends, the job itself and its variant."""
     runs: Mapping[str, tuple[str, ...]]
     """The levels at which the job runs, by platform."""
     unsupported: Mapping[str, str]
     """The reason for each declared gap, by platform."""
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+    @property
+    def parts(self) -> list[Overrides]:
+        """From low precedence to high."""
+        return [*self.from_file, *self.definitions]
+
+    @property
+    def own(self) -> Overrides:
+        return self.definitions[-1]
+
+    @property
+    def defaults(self) -> Overrides | None:
+        return self.from_file[-1] if self.from_file else None
 
 
 class Placer:
@@ -59,25 +79,25 @@ class Placer:
         self._catalog = catalog
         self._findings = findings
         self._levels = catalog.levels
-        self._file_defaults: dict[Location, Overrides] = {}
+        self._parts: dict[tuple[Location, str], Overrides] = {}
         self._lacking = {name: self._levels_lacking(name) for name in catalog.platforms}
 
-    def place(self, entry: JobEntry) -> Placement:
-        own = self.overrides("job", entry.definition)
-        defaults = self._defaults(entry.defaults) if entry.defaults else None
-        both = [defaults, own] if defaults else [own]
+    def place(self, member: Member) -> Placement:
+        defaults = [self._part(part, member) for part in member.defaults]
+        definitions = [self._part(part, member) for part in member.definitions]
+        parts = [*defaults, *definitions]
         runs, unsupported = {}, {}
-        for platform in _chosen([part.platforms for part in both], self._catalog.platforms):
-            on_platform = [found for part in both if (found := part.on(platform))]
+        for platform in _chosen([part.platforms for part in parts], self._catalog.platforms):
+            on_platform = [found for part in parts if (found := part.on(platform))]
             if reasons := [part.unsupported for part in on_platform if part.unsupported]:
                 unsupported[platform] = reasons[-1]
-            elif levels := self._levels_on(platform, both):
+            elif levels := self._levels_on(platform, parts):
                 runs[platform] = levels
-        if not runs and not self._findings_explain_absence(own):
-            message = f'"{entry.name}" runs at no level of any platform'
+        if not runs and not self._findings_explain_absence(parts):
+            message = f'"{member.name}" runs at no level of any platform'
             severity: Severity = "warning" if unsupported else "error"
-            self._findings.append(own.layer.location.finding("runs-nowhere", message, severity))
-        return Placement(entry.name, own, defaults, runs, unsupported)
+            self._findings.append(member.location.finding("runs-nowhere", message, severity))
+        return Placement(member, defaults, definitions, runs, unsupported)
 
     def overrides(
         self, title: str, definition: Located[JobDefinition] | Located[GroupDefinition]
@@ -112,10 +132,12 @@ class Placer:
                 self._report(place, f"unknown-{what}", message)
         return Choices(by_name, isinstance(given, NameList))
 
-    def _defaults(self, defaults: Located[JobDefinition]) -> Overrides:
-        if defaults.location not in self._file_defaults:
-            self._file_defaults[defaults.location] = self.overrides("file defaults", defaults)
-        return self._file_defaults[defaults.location]
+    def _part(self, definition: Located[JobDefinition], member: Member) -> Overrides:
+        """Many jobs share a base or their file's defaults."""
+        key = (definition.location, title := title_of(definition, member.family))
+        if key not in self._parts:
+            self._parts[key] = self.overrides(title, definition)
+        return self._parts[key]
 
     def _levels_on(self, platform: str, definitions: list[Overrides]) -> tuple[str, ...]:
         """Levels given for a platform replace general ones, unless a higher layer gives those."""
@@ -142,10 +164,10 @@ class Placer:
         levels = platform.model.levels.items()
         return {level.lower(): own.unsupported for level, own in levels if own.unsupported}
 
-    def _findings_explain_absence(self, own: Overrides) -> bool:
-        file = own.layer.location.source.name
+    def _findings_explain_absence(self, parts: list[Overrides]) -> bool:
+        files = {part.layer.location.source.name for part in parts}
         return bool(self._catalog.unreadable) or any(
-            finding.file == file and finding.rule in ("unknown-level", "unknown-platform")
+            finding.file in files and finding.rule in ("unknown-level", "unknown-platform")
             for finding in self._findings
         )
 

@@ -15,19 +15,12 @@ from pipegen.catalog.load import Catalog
 from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
 from pipegen.findings import Finding, suggest
+from pipegen.plan.families import Member
 from pipegen.plan.kinds import FIELDS_OF_KIND, kind_of_job
 from pipegen.plan.layers import Layer, Layers
+from pipegen.plan.machines import Machine
 from pipegen.plan.model import Job
 from pipegen.yaml.location import Location
-
-
-@dataclass(frozen=True)
-class Machine:
-    """A hardware entry."""
-
-    name: str
-    gpu_counts: tuple[int, ...]
-    layer: Layer
 
 
 @dataclass(frozen=True)
@@ -44,16 +37,18 @@ class Resolver:
     variables: Mapping[str, Any]
     has_default_agents: bool = False
 
-    def job(self, name: str, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
-        reported = len(self.findings)
+    def job(self, member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
+        name, reported = member.name, len(self.findings)
         kind = kind_of_job(own)
         self._check_kind(kind, own)
-        layers = Layers([*self.defaults, *file_defaults, *own], own[0].location)
+        layers = Layers([*self.defaults, *file_defaults, *own], member.location)
         place = {"platform": self.platform} | ({"level": self.level} if self.level else {})
         names: dict[str, Any] = {**place, "job": name}
+        if member.variant is not None:
+            names["variant"] = member.variant
         machine = self._machine(layers, names) if kind == "command" else None
         if machine:
-            items = [*self.defaults, machine.layer, *file_defaults, *own]
+            items = [*self.defaults, *machine.layers, *file_defaults, *own]
             layers = replace(layers, items=items)
         names = {**names, "hardware": machine.name if machine else None}
         gpus = self._gpus(layers, names, machine) if kind == "command" else 0
@@ -61,6 +56,8 @@ class Resolver:
         scope = self._scope(layers, {**names, "gpus": gpus})
         values = layers.values(scope, self.findings, FIELDS_OF_KIND[kind])
         values |= {"hardware": machine.name if machine else None, "gpus": gpus}
+        if values.get("quarantine"):
+            values["soft_fail"] = True
         spec = layers.validate(JobFields, values, self.findings)
         if (
             kind == "command"
@@ -75,7 +72,19 @@ class Resolver:
         sources = (
             self.path_sets.expand(spec.sources, layers.locate("sources")) if spec.sources else ()
         )
-        return Job(name, self.platform, self.level, key, kind, spec, gpus, sources, layers, scope)
+        return Job(
+            name,
+            member.family,
+            self.platform,
+            self.level,
+            key,
+            kind,
+            spec,
+            gpus,
+            sources,
+            layers,
+            scope,
+        )
 
     def _scope(self, layers: Layers, names: Mapping[str, Any]) -> Scope:
         variables = self.variables
@@ -107,7 +116,7 @@ class Resolver:
         gpus: int | None = self._early("gpus", layers, names)
         if gpus is None:
             return min(machine.gpu_counts) if machine else 0
-        if machine and gpus not in machine.gpu_counts and not self._has_gaps([machine.layer]):
+        if machine and gpus not in machine.gpu_counts and not self._has_gaps(machine.layers):
             offered = ", ".join(map(str, machine.gpu_counts))
             message = f"{machine.name} on {self.platform} offers {offered} GPUs, not {gpus}"
             self._report(layers.locate("gpus"), "gpu-count", message)

@@ -1,0 +1,18 @@
+"""A hardware entry, in a platform file or in the settings."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Converted, Count, Texts, Trait, field
+from pipegen.data import listed
+
+GpuCounts = Annotated[tuple[Count, ...], Converted(listed, {"type": ["integer", "array"]})]
+
+
+class Hardware(JobFields):
+    extends: Texts | None = field("Other hardware to start from.", traits=Trait.STRUCTURAL)
+    gpu_counts: GpuCounts = field(
+        "The accelerator counts on offer; [0] for none.", (1,), Trait.STRUCTURAL, min_length=1
+    )
