@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -105,7 +105,7 @@ class Project:
         """Each level of each platform, then the pipelines without levels."""
         pipelines = []
         findings: list[Finding] = []
-        for render in self._renders():
+        for render in self.renders().values():
             try:
                 pipelines.append(render())
             except PipegenError as error:
@@ -113,8 +113,12 @@ class Project:
         raise_errors(findings)
         return pipelines
 
-    def _renders(self) -> Iterator[Callable[[], Pipeline]]:
-        for by_level in self.expansion.plans.values():
-            yield from (partial(self.renderer.render, plan) for plan in by_level.values())
-        for name in self.catalog.settings.model.pipelines:
-            yield partial(self.renderer.render_named, name)
+    def renders(self) -> dict[str, Callable[[], Pipeline]]:
+        """A function for each pipeline, by its name, for callers that hold one at a time."""
+        renders: dict[str, Callable[[], Pipeline]] = {
+            f"{platform}/{level}": partial(self.renderer.render, plan)
+            for platform, by_level in self.expansion.plans.items()
+            for level, plan in by_level.items()
+        }
+        named = self.catalog.settings.model.pipelines
+        return renders | {name: partial(self.renderer.render_named, name) for name in named}

@@ -13,13 +13,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
+from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, is_project_file
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
-from pipegen.cli.lock_command import write_lock
-from pipegen.cli.output import json_text, note, write_files
+from pipegen.cli.output import json_text, note, undo_interrupted_write, write_files, writing_to
 from pipegen.findings import Finding, raise_errors, refusal
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
+from pipegen.review.lock.model import LOCK_FILE, lock_of
+from pipegen.review.lock.text import format_lock
 from pipegen.starter import scaffold
 
 
@@ -42,6 +43,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     folder = Path(args.folder)
+    with writing_to(folder):
+        undo_interrupted_write(folder / ".buildkite")
+        return _start(folder, args)
+
+
+def _start(folder: Path, args: Namespace) -> int:
     existing = _existing_project(folder)
     wants_entry_steps = args.pipegen is not None or args.pipegen_ref is not None
     if existing and not (existing.has_settings and (args.gate or wants_entry_steps)):
@@ -55,16 +62,16 @@ def run(args: Namespace) -> int:
     if wants_entry_steps or not existing:
         files = existing or scaffold.starter()
         texts |= scaffold.entry_files(files, in_checkout, args.pipegen, args.pipegen_ref)
+    if not existing:
+        texts[LOCK_FILE] = _lock_text(root, texts)
     raise_errors(
         Finding.unplaced("file-exists", f"{root / name} exists, so nothing was written")
         for name in texts
         if os.path.lexists(root / name)
     )
     write_files(root, texts)
-    for name in sorted(texts):
+    for name in sorted(texts, key=lambda name: (name == LOCK_FILE, name)):
         note(f"wrote {root / name}")
-    if not existing:
-        write_lock(Project.load(ProjectFiles.read(root)))
     if args.pipegen is None and (wants_entry_steps or not existing):
         note(f"the entry steps install pipegen from {scaffold.PLACEHOLDER_URL}: put in your own")
     if not existing:
@@ -74,6 +81,13 @@ def run(args: Namespace) -> int:
         for line in scaffold.gate_step(in_checkout).splitlines():
             note(line)
     return 0
+
+
+def _lock_text(root: Path, texts: dict[str, str]) -> str:
+    """The folder may already have templates, which the lock depends on."""
+    new = {name: text.encode() for name, text in texts.items() if is_project_file(name)}
+    project = Project.load(ProjectFiles(root, {**ProjectFiles.read(root).contents, **new}))
+    return format_lock(lock_of(project, project.pipelines()))
 
 
 def _existing_project(folder: Path) -> ProjectFiles | None:

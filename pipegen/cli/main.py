@@ -27,12 +27,12 @@ def run() -> None:
     gc.disable()
     # Without this, pydantic reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    _guard_closed_streams()
     try:
         status = main(sys.argv[1:])
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
     except Exception as error:
         if sys.flags.dev_mode:
@@ -41,7 +41,22 @@ def run() -> None:
         print(f"pipegen: error: {error!r}; {advice} [internal-error]", file=sys.stderr)
         status = 1
     gc.freeze()  # skips a slow garbage collection at exit
+    # Python flushes both streams at exit, and would exit with 120 if one of them is broken.
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)
+
+
+def _guard_closed_streams() -> None:
+    """Keep the numbers of closed streams taken, or a file that is opened later would get one."""
+    for stream, mode in ((sys.stdin, os.O_WRONLY), (sys.stdout, os.O_RDONLY)):
+        if stream is None:
+            os.open(os.devnull, mode)  # the wrong way round, so that using it still fails
+    if sys.stderr is None:  # `print` would fall back to stdout
+        sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
 
 
 def main(argv: list[str]) -> int:

@@ -11,7 +11,7 @@ from pipegen import limits
 from pipegen.buildkite.schema import Schema, official_schema, read_schema
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, require_root
-from pipegen.cli.output import report
+from pipegen.cli.output import report, undo_interrupted_write
 from pipegen.findings import refusal
 from pipegen.project import Project
 from pipegen.source import Source, decode
@@ -19,7 +19,10 @@ from pipegen.source import Source, decode
 
 def project_root(args: Namespace) -> Path:
     """Relative to the working folder, which is how findings show their files."""
-    return BUNDLED if args.example else Path(os.path.relpath(require_root(Path.cwd())))
+    if args.example:
+        return BUNDLED
+    undo_interrupted_write(Path(os.path.relpath(require_root(Path.cwd()))))
+    return Path(os.path.relpath(require_root(Path.cwd())))  # that may have been a new project
 
 
 def chosen_schema(args: Namespace) -> Schema:
