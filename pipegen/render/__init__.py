@@ -1,1 +1,1 @@
-"""From a plan to a verified pipeline, by way of templates."""
+"""Turn a plan into a pipeline with templates, and verify the result."""

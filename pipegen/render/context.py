@@ -14,8 +14,8 @@ from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
 from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
 
-# The fields that templates place themselves, and their values where a job has none.
-_OWN_NAMES: dict[str, Any] = {
+# The fields that templates see as `job.NAME`, and their values when a job does not set them.
+_NAMED_FIELDS: dict[str, Any] = {
     "label": None,
     "key": None,
     "timeout_in_minutes": None,
@@ -35,7 +35,7 @@ def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
     commands = commands_for_upload(job)
     spec = job.spec
     own = {
-        name: fields.pop(name) if name in fields else copied(v) for name, v in _OWN_NAMES.items()
+        name: fields.pop(name) if name in fields else copied(v) for name, v in _NAMED_FIELDS.items()
     }
     own |= {
         "name": job.name,
@@ -65,7 +65,7 @@ def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Variables(Mapping[str, Any]):
-    """Evaluated on use, since a var may need a name, such as `level`, that a setup step lacks."""
+    """Evaluates each var on use. An unused var may need `level`, which a setup step lacks."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

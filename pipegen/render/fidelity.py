@@ -1,18 +1,20 @@
-"""Whether a template kept what the plan gave it. It may add to a step, but never take away."""
+"""Check that a template kept the job's fields. It may add to a step, but never remove from it."""
 
 from __future__ import annotations
 
+import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipegen.buildkite.steps import Step, edges, kind_of
+from pipegen.buildkite.steps import Step, kind_of
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
 from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
+from pipegen.render.template_errors import shown
 from pipegen.yaml.scalars import as_text
 
 _ADDITIVE = JobFields.fields_with(Trait.ADDITIVE)
@@ -28,7 +30,7 @@ def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
         elif name == "label":
             kept = planned in as_text(actual)
         elif name == "image":
-            kept = actual == planned or bool(strings_with(planned, fields.get("plugins")))
+            kept = actual == planned or _has_image(planned, listed(fields.get("plugins")))
         elif name in ("depends_on", job.kind) and name not in fields:
             kept = False
         elif name == "artifact_paths":
@@ -43,12 +45,25 @@ def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
         yield job.kind
 
 
-def overtakes(job: Job, fields: Mapping[str, Any], barriers: Sequence[Job]) -> bool:
-    """Whether a `depends_on` that the plan does not have lets the step past an earlier barrier."""
-    if job.depends_on is not None or "depends_on" not in fields:
-        return False
-    named = {edge.key for edge in edges(fields["depends_on"])}
-    return any(b.key not in named and b.spec.group in (None, job.spec.group) for b in barriers)
+def describe_loss(job: Job, name: str, fields: Mapping[str, Any]) -> str:
+    """Both values of a lost field. Of a map, such as `env`, only the first lost entry."""
+    planned, actual = job_fields(job).get(name), Step((), kind_of(fields), fields).get(name)
+    while isinstance(planned, dict) and isinstance(actual, dict):
+        key = next((k for k in planned if actual.get(k) != planned[k]), None)
+        if key is None:
+            break
+        name, planned, actual = f"{name}.{key}", planned.get(key), actual.get(key)
+    expected, got = (shown(value, name, [job_fields(job), fields]) for value in (planned, actual))
+    return f"expected {name} to be {expected}, but got {got}"
+
+
+def _has_image(image: str, plugins: Any) -> bool:
+    """A short name such as `app` also occurs in paths, so it must be an image or a whole word."""
+    return any(
+        "image" in str(path[-1]).lower() or image in re.split(r"[\s='\"]", text)
+        for path, text in strings_with(image, plugins)
+        if path[-1] != text
+    )
 
 
 def _runs(commands: list[str], step: Step) -> bool:
@@ -66,7 +81,7 @@ def _runs(commands: list[str], step: Step) -> bool:
 def _in_order(parts: list[str], text: str) -> bool:
     at = 0
     for part in parts:
-        # Block scalars in a template decide about the last line break themselves.
+        # A block scalar in a template may add or remove the last line break.
         if (at := text.find(part.rstrip("\n"), at)) < 0:
             return False
         at += len(part.rstrip("\n"))

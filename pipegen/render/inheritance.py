@@ -1,4 +1,4 @@
-"""The parts of an extending template that minijinja drops without a word."""
+"""Find the parts of an extending template that minijinja silently ignores."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from pipegen.source import Source
 _TOKEN = re.compile(r"\{#.*?#\}|\{%[-+]?\s*(\w+)(.*?)[-+]?%\}|\{\{.*?\}\}|\S[^\n{]*", re.DOTALL)
 _EXTENDS = re.compile(r"""^[ \t]*\{%[-+]?\s*extends\s+["']([^"']+)["']\s*[-+]?%\}""", re.MULTILINE)
 _BLOCK = re.compile(r"\{%[-+]?\s*block\s+(\w+)")
-_CALLS_BACK = re.compile(r"\{\{[-+]?\s*(?:fail|warn)\(")
+_FAIL_OR_WARN = re.compile(r"\{\{[-+]?\s*(?:fail|warn)\(")
 
 Load = Callable[[str, str], tuple[str, Source | None]]
-"""From a name and the template that gives it, to the name that is meant and its file."""
+"""Takes the name in `extends` and the extending template. Returns the full name and the file."""
 
 
 def ignored_parts(name: str, source: Source, load: Load) -> Iterator[Finding]:
-    """A block that no ancestor has, and output that is in no block."""
+    """Warn about a block that no parent template has, and about output outside all blocks."""
     if (inherited := _inherited_blocks(name, source.text, load)) is None:
         return
     depth = 0
@@ -27,7 +27,7 @@ def ignored_parts(name: str, source: Source, load: Load) -> Iterator[Finding]:
         message = ""
         if tag == "block" and not depth and rest not in inherited:
             message = f'no extended template has the block "{rest}"{suggest(rest, inherited)}'
-        elif not (depth or tag or token[0].startswith("{#") or _CALLS_BACK.match(token[0])):
+        elif not (depth or tag or token[0].startswith("{#") or _FAIL_OR_WARN.match(token[0])):
             message = "a template that extends another prints only what is inside its blocks"
         if message:
             yield source.finding(*source.position(token.start()), "template", message, "warning")
@@ -36,7 +36,7 @@ def ignored_parts(name: str, source: Source, load: Load) -> Iterator[Finding]:
 
 
 def _inherited_blocks(name: str, text: str, load: Load) -> list[str] | None:
-    """None if the template extends nothing, or something that only rendering can tell."""
+    """None if the template extends nothing, or if only rendering can tell what it extends."""
     blocks: dict[str, list[str]] = {}
     while parent := _EXTENDS.search(text):
         name, loaded = load(parent[1], name)

@@ -19,7 +19,7 @@ from pipegen.yaml.location import Location
 
 @dataclass(frozen=True, eq=False)
 class RenderedJob:
-    """Any step but a group."""
+    """A step that is not a group."""
 
     name: str
     step: Step
@@ -55,7 +55,7 @@ class Pipeline:
     """`amd/merge`, `amd/ready,merge`, or the name of a pipeline without levels."""
     document: Mapping[str, Any]
     origin: Plan | Location
-    """The plan, or where the settings declare a pipeline without levels."""
+    """The plan. For a pipeline without levels, the place in the settings that declares it."""
     warnings: tuple[Finding, ...] = ()
 
     @property
@@ -90,7 +90,7 @@ class Pipeline:
         return emit.to_yaml(self.document)
 
     def locate(self, path: KeyPath) -> Location:
-        """The place in the catalogue that is to blame for a value of the document."""
+        """The place in the catalogue that a value of the document comes from."""
         if isinstance(self.origin, Plan):
             return plan_document.locate(self.origin, path)
         return self.origin

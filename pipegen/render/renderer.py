@@ -21,13 +21,17 @@ from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
 from pipegen.render.context import Variables, step_context
-from pipegen.render.fidelity import lost_fields
+from pipegen.render.fidelity import describe_loss, lost_fields
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.script import script_findings
+from pipegen.render.template_errors import shown
 from pipegen.render.templates import SUFFIX, Templates
 from pipegen.yaml.location import Location
 
 _GENERIC = "generic"
+_PLACE = "the place behind a wait or block step"
+# The blocks of the generic template that print these fields. The others are in `fields`.
+_BLOCKS = {"label": "label", "commands": "run", "image": "run", "plugins": "run"}
 _MEANINGFUL_WHEN_EMPTY = JobFields.fields_with(Trait.KEPT_WHEN_EMPTY)
 
 
@@ -40,7 +44,7 @@ class Renderer:
         self._platform_templates = templates.names()
 
     def check_names(self) -> Iterator[Finding]:
-        """Whether the templates that the catalogue names exist."""
+        """Check that the templates which the catalogue names exist."""
         yield from self._templates.misnamed(self._catalog.platforms)
         yield from self._templates.ignored_parts()
         for platform in self._catalog.platforms.values():
@@ -55,7 +59,7 @@ class Renderer:
             yield from _unknown(declared.template or name, "pipelines/", known, location)
 
     def check_plan(self, plan: Plan) -> Iterator[Finding]:
-        """What can be said about a plan without running a template, which is most of it."""
+        """The findings about a plan that need no template. Most findings are of this kind."""
         for job in plan.jobs():
             yield from script_findings(job)
             if job.runner not in self._runners:
@@ -63,14 +67,14 @@ class Renderer:
                 yield job.layers.locate("runner").finding("unknown-runner", message)
         plan = with_implied_edges(plan)
         for problem in self._plan_problems(plan, assemble(plan, _typed_fields)):
-            if problem.path != ("steps",):  # size is a matter for each upload
+            if problem.path != ("steps",):  # the size is checked for each upload
                 yield locate(plan, problem.path).report(problem)
 
     def render(self, plan: Plan) -> Pipeline:
         plan = with_implied_edges(with_level_env(plan))
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
-        losses: dict[str, list[str]] = {}
+        losses: dict[str, list[tuple[Job, dict[str, Any]]]] = {}
 
         def step_of(job: Job) -> dict[str, Any]:
             try:
@@ -79,20 +83,16 @@ class Renderer:
                 findings.extend(error.findings)
                 return job_fields(job)
             for field in lost_fields(job, step):
-                losses.setdefault(field, []).append(f'"{job.name}"')
+                losses.setdefault(field, []).append((job, step))
             if skips_a_barrier(plan, job, step):
-                losses.setdefault("the place behind a wait or block step", []).append(
-                    f'"{job.name}"'
-                )
+                losses.setdefault(_PLACE, []).append((job, step))
             return step
 
         document = assemble(plan, step_of)
         findings += level_env_findings(plan, document)
-        for field, names in losses.items():
-            message = f"the template loses or changes {field} of {some_of(names, 1)}"
-            findings.append(self._templates.finding(template, message, "lost-field"))
+        findings += [self._loss(template, field, steps) for field, steps in losses.items()]
         for problem in self._plan_problems(plan, document):
-            findings.append(self._blame(plan, template, problem))
+            findings.append(self._place(plan, template, problem))
         name = f"{plan.platform}/{','.join(plan.levels)}"
         return Pipeline(name, document, plan, raise_errors(findings))
 
@@ -134,8 +134,8 @@ class Renderer:
         step, warnings = self._templates.render(template, job.layers.home, context)
         findings += warnings
         if not isinstance(step, dict) or "steps" in step:
-            message = "the output must be the fields of one step"
-            raise PipegenError([self._templates.finding(template, message)])
+            message = f"the output must be the fields of one step, not {shown(step, '', step)}"
+            raise PipegenError([self._templates.finding(template, message, "template", "steps:")])
         as_given = job.spec.passthrough or ()
         return {
             name: value
@@ -143,11 +143,21 @@ class Renderer:
             if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY or name in as_given
         }
 
+    def _loss(self, template: str, field: str, steps: list[tuple[Job, dict[str, Any]]]) -> Finding:
+        job, step = steps[0]
+        names = some_of([f'"{job.name}"' for job, _ in steps], 1)
+        message = f"the template loses or changes {field} of {names}"
+        if field == _PLACE:
+            return self._templates.finding(template, message, "lost-field", "depends_on:")
+        message = f"{describe_loss(job, field, step)}: {message}"
+        near = (f"{field}:", f"block {_BLOCKS.get(field, 'fields')}", "macro step")
+        return self._templates.finding(template, message, "lost-field", *near)
+
     def _plan_problems(self, plan: Plan, document: Any) -> Iterator[Problem]:
         for problem in self._validate(document, plan.external_keys):
             entry, _ = entry_at(plan, problem.path)
-            is_schemas = problem.rule in ("schema", "unknown-field")
-            if not (is_schemas and isinstance(entry, Job) and entry.spec.waives(SCHEMA_WAIVER)):
+            is_from_schema = problem.rule in ("schema", "unknown-field")
+            if not (is_from_schema and isinstance(entry, Job) and entry.spec.waives(SCHEMA_WAIVER)):
                 yield problem
 
     def _validate(self, document: Any, external_keys: Collection[str]) -> Iterator[Problem]:
@@ -155,8 +165,8 @@ class Renderer:
             document, self._schema, self._catalog.settings.model.job_limits, external_keys
         )
 
-    def _blame(self, plan: Plan, template: str, problem: Problem) -> Finding:
-        """A field that the catalogue does not give is the template's doing."""
+    def _place(self, plan: Plan, template: str, problem: Problem) -> Finding:
+        """Point at the template if it added the wrong field, and at the catalogue otherwise."""
         entry, rest = entry_at(plan, problem.path)
         is_added = isinstance(entry, Job) and rest and rest[0] not in job_fields(entry)
         if is_added and problem.severity == "error" and rest[0] != "plugins":
@@ -165,7 +175,7 @@ class Renderer:
 
 
 def _typed_fields(job: Job) -> dict[str, Any]:
-    """A job whose commands were refused is still a command step, with other fields to check."""
+    """With its type, a job whose commands were refused still has its other fields checked."""
     return {"type": job.kind, **job_fields(job)}
 
 

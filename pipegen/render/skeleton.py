@@ -1,13 +1,14 @@
 """A template's output: YAML with slots where its values go.
 
 Like the parameters of a SQL query, values are bound after parsing. So no label or command can
-change the structure, whatever it holds and wherever the template prints it. Steps of one shape
-also give the same text, which is then parsed only once.
+change the structure, whatever it holds and wherever the template prints it. Steps with the same
+fields also give the same text, which is then parsed only once.
 """
 
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,9 +17,13 @@ from pipegen.source import Source
 from pipegen.yaml.reader import MERGE, Entry, YamlReader
 from pipegen.yaml.scalars import as_text
 
-# Unicode keeps these noncharacters for a program's internal use.
+# A slot is written in "noncharacters", which Unicode keeps for a program's internal use. Even its
+# number is, so that no filter on ordinary text can change it.
 SLOT_START, _SLOT_END = "\ufdd0\ufdd1", "\ufdd2"
-SLOT = re.compile(f"{SLOT_START}([0-9]+){_SLOT_END}")
+_DIGITS = "".join(map(chr, range(0xFDE0, 0xFDEA)))
+SLOT = re.compile(f"{SLOT_START}([{_DIGITS}]+){_SLOT_END}")
+SLOT_CHARACTER = re.compile(f"[{SLOT_START}{_SLOT_END}{_DIGITS}]")
+_ENCODE, _DECODE = str.maketrans(string.digits, _DIGITS), str.maketrans(_DIGITS, string.digits)
 
 
 class SlotError(ValueError):
@@ -30,13 +35,13 @@ class SlotError(ValueError):
 
 
 class _Slot(NamedTuple):
-    """A scalar that is one unquoted value, which keeps its type."""
+    """A scalar that is only one unquoted slot. Its value keeps its type."""
 
     number: int
 
 
 class _Text(NamedTuple):
-    """A scalar with values inside of it."""
+    """A scalar with slots inside its text."""
 
     text: str
 
@@ -46,7 +51,11 @@ class _Map(NamedTuple):
 
 
 def slot(number: int) -> str:
-    return f"{SLOT_START}{number}{_SLOT_END}"
+    return f"{SLOT_START}{str(number).translate(_ENCODE)}{_SLOT_END}"
+
+
+def slot_number(match: re.Match[str]) -> int:
+    return int(match[1].translate(_DECODE))
 
 
 def bind(text: str, values: Sequence[Any]) -> Any:
@@ -56,9 +65,9 @@ def bind(text: str, values: Sequence[Any]) -> Any:
 
 def bind_text(text: str, values: Sequence[Any]) -> str:
     def word(match: re.Match[str]) -> str:
-        if int(match[1]) >= len(values):
+        if (number := slot_number(match)) >= len(values):
             return match[0]
-        if (value := values[int(match[1])]) is None or isinstance(value, (dict, list)):
+        if (value := values[number]) is None or isinstance(value, (dict, list)):
             what = "a value that is none" if value is None else "a list or a map"
             raise SlotError(
                 f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"', text
@@ -71,7 +80,7 @@ def bind_text(text: str, values: Sequence[Any]) -> str:
 class _SkeletonReader(YamlReader):
     def plain(self, text: str) -> Any:
         if whole := SLOT.fullmatch(text):
-            return _Slot(int(whole[1]))
+            return _Slot(slot_number(whole))
         return _Text(text) if SLOT_START in text else super().plain(text)
 
     def quoted(self, event: Any) -> Any:

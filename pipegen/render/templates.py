@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import math
-import re
-import shlex
 from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
 import minijinja
 
 from pipegen import limits
-from pipegen.buildkite.emit import inline_json
-from pipegen.buildkite.interpolation import escape
 from pipegen.bundled import BUNDLED
 from pipegen.catalog.expressions import describe
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import Finding, PipegenError, suggest
-from pipegen.render.skeleton import SLOT, SLOT_START, SlotError, bind, bind_text, slot
+from pipegen.render.skeleton import SlotError, bind
+from pipegen.render.slots import Slots
+from pipegen.render.template_errors import at_error, at_output, shown, stop_before_failure
 from pipegen.source import Source
 from pipegen.yaml.location import Location
-from pipegen.yaml.scalars import as_text
 
 SUFFIX = ".yml.j2"
 BUNDLED_PREFIX = "pipegen/"
-
-_PRINT = re.compile(r"\{\{.*?\}\}")
 
 
 class Rendered(NamedTuple):
@@ -34,16 +29,18 @@ class Rendered(NamedTuple):
     warnings: list[Finding]
 
 
-class _RefusedError(Exception):
-    """Raised by a template, about the job or pipeline that it was given."""
+class _FailCalledError(Exception):
+    """A template called `fail()`. The error is about the job or pipeline, not the template."""
 
 
 class Templates:
     def __init__(self, files: ProjectFiles) -> None:
         self._own = files
         self._loaded: dict[str, Source] = {}
-        self._values: list[Any] = []
+        self._own_names: set[str] = set()
+        self._slots = Slots()
         self._warnings: list[str] = []
+        self._python_errors: dict[tuple[str, str], Finding] = {}
         self._environment = minijinja.Environment(
             loader=self._load,
             path_join_callback=_join,
@@ -52,15 +49,12 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
-            # Escaping never happens, since every value leaves as a slot. Having it on makes
-            # minijinja mark the output of macros, which must pass through as it is.
+            # Nothing is escaped, since every value leaves as a slot. But with escaping on,
+            # minijinja marks the output of macros as safe, so we can tell it from values.
             auto_escape_callback=lambda name: "html",
-            finalizer=self._to_slot,
-            filters={
-                "tojson": self._to_json,
-                "literal": lambda text: escape(self._text(text)),
-                "shell_quote": lambda text: shlex.quote(self._text(text)),
-            },
+            finalizer=self._slots.print,
+            filters=self._slots.filters,
+            tests=self._slots.tests,
             globals={"fail": self._fail, "warn": self._warn, "suggest": suggest},
         )
 
@@ -72,7 +66,7 @@ class Templates:
         return sorted(n.removesuffix(SUFFIX) for n in below if n.endswith(SUFFIX) and "/" not in n)
 
     def misnamed(self, platforms: Container[str]) -> Iterator[Finding]:
-        """A template that is meant to override another but does not would be ignored silently."""
+        """Warn about a file that looks like an override, but has the wrong suffix."""
         for file in self._own.names("templates"):
             name = file.removeprefix("templates/")
             stem = name.partition(".")[0]
@@ -82,7 +76,7 @@ class Templates:
                 yield self._own.source(file).finding(1, 1, "template", message, "warning")
 
     def ignored_parts(self) -> Iterator[Finding]:
-        """What the project's templates say in vain."""
+        """Warn about blocks and text of the project's templates that are never rendered."""
         for file in self._own.names("templates"):
             from pipegen.render.inheritance import ignored_parts
 
@@ -90,43 +84,55 @@ class Templates:
             yield from ignored_parts(name, self._own.source(file), self._parent)
 
     def render(self, name: str, subject: Location, context: Mapping[str, Any]) -> Rendered:
-        """The data that a template describes. `subject` is what it is being rendered for."""
-        self._values, self._warnings = [], []
+        """The data that a template describes. `subject` is the job or pipeline being rendered."""
         try:
-            text = self._environment.render_template(name + SUFFIX, **context)
+            text = self._run(name, context)
         except minijinja.TemplateError as error:
-            raise PipegenError([self._template_finding(error, name, context)]) from None
-        except _RefusedError as refusal:
+            finding = at_error(error, self._loaded, context) or self.finding(name, describe(error))
+            raise PipegenError([finding]) from None
+        except _FailCalledError as refusal:
             raise PipegenError([subject.finding("template", str(refusal))]) from None
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             # Filters and the methods of values are Python, and raise what Python raises.
-            near = error.near if isinstance(error, SlotError) else ""
-            raise PipegenError([self.finding(name, str(error), near=near)]) from None
+            raise PipegenError([self._python_error(name, str(error), context)]) from None
         try:
-            data = bind(text, self._values)
+            if self._own_names:
+                self._slots.refuse_pieces(text, context)
+            data = bind(text, self._slots.values)
         except SlotError as error:
-            raise PipegenError([self.finding(name, str(error), near=error.near)]) from None
+            raise PipegenError([self.finding(name, str(error), "template", error.near)]) from None
         except PipegenError as error:
-            [fault] = error.findings
-            message = f"the output is {fault.message}"
-            raise PipegenError([self.finding(name, message, near=fault.source_line)]) from None
+            line = error.findings[0].source_line
+            output = shown(self._slots.filled(line).strip(), "", context)
+            message = f"the output is {error.findings[0].message}, in the line {output}"
+            raise PipegenError([self.finding(name, message, "template", line)]) from None
         return Rendered(data, [subject.finding("template", w, "warning") for w in self._warnings])
 
-    def finding(self, name: str, message: str, rule: str = "template", near: str = "") -> Finding:
-        """Output has no line numbers, so this looks for the template line that holds `near`."""
-        suspects = self._suspects(name)
-        written = SLOT.sub("{{ }}", near).strip()
-        for source in suspects if written else ():
-            for number, line in enumerate(source.lines, 1):
-                if written in line or written in _PRINT.sub("{{ }}", line):
-                    return source.finding(number, len(line) - len(line.lstrip()) + 1, rule, message)
-        return suspects[0].finding(1, 1, rule, message)
+    def finding(self, name: str, message: str, rule: str = "template", *near: str) -> Finding:
+        """A finding about the output, at the template line that holds one of the texts `near`."""
+        return at_output(self._suspects(name), rule, message, *near)
 
     def _suspects(self, name: str) -> list[Source]:
-        """The templates in use, the project's own first: the bundled ones are tested."""
-        entry = self._loaded[name + SUFFIX]
-        own = {(self._own.root / file).as_posix() for file in self._own.contents}
-        return sorted([entry, *self._loaded.values()], key=lambda source: source.name not in own)
+        """The project's own templates that `name` may use, or else the bundled ones."""
+        used = [name + SUFFIX]
+        for user in used:
+            text = self._loaded[user].text
+            named = (n for n in self._loaded if n.removeprefix(BUNDLED_PREFIX) in text)
+            used += [other for other in named if other not in used]
+        used += [other for other in self._loaded if other.startswith("runners/")]
+        return [self._loaded[n] for n in [n for n in used if n in self._own_names] or used]
+
+    def _run(self, name: str, context: Mapping[str, Any]) -> str:
+        self._slots.clear()
+        self._warnings = []
+        return self._environment.render_template(name + SUFFIX, **context)
+
+    def _python_error(self, name: str, message: str, context: Mapping[str, Any]) -> Finding:
+        if (name, message) not in self._python_errors:  # every job would repeat the search
+            stop = stop_before_failure(self._environment, lambda: self._run(name, context))
+            place = (stop and at_error(stop, self._loaded, context)) or self.finding(name, message)
+            self._python_errors[name, message] = replace(place, message=message)
+        return self._python_errors[name, message]
 
     def _find(self, name: str) -> Source | None:
         own, bundled = f"templates/{name}", f"templates/{name.removeprefix(BUNDLED_PREFIX)}"
@@ -138,66 +144,22 @@ class Templates:
         if (source := self._find(name)) is None:
             return None
         self._loaded[name] = source
-        return source.text
+        if f"templates/{name}" not in self._own.contents or name.startswith(BUNDLED_PREFIX):
+            return source.text
+        from pipegen.render.captures import with_real_text
+
+        self._own_names.add(name)
+        return with_real_text(source.text)
 
     def _parent(self, name: str, child: str) -> tuple[str, Source | None]:
         return _join(name, child), self._find(_join(name, child))
 
-    def _to_slot(self, value: Any) -> str:
-        if type(value) is str:
-            value = bind_text(value, self._values) if SLOT_START in value else value
-        elif isinstance(value, str):  # a subclass marks text that is YAML already
-            return value
-        elif type(value) is not int:
-            value = self._plain(value)
-        self._values.append(value)
-        return _safe_slot(len(self._values) - 1)
+    def _fail(self, message: Any) -> NoReturn:
+        raise _FailCalledError(self._slots.filled(message))
 
-    def _plain(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._text(value)
-        if isinstance(value, dict):
-            return {self._text(key): self._plain(item) for key, item in value.items()}
-        if isinstance(value, (list, tuple)):
-            return [self._plain(_defined(item, "{{ [")) for item in value]
-        if (
-            value is None
-            or isinstance(value, int)
-            or (type(value) is float and math.isfinite(value))
-        ):
-            return value
-        raise SlotError("the template prints something that is not text, a number, a list or a map")
-
-    def _to_json(self, value: Any) -> str:
-        return minijinja.safe(inline_json(self._plain(_defined(value, "tojson"))))
-
-    def _text(self, value: Any) -> str:
-        """Text that a template has captured still has slots in it."""
-        text = as_text(value)
-        return bind_text(text, self._values) if SLOT_START in text else text
-
-    def _fail(self, message: str) -> NoReturn:
-        raise _RefusedError(message)
-
-    def _warn(self, message: str) -> str:
-        self._warnings.append(message)
+    def _warn(self, message: Any) -> str:
+        self._warnings.append(self._slots.filled(message))
         return minijinja.safe("")
-
-    def _template_finding(
-        self, error: minijinja.TemplateError, name: str, context: Mapping[str, Any]
-    ) -> Finding:
-        place = (error.name, error.line, (error.range or (0, 0))[0])
-        message = describe(error)
-        # An error inside `extends`, `import` or `include` is wrapped in one about that line.
-        if causes := re.findall(r"^caused by: (.*) \(in (.+):(\d+)\)$", str(error), re.MULTILINE):
-            message, inner, line = causes[-1]
-            place = (inner, int(line), 0)
-        source = self._loaded.get(place[0] or "")
-        if source is None or not place[1]:
-            return self.finding(name, message)
-        offset = len(source.text.encode()[: place[2]].decode(errors="ignore"))
-        column = source.position(offset)[1] if place[2] else 1
-        return source.finding(place[1], column, "template", message + _hint(message, context))
 
 
 @cache
@@ -205,30 +167,6 @@ def _bundled() -> ProjectFiles:
     return ProjectFiles.read(BUNDLED, folders=("templates",))
 
 
-@cache
-def _safe_slot(number: int) -> str:
-    return minijinja.safe(slot(number))
-
-
-def _defined(value: Any, near: str) -> Any:
-    """Even in strict mode, minijinja turns an unknown name into none in a list or for `tojson`."""
-    if value is None:
-        raise SlotError("a list item or the input of tojson is undefined or none", near)
-    return value
-
-
 def _join(name: str, parent: str) -> str:
     """A template that extends its own name means the bundled one that it overrides."""
     return BUNDLED_PREFIX + name if name == parent else name
-
-
-def _hint(message: str, context: Any) -> str:
-    if not (undefined := re.search(r"`([\w.]+)` is undefined", message)):
-        return ""
-    for name in undefined[1].split("."):
-        if not isinstance(context, Mapping):
-            break
-        if name not in context:
-            return suggest(name, context)
-        context = context[name]
-    return ""

@@ -95,8 +95,49 @@ def test_a_platform_can_borrow_a_template(project):
 )
 def test_a_template_that_loses_a_field_fails_the_render(project, template, field):
     [finding] = refusal(project, template)
-    assert finding.startswith("templates/amd.yml.j2:")
+    assert finding.startswith(("templates/amd.yml.j2:2:", "templates/amd.yml.j2:3:"))
     assert f'loses or changes {field} of "a" [lost-field]' in finding
+
+
+def test_a_lost_field_is_shown_with_both_values_but_no_secret(project):
+    project.jobs("jobs: {a: {command: x, timeout_in_minutes: 5, env: {A: b, HF_TOKEN: hunter22}}}")
+    body = "priority: 1\nenv: {HF_TOKEN: other}\ntimeout_in_minutes: 50"
+    env, timeout = refusal(project, block("extra", body))
+    assert env.startswith('templates/amd.yml.j2:4:1: error: expected env.HF_TOKEN to be "***"')
+    assert timeout.startswith(
+        "templates/amd.yml.j2:5:1: error: expected timeout_in_minutes to be 5, but got 50"
+    )
+
+
+@pytest.mark.parametrize(
+    ("plugins", "is_kept"),
+    [
+        ("[]", False),
+        ("[docker#v5.13.0: {image: other, volumes: [./app:/app]}]", False),
+        ("[app#v1: ~]", False),
+        ("[docker#v5.13.0: {image: 'mirror/{{ job.image }}'}]", True),
+        ("[run#v1: {line: 'podman run {{ job.image }} make'}]", True),
+    ],
+)
+def test_a_lost_image_is_noticed(project, plugins, is_kept):
+    project.jobs("jobs: {a: {command: make, runner: docker, image: app}}")
+    template = block("run", f"commands: {{{{ job.commands }}}}\nplugins: {plugins}")
+    if is_kept:
+        assert rendered(project, template)["commands"] == ["make"]
+    else:
+        [finding] = refusal(project, template)
+        assert 'expected image to be "app", but got nothing' in finding
+
+
+def test_output_that_is_not_yaml_is_shown(project):
+    [finding] = refusal(project, block("extra", "a: 1\n  b: {% if 1 %}{{ job.key }}{% endif %}"))
+    assert finding.startswith("templates/amd.yml.j2:4:3")
+    assert 'in the line "b: amd-ready-a"' in finding
+
+
+def test_an_error_of_a_python_method_names_its_line(project):
+    [finding] = refusal(project, block("extra", "priority: 1\nskip: {{ job.env.pop('x') }}"))
+    assert finding.startswith("templates/amd.yml.j2:4:")
 
 
 @pytest.mark.parametrize(
@@ -108,12 +149,12 @@ def test_a_template_that_loses_a_field_fails_the_render(project, template, field
         ("a: 1\n  b: {{ job.key }}", "4:3", "not valid YAML"),
         ("priorty: 1", "3:1", 'did you mean "priority"?'),
         ("priority: high", "3:1", "expected a whole number"),
-        ("env: {B: {{ typo | tojson }}}", "3:1", "undefined"),
-        ("plugins: {{ [typo] }}", "3:1", "undefined"),
+        ("env: {B: {{ typo | tojson }}}", "3:", "undefined"),
+        ("plugins: {{ [typo] }}", "3:", "undefined"),
         ("env: {B: x{{ job.env }}}", "3:1", "a list or a map is printed inside"),
-        ("env: {B: {{ job.env.keys }}}", "1:1", "not text"),
+        ("env: {B: {{ job.env.keys }}}", "3:", "not text"),
         ("depends_on: [nowhere]", "3:1", "[unknown-dependency]"),
-        ("steps: []", "1:1", "the fields of one step"),
+        ("steps: []", "3:1", 'one step, not {"label": '),
         ("{% include '../platforms/amd.yml' %}", "3:4", "non-existing template"),
         ("{% include '/etc/passwd' %}", "3:4", "non-existing template"),
         (
@@ -166,20 +207,20 @@ def test_white_space_and_comments_do_not_move_the_output(project):
         (f"{EXTENDS}priority: 1\n", "2:1: warning: a template that extends another prints only"),
     ],
 )
-def test_what_an_override_says_in_vain_is_named(project, template, warning):
+def test_parts_of_an_override_that_are_never_rendered_get_a_warning(project, template, warning):
     project.write("templates/amd.yml.j2", template)
     [finding] = project.run("render", "amd", "--level", "ready").ok().findings
     assert warning in finding
 
 
-def test_comments_macros_and_new_inner_blocks_are_not_in_vain(project):
+def test_comments_macros_and_new_inner_blocks_get_no_warning(project):
     head = "{# a #}\n{% set p %}1{% endset %}\n{% macro m() %}priority: 1{% endmacro %}\n"
     body = block("extra", "{% block own %}{{ m() }}{% endblock %}")
     project.write("templates/amd.yml.j2", body + head)
     assert project.run("render", "amd", "--level", "ready").ok().findings == []
 
 
-def test_an_added_dependency_may_not_take_a_job_past_a_gate(project):
+def test_an_added_dependency_may_not_take_a_job_past_a_block_step(project):
     project.jobs("jobs: {gate: {block: Go}, a: {command: x}}")
     [finding] = refusal(project, block("extra", "depends_on: []"))
     assert 'the place behind a wait or block step of "a"' in finding
