@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pipegen.catalog.files import ProjectFiles, find_root
-from pipegen.cli.output import UsageError, note, report, write_files
+from pipegen.cli.output import UsageError, note, report, write_files, writing_to
 from pipegen.cli.workspace import chosen_schema, read_input
 from pipegen.dialects.tables import PATH_SETS_FILE, PRESETS_FILE
 from pipegen.importer.importer import import_pipeline
@@ -36,17 +36,19 @@ def run(args: Namespace) -> int:
     if args.example:
         raise UsageError("the bundled example cannot be changed; leave out --example")
     root = Path(os.path.relpath(find_root(Path.cwd()) or "."))
-    files, target = ProjectFiles.read(root), Target(args.platform.lower(), args.level.lower())
+    target = Target(args.platform.lower(), args.level.lower())
     source = read_input(args.file)
     presets = _companion(args.presets, args.file, PRESETS_FILE)
     path_sets = _companion(args.path_sets, args.file, PATH_SETS_FILE)
-    result = import_pipeline(files, source, target, chosen_schema(args), presets, path_sets)
+    with writing_to(root):
+        files = ProjectFiles.read(root)
+        result = import_pipeline(files, source, target, chosen_schema(args), presets, path_sets)
+        if result.texts and not args.dry_run:
+            write_files(root, result.texts)
     report(result.warnings)
     if not result.texts:
         note(f"{target} already holds {source.name}; nothing to do")
         return 0
-    if not args.dry_run:
-        write_files(root, result.texts)
     for name in result.texts:
         verbs = ("added to", "would add to") if name in files.contents else ("wrote", "would write")
         note(f"{verbs[args.dry_run]} {root / name}")
