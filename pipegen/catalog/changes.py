@@ -16,6 +16,9 @@ class Changes(Model):
     unselected: Literal["drop", "block"] = field(
         "Leave out a job that the change does not select, or offer it behind a block step.", "drop"
     )
+    push_base: Literal["webhook", "parent", "last_passed"] = field(
+        "What a push to the default branch is compared with.", "webhook"
+    )
 
 
 class LevelSelection(Model):

@@ -8,27 +8,28 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 
-from pipegen.buildkite.globs import compile_glob
+from pipegen.buildkite.globs import alternatives, compile_glob
 from pipegen.catalog.paths import PathPattern
 
-_CHARACTER_SET_OR_ESCAPE = re.compile(r"\\.?|\[(?:\\.|[^\]])*\]", re.DOTALL)
-_INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
 _MOST_ALTERNATIVES = 64
 
 
 class PathIndex:
     """A set of paths is an integer, with one bit for each path."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self.paths = sorted(set(map(_composed, paths)))
+    def __init__(self, paths: Iterable[str], folders: Iterable[str] = ()) -> None:
+        """`folders` stand for files that are not listed, as a submodule does."""
+        self._folders = set(map(_composed, folders))
+        self.paths = sorted({*map(_composed, paths), *self._folders})
         self._known: dict[str, int] = {}
+        self._known_below: dict[str, int] = {}
 
     def covered(self, patterns: Sequence[PathPattern], *, by_parents: bool = False) -> int:
         """The paths that are included and not excluded. Exclusions alone exclude from everything.
 
-        With `by_parents`, a path also stands for all that is below it, as a submodule does.
+        With `by_parents`, a path also counts if a pattern may match something below it.
         """
         included = excluded = 0
         for pattern in patterns:
@@ -40,9 +41,21 @@ class PathIndex:
             included = self.everything
         return included & ~excluded
 
+    def wholly_covered(self, patterns: Sequence[PathPattern]) -> int:
+        """As `covered`, but without the folders from which something may be excluded."""
+        found = self.covered(patterns)
+        for pattern in (pattern for pattern in patterns if pattern.excludes):
+            found &= ~self._parents(pattern)
+        return found
+
     @property
     def everything(self) -> int:
         return (1 << len(self.paths)) - 1
+
+    def members(self, chosen: int) -> list[str]:
+        return [
+            path for path, bit in zip(self.paths, f"{chosen:b}"[::-1], strict=False) if bit == "1"
+        ]
 
     def describe(self, chosen: int) -> str:
         """The first path of a set that is not empty, and how many more it has."""
@@ -74,8 +87,12 @@ class PathIndex:
         return found
 
     def _parents(self, pattern: PathPattern) -> int:
-        folders = accumulate(pattern.text.split("/")[:-1], "{}/{}".format)
-        return sum(self._exactly(_composed(folder)) for folder in folders)
+        """A list may not say what is a submodule, so each folder in the pattern counts too."""
+        if (text := _composed(pattern.text)) not in self._known_below:
+            folders = set(accumulate(text.split("/")[:-1], "{}/{}".format))
+            folders.update(filter(replace(pattern, text=text).may_match_below, self._folders))
+            self._known_below[text] = sum(map(self._exactly, folders))
+        return self._known_below[text]
 
     def _exactly(self, path: str) -> int:
         index = bisect_left(self.paths, path)
@@ -116,16 +133,10 @@ def _trigrams(text: str) -> set[str]:
 
 def _shapes(glob: str) -> list[str]:
     """Globs of only text, `*` and `?`, which together match at least what `glob` does."""
-    shapes, pending = [], [_CHARACTER_SET_OR_ESCAPE.sub("*", glob)]
-    while pending:
-        if not (braces := _INNERMOST_BRACES.search(shape := pending.pop())):
-            shapes.append(shape)
-            continue
-        options = braces[1].split(",")
-        if len(shapes) + len(pending) + len(options) > _MOST_ALTERNATIVES:
-            options = ["*"]
-        pending += [shape[: braces.start()] + option + shape[braces.end() :] for option in options]
-    return shapes
+    choices = list(islice(alternatives(glob), _MOST_ALTERNATIVES + 1))
+    if len(choices) > _MOST_ALTERNATIVES:
+        return ["*"]
+    return ["".join(token if len(token) == 1 else "*" for token in tokens) for tokens in choices]
 
 
 def _composed(path: str) -> str:

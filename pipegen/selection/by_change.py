@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from pipegen.catalog.changes import Changes
 from pipegen.catalog.path_index import PathIndex
-from pipegen.catalog.paths import PathPattern, PathSets
-from pipegen.findings import Finding, PipegenError, raise_errors
+from pipegen.catalog.paths import PathPattern
+from pipegen.findings import PipegenError, raise_errors
 from pipegen.plan.model import Job, Plan, members
 from pipegen.plan.select import closure
 from pipegen.project import Project
 from pipegen.selection.choice import Reason
 from pipegen.selection.definitions import possibly_redefined, redefined
-from pipegen.selection.levels import condition_findings, run_all_condition
+from pipegen.selection.levels import condition_findings, level_rules
 from pipegen.selection.request import Change, Request
+from pipegen.selection.rules import change_rules
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Demand:
 def demand(project: Project, plan: Plan, request: Request, change: Change) -> Demand:
     raise_errors(condition_findings(project))
     index = PathIndex(change.files or ())
-    run_all, ignore = change_patterns(project)
+    rules = change_rules(project)
+    run_all, ignore = rules.run_all, rules.ignore
     if cause := _reason_for_everything(change, index, run_all):
         is_known = change.files and not change.doubt
         reason = Reason("run-all" if is_known else "unknown-changes", f"everything runs: {cause}")
@@ -38,7 +39,7 @@ def demand(project: Project, plan: Plan, request: Request, change: Change) -> De
 
     notes, wanted = change.notes, _redefined(project, plan, request, change)
     for level in plan.levels:
-        condition = run_all_condition(project.catalog, plan.platform, level)
+        condition = level_rules(project.catalog, plan.platform, level).run_all_when
         if condition.holds(request.build):
             reason = Reason("run-all", f"all of {level} runs: {condition}")
             notes += (reason.text,)
@@ -76,20 +77,6 @@ def loose_ends(plan: Plan, keep_if_needed: Collection[Job], running: Collection[
         if entry in ends or any(job in running for job in members(entry)):
             kept += [job for job in members(entry) if job in ends]
     return [job for job in kept if job not in running]
-
-
-def change_patterns(project: Project) -> list[tuple[PathPattern, ...]]:
-    """Those of `changes.run_all`, and those of `changes.ignore`."""
-    settings = project.catalog.settings
-    changes = settings.model.changes or Changes()
-    findings: list[Finding] = []
-    sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
-    patterns = [
-        sets.expand(getattr(changes, name), settings.location.at("changes", name))
-        for name in ("run_all", "ignore")
-    ]
-    raise_errors(findings)
-    return patterns
 
 
 def _reason_for_everything(

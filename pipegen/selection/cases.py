@@ -11,12 +11,12 @@ from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.plan.model import Job
 from pipegen.plan.select import matching
 from pipegen.project import Project
-from pipegen.selection.by_change import change_patterns
 from pipegen.selection.change import normalized
 from pipegen.selection.choice import Decision
 from pipegen.selection.levels import condition_findings
 from pipegen.selection.overview import Overview, name_fault, select_across
 from pipegen.selection.request import Change, Request
+from pipegen.selection.rules import change_rules
 from pipegen.selection.selector import every_level
 from pipegen.yaml.location import Location
 
@@ -27,7 +27,7 @@ def check_cases(project: Project) -> list[Finding]:
     """Errors in the selection settings. If there are none, the selection tests that fail."""
     findings = list(condition_findings(project))
     try:
-        change_patterns(project)
+        change_rules(project)
     except PipegenError as error:
         findings += error.findings
     if findings:

@@ -36,6 +36,14 @@ class Condition(NamedTuple):
         return " ".join(self.text.split())
 
 
+class LevelRules(NamedTuple):
+    """The conditions of one level on one platform."""
+
+    when: Condition | None
+    parts: dict[str, Condition]
+    run_all_when: Condition
+
+
 @dataclass(frozen=True)
 class Verdict:
     """Whether `--level auto` picks one level of a platform, and why."""
@@ -54,8 +62,8 @@ def judge_levels(project: Project, platform: str, build: Build) -> list[Verdict]
 
 def require_conditions(catalog: Catalog, platform: str) -> None:
     """Without a condition, `--level auto` would make every build empty and green."""
-    scopes = (_scopes(catalog, platform, level) for level in catalog.levels)
-    if not any(_condition(own, "when") or _parts(own) for own in scopes):
+    levels = (level_rules(catalog, platform, level) for level in catalog.levels)
+    if not any(rules.when or rules.parts for rules in levels):
         message = (
             f"no level has a `when` on {platform}, so --level auto can never pick one;"
             " add one, or name the level"
@@ -64,13 +72,14 @@ def require_conditions(catalog: Catalog, platform: str) -> None:
         raise PipegenError([place.finding("bad-condition", message, on_key=True)])
 
 
+def level_rules(catalog: Catalog, platform: str, level: str) -> LevelRules:
+    scopes = [each for each in scopes_of(catalog, platform, level) if isinstance(each.model, Level)]
+    run_all_when = _condition(scopes, "run_all_when") or _general_run_all(catalog)
+    return LevelRules(_condition(scopes, "when"), _parts(scopes), run_all_when)
+
+
 def level_condition(catalog: Catalog, platform: str, level: str) -> Condition | None:
-    return _condition(_scopes(catalog, platform, level), "when")
-
-
-def run_all_condition(catalog: Catalog, platform: str, level: str) -> Condition:
-    own = _condition(_scopes(catalog, platform, level), "run_all_when")
-    return own or _general_run_all(catalog)
+    return level_rules(catalog, platform, level).when
 
 
 def absence(catalog: Catalog, platform: str, level: str) -> str:
@@ -99,9 +108,8 @@ def condition_findings(project: Project) -> Iterator[Finding]:
 
 
 def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict:
-    scopes = _scopes(project.catalog, platform, level)
+    when, all_parts, _ = level_rules(project.catalog, platform, level)
     plan = project.expansion.plans[platform].get(level)
-    when = _condition(scopes, "when")
     if when and when.holds(build):
         if plan is None:
             why = absence(project.catalog, platform, level)
@@ -109,7 +117,7 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
         return Verdict(level, True, f"level {level} matches: {when}")
     parts = {
         name: condition
-        for name, condition in _parts(scopes).items()
+        for name, condition in all_parts.items()
         if plan and matching(plan, name) and condition.holds(build)
     }
     if parts:
@@ -117,11 +125,6 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
         return Verdict(level, True, f"level {level} matches only for {reasons}", tuple(parts))
     reason = f"does not match: {when}" if when else "has no `when`, so it runs only by name"
     return Verdict(level, False, f"level {level} {reason}")
-
-
-def _scopes(catalog: Catalog, platform: str, level: str) -> list[Located[Any]]:
-    scopes = scopes_of(catalog, platform, level)
-    return [scope for scope in scopes if isinstance(scope.model, Level)]
 
 
 def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:

@@ -1,0 +1,36 @@
+"""The repository that a project's `sources` are about, which need not be the one that holds it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+from pipegen.catalog.path_index import PathIndex
+from pipegen.git import GitError, Repository
+from pipegen.project import Project
+from pipegen.tree import Tree
+
+
+def checkout_of(project: Project, start: Path | None = None) -> Repository:
+    """Raises `GitError` outside git. `start` is the folder in which pipegen was run.
+
+    A catalogue in a submodule belongs to the superproject. But a whole project may also be
+    somebody's submodule, so the repository wins in which most of the `sources` exist.
+    """
+    candidates = [Repository.around(project.files.root)]
+    while outer := candidates[0].ask("rev-parse", "--show-superproject-working-tree"):
+        candidates.insert(0, Repository(Path(outer).resolve()))
+    if start and start.resolve() != candidates[-1].top:
+        with suppress(GitError):
+            candidates.insert(0, Repository.around(start))
+    if len(set(candidates)) == 1:
+        return candidates[0]
+    plans = (plan for by_level in project.expansion.plans.values() for plan in by_level.values())
+    sources = {each.text: each for plan in plans for job in plan.jobs() for each in job.sources}
+
+    def score(repository: Repository) -> tuple[int, int]:
+        index = PathIndex(Tree.of(repository).modes)
+        found = sum(bool(index.covered([each])) for each in sources.values() if not each.is_glob)
+        return found, -len(repository.top.parts)
+
+    return max(candidates, key=score)
