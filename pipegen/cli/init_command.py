@@ -16,12 +16,17 @@ from pathlib import Path
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, is_project_file
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
 from pipegen.cli.output import json_text, note, undo_interrupted_write, write_files, writing_to
+from pipegen.cli.workspace import read_input
 from pipegen.findings import Finding, raise_errors, refusal
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
 from pipegen.review.lock.model import LOCK_FILE, lock_of
 from pipegen.review.lock.text import format_lock
 from pipegen.starter import scaffold
+from pipegen.starter.origin import running_origin, without_credentials
+
+_UNPINNED = "HEAD moves with every push; pin a commit with --pipegen-ref"
+_ASK_FOR_URL = "this pipegen has no git origin; name one with `init --pipegen URL`"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,10 +36,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--pipegen",
         metavar="URL",
-        help="the git URL from which the entry steps install pipegen; default: a placeholder",
+        help="the git URL that the entry steps install; default: where this pipegen came from",
     )
     parser.add_argument(
-        "--pipegen-ref", metavar="REF", help="the tag or commit to install; default: this version's"
+        "--pipegen-ref", metavar="REF", help="the commit, tag or branch; default: this commit"
+    )
+    parser.add_argument(
+        "--constraints", metavar="FILE", help="a pip constraints file that pins the dependencies"
     )
     parser.add_argument(
         "--gate", action="store_true", help="reject CUDA-only calls before any job runs"
@@ -50,7 +58,7 @@ def run(args: Namespace) -> int:
 
 def _start(folder: Path, args: Namespace) -> int:
     existing = _existing_project(folder)
-    wants_entry_steps = args.pipegen is not None or args.pipegen_ref is not None
+    wants_entry_steps = (args.pipegen, args.pipegen_ref, args.constraints) != (None, None, None)
     if existing and not (existing.has_settings and (args.gate or wants_entry_steps)):
         first = existing.root / existing.names("platforms")[0]
         raise refusal("project-exists", f"{first} exists, so nothing was written")
@@ -59,9 +67,11 @@ def _start(folder: Path, args: Namespace) -> int:
     texts = {} if existing else _catalogue(scaffold.gate_step(in_checkout) if args.gate else "")
     if args.gate:
         texts |= scaffold.gate_files()
-    if wants_entry_steps or not existing:
-        files = existing or scaffold.starter()
-        texts |= scaffold.entry_files(files, in_checkout, args.pipegen, args.pipegen_ref)
+    install, remarks = _what_to_install(args) if wants_entry_steps or not existing else ({}, [])
+    if install:
+        texts |= scaffold.entry_files(existing or scaffold.starter(), in_checkout, install)
+    elif wants_entry_steps:
+        raise refusal("no-origin", _ASK_FOR_URL)
     if not existing:
         texts[LOCK_FILE] = _lock_text(root, texts)
     raise_errors(
@@ -72,8 +82,8 @@ def _start(folder: Path, args: Namespace) -> int:
     write_files(root, texts)
     for name in sorted(texts, key=lambda name: (name == LOCK_FILE, name)):
         note(f"wrote {root / name}")
-    if args.pipegen is None and (wants_entry_steps or not existing):
-        note(f"the entry steps install pipegen from {scaffold.PLACEHOLDER_URL}: put in your own")
+    for remark in remarks:
+        note(remark)
     if not existing:
         note("next: pipegen render cuda --level ready")
     elif args.gate:
@@ -81,6 +91,30 @@ def _start(folder: Path, args: Namespace) -> int:
         for line in scaffold.gate_step(in_checkout).splitlines():
             note(line)
     return 0
+
+
+def _what_to_install(args: Namespace) -> tuple[dict[str, str], list[str]]:
+    """The vars of the entry steps, if they are known, and what the user should know about them."""
+    origin = running_origin()
+    if (given := origin.url if origin and args.pipegen is None else args.pipegen) is None:
+        return {}, [f"wrote no entry steps: {_ASK_FOR_URL}"]
+    url = without_credentials(given)
+    default_ref = origin.commit if origin else "HEAD"
+    ref = default_ref if args.pipegen_ref is None else args.pipegen_ref
+    install, remarks = (
+        {"pipegen": url, "pipegen_ref": ref},
+        [f"the entry steps install {url}@{ref}"],
+    )
+    if url != given:
+        remarks.append("the URL's credentials were left out; set them up in git on the agents")
+    if url.startswith("file:"):
+        remarks.append("only this machine has that folder; for other agents use --pipegen URL")
+    if args.pipegen_ref is None and (warning := origin.warning if origin else _UNPINNED):
+        remarks.append(warning)
+    if args.constraints is not None:
+        read_input(args.constraints)
+        install["constraints"] = _from_checkout(Path(args.constraints), args.constraints).as_posix()
+    return install, remarks
 
 
 def _lock_text(root: Path, texts: dict[str, str]) -> str:
@@ -100,11 +134,11 @@ def _catalogue(setup_step: str) -> dict[str, str]:
     return scaffold.catalogue(setup_step) | schemas
 
 
-def _from_checkout(root: Path) -> Path:
+def _from_checkout(root: Path, outside_git: str = ".") -> Path:
     """`root` as a Buildkite job would name it, from the top of the repository."""
     root = root.resolve()
     nearest = next(folder for folder in (root, *root.parents) if folder.is_dir())
     try:
         return root.relative_to(Repository.around(nearest).top)
     except (GitError, ValueError):
-        return Path(root.name if root.name in ROOT_CANDIDATES else ".")
+        return Path(root.name if root.name in ROOT_CANDIDATES else outside_git)

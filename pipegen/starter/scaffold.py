@@ -12,8 +12,6 @@ from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
 from pipegen.findings import Finding, PipegenError
 from pipegen.project import Project
 
-PLACEHOLDER_URL = "https://git.example.invalid/pipegen.git"
-
 _GATE_SCRIPT = "platforms/portability.sh"
 _GATE_FILES = (_GATE_SCRIPT, "platforms/portability.toml")
 _EXAMPLE_OLD_FILE = re.compile(r'^(?="app/)', re.MULTILINE)
@@ -55,13 +53,12 @@ def gate_step(in_checkout: Path) -> str:
     )
 
 
-def entry_files(
-    files: ProjectFiles, in_checkout: Path, url: str | None, ref: str | None
-) -> dict[str, str]:
-    """The `entry` pipeline of each platform, as a file: a build has no pipegen before it."""
-    variables = {"queue": "cpu", "pipegen": PLACEHOLDER_URL if url is None else url}
-    if ref is not None:
-        variables["pipegen_ref"] = ref
+def entry_files(files: ProjectFiles, in_checkout: Path, install: dict[str, str]) -> dict[str, str]:
+    """The `entry` pipeline of each platform, as a file: a build has no pipegen before it.
+
+    `install` has the template's vars that say which pipegen to install.
+    """
+    variables: dict[str, object] = {"queue": "cpu", "cache": True, **install}
     if in_checkout.as_posix() not in ROOT_CANDIDATES:
         variables["directory"] = in_checkout.as_posix()
     folder = "" if in_checkout.name == ".buildkite" else ".buildkite/"
@@ -73,7 +70,7 @@ def entry_files(
     return texts
 
 
-def _render_entry(platform: str, variables: dict[str, str]) -> str:
+def _render_entry(platform: str, variables: dict[str, object]) -> str:
     settings = {
         "version": 1,
         "levels": ["any"],
@@ -88,6 +85,6 @@ def _render_entry(platform: str, variables: dict[str, str]) -> str:
     try:
         [pipeline] = Project.load(ProjectFiles(Path(), contents)).pipelines()
     except PipegenError as error:
-        # These settings are in no file, so the options are to blame.
+        # These settings are in no file, so a finding can only be about the options.
         raise PipegenError(Finding.unplaced(f.rule, f.message) for f in error.findings) from None
     return pipeline.to_yaml()

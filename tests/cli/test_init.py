@@ -1,11 +1,14 @@
 """`pipegen init`."""
 
+import json
 import shlex
+import shutil
 
 import pytest
 import yaml
 
-from pipegen import __version__
+from tests.support.paths import REPOSITORY
+from tests.support.workspace import Workspace
 
 URL = "ssh://git@git.example.invalid/ci/pipegen.git"
 
@@ -15,15 +18,15 @@ def contents(folder):
 
 
 def entry_commands(folder, name):
-    """The arguments of pip and of pipegen."""
+    """What the step installs, and the arguments of pipegen."""
     [step] = yaml.safe_load(folder.read(name))["steps"]
-    *_, install, upload = map(shlex.split, step["commands"])
-    return install[-1], upload[1:]
+    url, ref, _, *arguments, _ = shlex.split(step["commands"][0].partition("\n")[0])[3:]
+    return f"git+{url}@{ref}", arguments
 
 
 @pytest.mark.parametrize("options", [[], ["--gate"]])
 def test_the_starter_renders_and_passes_its_checks(folder, options):
-    folder.run("init", *options).ok()
+    folder.run("init", "--pipegen", URL, *options).ok()
     assert folder.run("render", "cuda", "--level", "ready").ok().stderr == ""
     folder.commit()
     folder.run("lock").ok()
@@ -31,11 +34,45 @@ def test_the_starter_renders_and_passes_its_checks(folder, options):
     assert folder.run("lint", ".buildkite/entry-amd.yml").ok().findings == []
 
 
-def test_the_entry_steps_have_a_placeholder_until_a_url_is_given(folder):
-    result = folder.run("init").ok()
+def installed_copy(tmp_path, record=None):
+    """pipegen as pip leaves it, with its record of where it came from."""
+    site = tmp_path / "site"
+    shutil.copytree(REPOSITORY / "pipegen", site / "pipegen")
+    for name in ("templates", "platforms"):
+        shutil.copytree(REPOSITORY / name, site / "pipegen/_bundled" / name)
+    info = Workspace(site / "pipegen-0.1.0.dist-info")
+    info.write("METADATA", "Metadata-Version: 2.1\nName: pipegen\nVersion: 0.1.0\n")
+    if record:
+        info.write("direct_url.json", json.dumps(record))
+    return {"PYTHONPATH": str(site)}
+
+
+def test_the_entry_steps_pin_the_commit_that_pip_installed(folder, tmp_path):
+    vcs = {"vcs": "git", "commit_id": "a" * 40, "requested_revision": "main"}
+    env = installed_copy(tmp_path, {"url": "https://me:s3cret@host.invalid/p.git", "vcs_info": vcs})
+    assert "s3cret" not in folder.spawn("init", env=env).ok().stderr
     source, _ = entry_commands(folder, ".buildkite/entry-cuda.yml")
-    assert source == f"git+https://git.example.invalid/pipegen.git@v{__version__}"
-    assert "put in your own" in result.stderr
+    assert source == f"git+https://host.invalid/p.git@{'a' * 40}"
+
+
+def test_the_entry_steps_pin_the_clone_that_pip_installed(folder, tmp_path):
+    clone = Workspace(tmp_path / "my clone")
+    commit = clone.commit()
+    clone.git("remote", "add", "origin", "git@host.invalid:ci/p.git")
+    env = installed_copy(tmp_path, {"url": clone.path.as_uri(), "dir_info": {}})
+    assert "push it" in folder.spawn("init", env=env).ok().stderr
+    source, _ = entry_commands(folder, ".buildkite/entry-cuda.yml")
+    assert source == f"git+ssh://git@host.invalid/ci/p.git@{commit}"
+
+
+def test_a_wheel_in_another_projects_repository_asks_for_the_url(folder):
+    folder.commit()
+    env = installed_copy(folder.path)
+    assert "init --pipegen URL" in folder.spawn("init", env=env).ok().stderr
+    assert not (folder.path / ".buildkite").exists()
+    folder.spawn("init", "--pipegen", "https://token@host.invalid/p.git?key=1", env=env).ok()
+    source, _ = entry_commands(folder, ".buildkite/entry-cuda.yml")
+    assert source == "git+https://host.invalid/p.git@HEAD"
 
 
 @pytest.mark.parametrize(

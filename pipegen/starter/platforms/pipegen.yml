@@ -8,7 +8,7 @@ levels:
     when: build.pull_request.labels includes "ready"
     vars: {suite: fast}
   merge:
-    when: build.branch == "main" && build.env("NIGHTLY") != "1"
+    when: (build.branch == "main" || build.merge_queue.base_branch != null) && build.env("NIGHTLY") != "1"
     vars: {suite: standard}
   nightly:
     when: build.env("NIGHTLY") == "1"
