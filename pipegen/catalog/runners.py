@@ -36,8 +36,10 @@ class Docker(RunnerOptions):
     shell: Text = field("The shell in the image. It is run with `-e -c`.", "/bin/bash")
     shm_size: Text = field("The size of /dev/shm.", "8gb")
     volumes: Texts = field("Mounts, as `host:container[:options]`.", ())
-    devices: Texts = field("Devices to pass in, beside the vendor's.", ())
+    devices: Texts = field("Devices to pass in, as well as the vendor's.", ())
     environment: Texts = field("More variables: `NAME` forwards one, `NAME=value` sets one.", ())
+    host_cards: Flag = field("Use the cards that the host gave this agent, not the first.", False)
+    chown: Flag = field("Give the files in the checkout back to the agent's user.", False)
     options: DataMap = field("Any other option of the plugin, under its own name.", {})
 
 
@@ -69,3 +71,4 @@ class Wrapper(RunnerOptions):
     command: Text | None = field("The command that runs what the variable holds. Default: bash.")
     variable: Text = field("The variable that carries the job's commands.", "TEST_COMMANDS")
     errexit: Flag = field("Start the commands with `set -e`, so that any failure counts.", True)
+    export_env: Flag = field("Export `env` first, for a wrapper that forwards no variables.", False)

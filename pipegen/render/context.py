@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipegen.buildkite.interpolation import escape
+from pipegen.buildkite.interpolation import escape, has_variables
+from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
@@ -13,6 +16,7 @@ from pipegen.data import copied
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
 from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
+from pipegen.yaml.scalars import as_text
 
 # The fields that templates see as `job.NAME`, and their values when a job does not set them.
 _NAMED_FIELDS: dict[str, Any] = {
@@ -47,7 +51,7 @@ def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
         "runner": job.runner,
         "artifact_paths": artifact_paths_for_upload(job),
         "commands": commands,
-        "script": "\n".join(commands),
+        "script": "\n".join([*_exports(job, pipeline), *commands]),
         "fields": fields,
         "docker": _options(spec.docker or Docker()) if job.runner == "docker" else None,
         "kubernetes": _options(spec.kubernetes or Kubernetes())
@@ -86,6 +90,21 @@ def _wrapper(job: Job) -> dict[str, Any] | None:
         return None
     command = wrapper.command or f'bash -c "${wrapper.variable}"'
     return _options(wrapper) | {"command": escape(command)}
+
+
+def _exports(job: Job, pipeline: Mapping[str, Any]) -> Iterator[str]:
+    """Shell lines that set the job's `env` again, behind a wrapper that forwards no variables."""
+    if not (job.spec.wrapper and job.spec.wrapper.export_env):
+        return
+    env = {**(pipeline.get("env") or {}), **(job.spec.env or {})}
+    for name, value in env.items():
+        if value is None or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            continue  # a shell cannot have such a variable
+        if has_variables(text := as_text(value)) or MATRIX_TOKEN.search(text):
+            # Buildkite pastes in text that we cannot know, and it may hold quotes.
+            yield f"{name}=$(cat <<'PIPEGEN_VALUE'\n{text}\nPIPEGEN_VALUE\n); export {name}"
+        else:
+            yield f"export {name}={shlex.quote(text)}"
 
 
 def _options(options: Model) -> dict[str, Any]:

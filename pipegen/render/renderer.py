@@ -23,6 +23,7 @@ from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
 from pipegen.render.context import Variables, step_context
 from pipegen.render.fidelity import describe_loss, lost_fields
 from pipegen.render.pipeline import Pipeline
+from pipegen.render.pod_commands import with_pod_escapes
 from pipegen.render.script import script_findings
 from pipegen.render.template_errors import shown
 from pipegen.render.templates import SUFFIX, Templates
@@ -86,7 +87,7 @@ class Renderer:
                 losses.setdefault(field, []).append((job, step))
             if skips_a_barrier(plan, job, step):
                 losses.setdefault(_PLACE, []).append((job, step))
-            return step
+            return with_pod_escapes(step) if job.runner == "kubernetes" else step
 
         document = assemble(plan, step_of)
         findings += level_env_findings(plan, document)

@@ -60,6 +60,17 @@ class TestInARealShell:
         )
         assert done.stdout == rb"<-m><not slow><-k><a or b><--slow><7><3><$x><\$y><last>"
 
+    def test_dollars_are_not_expanded_a_second_time(self, project, runner):
+        text = "$$ $$$ $(BUILDKITE_SHELL) $$(low) $(low) $(echo $$) \\$$ $("
+        commands = ["kill -0 $$", f"printf %s '{text}'", "printf %s '$$)' '$$'"]
+        done = self.run(project, runner, commands, kubernetes={"env": {"low": "x"}})
+        assert done.stdout.decode() == text + "$$)$$"
+
+    def test_dollars_of_an_interpolated_job_too(self, project, runner):
+        commands = "echo '$$$$ \\$\\$ $(BUILDKITE_SHELL) $$$(x) $$$HOME'"
+        done = self.run(project, runner, commands, interpolate=True)
+        assert done.stdout == b"$$ $$ $(BUILDKITE_SHELL) $$(x) $/home/uploader\n"
+
     def test_the_first_failure_is_the_status(self, project, runner):
         done = self.run(project, runner, ["echo one", "(exit 7)", "echo two"])
         assert (done.returncode, done.stdout) == (7, b"one\n")
@@ -110,6 +121,49 @@ def test_a_wrapper_script_gets_the_commands(project):
         )
         done = run_step(step, project.path)
         assert (done.returncode, done.stdout) == (1, b"wrapped\nsh\n")
+
+
+def test_a_pod_escapes_only_what_kubernetes_would_change(project):
+    commands = ["make -j$(nproc) $A ${B}", "echo $(echo $$)"]
+    step = step_for(project, "kubernetes", {"commands": commands})
+    assert uploaded(step["commands"]) == commands
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash"])
+def test_a_wrapper_that_forwards_nothing_can_still_pass_env(project, shell):
+    project.append("platforms/pipegen.yml", "pipeline: {env: {SUITE: all, MODE: slow}}")
+    env = {"MODE": "it's $$5 `x`", "AT": "(${HOME}", "N": 1, "not-a-name": "x"}
+    wrapper = {"command": f'env -i {shell} -c "$TEST_COMMANDS"', "export_env": True}
+    job = {"commands": "printenv SUITE MODE AT N", "env": env, "wrapper": wrapper}
+    step = step_for(project, "script", job)
+    step["env"]["TEST_COMMANDS"] = step["env"]["TEST_COMMANDS"].replace("${HOME}", "'\"$$(id)")
+    assert run_step(step, project.path).stdout == b"all\nit's $5 `x`\n('\"$(id)\n1\n"
+
+
+@pytest.mark.parametrize("secrets", ["[HF_TOKEN]", "{HF_TOKEN: hugging_face}"])
+def test_docker_forwards_the_secrets_of_the_pipeline(project, secrets):
+    project.append("platforms/pipegen.yml", f"pipeline: {{secrets: {secrets}}}")
+    step = step_for(project, "docker", {"commands": "x", "secrets": ["OWN"]})
+    assert plugin(step)["environment"] == ["OWN", "HF_TOKEN"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "variable"),
+    [
+        ("cuda", "CUDA_VISIBLE_DEVICES"),
+        ("amd", "ROCR_VISIBLE_DEVICES"),
+        ("intel", "ZE_AFFINITY_MASK"),
+        ("npu", "ASCEND_VISIBLE_DEVICES"),
+    ],
+)
+def test_docker_can_use_the_cards_of_the_agent(project, platform, variable):
+    job = {"commands": f"printenv {variable} A", "env": {"A": "b"}}
+    options = "docker: {host_cards: true, chown: true, options: {propagate-environment: false}}"
+    step = step_for(project, "docker", job, platform, options)
+    assert run_step(step, project.path, env={variable: "2,3"}).stdout == b"2,3\nb\n"
+    assert plugin(step).get("gpus", "all") == "all"
+    assert "/dev/davinci0" not in plugin(step).get("devices", ())
+    assert plugin(step)["chown"] is True
 
 
 def test_a_wrapper_is_not_silently_ignored(project):
@@ -209,6 +263,8 @@ def test_a_container_never_goes_without_its_accelerator_silently(project):
     assert "set kubernetes.resource" in project.refused("tpu")[0]
     project.write("platforms/tpu.yml", "hardware: {m: {queue: q, runner: docker, image: app}}")
     assert "set docker.devices" in project.run("render", "tpu", "--level=ready").findings[0]
+    project.append("platforms/tpu.yml", "\n\ndefaults: {docker: {host_cards: true}}")
+    assert "cannot pass in the host's cards" in project.refused("tpu")[0]
 
 
 @pytest.mark.parametrize("minutes", [5, 360, 600])

@@ -5,6 +5,7 @@ which shell gets the script, and which variables get through.
 """
 
 import os
+import re
 import shlex
 import subprocess
 
@@ -27,14 +28,15 @@ def run_step(step, checkout, *, env=None, agent_shell="bash", timeout=60):
     step = uploaded(step)
     job_env = {**step.get("env", {}), **(env or {})}
     shell = [agent_shell, "-e", "-c"]
+    script = "\n".join(step["commands"])
     for plugin in step.get("plugins", ()):
         [(name, config)] = plugin.items() if isinstance(plugin, dict) else [(plugin, None)]
         if name.startswith("docker#"):
             shell, job_env = _in_docker(config, job_env)
         elif name == "kubernetes":
-            shell, job_env = _in_pod(config, job_env)
+            shell, job_env, script = _in_pod(config, job_env, script)
     return subprocess.run(
-        [*shell, "\n".join(step["commands"])],
+        [*shell, script],
         cwd=checkout,
         env={"PATH": os.environ["PATH"], **job_env},
         stdin=subprocess.DEVNULL,
@@ -52,7 +54,11 @@ def _in_docker(config, job_env):
     return config.get("shell", ["/bin/sh", "-e", "-c"]), inside
 
 
-def _in_pod(config, job_env):
+def _in_pod(config, job_env, script):
     [container] = config["podSpecPatch"]["containers"]
     own = {entry["name"]: entry["value"] for entry in container.get("env", ()) if "value" in entry}
-    return shlex.split(own.get("BUILDKITE_SHELL", "/bin/sh -ec")), {**job_env, **own}
+    # The script travels in a variable of the container, which Kubernetes expands.
+    script = re.sub(
+        r"\$\$|\$\(([^)]*)\)", lambda m: own.get(m[1], m[0]) if m[0] != "$$" else "$", script
+    )
+    return shlex.split(own.get("BUILDKITE_SHELL", "/bin/sh -ec")), {**own, **job_env}, script
