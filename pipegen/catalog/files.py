@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from pipegen import transaction
 from pipegen.findings import refusal
 from pipegen.source import Source, decode, read_bytes
 
 YAML_SUFFIXES = (".yml", ".yaml")
 TEMPLATE_SUFFIX = ".j2"
 FOLDERS = ("platforms", "templates")
+TIMINGS_FILE = "platforms/timings.json"
 ROOT_CANDIDATES = (".", ".buildkite")
 
 _SETTINGS_FILES = [f"platforms/pipegen{suffix}" for suffix in YAML_SUFFIXES]
@@ -30,17 +32,21 @@ class ProjectFiles:
 
     @classmethod
     def read(cls, root: Path, folders: Iterable[str] = FOLDERS) -> ProjectFiles:
-        found = (name for folder in folders for name in _walk(root, folder))
-        return cls(root, {name: _read(root, name) for name in found})
+        with transaction.locked(root, shared=True):
+            if transaction.is_interrupted(root):
+                message = f"a write to {root} was interrupted; run `pipegen check` to undo it"
+                raise refusal("interrupted-write", message)
+            found = (name for folder in folders for name in _walk(root, folder))
+            return cls(root, {name: _read(root, name) for name in found})
 
     @property
     def has_settings(self) -> bool:
         return not self.contents.keys().isdisjoint(_SETTINGS_FILES)
 
     def names(self, folder: str) -> list[str]:
-        """The files at any depth below `folder`, in the order in which they are read."""
-        below = (name for name in self.contents if name.startswith(f"{folder}/"))
-        return sorted(below, key=lambda name: name.split("/"))
+        """The YAML files or templates at any depth below `folder`, in reading order."""
+        below = {name for name in self.contents if name.startswith(f"{folder}/")}
+        return sorted(below - {TIMINGS_FILE}, key=lambda name: name.split("/"))
 
     def source(self, name: str) -> Source:
         return decode((self.root / name).as_posix(), self.contents[name])
@@ -49,13 +55,24 @@ class ProjectFiles:
 def is_project_file(name: str) -> bool:
     """Whether a path below a project's root is part of the project."""
     path = PurePosixPath(name)
-    if any(part.startswith(_LITTER_PREFIXES) for part in path.parts):
-        return False
-    if any(mark in path.stem for mark in _MERGE_TOOL_MARKS) and path.stem[-1].isdigit():
-        return False
+    return name == TIMINGS_FILE or (_has_project_suffix(path) and not _is_litter(path))
+
+
+def is_passed_over(name: str) -> bool:
+    """Whether a path would be a project file, but its name marks it as a backup or as litter."""
+    path = PurePosixPath(name)
+    return _has_project_suffix(path) and _is_litter(path)
+
+
+def _has_project_suffix(path: PurePosixPath) -> bool:
     if path.parts[0] == "templates":
         return path.suffix == TEMPLATE_SUFFIX
     return path.parts[0] == "platforms" and path.suffix.lower() in YAML_SUFFIXES
+
+
+def _is_litter(path: PurePosixPath) -> bool:
+    is_backup = any(mark in path.stem for mark in _MERGE_TOOL_MARKS) and path.stem[-1].isdigit()
+    return is_backup or any(part.startswith(_LITTER_PREFIXES) for part in path.parts)
 
 
 def find_root(start: Path) -> Path | None:
