@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from pipegen.builds import rest
 from pipegen.builds.http import Answer, BrokenConnectionError, Http, RequestError, Sink
-from pipegen.builds.rest import ArtifactRecord, BuildAddress, BuildRecord, Digest
+from pipegen.builds.rest import ArtifactRecord, BuildAddress, BuildRecord, ListedBuild
 from pipegen.findings import PipegenError, refusal
 
 _MOST_REDIRECTS = 5
@@ -52,6 +53,23 @@ class Client:
             raise self._failure(str(address), f"the API answered with build {build.number}")
         return build
 
+    def passed_commits(
+        self, organization: str, pipeline: str, branch: str, before: int | None = None
+    ) -> list[str]:
+        """The commits of the branch's latest passed push builds, newest first.
+
+        `before` leaves out the build with that number and all later ones.
+        """
+        name = f"the builds of {organization}/{pipeline}"
+        query = f"{urlencode({'branch': branch})}&state=passed&exclude_jobs=true&per_page=100"
+        url = f"{self._root}{rest.builds_path(organization, pipeline)}?{query}"
+        builds = rest.parse_list(ListedBuild, name, self._json(url, name)[0], "builds")
+        return [
+            build.commit
+            for build in sorted(builds, key=lambda build: -build.number)
+            if build.is_passed_push_to(branch) and (before is None or build.number < before)
+        ]
+
     def artifacts(self, address: BuildAddress) -> list[ArtifactRecord]:
         name = f"{address}/artifacts"
         url: str | None = f"{self._root}{address.api_path}/artifacts?per_page=100"
@@ -62,14 +80,16 @@ class Client:
                 raise self._failure(name, "the pages never end")
             seen.add(url)
             data, url = self._json(url, name)
-            found.update(dict.fromkeys(rest.parse_artifacts(name, data)))
+            found.update(dict.fromkeys(rest.parse_list(ArtifactRecord, name, data, "artifacts")))
         return list(found)
 
-    def digest(self, artifact: ArtifactRecord) -> Digest:
+    def read(self, artifact: ArtifactRecord, receiver: type[rest.T]) -> rest.T:
         if not artifact.download_url:
             raise rest.UnavailableError("it has no download_url")
         try:
-            return self._fetch(artifact.download_url, Digest, Digest.update, _LARGEST_ARTIFACT)[0]
+            return self._fetch(artifact.download_url, receiver, receiver.update, _LARGEST_ARTIFACT)[
+                0
+            ]
         except RequestError as error:
             if isinstance(error, _StatusError) and error.status in (403, 404, 410):
                 raise rest.UnavailableError(self._redacted(str(error))) from None

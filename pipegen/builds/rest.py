@@ -6,9 +6,10 @@ import hashlib
 import ipaddress
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Protocol, TypeVar
+from urllib.parse import quote, urlsplit
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
@@ -35,6 +36,9 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
+R = TypeVar("R", bound=_Record)
+
+
 class JobRecord(_Record):
     id: str | None = None
     type: str | None = None
@@ -52,6 +56,8 @@ class JobRecord(_Record):
     parallel_group_index: _Small | None = None
     parallel_group_total: _Small | None = None
     matrix: Any = None
+    command: str | None = None
+    agent_query_rules: tuple[str, ...] | None = None
     web_url: str | None = None
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
@@ -87,6 +93,24 @@ class BuildRecord(_Record):
         }.get(name, given if isinstance(given, str) else None)
 
 
+class ListedBuild(_Record):
+    """An entry in a pipeline's list of builds."""
+
+    number: StrictInt
+    state: str
+    commit: str
+    branch: str | None = None
+    blocked: bool | None = None
+    source: str | None = None
+    pull_request: Any = None
+
+    def is_passed_push_to(self, branch: str) -> bool:
+        # A blocked build can have the state "passed", and a fork's branch can have any name.
+        # A scheduled, triggered or manual build may have run other jobs than a push does.
+        is_push = self.source in (None, "webhook") and not self.pull_request
+        return is_push and self.branch == branch and self.state == "passed" and not self.blocked
+
+
 class ArtifactRecord(_Record):
     job_id: str
     path: str
@@ -116,6 +140,26 @@ class UnavailableError(Exception):
     """One artifact cannot be read. The message says why."""
 
 
+class Receiver(Protocol):
+    def update(self, chunk: bytes) -> None: ...
+
+
+T = TypeVar("T", bound=Receiver)
+
+
+class Storage(Protocol):
+    def read(self, artifact: ArtifactRecord, receiver: type[T]) -> T:
+        """A new `receiver` that has been given the content. May raise `UnavailableError`."""
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    """A build's artifacts, wherever they are kept."""
+
+    records: Sequence[ArtifactRecord]
+    storage: Storage
+
+
 @dataclass(frozen=True)
 class BuildAddress:
     organization: str
@@ -124,11 +168,14 @@ class BuildAddress:
 
     @property
     def api_path(self) -> str:
-        pipeline = f"/v2/organizations/{self.organization}/pipelines/{self.pipeline}"
-        return f"{pipeline}/builds/{self.number}"
+        return f"{builds_path(self.organization, self.pipeline)}/{self.number}"
 
     def __str__(self) -> str:
         return f"{self.organization}/{self.pipeline}/builds/{self.number}"
+
+
+def builds_path(organization: str, pipeline: str) -> str:
+    return f"/v2/organizations/{quote(organization, '')}/pipelines/{quote(pipeline, '')}/builds"
 
 
 def api_root(url: str) -> str:
@@ -193,13 +240,10 @@ def parse_build(name: str, data: Any) -> BuildRecord:
     return _validated(BuildRecord, data, name, "a Buildkite build")
 
 
-def parse_artifacts(name: str, data: Any) -> list[ArtifactRecord]:
+def parse_list(record: type[R], name: str, data: Any, of_what: str) -> list[R]:
     if not isinstance(data, list):
-        raise _bad(name, "not a list of artifacts")
-    return [_validated(ArtifactRecord, entry, name, "a list of artifacts") for entry in data]
-
-
-R = TypeVar("R", bound=_Record)
+        raise _bad(name, f"not a list of {of_what}")
+    return [_validated(record, entry, name, f"a list of {of_what}") for entry in data]
 
 
 def _validated(record: type[R], data: Any, name: str, wanted: str) -> R:

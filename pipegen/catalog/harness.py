@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
@@ -25,10 +25,17 @@ FlagOrCount = Annotated[bool | int, BeforeValidator(_flag_or_count)]
 
 class Expect(Layered):
     devices: FlagOrCount | None = field("What `device_probe` must print: true for `gpus`.")
-    junit: Texts | None = field("Globs of JUnit files, which must show an executed test.")
+    junit: Texts | None = field("Globs of JUnit files, which must show tests and no failure.")
     min_tests: Positive | None = field("At least this many tests must have been executed.")
     tests: Positive | None = field("Exactly this many tests must have been executed.")
-    artifacts: Texts | None = field("Globs that must each match a file, and no empty one.")
+    artifacts: Texts | None = field("Globs that must each match only new, non-empty files.")
+
+
+class Shard(Layered):
+    keeps_nulls: ClassVar[bool] = False
+
+    minutes: Positive | None = field("How long each shard should take at most.")
+    max: Positive = field("The most shards that the job may have.", 4)
 
 
 class HarnessFields(StepModel):
@@ -39,3 +46,4 @@ class HarnessFields(StepModel):
     cleanup_minutes: Positive | None = field("Stop the commands this long before the timeout.")
     device_probe: Text | None = field("A command that prints how many devices the job sees.")
     expect: Expect | None = field("What the job has to prove before it passes.")
+    shard: Shard | None = field("Split the job's pytest files by their measured times.")

@@ -8,24 +8,19 @@ URLs are fetched with the token in BUILDKITE_API_TOKEN. The exit status is 0 onl
 
 from __future__ import annotations
 
-import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from pipegen.builds import rest
-from pipegen.builds.qualify import saved
-from pipegen.builds.qualify.artifacts import Artifacts
 from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
-from pipegen.builds.qualify.verdict import Verdict, expected_levels, judge
+from pipegen.builds.qualify.verdict import DIFFERENCES, Verdict, expected_levels, judge
+from pipegen.cli.builds import Builds, add_api_options, positive, where_artifacts_come_from
 from pipegen.cli.output import UsageError, json_text, note, write_result
 from pipegen.cli.workspace import comma_separated, open_project
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
-
-if TYPE_CHECKING:
-    from pipegen.builds.client import Client
+from pipegen.git import GitError
+from pipegen.project import Project
+from pipegen.selection.checkout import checkout_of
 
 _FORMATS: dict[str, Callable[[Verdict], str]] = {
     "text": to_text,
@@ -47,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--repeat",
-        type=_positive,
+        type=positive,
         default=1,
         metavar="N",
         help="demand N different builds of one commit",
@@ -55,21 +50,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--artifacts", action="store_true", help="check the declared artifacts and their checksums"
     )
+    parser.add_argument(
+        "--accept",
+        action="append",
+        choices=DIFFERENCES,
+        default=[],
+        help="let builds differ from the checkout in this; may be repeated",
+    )
     parser.add_argument("--format", choices=_FORMATS, default="text", help="default: text")
     parser.add_argument("-o", "--output", metavar="FILE", help="write to FILE, whole or not at all")
-    parser.add_argument(
-        "--api-url",
-        default=rest.DEFAULT_API,
-        metavar="URL",
-        help="the one host that gets the token; default: %(default)s",
-    )
-    parser.add_argument(
-        "--timeout",
-        type=_positive,
-        default=30,
-        metavar="SECONDS",
-        help="the time limit of each request; default: %(default)s",
-    )
+    add_api_options(parser)
 
 
 def run(args: Namespace) -> int:
@@ -78,62 +68,34 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{name} has no levels; only a platform's levels can be qualified")
     platform = project.platform(args.platform)
     levels = expected_levels(project, platform, args.level)
-    evidence = _Evidence(rest.api_root(args.api_url), args.timeout)
+    builds = Builds(args)
+    commit = _checkout_commit(project, is_needed="commit" not in args.accept)
     results = []
     findings: list[Finding] = []
     for source in args.builds:
         try:
-            build = evidence.build(source)
-            artifacts = evidence.artifacts(source, build) if args.artifacts else None
-            results.append(judge(levels, build, artifacts))
+            build = builds.build(source)
+            artifacts = builds.artifacts(source, build) if args.artifacts else None
+            if args.artifacts and not artifacts:
+                message = f"--artifacts needs {where_artifacts_come_from(source)}"
+                raise refusal("no-artifacts", message)
+            results.append(judge(levels, build, artifacts, commit, args.accept))
         except PipegenError as error:
             findings += error.findings
     raise_errors(findings)
+    if commit is None:
+        note("the project is not in a git commit, so the builds' commits were not checked")
     verdict = Verdict(platform, levels, tuple(results), args.repeat)
     write_result(_FORMATS[args.format](verdict), args.output)
     return 0 if verdict.qualified else 1
 
 
-class _Evidence:
-    """Builds and their artifacts, from files or from the API."""
-
-    def __init__(self, api_root: str, seconds: int) -> None:
-        self._api_root, self._seconds = api_root, seconds
-        self._token = os.environ.get("BUILDKITE_API_TOKEN", "").strip()
-
-    def build(self, source: str) -> rest.BuildRecord:
-        if "://" not in source:
-            return saved.saved_build(Path(source))
-        address = rest.build_address(source, self._api_root)
-        return self._client.build(address)
-
-    def artifacts(self, source: str, build: rest.BuildRecord) -> Artifacts:
-        url = source
-        if "://" not in source:
-            listing = saved.artifact_list_of(Path(source))
-            if os.path.lexists(listing):
-                return saved.saved_artifacts(Path(source))
-            if not (build.web_url and self._token):
-                message = (
-                    f"--artifacts needs {listing},"
-                    f" or else a web_url in {source} and BUILDKITE_API_TOKEN to fetch them"
-                )
-                raise refusal("no-artifacts", message)
-            url = build.web_url
-        address = rest.build_address(url, self._api_root)
-        return Artifacts(self._client.artifacts(address), self._client.digest)
-
-    @cached_property
-    def _client(self) -> Client:
-        if not self._token:
-            message = "set BUILDKITE_API_TOKEN to fetch a build, or give it as a JSON file"
-            raise refusal("bad-token", message)
-        from pipegen.builds.client import Client  # only a fetch pays for httpx
-
-        return Client(self._api_root, self._token, self._seconds, note)
-
-
-def _positive(text: str) -> int:
-    if not (text.isdecimal() and len(text) < 7 and int(text)):
-        raise ArgumentTypeError(f"expected a whole number from 1 to 999999, not {text!r}")
-    return int(text)
+def _checkout_commit(project: Project, is_needed: bool) -> str | None:
+    try:
+        return checkout_of(project, Path.cwd()).commit("HEAD")
+    except GitError as error:
+        folder = project.files.root.resolve()
+        if is_needed and any((above / ".git").exists() for above in (folder, *folder.parents)):
+            message = f"cannot read the checkout's commit: {error}; to go on, --accept commit"
+            raise refusal("git", message) from None
+        return None

@@ -100,6 +100,10 @@ class FakeApi(Server):
             everything = query.get("include_retried_jobs") == "true"
             jobs = [job for job in record["jobs"] if everything or not job["retried"]]
             exchange.send(200, {**record, "jobs": jobs})
+        elif url.path == BUILDS:
+            wanted = {name: query[name] for name in ("branch", "state") if name in query}
+            found = [record for record in self.builds.values() if wanted.items() <= record.items()]
+            exchange.send(200, sorted(found, key=lambda record: -record["number"]))
         elif url.path.removesuffix("/artifacts") in self.builds:
             page, size = int(query.get("page", 1)), min(100, int(query.get("per_page", 30)))
             link = f'<{self.url}{url.path}?page={page + 1}&per_page={size}>; rel="next"'

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import interpolate, variables
 from pipegen.buildkite.steps import with_cell
 from pipegen.builds.qualify.runs import Run
-from pipegen.builds.rest import ArtifactRecord, BuildRecord, Digest, UnavailableError
-
-
-@dataclass(frozen=True)
-class Artifacts:
-    """A build's artifacts, wherever they are kept."""
-
-    records: Sequence[ArtifactRecord]
-    digest: Callable[[ArtifactRecord], Digest]
+from pipegen.builds.rest import ArtifactRecord, Artifacts, BuildRecord, Digest, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -34,18 +26,24 @@ class ArtifactCheck:
     faults: tuple[BadArtifact, ...]
 
 
-def check_artifacts(build: BuildRecord, runs: Iterable[Run], artifacts: Artifacts) -> ArtifactCheck:
-    """Each shard is checked by itself, and only its last attempt's uploads count."""
+def check_artifacts(build: BuildRecord, runs: Sequence[Run], artifacts: Artifacts) -> ArtifactCheck:
+    """Only the uploads of a job's last attempt count."""
     by_job: dict[str | None, list[ArtifactRecord]] = {}
     for record in artifacts.records:
         by_job.setdefault(record.job_id, []).append(record)
-    verified, faults = 0, []
+    # The shards of a job with `shard` are checked together, since any of them may write a file.
+    uploads: dict[object, tuple[Run, list[ArtifactRecord]]] = {}
     for run in runs:
-        if run.last is None or run.last.finished_at is None:
-            continue
+        if run.last and run.last.finished_at:
+            is_split = run.job.planned and run.job.planned.spec.shard
+            whole = replace(run, part="") if is_split else run
+            _, records = uploads.setdefault(run.job if is_split else id(run), (whole, []))
+            records += by_job.get(run.last.id, ())
+    verified, faults = 0, []
+    for run, records in uploads.values():
         declared: dict[ArtifactRecord, None] = {}
         for glob in _globs(run):
-            matches = _matching(_as_stored(glob, build), by_job.get(run.last.id, ()))
+            matches = _matching(_as_stored(glob, build), records)
             finished = [match for match in matches if match.state == "finished"]
             declared.update(dict.fromkeys(finished))
             if not finished:
@@ -85,7 +83,7 @@ def _damage(record: ArtifactRecord, artifacts: Artifacts) -> str | None:
     if not record.sha1sum and not record.sha256sum:
         return "no checksum is recorded"
     try:
-        digest = artifacts.digest(record)
+        digest = artifacts.storage.read(record, Digest)
     except UnavailableError as error:
         return f"cannot be read: {error}"
     for name, recorded, actual in (

@@ -17,6 +17,7 @@ Cause = Literal[
     "test failure",
     "timeout",
     "lost agent",
+    "infrastructure",
     "never scheduled",
     "stopped by a dependency",
     "canceled",
@@ -29,6 +30,11 @@ LEFT_OUT = ("skipped", "broken")
 
 _TIMEOUT_STATUS = 124  # of timeout(1), and of a job that `cleanup_minutes` stops
 _AGENT_GONE_STATUSES = (-1, 255)
+_INFRASTRUCTURE_STATUSES = {
+    -7: "a container was lost, often for lack of memory",
+    -10: "a container never connected",
+    94: "the lock of the git mirror timed out",
+}
 _AGENT_GONE_REASONS = ("agent_stop", "stack_error", "process_run_error")
 _AGENT_REFUSED_REASONS = ("agent_refused", "agent_incompatible", "signature_rejected")
 _STOPPED_BY_FAILURE = ("waiting_failed", "blocked_failed", "unblocked_failed")
@@ -61,8 +67,14 @@ def failure_of(run: Run, obstacle: str | None) -> Failure | None:
     return None
 
 
+def has_timed_out(record: JobRecord) -> bool:
+    # A job that times out is sent a cancel signal, and passes if it then exits with 0.
+    was_stopped = record.signal_reason == "cancel" or record.exit_status == _TIMEOUT_STATUS
+    return record.state == "timed_out" or (record.state in ("passed", "failed") and was_stopped)
+
+
 def obstacles(pipeline: Pipeline, matcher: Matcher) -> dict[KeyPath, str]:
-    """For each step that something holds up, however far upstream, what that is."""
+    """For each step that is held up, the failed or blocked step upstream that is the cause."""
     graph = Graph.of_steps(walk(pipeline.document))
     own = {
         job.step.path: next(_troubles(job.name, matcher.records(job)), None)
@@ -110,9 +122,10 @@ def _attempt(record: JobRecord, run: Run, obstacle: str | None) -> Failure | Non
 def _ended(record: JobRecord, is_trigger: bool) -> Failure | None:
     status, reason = record.exit_status, record.signal_reason
     exited = "no exit status" if status is None else f"exit status {status}"
-    # A job that times out is sent a cancel signal, and passes if it then exits with 0.
-    if reason == "cancel" or status == _TIMEOUT_STATUS:
+    if has_timed_out(record):
         return Failure("timeout", exited if status else f"stopped by a signal, {exited}")
+    if status in _INFRASTRUCTURE_STATUSES:
+        return Failure("infrastructure", f"{exited}: {_INFRASTRUCTURE_STATUSES[status]}")
     if reason in _AGENT_REFUSED_REASONS:
         return Failure("never scheduled", f"the agent did not run it ({reason})")
     if reason in _AGENT_GONE_REASONS or status in _AGENT_GONE_STATUSES:

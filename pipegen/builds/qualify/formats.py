@@ -40,6 +40,7 @@ def to_json(verdict: Verdict) -> dict[str, Any]:
             {
                 "qualified": result.qualified,
                 **result.build.model_dump(include={"number", "web_url", "commit", "state"}),
+                "other_commit": result.other_commit,
                 "setup": list(map(_outcome_json, result.setup)),
                 "levels": list(map(_level_json, result.levels)),
                 "artifacts": result.artifacts and asdict(result.artifacts),
@@ -73,6 +74,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
         "key": run.job.step.key,
         "part": run.part or None,
         "failure": outcome.failure and asdict(outcome.failure),
+        "accepted": outcome.accepted,
         "retries": run.retries,
         **{
             field: last and getattr(last, field)
@@ -131,6 +133,12 @@ def _summary(verdict: Verdict) -> str:
 
 
 def _remarks(build: BuildResult) -> Iterator[str]:
+    if build.other_commit:
+        advice = "accepted" if build.accepts_commit else "check that commit out, or --accept commit"
+        yield f"Build {build.build.number}: {build.other_commit} ({advice})"
+    for outcome in (*build.setup, *(o for result in build.levels for o in result.outcomes)):
+        for difference in outcome.accepted:
+            yield f"Build {build.build.number}, {outcome.run.name}: {difference} (accepted)"
     for result in build.levels:
         where = f"Build {build.build.number}, {result.level.name}"
         if not result.outcomes:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.builds.qualify.artifacts import ArtifactCheck, Artifacts, check_artifacts
+from pipegen.builds.differences import other_commands, other_queue
+from pipegen.builds.qualify.artifacts import ArtifactCheck, check_artifacts
 from pipegen.builds.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
 from pipegen.builds.qualify.runs import Matcher, Run
-from pipegen.builds.rest import BuildRecord
+from pipegen.builds.rest import Artifacts, BuildRecord
 from pipegen.findings import Finding, counted, raise_errors
 from pipegen.plan.expand import scopes_of
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline, RenderedJob
+
+DIFFERENCES = ("commit", "commands", "queue")
 
 _HASH = re.compile("[0-9a-f]+")
 
@@ -37,6 +40,8 @@ class Level:
 class Outcome:
     run: Run
     failure: Failure | None
+    accepted: tuple[str, ...] = ()
+    """Differences from the rendered step that the user has accepted."""
 
 
 @dataclass(frozen=True)
@@ -85,11 +90,15 @@ class BuildResult:
     """The setup steps that the build ran. It may have left them out, and reused their work."""
     levels: tuple[LevelResult, ...]
     artifacts: ArtifactCheck | None
+    other_commit: str | None
+    """How the build's commit differs from the checkout's."""
+    accepts_commit: bool
 
     @property
     def qualified(self) -> bool:
         return (
             all(level.qualified for level in self.levels)
+            and (self.accepts_commit or not self.other_commit)
             and not any(outcome.failure for outcome in self.setup)
             and not (self.artifacts and self.artifacts.faults)
         )
@@ -137,13 +146,20 @@ def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tu
     return tuple(levels)
 
 
-def judge(levels: Sequence[Level], build: BuildRecord, artifacts: Artifacts | None) -> BuildResult:
+def judge(
+    levels: Sequence[Level],
+    build: BuildRecord,
+    artifacts: Artifacts | None,
+    commit: str | None,
+    accepted: Collection[str],
+) -> BuildResult:
+    """`commit` is the checkout's, if it has one. `accepted` holds some of `DIFFERENCES`."""
     matcher = Matcher(build)
 
     def outcomes(level: Level, jobs: Iterable[RenderedJob]) -> tuple[Outcome, ...]:
         held_up = obstacles(level.pipeline, matcher)
         return tuple(
-            Outcome(run, failure_of(run, held_up.get(job.step.path)))
+            _outcome(run, held_up.get(job.step.path), level.pipeline, accepted)
             for job in jobs
             for run in matcher.runs(job)
         )
@@ -157,7 +173,32 @@ def judge(levels: Sequence[Level], build: BuildRecord, artifacts: Artifacts | No
     results = tuple(LevelResult(level, outcomes(level, level.jobs())) for level in levels)
     runs = [outcome.run for part in (setup, *(r.outcomes for r in results)) for outcome in part]
     check = check_artifacts(build, runs, artifacts) if artifacts else None
-    return BuildResult(build, setup, results, check)
+    other_commit = _other_commit(build, commit)
+    return BuildResult(build, setup, results, check, other_commit, "commit" in accepted)
+
+
+def _outcome(
+    run: Run, obstacle: str | None, pipeline: Pipeline, accepted: Collection[str]
+) -> Outcome:
+    failure = failure_of(run, obstacle)
+    if failure or run.last is None:
+        return Outcome(run, failure)
+    differences = {
+        "commands": other_commands(run.last, run.job.step, run.cell),
+        "queue": other_queue(run.last, run.job.step, run.cell, pipeline.document),
+    }
+    found = {name: text for name, text in differences.items() if text}
+    if refused := [
+        f"{text} (--accept {name})" for name, text in found.items() if name not in accepted
+    ]:
+        return Outcome(run, Failure("different pipeline", "; ".join(refused)))
+    return Outcome(run, None, tuple(found.values()))
+
+
+def _other_commit(build: BuildRecord, commit: str | None) -> str | None:
+    if commit is None or (len(build.commit) >= 7 and commit.startswith(build.commit.lower())):
+        return None
+    return f"it is of commit {build.commit[:12] or 'unknown'}, but the checkout is at {commit[:12]}"
 
 
 def _shared_keys(levels: Sequence[Level]) -> Iterator[Finding]:

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from pipegen.cli.builds import api_client
 from tests.support.fake_api import (
     BUILDS,
     TOKEN,
@@ -172,3 +173,18 @@ def test_a_token_that_is_none(api, fetch, monkeypatch, token):
     monkeypatch.setenv("BUILDKITE_API_TOKEN", token)
     assert "[bad-token]" in refused(fetch())
     assert api.requests == []
+
+
+def test_only_passed_pushes_to_the_branch_give_a_passed_commit(api):
+    others = [
+        {"state": "failed"},
+        {"blocked": True},
+        {"source": "schedule"},
+        {"pull_request": {"id": "1"}},
+        {"branch": "main-2"},
+    ]
+    for number, fields in enumerate([{}, {"pull_request": {}}, *others, {}], 10):
+        api.publish(
+            build(number=number, commit=str(number), branch="main", source="webhook") | fields
+        )
+    assert api_client(api.url).passed_commits("acme", "ci", "main", before=17) == ["11", "10"]
