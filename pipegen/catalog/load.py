@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pipegen import limits
 from pipegen.catalog.expressions import syntax_errors
-from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition, JobFile
 from pipegen.catalog.model import Model
 from pipegen.catalog.platforms import Platform
@@ -18,6 +18,9 @@ from pipegen.catalog.settings import Settings
 from pipegen.catalog.validation import validate_leniently
 from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.yaml.location import Location
+
+if TYPE_CHECKING:
+    from pipegen.catalog.timings import Timing
 
 M = TypeVar("M", bound=Model)
 N = TypeVar("N", bound=Model)
@@ -57,6 +60,7 @@ class Catalog:
     """Wrong values that were dropped. Later checks do not report them again as missing."""
     unreadable: frozenset[str]
     """Files that could not be read: platforms by name, and job files by path."""
+    timings: Mapping[str, Timing]
 
     @property
     def levels(self) -> list[str]:
@@ -110,7 +114,19 @@ class _Loader:
             frozenset(key for holder in holders for key in holder.model.external_keys),
             tuple(self._gaps),
             frozenset(name for name, read in (*platforms.items(), *by_path.items()) if not read),
+            self._timings(),
         )
+
+    def _timings(self) -> Mapping[str, Timing]:
+        if TIMINGS_FILE not in self._files.contents:
+            return {}
+        from pipegen.catalog.timings import read_timings
+
+        try:
+            return read_timings(self._files.source(TIMINGS_FILE))
+        except PipegenError as error:
+            self._findings += error.findings
+            return {}
 
     def _sort_files(self) -> tuple[dict[str, str], list[str]]:
         top_level: dict[str, str] = {}

@@ -166,6 +166,10 @@ class _Platform:
     def _arranged(
         self, jobs: Sequence[Job], level: str | None, setup: list[PlanStep]
     ) -> list[PlanStep]:
+        if self._catalog.timings or any(job.spec.shard for job in jobs):
+            from pipegen.plan.shards import with_timing  # other projects do not pay for it
+
+            jobs = [with_timing(job, self._catalog.timings, self._findings) for job in jobs]
         for job in jobs:
             self._check_setup(job)
         entries = gather(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pipegen.buildkite.graph import BARRIERS, Graph, Node
 from pipegen.buildkite.steps import Edge, Kind
@@ -13,6 +13,9 @@ from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields, JobFields
 from pipegen.catalog.paths import PathPattern
 from pipegen.plan.layers import Layers
+
+if TYPE_CHECKING:
+    from pipegen.catalog.timings import Timing
 
 Edges = tuple[Edge, ...] | None
 """With None, the step waits for the barriers before it. With any tuple, even (), it does not."""
@@ -51,6 +54,7 @@ class Job(_Step):
     layers: Layers
     scope: Scope
     depends_on: Edges = None
+    timing: Timing | None = None
 
     @property
     def is_setup(self) -> bool:

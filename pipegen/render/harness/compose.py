@@ -5,6 +5,7 @@ The result is part of users' render hashes: change it only to correct a wrong re
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -13,10 +14,12 @@ from pathlib import Path
 
 from pipegen.buildkite.interpolation import escape
 from pipegen.plan.document import for_upload
+from pipegen.plan.shards import shares_of
 from pipegen.render.harness.paths import shell_globs, shell_word
 from pipegen.render.harness.request import Request
 
 _UNRENDERED_COMMENTS = ("##", "# shellcheck")
+_CHECKOUT = '"$pipegen_checkout/"'
 
 
 class _Verbatim(str):
@@ -36,11 +39,19 @@ class _Script:
         self._request = request
         self._spec = spec = request.job.spec
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
+        self._shares = shares_of(request.job)
+        # `before` always runs under `set -e`. The commands get back the option that they had.
+        self._restores_errexit = request.may_lack_errexit and not request.needs_errexit
 
     def lines(self) -> Iterator[str]:
-        if self._request.is_supervised or self._request.reads_files:
+        request, spec = self._request, self._spec
+        has_subshell = request.is_supervised or request.reads_files or bool(self._shares)
+        if self._restores_errexit and (has_subshell or spec.before):
+            yield "pipegen_options=$-"
+        if has_subshell:
             yield from self._user_scripts()
             yield from self._functions()
+            yield from self._shard_plugin()
             yield from self._preparation()
             yield from self._run()
             yield from self._remove_scratch_files()
@@ -48,16 +59,17 @@ class _Script:
             yield f'exit "{self._unless_cancelled("$pipegen_status")}"'
             return
         # Nothing runs after the commands, so they need no subshell.
-        wrapper = self._spec.wrapper
-        if self._request.sets_errexit and wrapper and not wrapper.errexit:
+        if spec.before and request.may_lack_errexit:
             yield "set -e"
-        if self._spec.working_dir:
+        if spec.working_dir:
             yield f"{self._cd()} || exit"
-        yield from self._before_commands()
+        yield from self._before_commands(has_set_errexit=bool(spec.before))
         yield from self._commands
 
-    def _before_commands(self) -> Iterator[str]:
+    def _before_commands(self, has_set_errexit: bool) -> Iterator[str]:
         yield from _verbatim(self._spec.before)
+        if has_set_errexit and self._restores_errexit:
+            yield "case $pipegen_options in *e*) ;; *) set +e ;; esac"
         if (devices := self._request.devices) is None:
             return
         message = f'expected {devices} devices, but the probe printed "%s" (status %s)'
@@ -73,9 +85,11 @@ class _Script:
         job = ["set -e"]
         if spec.after:
             job.append("trap pipegen_save EXIT; trap 'exit 143' TERM")
-        job += self._before_commands()
+        job += self._before_commands(has_set_errexit=True)
         if spec.after and spec.before:
             job.append("pipegen_save")
+        if self._shares:
+            job.append("pipegen_split")
         job += ['pipegen_keep_going; exit "$pipegen_failed"'] if spec.keep_going else self._commands
         yield "set +ef"
         yield _piece("read")
@@ -98,16 +112,28 @@ class _Script:
             "fail": self._request.reads_files,
             "each": self._request.reads_files,
             "copy": self._request.copied_globs,
+            "expected": self._request.expect.junit or self._request.expect.artifacts,
             "tests": self._request.expect.junit,
-            "artifacts": self._request.needed_globs,
+            "shard_tests": self._request.expect.junit and self._shares,
         }
         return (_piece(name) for name, is_wanted in wanted.items() if is_wanted)
 
+    def _shard_plugin(self) -> Iterator[str]:
+        if not self._shares:
+            return
+        yield f"pipegen_shards={len(self._shares)}"
+        yield _piece("shard")
+        files = ",\n".join(json.dumps(share.files) for share in self._shares)
+        yield from _here_document('cat >"$pipegen_plugin/files.json"', [f"[{files}]"])
+        source = (Path(__file__).parent / "pytest_shard.py").read_text("utf-8").splitlines()
+        code = [line for line in source if line and not line.lstrip().startswith("#")]
+        yield from _here_document('cat >"$pipegen_plugin/pipegen_shard.py"', code)
+
     def _preparation(self) -> Iterator[str]:
-        spec = self._spec
+        spec, expect = self._spec, self._request.expect
         if spec.after:
             yield f"pipegen_names='{' '.join(self._names_for_after())}'"
-        if self._request.copied_globs or (spec.working_dir and self._request.needed_globs):
+        if self._request.copied_globs or (spec.working_dir and expect.artifacts):
             if self._request.has_wrapper:
                 yield "pipegen_checkout=${BUILDKITE_BUILD_CHECKOUT_PATH-}"
                 yield '[ -d "$pipegen_checkout" ] || pipegen_checkout=$PWD'
@@ -115,7 +141,9 @@ class _Script:
                 yield "pipegen_checkout=$PWD"
         if spec.working_dir:
             yield f"{self._cd()} || pipegen_job='exit 1'"
-        yield from _for_each("pipegen_is_new", self._request.expect.junit or ())
+        yield from _for_each("pipegen_note_old", [*(expect.junit or ()), *(expect.artifacts or ())])
+        if spec.working_dir:
+            yield from _for_each("pipegen_note_old", expect.artifacts or (), _CHECKOUT)
 
     def _run(self) -> Iterator[str]:
         spec = self._spec
@@ -157,26 +185,36 @@ class _Script:
         expect = self._request.expect
         if not expect.junit:
             return
-        count = expect.tests or expect.min_tests or 1
-        test, wanted = ("-eq", "exactly") if expect.tests else ("-ge", "at least")
-        yield from _for_each("pipegen_count_tests", expect.junit)
+        check = "pipegen_check_share" if self._shares else "pipegen_check_report"
+        for glob in expect.junit:
+            yield "pipegen_found=0"
+            yield from _for_each(check, [glob])
+            yield _require_match(glob)
         yield 'echo "pipegen: executed tests: $pipegen_tests, new JUnit files: $pipegen_reports"'
-        message = f"expected {wanted} {count} executed, found $pipegen_tests"
+        count = said = str(expect.tests or expect.min_tests or 1)
+        if self._shares:
+            yield f"pipegen_part_of {count} {0 if expect.tests else 1}"
+            count, said = '"$pipegen_part"', f"$pipegen_part of the job's {count}"
+        test, wanted = ("-eq", "exactly") if expect.tests else ("-ge", "at least")
+        message = f"expected {wanted} {said} executed, found $pipegen_tests"
         yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
 
     def _artifact_checks(self) -> Iterator[str]:
-        for glob in self._request.needed_globs:
+        for glob in self._request.expect.artifacts or ():
             yield "pipegen_found=0"
-            yield from _for_each("pipegen_check_artifact", [glob])
+            yield from _for_each("pipegen_check_file", [glob])
             if self._spec.working_dir:
-                yield from _for_each("pipegen_check_artifact", [glob], '"$pipegen_checkout/"')
-            message = shell_word(f"no artifact matches {glob}")
-            yield f'[ "$pipegen_found" = 1 ] || pipegen_fail {message}'
+                in_checkout = "; ".join(_for_each("pipegen_check_file", [glob], _CHECKOUT))
+                yield f'[ "$pipegen_found" = 1 ] || {{ {in_checkout}; }}'
+            # A shard that had no tests to run need not have written what the tests write.
+            yield '[ "$pipegen_is_idle" = 1 ] || ' * bool(self._shares) + _require_match(glob)
 
     def _remove_scratch_files(self) -> Iterator[str]:
         scratch = {"pipegen_state": self._spec.after, "pipegen_progress": self._spec.keep_going}
         if files := [f'"${name}"' for name, is_used in scratch.items() if is_used]:
             yield f"rm -f {' '.join(files)}"
+        if self._shares:
+            yield "pipegen_end_split"
 
     def _unless_cancelled(self, status: str) -> str:
         """A cancelled job fails, even if its commands answer the signal with success."""
@@ -211,6 +249,10 @@ def _here_document(command: str, lines: Sequence[str]) -> list[str]:
     while any(end in line for line in lines):
         end += "_"
     return [f"{command} <<'{end}'", *lines, end]
+
+
+def _require_match(glob: str) -> str:
+    return f'[ "$pipegen_found" = 1 ] || pipegen_fail {shell_word(f"no artifact matches {glob}")}'
 
 
 def _for_each(function: str, globs: Iterable[str], folder: str = "''") -> Iterator[str]:

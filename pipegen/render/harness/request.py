@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -15,6 +15,8 @@ from pipegen.data import KeyPath, listed, strings_with
 from pipegen.findings import Problem
 from pipegen.plan.model import Job
 from pipegen.render.harness.paths import shell_globs
+
+_ERREXIT = r"\s-(?:[a-zA-Z]*e|o\s+errexit)"
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,6 @@ class Request:
         return devices
 
     @property
-    def needed_globs(self) -> Sequence[str]:
-        """Each must match. With several JUnit globs, the count would not show one that did not."""
-        junit = self.expect.junit or ()
-        return [*(self.expect.artifacts or ()), *(junit if len(junit) > 1 else ())]
-
-    @property
     def has_wrapper(self) -> bool:
         """A wrapper may start the script anywhere, even in a container of its own."""
         runner = self.job.runner
@@ -57,8 +53,26 @@ class Request:
 
     @property
     def sets_errexit(self) -> bool:
-        """Whether the commands run under `set -e`, whatever the wrapper does."""
-        return bool(self.job.spec.before) or self.is_supervised or self.reads_files
+        """Whether a test that fails before the last command may fail the job in any shell."""
+        return self.needs_errexit or bool(self.expect.junit)
+
+    @property
+    def needs_errexit(self) -> bool:
+        """Whether the commands run under `set -e`, whatever their shell started with."""
+        spec = self.job.spec
+        asks_for_it = re.search(rf"\bset\b[^\n;&|]*{_ERREXIT}", "\n".join(spec.before or ()))
+        return bool(spec.keep_going or asks_for_it)
+
+    @property
+    def may_lack_errexit(self) -> bool:
+        """Whether the job has chosen a wrapper or a shell that need not use `set -e`."""
+        spec = self.job.spec
+        if self.has_wrapper:
+            return spec.wrapper is not None and not spec.wrapper.errexit
+        shell = (spec.env or {}).get("BUILDKITE_SHELL")
+        if self.job.runner == "docker":
+            shell = " ".join(map(str, listed(spec.docker and spec.docker.options.get("shell"))))
+        return bool(shell and not re.search(_ERREXIT, shell))
 
     @property
     def artifact_globs(self) -> list[str]:

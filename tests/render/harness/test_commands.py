@@ -26,7 +26,7 @@ FEATURES = [
     {"after": ["true"]},
     {"keep_going": True},
     {"cleanup_minutes": 1, "timeout_in_minutes": 5},
-    {"expect": {"artifacts": "/etc/passwd"}},
+    {"expect": {"artifacts": "log"}, "before": ["echo x >log"]},
 ]
 
 
@@ -62,7 +62,11 @@ def test_a_feature_brings_no_other_feature_s_shell(one_agent):
     assert not [word for word in ("trap", "sleep", "mktemp", "awk", "mkdir") if word in script]
 
 
-def test_the_script_that_users_have_locked_does_not_move(one_agent):
+@pytest.mark.parametrize(
+    ("files", "digest"),
+    [({}, "df9a9c2f5d3b5f71"), ({"junit": "*.xml", "artifacts": "*.log"}, "1eed857ee2f16998")],
+)
+def test_the_script_that_users_have_locked_does_not_move(one_agent, files, digest):
     step = one_agent.step(
         commands=["test"],
         before=["prepare"],
@@ -72,13 +76,11 @@ def test_the_script_that_users_have_locked_does_not_move(one_agent):
         timeout_in_minutes=20,
         cleanup_minutes=5,
         device_probe="count",
-        expect={"devices": True, "junit": "*.xml", "artifacts": "*.log"},
+        expect={"devices": True, **files},
         artifact_paths=["*.log"],
     )
     assert "$$" not in "\n".join(uploaded(step["commands"])), "Kubernetes may read it as $"
-    assert (
-        hashlib.sha256(json.dumps(step["commands"]).encode()).hexdigest()[:16] == "dcc12d5d430a6e75"
-    )
+    assert hashlib.sha256(json.dumps(step["commands"]).encode()).hexdigest()[:16] == digest
 
 
 def test_interpolate_covers_the_commands_alone(agent):
@@ -111,6 +113,39 @@ def test_matrix_tokens_reach_every_field(agent):
 def test_a_failing_before_stops_the_job(any_runner, feature):
     done = any_runner.run(before=["(exit 7)", "echo no"], commands=["echo no"], **feature)
     assert (done.returncode, done.lines) == (7, [])
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        {"before": ["true"]},
+        {"working_dir": "../image", "artifact_paths": ["*.log"]},
+        {"after": ["true"], "before": ["true"]},
+        {"cleanup_minutes": 1, "timeout_in_minutes": 5},
+        {"expect": {"artifacts": "log"}},
+    ],
+    ids=lambda feature: next(iter(feature)),
+)
+@pytest.mark.parametrize(("flags", "status", "lines"), [("-c", 0, ["on"]), ("-ec", 1, [])])
+def test_the_wrapper_decides_about_errexit(agent, feature, flags, status, lines):
+    agent.runner = "script"
+    wrapper = {"command": f'{agent.shell} {flags} "$TEST_COMMANDS"', "errexit": False}
+    done = agent.run(wrapper=wrapper, commands=["false", "echo on | tee log"], **feature)
+    assert (done.returncode, done.lines) == (status, lines)
+
+
+def test_a_container_s_own_shell_decides_about_errexit(one_agent):
+    one_agent.runner = "docker"
+    docker = {"options": {"shell": ["bash", "-c"]}}
+    done = one_agent.run(docker=docker, after=["true"], commands=["false", "echo on"])
+    assert (done.returncode, done.lines) == (0, ["on"])
+
+
+@pytest.mark.parametrize("line", ["set -eu", "set -x -o errexit"])
+def test_before_may_ask_for_errexit(one_agent, line):
+    one_agent.runner = "script"
+    done = one_agent.run(before=[line], commands=["false", "echo no"])
+    assert (done.returncode, done.lines) == (1, [])
 
 
 @pytest.mark.parametrize(

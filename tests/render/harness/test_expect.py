@@ -54,16 +54,15 @@ def test_the_probe_must_print_the_device_count(agent, probe, wanted, passes):
     [
         (report(PASSED * 16), 16),
         (report(PASSED, '<testcase\n name="b">\n<skipped/>\n</testcase>'), 1),
-        (report("<testcase><failure/></testcase><testcase><error/><error/></testcase>"), 1),
+        (report("<testcase><flakyFailure/></testcase>"), 1),
+        ('<testsuite name="a/b" failures="0" errors="00"><testcase/></testsuite >', 1),
         (report(PASSED, '<testcase name="b" status="notrun"/>'), 1),
         (
             report(f"<testcase><system-out><![CDATA[{PASSED}<skipped/>]]></system-out></testcase>"),
             1,
         ),
         (report(f"<!-- {PASSED} -->", PASSED) + "\n<!-- end -->\n", 1),
-        (report(PASSED, PASSED)[:-30], 0),
         ('<testsuite tests="5"/>', 0),
-        ("", 0),
     ],
 )
 def test_only_executed_tests_count(one_agent, text, executed):
@@ -71,6 +70,48 @@ def test_only_executed_tests_count(one_agent, text, executed):
     done = one_agent.run(commands=["cp source 'a=b c.xml'"], expect={"junit": ["*.xml", "a*"]})
     assert done.lines == [f"pipegen: executed tests: {executed}, new JUnit files: 1"]
     assert done.returncode == (0 if executed else 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (report(PASSED, "<testcase><failure message='x'>y</failure></testcase>"), "a failure"),
+        (report(PASSED, "<testcase>\n<error\n/></testcase>"), "an error"),
+        (f"<testsuite\nerrors='1'>{PASSED}</testsuite>", "an error"),
+        (f'<testsuites failures="10"><testsuite>{PASSED}</testsuite></testsuites>', "a failure"),
+        (report(PASSED, PASSED)[:-30], "cut off"),
+        (report(PASSED).removesuffix("</testsuites>"), "cut off"),
+        (report(PASSED)[:-1], "cut off"),
+        (report(PASSED, "<![CDATA[</testsuite></testsuites>")[:-25], "cut off"),
+        ("<coverage/>", "is not JUnit"),
+        ("", "is empty"),
+    ],
+)
+def test_one_bad_report_fails_a_job_whose_commands_pass(one_agent, text, complaint):
+    (one_agent.checkout / "source").write_text(text)
+    commands = ["cp source bad.xml", f"echo '{report(PASSED)}' >good.xml"]
+    done = one_agent.run(commands=commands, expect={"junit": "*.xml"})
+    assert done.returncode == 1
+    [line] = done.errors.splitlines()
+    assert "bad.xml" in line
+    assert complaint in line
+
+
+@pytest.mark.parametrize("field", ["junit", "artifacts"])
+@pytest.mark.parametrize("globs", [["new.xml", "old.xml"], ["*.xml"]])
+def test_every_expected_file_must_be_new(agent, field, globs):
+    (agent.checkout / "old.xml").write_text(report(PASSED))
+    done = agent.run(commands=["cp old.xml new.xml"], expect={field: globs})
+    assert done.returncode == 1
+    assert done.errors == "pipegen: old.xml was there before the job, and has not changed\n"
+
+
+@pytest.mark.parametrize("place", ["image", "checkout"])
+def test_neither_a_copy_nor_the_checkout_makes_an_old_artifact_new(one_agent, place):
+    (one_agent.root / place / "a.log").write_text("old")
+    job = {"working_dir": "../image", "artifact_paths": ["*.log"], "expect": {"artifacts": "*.log"}}
+    assert one_agent.run(commands=["true"], **job).returncode == 1
+    assert one_agent.run(commands=["rm -f a.log; echo x >b.log"], **job).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,28 @@
-# Whether a file is new or changed since it was last seen, so that no report counts twice.
-## By identity, not against the clock: a report in the image may carry any date.
-pipegen_is_new() {
-  set -- "<$(stat -Lc '%d %i %y' -- "$1")>"
-  case $pipegen_seen in *"$1"*) return 1 ;; esac
-  pipegen_seen=$pipegen_seen$1
-}
-# Adds up the test cases of a JUnit file that were neither skipped nor stopped by an error.
-pipegen_count_tests() {
-  pipegen_is_new "$1" || return 0
-  ## A record is a tag. A file that is cut off, or is not JUnit, proves nothing.
-  set -- "$(awk 'BEGIN { RS = "<" }
+# Adds up the executed tests of a JUnit file. Fails the job if it is cut off or shows a failure.
+pipegen_check_report() {
+  pipegen_check_file "$1" || return
+  ## Two globs may match the same file.
+  # shellcheck disable=SC2154
+  case $pipegen_seen in *"$pipegen_file"*) return 1 ;; esac
+  pipegen_seen=$pipegen_seen$pipegen_file pipegen_reports=$((pipegen_reports + 1))
+  ## Each record is one tag and the text behind it.
+  set -- "$1" "$(awk 'BEGIN { RS = "<" }
     /^!\[CDATA\[/ && !closer { closer = "]]>" }
     /^!--/ && !closer { closer = "-->" }
     closer { if (index($0, closer)) closer = ""; next }
+    { last_is_suite = /^\/?testsuites?[ \t\r\n\/>]/ }
+    /^testsuites?[ \t\r\n\/>]/ && !/^[^>]*\/>/ { depth++ }
+    /^\/testsuites?[ \t\r\n]*>/ { depth-- }
+    /^testsuite[^>]*[ \t\r\n](failures|errors)=.0*[1-9]/ { failed = 1 }
+    /^(failure|error)[ \t\r\n\/>]/ { failed = 1 }
     /^testcase[ \t\r\n\/>]/ { counted = !/status="(notrun|disabled)"/; tests += counted }
-    /^(skipped|error)[ \t\r\n\/>]/ { tests -= counted; counted = 0 }
+    /^skipped[ \t\r\n\/>]/ { tests -= counted; counted = 0 }
     /^\/testcase/ { counted = 0 }
-    { whole = /^\/?testsuites?[ \t\r\n\/>]/ && /^\/|\/>/ }
-    END { print whole * tests }' <"$1")"
-  pipegen_reports=$((pipegen_reports + 1)) pipegen_tests=$((pipegen_tests + ${1:-0}))
+    END { if (failed) print "failed"; else if (last_is_suite && !depth) print tests + 0 }' <"$1")"
+  case $2 in
+  failed) pipegen_fail "the report $1 shows a failure or an error" ;;
+  '') pipegen_fail "the report $1 is cut off, or is not JUnit" ;;
+  *) pipegen_tests=$((pipegen_tests + $2)) ;;
+  esac
 }
-pipegen_seen='<>' pipegen_reports=0 pipegen_tests=0
+pipegen_seen='' pipegen_reports=0 pipegen_tests=0
