@@ -1,0 +1,1 @@
+"""Turning finished builds and JUnit reports into timings."""

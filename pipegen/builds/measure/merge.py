@@ -1,0 +1,121 @@
+"""Merging new samples into a job's timing, so that noise changes nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+
+from pipegen.builds.measure.junit import dotted_name
+from pipegen.builds.measure.samples import Sample
+from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
+from pipegen.project import Project
+
+# A time has changed if it is off by more than this share, and by more than the seconds below.
+_NOISE = 0.2
+_JOB_NOISE_SECONDS = 30
+_FILE_NOISE_SECONDS = 5
+# The names go into the job's script, which Linux limits to 128 KiB.
+_MOST_FILES = 500
+
+
+def merge(
+    old: Timing | None, samples: Sequence[Sample], has_own_copies: bool, tracked: Iterable[str] = ()
+) -> Timing | None:
+    """`tracked` are the repository's files. None if there is still nothing to record."""
+    before = old or Timing(0, {})
+    samples = _with_small_files_joined(samples, before)
+    files = {} if has_own_copies else _files(before, samples, tracked)
+    overhead = _overhead(before, samples, sum(files.values()), has_own_copies)
+    seconds = overhead + sum(files.values())
+    if old and not _has_changed(old.seconds, seconds, _JOB_NOISE_SECONDS):
+        noise = max(_FILE_NOISE_SECONDS, old.seconds / 100)
+        files = {name: _steady(old.files.get(name), new, noise) for name, new in files.items()}
+        if files == old.files and not _has_changed(
+            old.overhead, overhead, max(noise, _JOB_NOISE_SECONDS)
+        ):
+            return old
+    rounded = {name: round(new) for name, new in files.items() if round(new)}
+    total = round(overhead) + sum(rounded.values())
+    return Timing(total, rounded) if total or any(s.passed and s.files for s in samples) else old
+
+
+def without_removed_jobs(timings: Mapping[str, Timing], project: Project) -> dict[str, Timing]:
+    """A job keeps its times on all of its platform's hardware, since it may move back."""
+    keys = {
+        timing_key(platform, job.level, job.name, hardware)
+        for platform, plans in project.expansion.plans.items()
+        for plan in plans.values()
+        for job in plan.jobs()
+        for hardware in (None, *project.catalog.hardware(platform))
+    }
+    return {key: timing for key, timing in timings.items() if key in keys}
+
+
+def _with_small_files_joined(samples: Sequence[Sample], old: Timing) -> list[Sample]:
+    """A quick file is not worth a line. One that has a line keeps it."""
+    longest: dict[str, float] = defaultdict(float)
+    for sample in samples:
+        for name, seconds in sample.files.items():
+            longest[name] = max(longest[name], seconds)
+    least = _FILE_NOISE_SECONDS if old.files else 1
+    new = [name for name in longest.keys() - old.files.keys() if name and longest[name] >= least]
+    new.sort(key=lambda name: (-longest[name], name))
+    listed = {*old.files, *new[: max(0, _MOST_FILES - len(old.files))]}
+    joined = []
+    for sample in samples:
+        files: dict[str, float] = defaultdict(float)
+        for name, seconds in sample.files.items():
+            files[name if name in listed else SMALL_FILES] += seconds
+        joined.append(replace(sample, files=files))
+    return joined
+
+
+def _files(old: Timing, samples: Sequence[Sample], tracked: Iterable[str]) -> dict[str, float]:
+    # A build that passed shows all of the job's files. Other samples may show only some.
+    is_complete = any(s.passed and s.files and s.shard_seconds for s in samples)
+    seen = {name for sample in samples if sample.passed or not is_complete for name in sample.files}
+    exists = _existence_test(tracked, seen)
+    files: dict[str, float] = {
+        name: seconds for name, seconds in old.files.items() if not is_complete and exists(name)
+    }
+    for name in seen:
+        times = [(sample.files[name], sample.passed) for sample in samples if name in sample.files]
+        files[name] = _best_guess(old.files.get(name, 0), times)
+    return {name: new for name, new in files.items() if name in old.files or new >= 1}
+
+
+def _overhead(old: Timing, samples: Sequence[Sample], tests: float, has_own_copies: bool) -> float:
+    times = []
+    for sample in samples:
+        shards = sample.shard_seconds
+        if shards and (has_own_copies or not tests):
+            times.append((max(shards), sample.passed))
+        elif shards and sample.passed:
+            outside = sum(shards) - (sum(sample.files.values()) or tests)
+            times.append((max(0, outside) / len(shards), True))
+    # Without files, the old time was that of the whole job.
+    return _best_guess(old.overhead if old.files else max(0, old.seconds - tests), times)
+
+
+def _best_guess(old: float, times: Sequence[tuple[float, bool]]) -> float:
+    """The middle of the runs that passed. Without any, a time can only grow."""
+    passed = [seconds for seconds, has_passed in times if has_passed]
+    return median(passed) if passed else max([old, *(seconds for seconds, _ in times)])
+
+
+def _existence_test(tracked: Iterable[str], seen: set[str]) -> Callable[[str], bool]:
+    """Reports name a file from pytest's root folder, which may be any folder of the repository."""
+    names = [dotted_name(path).split(".") for path in tracked]
+    tails = {".".join(parts[start:]) for parts in names for start in range(len(parts))}
+    # If none of the measured files is here, the job's tests are somewhere else.
+    return lambda name: name == SMALL_FILES or name in tails or tails.isdisjoint(seen)
+
+
+def _steady(old: int | None, new: float, noise: float) -> float:
+    return new if old is None or _has_changed(old, new, noise) else old
+
+
+def _has_changed(old: float, new: float, noise: float) -> bool:
+    return abs(new - old) > max(_NOISE * old, noise)
