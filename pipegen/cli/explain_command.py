@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from pipegen.cli.output import UsageError, json_text, write_result
@@ -19,15 +20,16 @@ from pipegen.project import Project
 from pipegen.secrets import Secrets
 from pipegen.selection.explain.hiding import secrets_of
 from pipegen.selection.explain.origins import Origin, origins
-from pipegen.selection.explain.placements import Outcome, job_name, outcomes
+from pipegen.selection.explain.placements import Outcome, outcomes
 from pipegen.selection.explain.replay import replay_script
+from pipegen.selection.explain.target import find_target
 from pipegen.table import text_table
 
 _WIDEST_VALUE = 60
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB", help="a job, a setup step, or a step's key")
+    parser.add_argument("job", metavar="JOB", help="a job, a family, a setup step, or a step's key")
     parser.add_argument("--platform", metavar="PLATFORM", help="default: all")
     parser.add_argument(
         "--format", choices=("text", "json", "script"), default="text", help="default: text"
@@ -37,8 +39,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = open_project(args)
-    name = job_name(project, args.job)
-    found = outcomes(project, name, overview_of(project, args))
+    target = find_target(project, args.job)
+    name, found = target.name, list(outcomes(project, target, overview_of(project, args)))
+    if not found:
+        pipelines = ", ".join(map("/".join, target.pipelines))
+        raise UsageError(f"{args.job} is a key in {pipelines}, which the options leave out")
     secrets = secrets_of(project)
     records = [_record(project, outcome, secrets) for outcome in found]
     if args.format == "json":
@@ -52,6 +57,7 @@ def _record(project: Project, outcome: Outcome, secrets: Secrets) -> dict[str, A
     plan, job = outcome.plan, outcome.job
     values = origins(project.catalog, plan, job) if plan and job else ()
     return {
+        "job": outcome.name,
         "platform": outcome.platform,
         "level": outcome.level,
         "runs": outcome.runs,
@@ -70,27 +76,32 @@ def _value(origin: Origin, secrets: Secrets) -> dict[str, Any]:
         "layer": origin.layer,
         "file": location and location.source.name,
         "line": location and location.position(on_key=True)[0],
+        "inherits": [_value(lower, secrets) for lower in origin.inherits],
     }
 
 
 def _text(records: list[dict[str, Any]]) -> str:
-    rows = [[r["platform"], r["level"], "yes" if r["runs"] else "no", r["reason"]] for r in records]
-    sections = [text_table([["PLATFORM", "LEVEL", "RUNS", "REASON"], *rows])]
+    is_family = len({record["job"] for record in records}) > 1
+    columns = ["platform", "level", *(["job"] if is_family else []), "runs", "reason"]
+    shown = [record | {"runs": "yes" if record["runs"] else "no"} for record in records]
+    rows = [[record[column] for column in columns] for record in shown]
+    sections = [text_table([list(map(str.upper, columns)), *rows])]
     for record in (record for record in records if record["values"]):
-        rows = [
-            [
-                v["field"],
-                _brief(v["value"]),
-                v["layer"],
-                f"{v['file']}:{v['line']}" if v["file"] else "",
-            ]
-            for v in record["values"]
-        ]
-        title = printable(f"== {record['platform']}/{record['level']}")
-        sections.append(f"{title}\n{text_table([['FIELD', 'VALUE', 'FROM', 'AT'], *rows])}")
+        title = f"== {record['platform']}/{record['level']}"
+        title += f": {record['job']}" if is_family else ""
+        rows = [row for value in record["values"] for row in _value_rows(value)]
+        table = text_table([["FIELD", "VALUE", "FROM", "AT"], *rows])
+        sections.append(f"{printable(title)}\n{table}")
         if record["script"]:
             sections.append("\n".join(map(printable, record["script"].split("\n"))))
     return "\n".join(sections)
+
+
+def _value_rows(value: dict[str, Any]) -> Iterator[list[str]]:
+    for each in (value, *value["inherits"]):
+        place = f"{each['file']}:{each['line']}" if each["file"] else ""
+        field = each["field"] if each is value else "  inherits"
+        yield [field, _brief(each["value"]), each["layer"], place]
 
 
 def _brief(value: Any) -> str:
@@ -105,6 +116,8 @@ def _only_script(name: str, records: list[dict[str, Any]]) -> str:
     if not scripted:
         raise refusal("no-commands", f'"{name}" has no script in these pipelines')
     if len({record["script"] for record in scripted}) > 1:
+        if len(jobs := dict.fromkeys(record["job"] for record in scripted)) > 1:
+            raise UsageError(f'"{name}" has variants; name one of {", ".join(jobs)}')
         pipelines = ", ".join(f"{record['platform']}/{record['level']}" for record in scripted)
         raise UsageError(f"the script differs between {pipelines}; give --platform and --level")
     return str(scripted[0]["script"])

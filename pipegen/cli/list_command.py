@@ -1,4 +1,4 @@
-"""Show what runs where. With options that select, also whether each job runs and why.
+"""Show what runs where. If some jobs may not run, also whether each one does and why.
 
 pipegen list
 pipegen list amd --level merge
@@ -15,6 +15,8 @@ from pipegen.cli.selection import add_selection_options, is_narrowed, overview_o
 from pipegen.cli.workspace import open_project
 from pipegen.data import without
 from pipegen.plan.model import Job
+from pipegen.secrets import Secrets
+from pipegen.selection.explain.conditions import with_conditions
 from pipegen.table import text_table
 
 
@@ -25,15 +27,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    found = overview_of(open_project(args), args)
-    with_reasons = is_narrowed(args) or found.request.levels is None
-    rows = [
-        _row(each.job)
-        | ({"runs": each.runs, "reason": each.reason, "code": each.code} if with_reasons else {})
-        for decisions in found.decisions.values()
-        for each in decisions
-        if not each.job.is_setup
+    project = open_project(args)
+    found = overview_of(project, args)
+    results = [
+        result
+        for (platform, level), decisions in found.decisions.items()
+        for result in with_conditions(project.expansion.plans[platform][level], decisions)
+        if not result.job.is_setup
     ]
+    rows = [_row(result.job) for result in results]
+    if is_narrowed(args) or found.request.levels is None or not all(r.runs for r in results):
+        for row, (_, runs, code, reason) in zip(rows, results, strict=True):
+            row.update(runs=runs, reason=reason, code=code)
+    rows = Secrets([rows]).hide(rows)
     if args.format == "json":
         write_result(json_text(rows))
     elif rows:

@@ -64,7 +64,7 @@ def test_follows_the_selection_options(lora):
 
 def test_traces_each_value_to_its_line(lora):
     values = {
-        each.pop("field"): tuple(each.values()) for each in explained(lora, "lora")[0]["values"]
+        each.pop("field"): tuple(each.values())[:4] for each in explained(lora, "lora")[0]["values"]
     }
     jobs = "platforms/jobs/jobs.yml"
     assert values["timeout_in_minutes"] == (20, "file defaults", jobs, 1)
@@ -92,7 +92,7 @@ def test_refuses_a_typo_and_an_ambiguous_script(lora):
 def test_a_condition_that_buildkite_evaluates_is_pointed_out(project):
     project.jobs("""
         groups: {Slow: {if: build.tag == null}}
-        jobs: {a: {group: Slow, skip: broken, commands: [a]}, b: {skip: false, commands: [a]}}
+        jobs: {a: {group: Slow, skip: $BROKEN, commands: [a]}, b: {skip: false, commands: [a]}}
     """)
     assert "Buildkite then applies `if` and `skip`" in project.run("explain", "a").ok().stdout
     assert "Buildkite" not in project.run("explain", "b").ok().stdout
@@ -102,3 +102,58 @@ def test_a_condition_that_buildkite_evaluates_is_pointed_out(project):
 def test_a_step_without_hardware_is_not_given_any(shop, name):
     shop.jobs("jobs: {a: {commands: [a]}, pause: {wait: null}}")
     assert "hardware" not in shop.run("explain", name, "--platform", "amd").ok().stdout
+
+
+def test_a_skipped_job_does_not_run(project):
+    project.jobs("""
+        groups: {Parked: {skip: true}}
+        defaults: {commands: [a]}
+        jobs: {a: {skip: flaky}, b: {group: Parked}, c: {}}
+    """)
+    rows = project.run("list", "amd", "--level=ready", "--format=json").json
+    assert [(row["runs"], row["code"]) for row in rows] == [
+        (False, "skipped"),
+        (False, "skipped"),
+        (True, "in-level"),
+    ]
+    assert {(each["runs"], each["reason"]) for each in explained(project, "a")} == {
+        (False, "skipped: flaky")
+    }
+
+
+def test_a_step_key_names_its_pipeline(lora):
+    assert "test merge" in lora.run("explain", "amd-merge-other", "--format=script").ok().stdout
+    assert [each["level"] for each in explained(lora, "amd-merge-other")] == ["merge"]
+    assert "key in amd/merge" in lora.run("explain", "amd-merge-other", "--level=ready").stderr
+
+
+def test_a_family_with_bases_and_shared_hardware(project):
+    project.append("platforms/pipegen.yml", "hardware: {cpu: {queue: cpu}, big: {extends: cpu}}\n")
+    project.jobs("""
+        bases:
+          e2e: {hardware: big, before: [./token.sh], platforms: [amd]}
+        jobs:
+          accuracy:
+            extends: e2e
+            before: ["${{ inherited }}", ./warm.sh]
+            commands: ["pytest ${{ variant }}"]
+            quarantine: {reason: flaky, until: 2027-01-31}
+            variants:
+              qwen:
+              wan: {timeout_in_minutes: 5, levels: [merge]}
+          other: {commands: [make]}
+    """)
+    jobs = "platforms/jobs/jobs.yml"
+    qwen, wan, _, wan_at_merge, on_cuda, *_ = explained(project, "accuracy")
+    assert (qwen["job"], qwen["runs"]) == ("accuracy-qwen", True)
+    assert wan["reason"] == f"its levels are merge ({jobs}:11)"
+    assert on_cuda["reason"] == f"its platforms are amd ({jobs}:2)"
+    values = {each["field"]: each for each in wan_at_merge["values"]}
+    assert values["timeout_in_minutes"]["layer"] == "job, variant wan"
+    assert values["agents.queue"]["file"] == "platforms/pipegen.yml"
+    assert (values["soft_fail"]["layer"], values["soft_fail"]["line"]) == ("quarantine", 8)
+    assert values["before"]["value"] == ["./token.sh", "./warm.sh"]
+    [lower] = values["before"]["inherits"]
+    assert (lower["value"], lower["layer"], lower["line"]) == (["./token.sh"], "base e2e", 2)
+    assert "has variants" in project.run("explain", "accuracy", "--format=script").stderr
+    assert "pytest wan" in project.run("explain", "accuracy-wan", "--format=script").ok().stdout

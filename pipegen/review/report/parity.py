@@ -99,7 +99,7 @@ def matrix(
         for job in pipeline.jobs:
             if job.count:
                 rendered.setdefault(job.name, {})[place] = job
-    for name in project.catalog.jobs:
+    for name in project.expansion.placements:
         if jobs := rendered.get(name):
             step = next(jobs[place] for place in places if place in jobs).step
             cells = {place: _cell(project, name, jobs, place, reference) for place in places}

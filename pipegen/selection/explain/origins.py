@@ -23,6 +23,8 @@ class Origin(NamedTuple):
     layer: str
     location: Location | None = None
     """None for a value that pipegen derives."""
+    inherits: tuple[Origin, ...] = ()
+    """The lower values that `${{ inherited }}` takes in, as they are written."""
 
 
 def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
@@ -34,6 +36,9 @@ def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
         given = without(given, "hardware")  # only a command step uses the default hardware
     elif not job.layers.giving("gpus"):
         yield Origin("gpus", job.gpus, "the hardware's smallest count")
+    if job.spec.quarantine:
+        yield Origin("soft_fail", True, "quarantine", job.layers.locate("quarantine"))
+        given = without(given, "soft_fail")
     yield from _traced(without(given, "vars"), job.layers)
     yield from _variables(catalog, job)
     for group in plan.entries:
@@ -44,11 +49,15 @@ def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
 
 def _traced(values: dict[str, Any], layers: Layers, prefix: str = "") -> Iterator[Origin]:
     for path, value in _leaves(values, ()):
-        if layer := layers.giving(*path):
-            shown = (
-                [edge.edge.as_field() for edge in value or ()] if path == ("depends_on",) else value
-            )
-            yield Origin(prefix + dotted(path), shown, layer.title, layer.locate(*path))
+        field = prefix + dotted(path)
+        if path == ("depends_on",):
+            value = [edge.edge.as_field() for edge in value or ()]
+        written = [
+            Origin(field, layer.value_at(path), layer.title, layer.locate(*path))
+            for layer in layers.contributing(*path)
+        ]
+        if written:
+            yield written[0]._replace(value=value, inherits=tuple(written[1:]))
 
 
 def _leaves(values: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:

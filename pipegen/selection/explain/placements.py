@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from pipegen.catalog.jobs import JobFields
-from pipegen.catalog.model import Trait
-from pipegen.findings import refusal, suggest
-from pipegen.plan.model import Group, Job, Plan
+from pipegen.plan.model import Job, Plan
 from pipegen.plan.placement import Placement
 from pipegen.project import Project
-from pipegen.selection.levels import absence, judge_levels, level_condition
+from pipegen.selection.explain.conditions import with_conditions
+from pipegen.selection.explain.target import Target
+from pipegen.selection.levels import absence, judge_levels, level_rules
 from pipegen.selection.overview import Overview
-
-_CONDITIONS = sorted(JobFields.fields_with(Trait.CONDITION))
 
 
 @dataclass(frozen=True)
 class Outcome:
     """Whether a job runs in one pipeline, and why."""
 
+    name: str
     platform: str
     level: str
     runs: bool
@@ -31,55 +30,35 @@ class Outcome:
     plan: Plan | None = None
 
 
-def job_name(project: Project, wanted: str) -> str:
-    """The job or setup step that a user means by a name or a step key."""
-    plans = [plan for by_level in project.expansion.plans.values() for plan in by_level.values()]
-    jobs = [job for plan in plans for job in plan.jobs()]
-    names = list(dict.fromkeys([*project.catalog.jobs, *(job.name for job in jobs)]))
-    found = (
-        [name for name in names if name == wanted]
-        or [job.name for job in jobs if job.key == wanted]
-        or [name for name in names if name.lower() == wanted.lower()]
-    )
-    if not found:
-        raise refusal("unknown-job", f'no job is called "{wanted}"{suggest(wanted, names)}')
-    return found[0]
-
-
-def outcomes(project: Project, name: str, found: Overview) -> Iterator[Outcome]:
+def outcomes(project: Project, target: Target, found: Overview) -> Iterator[Outcome]:
     request = found.request
     for platform in found.platforms:
         verdicts = [] if request.levels else judge_levels(project, platform, request.build)
         unpicked = {verdict.level: verdict.reason for verdict in verdicts}
         for level in request.levels or project.catalog.levels:
-            plan = project.expansion.plans[platform].get(level)
-            # A level's job hides a setup step of the same name.
-            job = {job.name: job for job in plan.jobs()}.get(name) if plan else None
-            decisions = {each.job.name: each for each in found.decisions.get((platform, level), ())}
-            if job is None:
-                yield Outcome(platform, level, False, *_why_absent(project, name, platform, level))
-            elif (decision := decisions.get(name)) is None:
-                yield Outcome(
-                    platform, level, False, "level-not-picked", unpicked[level], job, plan
-                )
-            else:
-                reason = decision.reason
-                if request.levels and not (request.change or request.only) and decision.runs:
-                    when = level_condition(project.catalog, platform, level)
-                    reason += f"; auto picks {level} when {when}" if when else ""
-                if decision.runs and plan:
-                    reason += _left_to_buildkite(plan, job)
-                yield Outcome(
-                    platform, level, decision.runs, decision.code, reason, decision.job, plan
-                )
+            if not target.pipelines or (platform, level) in target.pipelines:
+                for name in target.jobs:
+                    yield _outcome(project, name, platform, level, found, unpicked.get(level, ""))
 
 
-def _left_to_buildkite(plan: Plan, job: Job) -> str:
-    """A step that is uploaded may still not run."""
-    groups = [e for e in plan.entries if isinstance(e, Group) and job in e.jobs]
-    given = [job.spec.given(), *(group.spec.given() for group in groups)]
-    names = [f"`{name}`" for name in _CONDITIONS if any(fields.get(name) for fields in given)]
-    return f"; Buildkite then applies {' and '.join(names)}" if names else ""
+def _outcome(
+    project: Project, name: str, platform: str, level: str, found: Overview, why_unpicked: str
+) -> Outcome:
+    outcome = partial(Outcome, name, platform, level)
+    plan = project.expansion.plans[platform].get(level)
+    # A level's job hides a setup step of the same name.
+    jobs = [job for job in plan.jobs() if job.name == name] if plan else []
+    if not plan or not jobs:
+        return outcome(False, *_why_absent(project, name, platform, level))
+    decisions = [d for d in found.decisions.get((platform, level), ()) if d.job.name == name]
+    if not decisions:
+        return outcome(False, "level-not-picked", why_unpicked, jobs[-1], plan)
+    decision, request = decisions[-1], found.request
+    is_plain = request.levels and not (request.change or request.only)
+    if is_plain and decision.runs and (when := level_rules(project.catalog, platform, level).when):
+        decision = replace(decision, reason=f"{decision.reason}; auto picks {level} when {when}")
+    [result] = with_conditions(plan, [decision])
+    return outcome(result.runs, result.code, result.reason, result.job, plan)
 
 
 def _why_absent(project: Project, name: str, platform: str, level: str) -> tuple[str, str]:
@@ -101,8 +80,8 @@ def _why_absent(project: Project, name: str, platform: str, level: str) -> tuple
 
 
 def _written(placement: Placement, field: str, platform: str = "") -> str:
-    """Where `field` is written: for this platform, or else for the job, or else for its file."""
-    parts = [part for part in (placement.own, placement.defaults) if part]
+    """Where `field` is written: for this platform, or else in the highest layer that has it."""
+    parts = placement.parts[::-1]
     candidates = [*filter(None, (part.on(platform) for part in parts)), *parts]
     part = next((part for part in candidates if getattr(part, field)), None)
     return f" ({part.layer.location.at(field)})" if part else ""
