@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -16,8 +17,9 @@ from pipegen.findings import Severity
 from pipegen.plan.model import Job
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.shell.parser import parse
-from pipegen.shell.programs import Options, Shell
+from pipegen.shell.calls import Trace
+from pipegen.shell.programs import Options
+from pipegen.shell.written import as_written
 from pipegen.source import Source
 from pipegen.tree import Tree
 from pipegen.yaml.location import Location
@@ -114,8 +116,9 @@ class Subject:
         return "\n".join((*self.before, self.build_env.expand(text) if self.interpolated else text))
 
     @cached_property
-    def shell(self) -> Shell:
-        return Shell(parse(self.script), self.options)
+    def shell(self) -> Trace:
+        """The commands as they are written. `scripts.traced` follows them further."""
+        return as_written(self.script)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +131,8 @@ class Upload:
     subjects: Sequence[Subject]
     tree: Tree | None
     """None where the repository's files are not known."""
+    other_keys: Callable[[], Collection[str]] = frozenset
+    """The step keys that other uploads may add to the build."""
 
     @property
     def jobs(self) -> Iterator[Subject]:
@@ -142,6 +147,8 @@ class ProjectScope:
     uploads: Mapping[Pipeline, Upload]
     tree: Tree | None
     schema: Schema
+    today: date | None = None
+    """The date of the run, for rules about deadlines."""
 
 
 class Line(NamedTuple):
@@ -156,7 +163,7 @@ class Report(Protocol):
     """A rule calls this for each mistake. A waiver on any of `steps` silences the finding.
 
     `containing` points at some text inside the value, and `on_key` at its key. `severity` takes
-    the place of the rule's own, unless the project has chosen one.
+    the place of the rule's own and of the project's choice, unless the rule is off.
     """
 
     def __call__(

@@ -3,111 +3,157 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
-from pipegen import limits
-from pipegen.shell.syntax import Block, Chain, Command, Pipe, Redirection, Script
+from pipegen.shell.scanner import Scanner, UnreadableError
+from pipegen.shell.syntax import (
+    Block,
+    Chain,
+    Command,
+    Parts,
+    Pipe,
+    Redirection,
+    Script,
+    Text,
+    alone,
+)
+
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]\s]*\])?(\+?)=")
 
 _WORD_END = r"(?=[\s;&|()<>]|\Z)"
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n|#[^\n]*)*")
-_FUNCTION = r"function\s+[\w:.-]+(?:\s*\(\s*\))?|[\w:.-]+[ \t]*\([ \t]*\)"
-_OPENER = re.compile(rf"\((?!\()|{_FUNCTION}|(?:\{{|if|for|select|while|until|case){_WORD_END}")
+_OPENER = re.compile(rf"\(|(?:\{{|if|for|select|while|until|case){_WORD_END}")
 _CLOSER = re.compile(rf"\Z|\)|;;&?|;&|(?:\}}|then|elif|else|fi|do|done|esac){_WORD_END}")
-_PREFIX = re.compile(r"(?:!|time(?: -p)?)(?=[ \t])")
+_FUNCTION = re.compile(r"function[ \t]+([^\s(){}]+)(?:\s*\(\s*\))?|([\w:./+-]+)[ \t]*\([ \t]*\)")
+_PREFIX = re.compile(r"(?:!|time(?: -p)?|coproc(?: \w+(?= [{(]))?)(?=[ \t])")
 _JOINER = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r";(?![;&])|&")
 _REDIRECTION = re.compile(r"\d{0,2}(<<<|<<-?|>>|>\||<>|[<>]&|[<>](?!\())|(&>>?)")
-_TEST = re.compile(r"\[\[\s.*?\s\]\]", re.DOTALL)
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]\s]*\])?\+?=")
-_BARE = re.compile(r"[^\s;&|()<>'\"\\$`]+")
-_IN_QUOTES = re.compile(r'[^"\\$`]+')
-_SINGLE_QUOTED = re.compile(r"'([^']*)'|\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
-_BACKQUOTED = re.compile(r"`(?:[^`\\]|\\.)*`", re.DOTALL)
-_BRACKETS = {"(": ")", "{": "}"}
+_TEST_START = re.compile(r"\[\[(?=[\s(])")
+_TEST_END = re.compile(rf"\]\]{_WORD_END}")
+_TEST_OPERATOR = re.compile(r"&&|\|\||[()]|[<>](?!\()")
+_IN = re.compile(rf"in{_WORD_END}")
+_ESAC = re.compile(rf"esac{_WORD_END}")
 
 
-class _UnreadableError(Exception):
-    pass
+class Parsed(NamedTuple):
+    script: Script[Command]
+    """Empty after an error."""
+    error_offset: int | None = None
+    """Where the text stops being valid bash, or is nested too deeply."""
+    has_rare_syntax: bool = False
+    """Such as `a=("x)" y)`, `for x do` or `coproc`."""
 
 
 @lru_cache(maxsize=4096)
-def parse(text: str) -> Script:
-    """Text that is not valid bash, or is nested too deeply, gives an empty script."""
+def parse(text: str) -> Parsed:
+    parser = _Parser(text)
     try:
-        return _Parser(text).until("")[0]
-    except (_UnreadableError, RecursionError):
-        return ()
+        return Parsed(parser.until("")[0], None, parser.has_rare_syntax)
+    except (UnreadableError, RecursionError):
+        return Parsed((), min(parser.at, len(text.rstrip())))
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self._text, self._at, self._depth = text, 0, 0
-        self._here_documents: list[tuple[str, Redirection]] = []
-
-    def until(self, *closers: str) -> tuple[Script, str]:
-        """The commands up to one of `closers`, and which one it was."""
+class _Parser(Scanner):
+    def until(self, *closers: str) -> tuple[Script[Command], str]:
         chains = []
+        self._descend()
         self._skip_lines()
         while (closer := self._take(_CLOSER)) is None:
             chains.append(self._chain())
             self._skip_lines()
         if closer not in closers:
-            raise _UnreadableError
+            self.at -= len(closer)
+            raise UnreadableError
+        self._depth -= 1
         return tuple(chains), closer
 
-    def _chain(self) -> Chain:
+    def _chain(self) -> Chain[Command]:
         pipes = [self._pipe("")]
         while joiner := self._take(_JOINER):
             self._skip_lines()
             pipes.append(self._pipe(joiner))
         return Chain(tuple(pipes), self._take(_SEPARATOR) == "&")
 
-    def _pipe(self, after: str) -> Pipe:
+    def _pipe(self, after: str) -> Pipe[Command]:
         prefixes = list(iter(lambda: self._take(_PREFIX), None))
+        self.has_rare_syntax |= any(prefix.startswith("coproc") for prefix in prefixes)
         stages = [self._stage()]
         while self._take(_PIPE):
             self._skip_lines()
             stages.append(self._stage())
-        return Pipe(tuple(stages), "!" in prefixes, after)
+        return Pipe(tuple(stages), prefixes.count("!") % 2 == 1, after)
 
-    def _stage(self) -> Command | Block:
+    def _stage(self) -> Command | Block[Command]:
+        self._peek()
+        offset = self._start + self.at
+        if arithmetic := self._arithmetic():
+            return self._command()._replace(offset=offset, words=((Text("(("),), (arithmetic,)))
+        if self._take(_TEST_START):
+            words = self._test()
+            return self._command()._replace(offset=offset, words=words)
         if opener := self._take(_OPENER):
-            self._depth += 1
-            if self._depth > limits.NESTING:
-                raise _UnreadableError
-            block = self._block(opener)
+            block = self._block(opener, offset)
+            redirected = self._command()
+            return replace(block, redirected=redirected) if redirected.redirections else block
+        if match := self._match(_FUNCTION):
+            self.has_rare_syntax |= not set(match[0]).isdisjoint("/+")
+            self._skip_lines()
+            self._descend()
+            body = alone(self._stage())
             self._depth -= 1
-            self._command()  # its redirections
-            return block
-        if test := self._take(_TEST):
-            return self._command()._replace(words=("[[", test))
-        if self._text.startswith("((", self._at):
-            return Command(("((", self._bracketed()))
-        if (command := self._command()) == Command(()):
-            raise _UnreadableError
+            return Block("function", (), (body,), name=match[1] or match[2])
+        if (command := self._command()) == Command(offset, ()):
+            raise UnreadableError
         return command
 
-    def _block(self, opener: str) -> Block:
-        if opener in _BRACKETS:
-            body = self.until(_BRACKETS[opener])[0]
-            return Block("(" if opener == "(" else "{", (), (body,))
+    def _test(self) -> tuple[Parts, ...]:
+        """The words of `[[ … ]]`, in which operators and a regular expression need no quotes."""
+        words: list[Parts] = [(Text("[["),)]
+        self._skip_lines()
+        while not self._take(_TEST_END):
+            if words[-1] == (Text("=~"),):
+                words.append(self._regex())
+            elif operator := self._take(_TEST_OPERATOR):
+                words.append((Text(operator),))
+            else:
+                words.append(self._word())
+            if not words[-1]:
+                raise UnreadableError
+            self._skip_lines()
+        self.has_rare_syntax |= not self._text[self.at - 3].isspace()
+        return (*words, (Text("]]"),))
+
+    def _block(self, opener: str, offset: int) -> Block[Command]:
+        if opener == "(":
+            return Block("(", (), (self.until(")")[0],))
+        if opener == "{":
+            return Block("{", (), (self.until("}")[0],))
         if opener == "if":
             return self._conditional()
         if opener == "case":
-            return self._case()
-        if opener in ("while", "until"):
-            return Block("while", (self.until("do")[0],), (self.until("done")[0],))
+            return self._case(offset)
         if opener in ("for", "select"):
-            words = [self._bracketed()] if self._peek() == "(" else self._words()
-            head = Command(("for", *words))
+            head = alone(Command(offset, ((Text(opener),), *self._loop_words())))
             self._take(_SEPARATOR)
             self.until("do")
-            return Block("for", (_alone(head),), (self.until("done")[0],))
-        self._skip_lines()
-        return Block("function", (), (_alone(self._stage()),))
+            return Block("for", (head,), (self.until("done")[0],))
+        heads, bodies = (self.until("do")[0],), (self.until("done")[0],)
+        return Block("while" if opener == "while" else "until", heads, bodies)
 
-    def _conditional(self) -> Block:
+    def _loop_words(self) -> list[Parts]:
+        """`((…))`, `name` or `name in words`."""
+        self._peek()
+        if arithmetic := self._arithmetic():
+            return [(arithmetic,)]
+        name = self._word()
+        self.has_rare_syntax |= self._peek() == "d"
+        self._skip_lines()
+        return [name, (Text("in"),), *self._words()] if self._take(_IN) else [name]
+
+    def _conditional(self) -> Block[Command]:
         heads, bodies, closer = [], [], "elif"
         while closer == "elif":
             heads.append(self.until("then")[0])
@@ -117,134 +163,47 @@ class _Parser:
             bodies.append(self.until("fi")[0])
         return Block("if", tuple(heads), tuple(bodies))
 
-    def _case(self) -> Block:
-        subject, bodies, closer = self._word(), [], ""
+    def _case(self, offset: int) -> Block[Command]:
+        head = alone(Command(offset, ((Text("case"),), self._word())))
         self._skip_lines()
-        self._word()  # in
-        while closer != "esac":
+        if not self._take(_IN):
+            raise UnreadableError
+        patterns, bodies, closers = [], [], [""]
+        while closers[-1] != "esac":
             self._skip_lines()
-            if self._take(_CLOSER) == "esac":
+            if self._take(_ESAC):
                 break
-            self._at += self._peek() == "("
-            while self._words() and self._take(_PIPE):
-                pass
-            self.until(")")
+            self.at += self._peek() == "("
+            choices = self._words()
+            while self._take(_PIPE):
+                choices += self._words()
+            self._expect(")")
             body, closer = self.until(";;", ";;&", ";&", "esac")
+            patterns.append(tuple(choices))
             bodies.append(body)
-        return Block("case", (_alone(Command(("case", subject or ""))),), tuple(bodies))
+            closers.append(closer)
+        falls_through = any("&" in closer for closer in closers)
+        return Block("case", (head,), tuple(bodies), "", () if falls_through else tuple(patterns))
 
     def _command(self) -> Command:
-        words: list[str] = []
-        assignments: list[str] = []
+        self._peek()
+        offset = self._start + self.at
+        words: list[Parts] = []
+        assignments: list[Parts] = []
         redirections = []
         while True:
             if operator := self._take(_REDIRECTION):
                 redirections.append(self._redirection(operator.lstrip("0123456789")))
                 continue
-            assigns = not words and _ASSIGNMENT.match(self._text, self._at)
-            if (word := self._word()) is None:
-                return Command(tuple(words), tuple(assignments), tuple(redirections))
+            assigns = not words and ASSIGNMENT.match(self._text, self.at)
+            if not (word := self._word()):
+                return Command(offset, tuple(words), tuple(assignments), tuple(redirections))
             (assignments if assigns else words).append(word)
 
     def _redirection(self, operator: str) -> Redirection:
-        if (target := self._word()) is None:
-            raise _UnreadableError
+        if not (target := self._word()):
+            raise UnreadableError
         if operator not in ("<<", "<<-"):
-            return Redirection(operator, [target])
+            return Redirection(operator, list(target))
         self._here_documents.append((target, redirection := Redirection(operator, [])))
         return redirection
-
-    def _words(self) -> list[str]:
-        return list(iter(self._word, None))
-
-    def _word(self) -> str | None:
-        self._peek()
-        start, pieces = self._at, []
-        while True:
-            if match := _SINGLE_QUOTED.match(self._text, self._at):
-                pieces.append(match[1] or match[2] or "")
-                self._at = match.end()
-            elif self._text.startswith('"', self._at):
-                pieces.append(self._double_quoted())
-            elif self._text.startswith(("<(", ">("), self._at):
-                pieces.append(self._substitution())
-            elif self._text.startswith("(", self._at) and self._opens_list(start):
-                pieces.append(self._bracketed())
-            elif (piece := self._piece(_BARE, None)) is not None:
-                pieces.append(piece)
-            else:
-                return "".join(pieces) if pieces else None
-
-    def _opens_list(self, start: int) -> bool:
-        """`a=(…)` and `@(…)`."""
-        return self._at > start and self._text[self._at - 1] in "=?*+@!"
-
-    def _double_quoted(self) -> str:
-        self._at += 1
-        pieces = list(iter(lambda: self._piece(_IN_QUOTES, '$`"\\\n'), None))
-        if not self._text.startswith('"', self._at):
-            raise _UnreadableError
-        self._at += 1
-        return "".join(pieces)
-
-    def _piece(self, plain: re.Pattern[str], escapable: str | None) -> str | None:
-        """Plain text, an escape or an expansion."""
-        text, start = self._text, self._at
-        if match := plain.match(text, start) or _BACKQUOTED.match(text, start):
-            self._at = match.end()
-            return match[0]
-        if text.startswith("\\", start):
-            escaped = text[start + 1 : start + 2]
-            self._at += 1 + len(escaped)
-            return escaped.strip("\n") if escaped in (escapable or escaped) else f"\\{escaped}"
-        if text.startswith("$(", start) and not text.startswith("$((", start):
-            return self._substitution()
-        if not text.startswith("$", start):
-            return None
-        self._at += 1
-        return f"${self._bracketed()}" if text.startswith(("(", "{"), self._at) else "$"
-
-    def _substitution(self) -> str:
-        start = self._at
-        self._at += 2
-        self.until(")")
-        return self._text[start : self._at]
-
-    def _bracketed(self) -> str:
-        start, opener, depth = self._at, self._text[self._at], 0
-        for at in range(start, len(self._text)):
-            depth += (self._text[at] == opener) - (self._text[at] == _BRACKETS[opener])
-            if not depth:
-                self._at = at + 1
-                return self._text[start : self._at]
-        raise _UnreadableError
-
-    def _peek(self) -> str:
-        """Skip blanks and comments, and show the next character."""
-        if blanks := _BLANKS.match(self._text, self._at):
-            self._at = blanks.end()
-        return self._text[self._at : self._at + 1]
-
-    def _take(self, pattern: re.Pattern[str]) -> str | None:
-        self._peek()
-        if match := pattern.match(self._text, self._at):
-            self._at = match.end()
-        return match and match[0]
-
-    def _skip_lines(self) -> None:
-        while self._peek() == "\n":
-            self._at += 1
-            for delimiter, redirection in self._here_documents:
-                while (line := self._line()) is not None and line.lstrip("\t") != delimiter:
-                    redirection.texts.append(line)
-            self._here_documents.clear()
-
-    def _line(self) -> str | None:
-        if (start := self._at) == len(self._text):
-            return None
-        self._at = self._text.find("\n", start) + 1 or len(self._text)
-        return self._text[start : self._at].removesuffix("\n")
-
-
-def _alone(stage: Command | Block) -> Script:
-    return (Chain((Pipe((stage,)),)),)

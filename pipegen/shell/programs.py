@@ -1,4 +1,4 @@
-"""Recognizes launchers, test runners and commands that only print."""
+"""Recognizes programs by their words: test runners, shells, and commands that decide nothing."""
 
 from __future__ import annotations
 
@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipegen.shell.parser import parse
-from pipegen.shell.syntax import Command, Script, commands_in
+from pipegen.shell.calls import Call, Word
+from pipegen.shell.syntax import leaves
 
-_SHELLS_FOLLOWED = 4
-_SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")
-# Programs that run the rest of their command line. A project's own script may do so too.
-_LAUNCHER = re.compile(
-    r"timeout|env|sudo|time|nice|nohup|exec|stdbuf|taskset|numactl|xvfb-run|srun|mpirun|mpiexec"
-    r"|torchrun|docker|podman|kubectl|python[\d.]*|coverage|uvx?|poetry|pdm|pixi|hatch|pipenv"
-    r"|conda|bundle|npx|(?:ba)?sh|.*\.sh"
+SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")
+CONDITIONS = frozenset({"[", "[[", "((", "test", "grep", "which", "command", "type", "false"})
+
+_SHELL_WORDS = frozenset(
+    {"for", "case", "cd", "set", "shift", "read", "export", "local", "declare", "return", "exit"}
+    | {"break", "continue"}
 )
 _HOUSEKEEPING = frozenset(
     {"install", "uninstall", "add", "remove", "pip", "show", "build", "pull", "push", "rm", "rmi"}
@@ -30,17 +29,28 @@ _TEST_SUBCOMMAND = re.compile(
     r"(?:go|cargo|bazel|bazelisk|npm|yarn|pnpm|mvnw?|gradlew?|dotnet|swift|mix|make|playwright)"
     r"(?: run)? (?:(?:unit|e2e|integration)[-_]?)?tests?|make check|cargo nextest"
 )
+_TEST_FILE = re.compile(r"test_\w+\.py|\w+_test\.py")
 _RUNS_NO_TEST = frozenset({"--version", "--help", "-h", "--collect-only", "--co", "--fixtures"})
-_DECLARATIONS = frozenset({"export", "local", "declare", "readonly", "typeset"})
 _PRINTER = re.compile(
     r"(?:true|:|echo|printf|sleep|cat|head|tail|ls|tee|date|df|free|ps|dmesg|journalctl|\w+-smi"
     r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:logs|ps|describe)"
     r"|buildkite-agent (?:annotate|artifact)|exit 0)(?: |\Z)"
 )
-_NAME = re.compile(r"[A-Za-z_]\w*")
+_CHORE = re.compile(
+    r"(?:cp|mv|rm|rmdir|mkdir|touch|ln|chmod|chown|tar|zip|gzip|rsync|scp|find|du|tree|stat|wc|sync"
+    r"|sort|sed|awk|cut|tr|cd|pwd|env|printenv|set|export|unset|local|uname|hostname|id|uptime|top"
+    r"|pkill|killall|lsof|netstat|ss|rocminfo|logger|mail|curl|wget|gsutil|gcloud|aws|az|codecov"
+    r"|pip3? (?:list|freeze|show)|git (?:status|log|show|clean)|coverage (?:xml|html|combine)"
+    r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:rmi?|cp|stop|kill|down|inspect|images?|system"
+    r"|get|delete)|buildkite-agent (?:meta-data set|annotation)|ray stop|make clean|return 0"
+    r"|(?:\w+[-_])?(?:notify|collect|dump|clean|cleanup|upload|save|print|show)(?:[-_.][\w.-]+)?"
+    r")(?: |\Z)"
+)
 
 
 class Options(NamedTuple):
+    """The options of a shell that decide what happens after a failure."""
+
     errexit: bool = False
     pipefail: bool = False
 
@@ -48,6 +58,8 @@ class Options(NamedTuple):
         """With the arguments of `set`, or the options of a shell, applied."""
         errexit, pipefail = self
         for word, following in zip(arguments, (*arguments[1:], ""), strict=False):
+            if word == "--":
+                break
             if re.fullmatch(r"[-+][a-zA-Z]+", word):
                 named = following if "o" in word else ""
                 errexit = word[0] == "-" if "e" in word or named == "errexit" else errexit
@@ -55,87 +67,59 @@ class Options(NamedTuple):
         return Options(errexit, pipefail)
 
 
-class Shell(NamedTuple):
-    """A script, and the options of the shell that starts on it."""
-
-    script: Script
-    options: Options
-    depth: int = 0
-
-    def started_by(self, command: Command) -> Shell | None:
-        """The shell that a command such as `timeout 5m bash -ec '…'` starts."""
-        if self.depth == _SHELLS_FOLLOWED:
-            return None
-        for words in launched(command):
-            if _SHELL.fullmatch(words[0]):
-                flags = _leading_options(words[1:])
-                rest = words[1 + len(flags) :]
-                if any(re.fullmatch(r"-[a-z]*c[a-z]*", flag) for flag in flags):
-                    lines = list(rest[:1])
-                else:
-                    fed = (r for r in command.redirections if "<<" in r.operator and not rest)
-                    lines = [line for redirection in fed for line in redirection.texts]
-                if lines:
-                    return Shell(parse("\n".join(lines)), Options().after(flags), self.depth + 1)
-        return None
-
-    def commands(self) -> Iterator[Command]:
-        """Every command in order. One that starts a shell stands before that shell's own."""
-        for command in commands_in(self.script):
-            yield command
-            if inner := self.started_by(command):
-                yield from inner.commands()
+def is_test_run(texts: Sequence[str]) -> bool:
+    """Whether a program's name and arguments start a well-known test runner."""
+    starts = (" ".join(texts[:2]), " ".join(texts[:3]))
+    is_runner = _TEST_PROGRAM.fullmatch(texts[0]) or any(map(_TEST_SUBCOMMAND.fullmatch, starts))
+    return bool(is_runner) and _RUNS_NO_TEST.isdisjoint(texts)
 
 
-def launched(command: Command) -> Iterator[tuple[str, ...]]:
-    """The command itself, then each command that it may launch."""
-    words = command.words
-    for index, word in enumerate(words[:64] if _LAUNCHER.fullmatch(command.name) else words[:1]):
-        if index and word in _HOUSEKEEPING:
-            return
-        if not word.startswith("-") and not (index and words[index - 1] in _TAKES_A_NAME):
-            yield (word.rpartition("/")[2], *words[index + 1 :])
+def is_test_file(call: Call) -> bool:
+    """As in `python test_x.py`."""
+    return bool(_TEST_FILE.fullmatch(call.name)) and _RUNS_NO_TEST.isdisjoint(call.texts)
 
 
-def test_run(command: Command) -> tuple[str, ...] | None:
-    """The test runner that the command starts, with its arguments."""
-    if not _RUNS_NO_TEST.isdisjoint(command.words):
-        return None
-    for words in launched(command):
-        starts = (" ".join(words[:2]), " ".join(words[:3]))
-        if _TEST_PROGRAM.fullmatch(words[0]) or any(map(_TEST_SUBCOMMAND.fullmatch, starts)):
-            return words
+def guess_launched(words: Sequence[Word]) -> int | None:
+    """Where a shell or a test runner starts, in a command whose options are not known."""
+    texts = [word.text for word in words]
+    for index in _possible_programs(texts):
+        tail = (texts[index].rpartition("/")[2], *texts[index + 1 :])
+        if SHELL.fullmatch(tail[0]) or (is_test_run(tail) and _RUNS_NO_TEST.isdisjoint(texts)):
+            return index
     return None
 
 
-def only_prints(command: Command) -> bool:
+def _possible_programs(texts: Sequence[str]) -> Iterator[int]:
+    for index, text in enumerate(texts[1:64], 1):
+        if text in _HOUSEKEEPING:
+            return
+        if not text.startswith("-") and texts[index - 1] not in _TAKES_A_NAME:
+            yield index
+
+
+def only_prints(call: Call) -> bool:
     """Whether the command succeeds and leaves nothing behind that a later one could act on."""
-    if any(">" in r.operator and not _is_stream(r.texts[0]) for r in command.redirections):
-        return False
-    return bool(_PRINTER.match(" ".join((command.name, *command.words[1:3]))))
+    return not call.outputs and bool(_PRINTER.match(" ".join(call.texts[:3])))
 
 
-def assigned_by(command: Command) -> list[str]:
-    """The shell variables that the command sets."""
-    words: Sequence[str] = ()
-    if not command.words:
-        words = command.assignments
-    elif command.name in _DECLARATIONS:
-        words = [word for word in command.words[1:] if "=" in word]
-    elif command.name == "for":
-        words = command.words[1:2]
-    elif command.name == "read":
-        words = [word for word in command.words[1:] if _NAME.fullmatch(word)]
-    return [match[0] for word in words if (match := _NAME.match(word))]
+def is_chore(call: Call) -> bool:
+    """Whether it prints, copies, cleans up or notifies, and so says nothing about any test."""
+    start = " ".join(call.texts[:3])
+    if call.name == "kill":  # unless it is the shell itself that is killed
+        return {"$$", "0", "$PPID", "$BASHPID"}.isdisjoint(call.texts)
+    return bool(_PRINTER.match(start) or _CHORE.match(start))
 
 
-def _is_stream(target: str) -> bool:
-    return target.isdecimal() or target.startswith("/dev/")
+def uploads_pipeline(call: Call) -> bool:
+    return (
+        call.texts[:3] == ("buildkite-agent", "pipeline", "upload")
+        and "--dry-run" not in call.texts
+    )
 
 
-def _leading_options(words: Sequence[str]) -> Sequence[str]:
-    for index, word in enumerate(words):
-        names_an_option = index and re.fullmatch(r"[-+][a-zA-Z]*o[a-zA-Z]*", words[index - 1])
-        if not word.startswith(("-", "+")) and not names_an_option:
-            return words[:index]
-    return words
+def is_generator(call: Call) -> bool:
+    """Whether the command, in front of an upload, does more than print fixed text."""
+    if call.inner and call.inner.kind != "guess":
+        return any(map(is_generator, leaves(call.inner.script)))
+    is_part_of_the_shell = call.name in CONDITIONS or call.name in _SHELL_WORDS
+    return bool(call.words) and not is_part_of_the_shell and not only_prints(call)

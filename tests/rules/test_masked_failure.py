@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipegen.shell.failures import lost_failures
-from pipegen.shell.parser import parse
-from pipegen.shell.programs import Options, Shell
+from pipegen.shell.failures import follow_failures
+from pipegen.shell.programs import Options
+from pipegen.shell.tracer import trace
+from pipegen.shell.written import as_written
 
 MASKED = [
     "pytest bad || true",
@@ -87,21 +88,23 @@ def passes(tmp_path_factory):
     return run
 
 
-def losses(script):
-    assert parse(script), "the script was not read"
-    return lost_failures(Shell(parse(script), Options(errexit=True)))
+def losses(script, thorough=True):
+    traced = trace(script) if thorough else as_written(script)
+    assert traced.script, "the script was not read"
+    return follow_failures(traced, Options(errexit=True), thorough).lost
 
 
 @pytest.mark.parametrize("script", MASKED)
 def test_a_failure_that_bash_loses_is_found(passes, script):
     assert passes(script)
-    assert len(losses(script)) == 1
+    assert len(losses(script, thorough=False)) == 1
+    assert losses(script)
 
 
 @pytest.mark.parametrize("script", COUNTED)
 def test_a_failure_that_bash_counts_is_left_alone(passes, script):
     assert not passes(script)
-    assert losses(script) == []
+    assert losses(script) == losses(script, thorough=False) == []
 
 
 AROUND = [
@@ -126,13 +129,13 @@ PIECES += ["done", "case ", " in ", ";;", "esac", "function ", "pytest ", "bash 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_can_be_judged(text):
-    for loss in lost_failures(Shell(parse(text), Options())):
-        assert loss.test[0] == "pytest"
+    for loss in follow_failures(trace(text), Options()).lost:
+        assert loss.test.name == "pytest"
 
 
 @pytest.mark.parametrize("opener", ["(", "$(", "{ ", '"$(', "f() ", "if "])
 def test_endless_nesting_is_not_read(opener):
-    assert parse(opener * 5000) == ()
+    assert trace(opener * 5000).unread[0].is_syntax_error
 
 
 @pytest.mark.parametrize(

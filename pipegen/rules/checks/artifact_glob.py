@@ -9,6 +9,7 @@ from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
 from pipegen.data import listed
 from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.scripts import severity_of
 
 # Habits from the shell and from other glob languages.
 _HABITS = {
@@ -33,6 +34,9 @@ def check(upload: Upload, report: Report) -> None:
             for glob in artifact_globs(entry):
                 if fault := _fault(glob, job):
                     report(job.at(field, index), f'"{glob}" {fault}', job)
+                elif "mkdir" in job.script and glob in _folders_made(job):
+                    message = f'"{glob}" names a folder, and only files are uploaded; add /**/*'
+                    report(job.at(field, index), message, job, severity=severity_of(job))
 
 
 def _fault(written: str, job: Subject) -> str | None:
@@ -53,8 +57,6 @@ def _fault(written: str, job: Subject) -> str | None:
             return f"needs ${name} at run time, and no shell reads artifact_paths"
     if (mount := _docker_workdir(job)) and glob.startswith(f"{mount}/"):
         return f"is inside the container, and the upload runs outside; leave out {mount}/"
-    if "mkdir" in job.script and glob in _folders_made(job):
-        return "names a folder, and only files are uploaded; add /**/*"
     return None
 
 
@@ -73,7 +75,7 @@ def _docker_workdir(job: Subject) -> str | None:
 
 def _folders_made(job: Subject) -> set[str]:
     commands = (command for command in job.shell.commands() if command.name == "mkdir")
-    return {word.rstrip("/") for command in commands for word in command.words[1:]}
+    return {word.rstrip("/") for command in commands for word in command.texts[1:]}
 
 
 RULE = Rule(

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
 
 from pipegen.rules.model import Report, Rule, Upload
-from pipegen.shell.programs import Shell, launched
-from pipegen.shell.syntax import Block, Command, Script
+from pipegen.rules.scripts import traced
+from pipegen.shell.calls import Call, Place
+from pipegen.shell.syntax import Block, Script
 
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_TAKES_A_VALUE = ("-s", "--signal", "-k", "--kill-after")
 
 
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         limit = job.number("timeout_in_minutes") or job.number("timeout")
-        if not limit or "timeout" not in job.script:
+        if not limit:
             continue
         if job.planned:
             limit -= job.planned.spec.cleanup_minutes or 0
-        allowed = _seconds(job.shell, job.shell.script) / 60
+        allowed = _seconds(traced(job, upload).script, set()) / 60
         if allowed and allowed >= limit:
             message = (
                 f'`timeout` gives the commands of "{job.name}" {allowed:g} minutes, but the step '
@@ -30,29 +29,28 @@ def check(upload: Upload, report: Report) -> None:
             report(job.at(), message, job)
 
 
-def _seconds(shell: Shell, script: Script) -> float:
+def _seconds(script: Script[Call], counted: set[Place]) -> float:
     """What the `timeout` commands on the longest way through the script add up to."""
     pipes = (pipe for chain in script if not chain.in_background for pipe in chain.pipes)
-    return sum(max(_stage_seconds(shell, stage) for stage in pipe.stages) for pipe in pipes)
+    return sum(max(_stage_seconds(stage, counted) for stage in pipe.stages) for pipe in pipes)
 
 
-def _stage_seconds(shell: Shell, stage: Command | Block) -> float:
+def _stage_seconds(stage: Call | Block[Call], counted: set[Place]) -> float:
     if isinstance(stage, Block):
-        longest = max((_seconds(shell, body) for body in stage.bodies), default=0)
-        return longest + sum(_seconds(shell, head) for head in stage.heads)
+        longest = max((_seconds(body, counted) for body in stage.bodies), default=0)
+        return longest + sum(_seconds(head, counted) for head in stage.heads)
     if own := _duration(stage):
-        return own
-    inner = shell.started_by(stage)
-    return _seconds(inner, inner.script) if inner else 0
+        # Rounds of a loop are often retries, which seldom all run to their limit.
+        is_new = stage.place not in counted
+        counted.add(stage.place)
+        return own * is_new
+    return _seconds(stage.inner.script, counted) if stage.inner else 0
 
 
-def _duration(command: Command) -> float:
-    words = next((words for words in launched(command) if words[0] == "timeout"), ())
-    for before, word in pairwise(words):
-        if not word.startswith("-") and before not in _TAKES_A_VALUE:
-            match = _DURATION.fullmatch(word)
-            return float(match[1]) * _SECONDS[match[2]] if match else 0
-    return 0
+def _duration(call: Call) -> float:
+    timeouts = (launcher for launcher in call.launchers if launcher.name == "timeout")
+    matches = (_DURATION.fullmatch(timeout.options[-1].text) for timeout in timeouts)
+    return next((float(match[1]) * _SECONDS[match[2]] for match in matches if match), 0)
 
 
 RULE = Rule(

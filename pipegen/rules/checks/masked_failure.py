@@ -1,61 +1,132 @@
-"""A test whose failure cannot fail the job."""
+"""A test, or a generator of steps, whose failure cannot fail the job.
+
+It is an error where the job's own commands plainly show it. Anything else is a warning.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import ast
+import warnings
+from collections.abc import Collection, Iterable
 
-from pipegen.data import KeyPath
 from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.shell.failures import Test, lost_failures
-from pipegen.shell.parser import parse
-from pipegen.shell.programs import Shell, test_run
+from pipegen.rules.scripts import (
+    as_run,
+    failures_of,
+    position,
+    severity_of,
+    summary,
+    traced,
+    traced_after,
+)
+from pipegen.rules.tracked import read_source
+from pipegen.shell.calls import Call, commands_in
+from pipegen.shell.failures import AFTER_OR, Loss, follow_failures, is_test
+from pipegen.shell.programs import Options, is_test_file
+from pipegen.shell.syntax import alone, leaves
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
-        for test, reason in lost_failures(_shell(job)):
-            message = f'"{job.name}" passes even if `{_short(test)}` fails: {reason}'
-            if job.planned and (path := _line_of(test, job)):
-                # A catalogue's job may have its commands from another file.
-                report(job.at(*path), message, job, containing=test[0])
-            else:
-                report(job.at(), message, job)
+        plain = _report_plain_losses(job, upload, report)
+        if job.step.fields.get("soft_fail") not in (True, "true") and not job.is_skipped:
+            _report_other_losses(job, upload, report, plain)
+            _report_tests_in_after(job, upload, report)
+            _report_files_that_run_no_test(job, upload, report)
 
 
-def _line_of(test: Test, job: Subject) -> KeyPath | None:
-    for path, line in job.lines.items():
-        if test in map(test_run, Shell(parse(line), job.options).commands()):
-            return path
+def _report_plain_losses(job: Subject, upload: Upload, report: Report) -> set[int]:
+    """Returns the offsets of the commands that were reported."""
+    losses = follow_failures(as_run(job).shell, job.options, thorough=False).lost
+    for loss in losses:
+        # A catalogue's job may have its commands from another file.
+        place, containing = position(loss.test, job, upload) if job.planned else (job.at(), "")
+        report(place, _message(loss, job), job, containing=containing, severity=severity_of(job))
+    return {offset for loss in losses for offset in (loss.test.origin, loss.test.place.offset)}
+
+
+def _report_other_losses(
+    job: Subject, upload: Upload, report: Report, known: Collection[int]
+) -> None:
+    seen = set()
+    for loss in failures_of(job, upload).lost:
+        test, carrier, reason = loss
+        offsets = {test.origin, *([] if test.place.file else [test.place.offset])}
+        if offsets.isdisjoint(known) and carrier.place not in seen:
+            seen.add(carrier.place)
+            # Many jobs may call one script, and they share one finding.
+            shared = f"the job passes even if `{test.name}` fails: {reason}"
+            _warn(
+                carrier, shared if carrier.place.file else _message(loss, job), job, upload, report
+            )
+
+
+def _report_tests_in_after(job: Subject, upload: Upload, report: Report) -> None:
+    after = traced_after(job, upload)
+    meant = {
+        loss.test for loss in follow_failures(after, Options()).lost if loss.reason == AFTER_OR
+    }
+    for call in leaves(after.script):
+        tests = (test for test in commands_in(alone(call)) if is_test(test) and test not in meant)
+        if test := next(tests, None):
+            reason = "`after` never changes the job's status; move it to `commands`"
+            place, containing = position(call, job, upload, "after")
+            message = _message(Loss(test, call, reason), job)
+            report(place, message, job, containing=containing, severity="warning")
+
+
+def _report_files_that_run_no_test(job: Subject, upload: Upload, report: Report) -> None:
+    for call in filter(is_test_file, traced(job, upload).calls) if upload.tree else ():
+        path = call.path(call.words[0])
+        source = read_source(upload.tree, path) if path and upload.tree else None
+        if source and (reason := _why_it_cannot_fail(source.text)):
+            _warn(call, f"running {path} as a script {reason}", job, upload, report)
+
+
+def _why_it_cannot_fail(text: str) -> str | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            module = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    if "pytest.main" in _ignored_calls(ast.walk(module)):
+        return "ignores what `pytest.main()` returns; pass that to `sys.exit`"
+    defined = {node.name for node in module.body if isinstance(node, _DEFINITIONS)}
+    at_import = [
+        n for top in module.body if not isinstance(top, _DEFINITIONS) for n in ast.walk(top)
+    ]
+    used = {node.id for node in at_import if isinstance(node, ast.Name)}
+    may_run_tests = (
+        "__name__" in used or used & defined or any(isinstance(n, ast.Assert) for n in at_import)
+    )
+    has_main = any("main" in name or "exit" in name for name in _ignored_calls(at_import))
+    if any("test" in name.lower() for name in defined) and not may_run_tests and not has_main:
+        return "defines its tests but runs none of them; run it with pytest"
     return None
 
 
-def _shell(job: Subject) -> Shell:
-    if job.planned and job.planned.spec.keep_going:
-        return replace(job, commands=list(_kept_going(job.commands))).shell
-    return job.shell
+def _ignored_calls(nodes: Iterable[ast.AST]) -> set[str]:
+    """The functions that are called as a statement, such as `main` or `pytest.main`."""
+    values = (node.value for node in nodes if isinstance(node, ast.Expr))
+    functions = (value.func for value in values if isinstance(value, ast.Call))
+    return {
+        f"{getattr(f.value, 'id', '')}.{f.attr}"
+        if isinstance(f, ast.Attribute)
+        else getattr(f, "id", "")
+        for f in functions
+    }
 
 
-def _kept_going(commands: Iterable[str]) -> Iterator[str]:
-    """The harness looks at the status of each item, or of those that only parse together."""
-    pending = ""
-    for command in commands:
-        yield command
-        pending += f"{command}\n"
-        if parse(f"{{ :\n{pending}}}"):
-            yield "record $?"
-            pending = ""
+def _warn(call: Call, message: str, job: Subject, upload: Upload, report: Report) -> None:
+    place, containing = position(call, job, upload)
+    report(place, message, job, containing=containing, severity="warning")
 
 
-def _short(test: Test) -> str:
-    """The runner and its first target. Options are left out, since they may hold a secret."""
-    runner, *arguments = test
-    plain = (
-        word
-        for before, word in zip(test, arguments, strict=False)
-        if not word.startswith("-") and not before.startswith("--") and not set(word) & set("= ")
-    )
-    return f"{runner} {next(plain, '')}".strip()
+def _message(loss: Loss, job: Subject) -> str:
+    return f'"{job.name}" passes even if `{summary(loss.test)}` fails: {loss.reason}'
 
 
 RULE = Rule("masked-failure", "error", "A test whose failure cannot fail the job", check)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.shell.programs import assigned_by, only_prints, test_run
+from pipegen.rules.scripts import severity_of
+from pipegen.shell.programs import is_test_run, only_prints
 
 _INDEX = r"\$\{?BUILDKITE_PARALLEL_JOB\b\}?"
 _KNOWS_ITS_SHARD = re.compile(r"BUILDKITE_PARALLEL_JOB\b")
@@ -24,13 +25,16 @@ _MAY_SHARD = re.compile(r"shard|split|group|partition|chunk|buildkite|bktec|\$",
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         text = "\n".join(c.text for c in job.shell.commands() if not only_prints(c))
+        severity = severity_of(job)
         if job.step.fields.get("parallelism") is None:
             needed = _NEEDS_PARALLELISM.search(text)
             if needed and not _HAS_FALLBACK.search(job.script) and needed[1] not in job.env:
                 message = f'"{job.name}" reads {needed[1]}, which is unset without parallelism'
-                report(job.at_command(needed[1]), message, job, containing=needed[1])
+                report(
+                    job.at_command(needed[1]), message, job, containing=needed[1], severity=severity
+                )
         elif fault := _fault(job, text):
-            report(job.at("parallelism"), f'"{job.name}" {fault}', job)
+            report(job.at("parallelism"), f'"{job.name}" {fault}', job, severity=severity)
 
 
 def _fault(job: Subject, text: str) -> str | None:
@@ -57,16 +61,17 @@ def _picks_own_shard(job: Subject, text: str) -> bool:
     """By a number, or by a loop over all of them."""
     chosen = _SHARD.search(text) or ("--splits" in text and _PYTEST_SPLIT.search(text))
     loops = (command for command in job.shell.commands() if command.name == "for")
-    return bool(chosen and chosen[1] in (None, *(n for loop in loops for n in assigned_by(loop))))
+    return bool(chosen and chosen[1] in (None, *(n for loop in loops for n in loop.assigned)))
 
 
 def _runs_plain_pytest(job: Subject) -> bool:
     """Any other program may read the shard from the environment by itself."""
-    tests = [(command, test) for command in job.shell.commands() if (test := test_run(command))]
-    is_plain = all(
-        test[0] == "pytest" and not command.name.endswith(".sh") for command, test in tests
+    tests = [command for command in job.shell.commands() if is_test_run(command.texts)]
+    launchers = (launcher.name for test in tests for launcher in test.launchers[:1])
+    is_plain = all(test.name == "pytest" for test in tests) and not any(
+        name.endswith(".sh") for name in launchers
     )
-    hints = " ".join((*(command.text for command, _ in tests), *job.env))
+    hints = " ".join((*(test.text for test in tests), *job.env))
     return bool(tests) and is_plain and not _MAY_SHARD.search(hints)
 
 

@@ -9,8 +9,7 @@ from pipegen.buildkite.interpolation import Variable, has_variables, variables
 from pipegen.buildkite.interpolation import parse as parse_for_upload
 from pipegen.data import strings_with
 from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.shell.parser import parse
-from pipegen.shell.programs import Shell, assigned_by
+from pipegen.shell.written import as_written
 from pipegen.yaml.scalars import as_text
 
 _OF_THE_SHELL = frozenset({"RANDOM", "SECONDS", "LINENO", "PIPESTATUS", "BASH_SOURCE", "UID"})
@@ -36,7 +35,7 @@ def _doubled_by_habit(job: Subject, report: Report) -> None:
     text = "\n".join((*job.before, *(() if job.interpolated else job.commands), *job.after))
     if "$$" not in text or "pipeline upload" in text:  # for that upload, $$ is right
         return
-    commands = Shell(parse(text), job.options).commands()
+    commands = as_written(text).commands()
     found = (match for command in commands for match in _DOUBLED.findall(command.text))
     for doubled in dict.fromkeys(found):
         message = (
@@ -50,7 +49,7 @@ def _expanded_early(job: Subject, set_for_upload: Collection[str], report: Repor
     assigned: set[str] = set()
     reasons: dict[str, str] = {}
     text = "\n".join((*job.before, _marked("\n".join(job.commands))))
-    for command in Shell(parse(text), job.options).commands():
+    for command in as_written(text).commands():
         for name, is_for_upload in _MARKED.findall(command.text):
             if name in assigned:
                 reasons.setdefault(name, "before the script sets it")
@@ -61,7 +60,7 @@ def _expanded_early(job: Subject, set_for_upload: Collection[str], report: Repor
             elif name not in job.build_env.values and (why := _reason(name, job, set_for_upload)):
                 reasons.setdefault(name, why)
         # `A=${A:-x}` or `export A=$A` only repeats what upload knows.
-        assigned.update(n for n in assigned_by(command) if f"\ue000{n}\ue001" not in command.text)
+        assigned.update(n for n in command.assigned if f"\ue000{n}\ue001" not in command.text)
     for name, reason in reasons.items():
         spelling = _spelling(name, job)
         message = f"upload expands ${name} {reason}; write $${name}"

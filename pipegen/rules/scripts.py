@@ -1,0 +1,118 @@
+"""A job's script, followed into its variables, its functions and the tracked scripts it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pipegen.buildkite.steps import MATRIX_TOKEN
+from pipegen.findings import Severity
+from pipegen.rules.model import Line, Subject, Upload
+from pipegen.rules.tracked import read_source
+from pipegen.shell.calls import Call, Trace, Unread, hide
+from pipegen.shell.failures import Failures, follow_failures
+from pipegen.shell.parser import parse
+from pipegen.shell.tracer import trace
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
+
+# Several rules ask about each job.
+_traces: WeakKeyDictionary[Subject, Trace] = WeakKeyDictionary()
+_failures: WeakKeyDictionary[Subject, Failures] = WeakKeyDictionary()
+
+
+class Position(NamedTuple):
+    place: Location | Line
+    containing: str = ""
+
+
+def traced(job: Subject, upload: Upload) -> Trace:
+    """What `before` and the commands run."""
+    if job not in _traces:
+        _traces[job] = _trace(as_run(job).script, job, upload)
+    return _traces[job]
+
+
+def traced_after(job: Subject, upload: Upload) -> Trace:
+    return _trace("\n".join(job.after), job, upload) if job.after else Trace(())
+
+
+def failures_of(job: Subject, upload: Upload) -> Failures:
+    if job not in _failures:
+        _failures[job] = follow_failures(traced(job, upload), job.options)
+    return _failures[job]
+
+
+def as_run(job: Subject) -> Subject:
+    """With `keep_going`, the harness records the status of each command."""
+    if job.planned and job.planned.spec.keep_going:
+        return replace(job, commands=list(_with_recorded_status(job.commands)))
+    return job
+
+
+def position(call: Call | Unread, job: Subject, upload: Upload, field: str = "") -> Position:
+    """The line of a tracked script, or else the job's item. `field` is "after" for that script."""
+    file, number, offset = call.place
+    if file and upload.tree and (source := read_source(upload.tree, file)):
+        return Position(Line(source, *source.position(offset)))
+    name = call.name if isinstance(call, Call) else ""
+    for path, item in as_run(job).lines.items():
+        lines = item.split("\n") if (path[0] == "after") == (field == "after") else []
+        if number <= len(lines):
+            line = lines[number - 1]
+            rest = line[max(line.find(name), 0) :].strip()
+            return Position(job.at(*path), name if item.count(name) == 1 else rest)
+        number -= len(lines)
+    return Position(job.at())
+
+
+def summary(call: Call) -> str:
+    """The program and its first target. Options are left out, since they may hold a secret."""
+    plain = (
+        word
+        for before, word in zip(call.texts, call.texts[1:], strict=False)
+        if not word.startswith("-") and not before.startswith("--") and not set(word) & set("= ")
+    )
+    return f"{call.name or call.words[0].text} {next(plain, '')}".strip()
+
+
+def severity_of(job: Subject) -> Severity | None:
+    """Scripts with rare syntax passed the first release unread, and must keep passing."""
+    return "warning" if job.shell.has_rare_syntax else None
+
+
+def working_dir(job: Subject) -> str:
+    return (job.planned and job.planned.spec.working_dir) or "."
+
+
+def _trace(script: str, job: Subject, upload: Upload) -> Trace:
+    def read(path: str) -> str | None:
+        source = read_source(upload.tree, path) if upload.tree else None
+        return source.text if source else None
+
+    values = {name: job.build_env.expand(as_text(value)) for name, value in job.env.items()}
+    env = {
+        name: hide(value) if "$" in value else _without_matrix(value)
+        for name, value in (job.build_env.values | values).items()
+    }
+    folder = working_dir(job)
+    cwd = None if folder.startswith("~") or "$" in folder else folder
+    # An absolute working_dir is most often the image's copy of the repository.
+    mounts = [folder] if folder.startswith("/") and folder != "/" else []
+    return trace(_without_matrix(script), cwd=cwd, env=env, read=read, mounts=mounts)
+
+
+def _without_matrix(text: str) -> str:
+    return MATRIX_TOKEN.sub(lambda token: hide(token[0]), text)
+
+
+def _with_recorded_status(commands: Iterable[str]) -> Iterator[str]:
+    """Items that only parse together count as one command."""
+    pending = ""
+    for command in commands:
+        pending += f"{command}\n"
+        is_whole = parse(f"{{ :\n{pending}}}").error_offset is None
+        yield f"{command}\nrecord $?" if is_whole else command
+        pending = "" if is_whole else pending

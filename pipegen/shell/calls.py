@@ -1,0 +1,217 @@
+"""What reading a script gives: the programs that it runs, and what could not be read."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from pipegen.shell.syntax import Script, leaves
+
+CHECKOUT = "/@checkout"
+"""Stands for the absolute path of the repository, which only the machine knows."""
+
+Mounts = tuple[tuple[str, str], ...]
+"""Absolute paths, each with the folder of the repository that it shows."""
+
+# Unknown text is kept as it was written, shifted into a private-use plane of Unicode. It can then
+# go through variables, arguments and `bash -c` like any other text, and still be recognized.
+_SHIFT = 0xF0000
+_HIDDEN = re.compile("[\U000f0000-\U000ffffd]")
+
+
+def hide(written: str) -> str:
+    """Text that stands for an unknown value, such as that of `$X`."""
+    return "".join([chr(_SHIFT + min(ord(character), 0xFFFD)) for character in reveal(written)])
+
+
+def reveal(value: str) -> str:
+    return value if value.isascii() else _HIDDEN.sub(lambda m: chr(ord(m[0]) - _SHIFT), value)
+
+
+def is_known(value: str) -> bool:
+    return value.isascii() or not _HIDDEN.search(value)
+
+
+class Word(NamedTuple):
+    text: str
+    """The value. If it is not known, its unknown parts are as written: `tests/$SUITE`."""
+    known: bool = True
+    is_glob: bool = False
+    """Whether the shell replaces it with the files that match."""
+    may_split: bool = False
+    """Whether it is unknown and may be any number of words, like `$OPTIONS` without quotes."""
+    assumed: bool = False
+    """Whether it is different if a variable is set from outside, or an earlier command fails."""
+    hidden: str = ""
+    """The text with its unknown parts hidden, if there are any."""
+
+    @classmethod
+    def of(cls, value: str, assumed: bool = False) -> Word:
+        if is_known(value):
+            return cls(value, assumed=assumed)
+        return cls(reveal(value), False, assumed=assumed, hidden=value)
+
+    @classmethod
+    def unknown(cls, written: str, may_split: bool = False) -> Word:
+        return cls(written, False, may_split=may_split, hidden=hide(written))
+
+    @property
+    def value(self) -> str:
+        """The text, with unknown parts hidden."""
+        return self.text if self.known else self.hidden or hide(self.text)
+
+    @property
+    def prefix(self) -> str:
+        """The known start."""
+        return _HIDDEN.split(self.value, maxsplit=1)[0]
+
+    @property
+    def name(self) -> str:
+        """The last part of it as a path, or "" if that is unknown."""
+        name = self.value.rpartition("/")[2]
+        return name if is_known(name) else ""
+
+    def after(self, length: int) -> Word:
+        """The word without its first characters."""
+        return Word.of(self.value[length:], self.assumed)
+
+
+def option_values(words: tuple[Word, ...], *names: str) -> list[Word]:
+    """The values of an option that is written as `--name value` or `--name=value`."""
+    values = []
+    for before, word in pairwise((Word(""), *words)):
+        name, equals, _ = word.prefix.partition("=")
+        if before.known and before.text in names:
+            values.append(word)
+        elif equals and name in names:
+            values.append(word.after(len(name) + 1))
+    return values
+
+
+class Launcher(NamedTuple):
+    """A program that runs the rest of its command line, or a script that was followed."""
+
+    name: str
+    options: tuple[Word, ...] = ()
+
+    def value(self, *names: str) -> Word | None:
+        """The last value of an option."""
+        return next(reversed(option_values(self.options, *names)), None)
+
+
+class Place(NamedTuple):
+    file: str | None
+    """None for the script that was given."""
+    line: int
+    offset: int
+
+
+class Inner(NamedTuple):
+    """The commands that a call runs."""
+
+    kind: Literal["here", "shell", "guess"]
+    """In the same shell, in a new one, or perhaps, by a program that could not be read."""
+    script: Script[Call]
+    flags: tuple[str, ...] = ()
+    """The options of a new shell."""
+
+
+@dataclass(eq=False)
+class Call:
+    """One run of a command. For `timeout 5m pytest a`, the words are `pytest a`."""
+
+    words: tuple[Word, ...]
+    cwd: str | None
+    """From the top of the repository. Absolute if it is outside, and None if it is unknown."""
+    env: Mapping[str, Word]
+    """The exported variables, as far as they are known to be set."""
+    certain: bool
+    """Whether it runs whenever everything before it succeeds."""
+    launchers: tuple[Launcher, ...]
+    """The outermost first."""
+    place: Place
+    origin: int
+    """The offset, in the script that was given, of the command that led here."""
+    mounts: Mounts = ()
+    text: str = ""
+    """The whole command as it is written, without quotes."""
+    assigned: tuple[str, ...] = ()
+    """The variables that it sets in its shell."""
+    outputs: tuple[Word, ...] = ()
+    """The files to which it redirects."""
+    substitutions: list[Script[Call]] = field(default_factory=list)
+    inner: Inner | None = None
+
+    @property
+    def name(self) -> str:
+        return self.words[0].name if self.words else ""
+
+    @property
+    def arguments(self) -> tuple[Word, ...]:
+        return self.words[1:]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The name and the arguments."""
+        return (self.name, *[word.text for word in self.arguments])
+
+    def path(self, word: Word) -> str | None:
+        """The word as a path from the top of the repository; None if unknown or outside."""
+        path = resolve(word, self.cwd, self.mounts)
+        return None if path is None or path.startswith("/") else path
+
+
+def resolve(word: Word, cwd: str | None, mounts: Mounts) -> str | None:
+    """A path from the top of the repository, an absolute one outside it, or None if unknown."""
+    if not word.known or (cwd is None and not word.text.startswith("/")):
+        return None
+    path = posixpath.normpath(posixpath.join(CHECKOUT, cwd or "", word.text))
+    for mount, folder in sorted(((CHECKOUT, "."), *mounts), reverse=True):
+        if path == mount or path.startswith(f"{mount}/"):
+            return posixpath.normpath(folder + path.removeprefix(mount))
+    return path
+
+
+class Unread(NamedTuple):
+    """A place where anything may run."""
+
+    text: str
+    reason: str
+    place: Place
+    origin: int
+    is_syntax_error: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    script: Script[Call]
+    unread: tuple[Unread, ...] = ()
+    has_rare_syntax: bool = False
+
+    def commands(self) -> Iterator[Call]:
+        """Every command, with assignments and the calls of functions and scripts."""
+        return commands_in(self.script)
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """The programs and builtins that run, in order."""
+        return tuple(
+            call
+            for call in self.commands()
+            if call.words and (call.inner is None or call.inner.kind == "guess")
+        )
+
+
+def commands_in(*scripts: Script[Call]) -> Iterator[Call]:
+    """Each command, after its substitutions and before the commands that it runs."""
+    for call in leaves(*scripts):
+        if call.substitutions:
+            yield from commands_in(*call.substitutions)
+        yield call
+        if call.inner:
+            yield from commands_in(call.inner.script)

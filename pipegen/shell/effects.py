@@ -1,0 +1,90 @@
+"""Whether a command can pass a failure on: by its own status, a variable or a file."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from pipegen.shell.calls import Call, commands_in
+from pipegen.shell.programs import CONDITIONS, is_chore, is_test_run, only_prints
+from pipegen.shell.syntax import Script, leaves
+
+_READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
+_RUNS_A_COMMAND = re.compile(r"\$\((?!\()|`")
+# A name is in use unless it is being assigned. An exported name is always in use.
+_NAME_IN_USE = re.compile(r"(?<=export )\w+|\b\w+\b(?!\+?=(?!=))")
+_FILE_NAME = re.compile(r"[\w.-]+")
+_CHANGES_ITS_LAST_ARGUMENT = frozenset({"cp", "mv", "rm", "touch", "mkdir", "ln", "tee"})
+
+
+class Effects:
+    """The commands of one shell. With `everything`, the whole job, more of them are known."""
+
+    def __init__(self, script: Script[Call], everything: Script[Call] | None) -> None:
+        self._script, self._everything = script, everything
+
+    def are_harmless(self, calls: list[Call]) -> bool:
+        """Whether the commands succeed, and leave nothing that could fail the job later."""
+        return all(
+            self._is_harmless(call) or (call is not calls[-1] and self._is_branch(call))
+            for call in calls
+        )
+
+    def uses_output(self, call: Call) -> bool:
+        """Whether what the command's `$(…)` prints may decide something."""
+        if call.words:
+            return not (is_chore(call) or call.assigned)
+        return not self.names_read.isdisjoint(call.assigned)
+
+    @cached_property
+    def names_read(self) -> frozenset[str]:
+        acting = (call for call in self._commands if not only_prints(call))
+        return frozenset(name for call in acting for name in _NAME_IN_USE.findall(call.text))
+
+    @cached_property
+    def waits_for_status(self) -> bool:
+        """A bare `wait` always succeeds."""
+        return any(call.name == "wait" and call.text != "wait" for call in self._commands)
+
+    @property
+    def _commands(self) -> list[Call]:
+        return list((commands_in if self._everything else leaves)(self._script))
+
+    def _is_harmless(self, call: Call) -> bool:
+        if call.assigned and not call.words and not _RUNS_A_COMMAND.search(call.text):
+            return self.names_read.isdisjoint(call.assigned)
+        if not self._everything:
+            return only_prints(call)
+        if call.inner:
+            return self.are_harmless(list(leaves(call.inner.script)))
+        if call.assigned and not self.names_read.isdisjoint(call.assigned):
+            return False
+        changed = call.outputs + (
+            call.words[-1:] if call.name in _CHANGES_ITS_LAST_ARGUMENT else ()
+        )
+        names = (name for word in changed for name in _FILE_NAME.findall(word.text)[-1:])
+        succeeds = (
+            is_chore(call) if call.words else self.are_harmless(list(leaves(*call.substitutions)))
+        )
+        return succeeds and self._files_read.isdisjoint(names)
+
+    def _is_branch(self, call: Call) -> bool:
+        """As in `if [ -f log ]; then cat log; fi`."""
+        is_head = call.name in ("[", "[[", "test", "for", "case")
+        return bool(self._everything) and is_head and not reads_status(call)
+
+    @cached_property
+    def _files_read(self) -> frozenset[str]:
+        calls = commands_in(self._everything or ())
+        acting = (
+            call
+            for call in calls
+            if call.name in CONDITIONS
+            or not (is_chore(call) or is_test_run(call.texts) or call.inner)
+        )
+        texts = (text for call in acting for text in (call.text, *call.texts))
+        return frozenset(name for text in texts for name in _FILE_NAME.findall(text))
+
+
+def reads_status(call: Call) -> bool:
+    return bool(_READS_STATUS.search(call.text))

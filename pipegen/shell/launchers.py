@@ -1,0 +1,210 @@
+"""Programs that run the rest of their command line: `timeout`, `uv run`, `docker run`, `bash`."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from pipegen.shell.calls import Launcher, Word, hide
+from pipegen.shell.parser import ASSIGNMENT
+from pipegen.shell.programs import SHELL, is_test_run
+
+Words = tuple[Word, ...]
+
+
+class _Syntax(NamedTuple):
+    """How to find the end of a launcher's own options."""
+
+    with_value: str = ""
+    switches: str | None = None
+    """Given if the launcher has too many options to list. Any other one then takes a value."""
+    operands: int = 0
+    """The words between the options and the program: a duration, an image or a host."""
+
+
+_DOCKER = _Syntax(
+    "--name --entrypoint -u --user -e -v -w --label",
+    "--rm --init --privileged --interactive --tty --detach --read-only --no-deps --build --quiet "
+    "--service-ports --no-TTY --remove-orphans --use-aliases --oom-kill-disable --no-healthcheck "
+    "--publish-all --sig-proxy --stdin -i -t -d -T -P -q -it -ti -itd -dit -dt -di",
+    operands=1,
+)
+_UV = _Syntax(
+    "--with --group --extra --from --package --python -p --only-group --no-group --directory",
+    "-m --module --frozen --locked --no-sync --all-extras --all-groups --dev --no-dev --active "
+    "--isolated --no-project --offline --script --exact --no-cache --all-packages -q -v -U",
+)
+_MPI = _Syntax("-n -np -x", "--oversubscribe --allow-run-as-root --exclusive --pty -l -u -v")
+_CONDA = _Syntax("-n --name -p --prefix --cwd")
+_SYNTAX = {
+    **dict.fromkeys(("nohup", "setsid", "chronic", "unbuffer"), _Syntax()),
+    **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "hatch run"), _Syntax()),
+    **dict.fromkeys(("bundle exec", "pnpm exec"), _Syntax()),
+    **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
+    **dict.fromkeys(("uv run", "uvx", "uv tool run", "pipx run"), _UV),
+    **dict.fromkeys(("mpirun", "mpiexec", "srun"), _MPI),
+    **dict.fromkeys(("docker run", "docker exec"), _DOCKER),
+    **dict.fromkeys(("docker compose run", "docker compose exec"), _DOCKER),
+    "timeout": _Syntax("-s --signal -k --kill-after", operands=1),
+    "env": _Syntax("-u --unset -C --chdir"),
+    "sudo": _Syntax("-u --user -g --group -D --chdir"),
+    "exec": _Syntax("-a"),
+    "time": _Syntax("-f --format -o --output"),
+    "nice": _Syntax("-n --adjustment"),
+    "ionice": _Syntax("-c -n"),
+    "stdbuf": _Syntax("-i -o -e"),
+    "taskset": _Syntax(operands=1),
+    "flock": _Syntax("-w --timeout -E", operands=1),
+    "numactl": _Syntax("-N -m -C -i -p --cpunodebind --membind --physcpubind --interleave"),
+    "xvfb-run": _Syntax("-s --server-args -n --server-num -e --error-file -f --auth-file -p -w"),
+    "xargs": _Syntax("-n -P -I -L -d -a -s -E"),
+    "ssh": _Syntax("-i -o -p -l -F -J -L -R -E", operands=1),
+    "npx": _Syntax("-p --package"),
+    "pixi run": _Syntax("-e --environment --manifest-path"),
+    "python": _Syntax("-W -X"),
+    "coverage run": _Syntax(
+        "--source --rcfile --data-file --include --omit --context --concurrency"
+    ),
+    "torchrun": _Syntax("", "-m --module --standalone --no-python --no_python --run-path"),
+    "accelerate launch": _Syntax("", "-m --module --multi_gpu --cpu --use_deepspeed --use_fsdp"),
+    "deepspeed": _Syntax("", "--module --no_python --no_local_rank"),
+}
+_SPELLINGS = {
+    "podman": "docker",
+    "nerdctl": "docker",
+    "docker-compose": "docker compose",
+    "docker container": "docker",
+    "torch.distributed.run": "torchrun",
+    "torch.distributed.launch": "torchrun",
+}
+_PROGRAM_AFTER = {"kubectl exec": "--", "find": "-exec"}
+_HAS_SUBCOMMANDS = {name.rpartition(" ")[0] for name in (*_SYNTAX, *_PROGRAM_AFTER) if " " in name}
+_OPTIONS_BEFORE_SUBCOMMANDS = _Syntax(
+    "-f --file -p --project-name --env-file --profile -H --context -n --namespace --directory -C"
+)
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+
+
+class ShellStart(NamedTuple):
+    """The command line of `bash` or `sh`."""
+
+    flags: Words
+    operands: Words
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the first operand is the script itself."""
+        return any(re.fullmatch(r"-[a-z]*c[a-z]*", flag.text) for flag in self.flags)
+
+    @property
+    def reads_input(self) -> bool:
+        return not self.has_text and (not self.operands or Word("-s") in self.flags)
+
+
+def shell_start(words: Words) -> ShellStart | None:
+    if not SHELL.fullmatch(words[0].name):
+        return None
+    end = 1
+    while end < len(words) and words[end].text.startswith(("-", "+")):
+        end += 2 if re.fullmatch(r"[-+][a-zA-Z]*[oO][a-zA-Z]*", words[end].text) else 1
+    return ShellStart(words[1:end], words[end:])
+
+
+def unwrap(words: Words) -> tuple[list[Launcher], Words]:
+    """The launchers at the start of a command, and the program that the last one runs."""
+    launchers: list[Launcher] = []
+    while len(launchers) < 16 and (found := _launch(words)):
+        launcher, words = found
+        launchers.append(launcher)
+    return launchers, words
+
+
+def with_unknown(placeholder: str, words: Words) -> Words:
+    """The words of a command in which `xargs` or the like fills in `{}`."""
+    return tuple(
+        Word.of(word.value.replace(placeholder, hide(placeholder)))._replace(may_split=True)
+        if placeholder and placeholder in word.value
+        else word
+        for word in words
+    )
+
+
+def _launch(words: Words) -> tuple[Launcher, Words] | None:
+    name, options, rest = _full_name(words)
+    texts = [word.text for word in rest]
+    if name in _PROGRAM_AFTER and _PROGRAM_AFTER[name] in texts:
+        end = texts.index(_PROGRAM_AFTER[name]) + 1
+    elif name in _SYNTAX:
+        end = _end_of_options(rest, _SYNTAX[name]) + _SYNTAX[name].operands
+    else:
+        return None
+    launcher = Launcher(name, options + rest[:end])
+    if name == "python" and not {"-c", "-"}.isdisjoint(texts[:end]):
+        return None
+    program = _completed(launcher, rest[end:])
+    return (launcher, program) if program else None
+
+
+def _full_name(words: Words) -> tuple[str, Words, Words]:
+    """A name such as `docker compose run`, the options between its words, and what follows."""
+    name, options, rest = _SPELLINGS.get(words[0].name, words[0].name), Words(), words[1:]
+    if _PYTHON.fullmatch(name):
+        if match := rest and re.fullmatch(r"-[BEIOsSu]*m([\w.]*)", rest[0].text):  # -mpytest
+            rest = (Word("-m"), *map(Word, match[1].split()), *rest[1:])
+        return "python", options, rest
+    while name in _HAS_SUBCOMMANDS:
+        end = _end_of_options(rest, _OPTIONS_BEFORE_SUBCOMMANDS)
+        name = f"{name} {rest[end].text if rest[end:] else ''}"
+        name, options, rest = _SPELLINGS.get(name, name), options + rest[:end], rest[end + 1 :]
+    return name, options, rest
+
+
+def _completed(launcher: Launcher, program: Words) -> Words:
+    """The program's words with what the launcher adds to them."""
+    if (entrypoint := launcher.value("--entrypoint")) and entrypoint.text:
+        return (entrypoint, *program)
+    if program and launcher.name == "ssh":
+        return (Word("sh"), Word("-c"), Word.of(" ".join(word.value for word in program)))
+    if program and launcher.name == "xargs":
+        filled = with_unknown((launcher.value("-I") or Word("{}")).text, program)
+        return filled if filled != program else (*program, Word.unknown("$(xargs)", True))
+    return with_unknown("{}", program[:-1]) if launcher.name == "find" else program
+
+
+def _end_of_options(words: Words, syntax: _Syntax) -> int:
+    index = 0
+    while index < len(words):
+        word, following = words[index], words[index + 1 : index + 4]
+        if word.text == "--":
+            return index + 1
+        if word.prefix.startswith("-"):
+            index += bool(following) and _takes_value(word.text, following[0], syntax)
+        elif not (ASSIGNMENT.match(word.prefix) or _holds_options(word, following, syntax)):
+            break
+        index += 1
+    return index
+
+
+def _holds_options(word: Word, following: Words, syntax: _Syntax) -> bool:
+    """Whether an unknown word is `$OPTIONS`, and not `$IMAGE` or `$PROGRAM`."""
+    if word.prefix or word.name or not following or syntax.switches is None:
+        return False
+    if following[0].text.startswith("-"):
+        return True
+    return word.may_split and _looks_runnable(following) != bool(syntax.operands)
+
+
+def _takes_value(option: str, following: Word, syntax: _Syntax) -> bool:
+    if option in syntax.with_value.split():
+        return True
+    if syntax.switches is None or option in ("--", *syntax.switches.split()):
+        return False
+    has_own_value = "=" in option or bool(re.match(r"-[a-zA-Z][^a-zA-Z]|-[ev].", option))
+    return not (has_own_value or following.text.startswith("-") or _looks_runnable((following,)))
+
+
+def _looks_runnable(words: Words) -> bool:
+    name = words[0].name
+    is_launcher = name in _SYNTAX or name in ("uv", "coverage") or _PYTHON.fullmatch(name)
+    is_script = name.endswith((".py", ".sh")) or SHELL.fullmatch(name)
+    return bool(is_launcher or is_script or is_test_run([name, *(w.text for w in words[1:3])]))

@@ -1,0 +1,148 @@
+"""What a shell knows at one point of a script, and what stays known where two branches meet."""
+
+from __future__ import annotations
+
+import os.path
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import reduce
+from itertools import takewhile
+from typing import NamedTuple
+
+from pipegen.shell.calls import Mounts, Word, hide
+from pipegen.shell.places import Source
+from pipegen.shell.syntax import Command, Script
+
+MOST_WORDS = 1_000  # from one word as written, or in one array
+
+
+class Reach(IntEnum):
+    """Whether the shell gets to a point."""
+
+    NEVER = 0
+    UNLIKELY = 1  # only if an assumption is wrong: see `Word.assumed`
+    MAYBE = 2
+    CERTAIN = 3
+
+
+class Variable(NamedTuple):
+    words: tuple[Word, ...]
+    """One for a plain variable, any number for an array, and none if it is unset."""
+    exported: bool = False
+    assumed: bool = False
+
+
+class Function(NamedTuple):
+    body: Script[Command]
+    source: Source
+    exported: bool = False
+
+
+@dataclass
+class State:
+    cwd: str | None
+    mounts: Mounts = ()
+    variables: dict[str, Variable] = field(default_factory=dict)
+    """The arguments are the array "@". A name that is missing may have been set from outside."""
+    functions: dict[str, Function | None] = field(default_factory=dict)
+    """None if it is not known which definition holds."""
+    shadowed: dict[str, Variable | None] = field(default_factory=dict)
+    """What the local variables of the current function hide."""
+    folders: tuple[str | None, ...] = ()
+    """The stack of `pushd`."""
+    exports_all: bool = False
+    reach: Reach = Reach.CERTAIN
+
+    @property
+    def env(self) -> dict[str, Word]:
+        exported = ((name, v) for name, v in self.variables.items() if v.exported and v.words)
+        return {
+            n: v.words[0]._replace(assumed=True) if v.assumed else v.words[0] for n, v in exported
+        }
+
+    def fork(self, at_most: Reach = Reach.CERTAIN) -> State:
+        return replace(
+            self,
+            variables=self.variables.copy(),
+            functions=self.functions.copy(),
+            shadowed=self.shadowed.copy(),
+            reach=min(self.reach, at_most),
+        )
+
+    def inherited(self) -> State:
+        """What a program gets that this shell starts."""
+        variables = {name: v for name, v in self.variables.items() if v.exported}
+        functions = {name: f for name, f in self.functions.items() if f is None or f.exported}
+        return State(self.cwd, self.mounts, variables, functions, reach=self.reach)
+
+    def assign(self, name: str, *words: Word, export: bool = False) -> None:
+        old = self.variables.get(name)
+        exported = export or self.exports_all or bool(old and old.exported)
+        self.variables[name] = Variable(words, exported and name != "@")
+
+    def forget(self, name: str) -> None:
+        self.assign(name, unknown_value(name))
+
+    def restore(self, saved: dict[str, Variable | None]) -> None:
+        for name, variable in saved.items():
+            if variable is None:
+                self.variables.pop(name, None)
+            else:
+                self.variables[name] = variable
+
+
+def unknown_value(name: str) -> Word:
+    return Word.unknown(f"${name}", may_split=True)
+
+
+def join(states: Sequence[State]) -> State:
+    """The state where branches meet. A likely branch wins over an unlikely one."""
+    best, *others = sorted(states, key=lambda state: state.reach, reverse=True)
+    return reduce(_join, (state for state in others if state.reach), best)
+
+
+def _join(best: State, other: State) -> State:
+    if other.reach > Reach.UNLIKELY or best.reach is Reach.UNLIKELY:
+        return merge(best, other)
+    joined = best.fork()
+    joined.functions = other.functions | best.functions
+    for name, variable in best.variables.items():
+        if other.variables.get(name) != variable:
+            joined.variables[name] = variable._replace(assumed=True)
+    return joined
+
+
+def merge(one: State, other: State) -> State:
+    """Only what holds in both states."""
+    merged = one.fork()
+    for name in one.variables.keys() | other.variables.keys():
+        first, second = one.variables.get(name), other.variables.get(name)
+        if first != second:
+            merged.variables[name] = _either(name, first, second)
+    for name, function in other.functions.items():
+        if merged.functions.setdefault(name, function) != function:
+            merged.functions[name] = None
+    merged.shadowed = other.shadowed | one.shadowed
+    merged.cwd = one.cwd if one.cwd == other.cwd else None
+    merged.folders = one.folders if one.folders == other.folders else ()
+    return merged
+
+
+def _either(name: str, first: Variable | None, second: Variable | None) -> Variable:
+    """Keeps a common start, as after `command=pytest` and perhaps `command+=" -x"`."""
+    unknown = unknown_value(name)
+    one, other = first or Variable((unknown,)), second or Variable((unknown,))
+    if one.words == other.words:
+        words = one.words
+    elif len(one.words) == len(other.words) == 1 and not any(
+        word.may_split or word.is_glob for word in one.words + other.words
+    ):
+        texts = [one.words[0].prefix, other.words[0].prefix]
+        start = os.path.commonprefix(texts)  # noqa: RUF071
+        words = (Word.of(start + hide(unknown.text)),)
+    else:
+        pairs = zip(one.words, other.words, strict=False)
+        same = takewhile(lambda pair: pair[0] == pair[1] != unknown, pairs)
+        words = (*(word for word, _ in same), unknown)
+    return Variable(words, one.exported or other.exported, one.assumed or other.assumed)

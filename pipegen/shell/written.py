@@ -1,0 +1,98 @@
+"""Lists a script's commands as they are written: each once, with nothing expanded or skipped."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from pipegen.shell.builtins import assigned_by, files_written
+from pipegen.shell.calls import Call, Inner, Launcher, Trace, Word
+from pipegen.shell.expansion import unexpanded
+from pipegen.shell.launchers import shell_start
+from pipegen.shell.parser import parse
+from pipegen.shell.places import Source
+from pipegen.shell.programs import guess_launched, is_test_run
+from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script
+
+_SHELLS_FOLLOWED = 4
+# Rules give errors for what they find behind these, so a new name here can fail a user's check.
+_COMMON_LAUNCHER = re.compile(
+    r"timeout|env|sudo|time|nice|nohup|exec|stdbuf|taskset|numactl|xvfb-run|srun|mpirun|mpiexec"
+    r"|torchrun|docker|podman|kubectl|python[\d.]*|coverage|uvx?|poetry|pdm|pixi|hatch|pipenv"
+    r"|conda|bundle|npx|(?:ba)?sh|.*\.sh"
+)
+
+
+@lru_cache(maxsize=4096)
+def as_written(script: str) -> Trace:
+    """Unlike `trace`, this includes functions that are never called, and no other file."""
+    reader = _Reader()
+    try:
+        return Trace(reader.text(Source(script)), (), reader.has_rare_syntax)
+    except RecursionError:
+        return Trace(())
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.has_rare_syntax = False
+        self._callers: list[Call] = []
+
+    def text(self, source: Source) -> Script[Call]:
+        parsed = parse(source.text)
+        self.has_rare_syntax |= parsed.has_rare_syntax
+        return self._script(parsed.script, source)
+
+    def _script(self, script: Script[Command], source: Source) -> Script[Call]:
+        return tuple(
+            Chain(tuple(self._pipe(pipe, source) for pipe in chain.pipes), chain.in_background)
+            for chain in script
+        )
+
+    def _pipe(self, pipe: Pipe[Command], source: Source) -> Pipe[Call]:
+        stages: list[Call | Block[Call]] = []
+        for stage in pipe.stages:
+            if isinstance(stage, Block):
+                heads = tuple(self._script(head, source) for head in stage.heads)
+                bodies = tuple(self._script(body, source) for body in stage.bodies)
+                stages.append(Block(stage.keyword, heads, bodies))
+            else:
+                stages.append(self._call(stage, source))
+        return Pipe(tuple(stages), pipe.negated, pipe.after)
+
+    def _call(self, command: Command, source: Source) -> Call:
+        place = source.place(command.offset)
+        origin = self._callers[0].origin if self._callers else place.offset
+        call = Call(tuple(map(unexpanded, command.words)), None, {}, False, (), place, origin)
+        targets = [(r.operator, unexpanded(tuple(r.target))) for r in command.redirections]
+        call.text, call.assigned = command.text, assigned_by(command)
+        call.outputs = files_written(targets)
+        while call.words and not self._follow_shell(call, targets, source, command.offset):
+            is_launcher = _COMMON_LAUNCHER.fullmatch(
+                call.launchers[0].name if call.launchers else call.name
+            )
+            if (
+                not is_launcher
+                or len(call.launchers) > 3
+                or not (index := guess_launched(call.words))
+            ):
+                break
+            call.launchers += (Launcher(call.name, call.words[1:index]),)
+            call.words = call.words[index:]
+            if is_test_run(call.texts):
+                break
+        return call
+
+    def _follow_shell(
+        self, call: Call, targets: list[tuple[str, Word]], source: Source, offset: int
+    ) -> bool:
+        start = shell_start(call.words)
+        if not start or len(self._callers) == _SHELLS_FOLLOWED:
+            return False
+        fed = [word for operator, word in targets if "<<" in operator and not start.operands]
+        if texts := start.operands if start.has_text else fed:
+            self._callers.append(call)
+            script = self.text(Source(texts[0].text, written_in=((source, offset),)))
+            self._callers.pop()
+            call.inner = Inner("shell", script, tuple(flag.text for flag in start.flags))
+        return bool(texts)
