@@ -9,8 +9,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+import pydantic_core
 
 # Characters that YAML forbids or takes for line breaks, and that JSON leaves as they are.
 _HIDDEN = "\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff"
@@ -24,9 +27,20 @@ _RESERVED = frozenset({"true", "false", "null", "~", "yes", "no", "on", "off", "
 
 def to_json(pipeline: Mapping[str, Any]) -> str:
     """The canonical form. Keys are sorted, but for the top-level `env`, whose order has meaning."""
-    ordered = {
-        name: value if name == "env" else _sorted(value) for name, value in sorted(pipeline.items())
-    }
+    floats: list[str] = []
+    # Python indents JSON in pure Python. Its C code sorts here, and pydantic's Rust code indents.
+    ordered = json.loads(
+        json.dumps(pipeline, sort_keys=True),
+        parse_float=floats.append,
+        parse_constant=floats.append,
+    )
+    if floats:  # the two spell some of them differently
+        ordered = json.loads(json.dumps(pipeline, sort_keys=True))
+    if "env" in pipeline:
+        ordered["env"] = pipeline["env"]
+    with suppress(ValueError):  # half of a surrogate pair
+        if not floats:
+            return _escape_hidden(pydantic_core.to_json(ordered, indent=2).decode()) + "\n"
     return _escape_hidden(json.dumps(ordered, ensure_ascii=False, indent=2)) + "\n"
 
 
@@ -92,9 +106,3 @@ def _other_scalar(value: Any) -> str:
 def _escape_hidden(text: str) -> str:
     """The agent refuses surrogate pairs, so `ensure_ascii` cannot do this."""
     return _HIDDEN_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _sorted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
-    return [_sorted(item) for item in value] if isinstance(value, (list, tuple)) else value

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Flag as EnumFlag
 from enum import auto
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 from pydantic_core import core_schema
@@ -76,7 +76,7 @@ class Model(BaseModel):
         return frozenset(
             info.alias or name
             for name, info in cls.model_fields.items()
-            if any(isinstance(item, Trait) and trait in item for item in info.metadata)
+            if any(isinstance(item, _Facts) and trait in item.traits for item in info.metadata)
         )
 
     def given(self) -> dict[str, Any]:
@@ -108,13 +108,46 @@ class Converted:
         return handler(schema) if self._accepts is None else copied(self._accepts)
 
 
+class _Facts:
+    """Holds a field's traits, and builds the schema of each plain type only once.
+
+    Four models have all the job fields. Building their schemas apart was a fifth of start-up.
+    """
+
+    _schemas: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, traits: Trait, *, is_constrained: bool) -> None:
+        self.traits, self._is_constrained = traits, is_constrained
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> Any:
+        # Without `| None`, pydantic has taken the `Annotated` off `source`, so it is not the type.
+        if self._is_constrained or get_origin(source) is not Union:
+            return handler(source)
+        if source not in self._schemas:
+            schema = handler(source)
+            if next(models_in(source), None):  # each model has to register those inside it
+                return schema
+            self._schemas[source] = schema
+        return self._schemas[source]
+
+
+def models_in(annotation: Any, depth: int = 1) -> Iterator[tuple[type[Model], int]]:
+    """The models inside a field's type, each with the number of keys that lead to it."""
+    origin = getattr(annotation, "__origin__", None)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation, depth
+    for argument in get_args(annotation):
+        yield from models_in(argument, depth + (origin in (dict, tuple, list)))
+
+
 def field(
     description: str, default: Any = None, traits: Trait = Trait.COMMAND, **options: Any
 ) -> Any:
     """An optional field. Editors show the description."""
     options |= {"default_factory": dict} if isinstance(default, dict) else {"default": default}
     info = Field(description=description, **options)
-    info.metadata.append(traits if traits & Trait.ANY_STEP else traits | Trait.COMMAND)
+    traits = traits if traits & Trait.ANY_STEP else traits | Trait.COMMAND
+    info.metadata.append(_Facts(traits, is_constrained=bool(info.metadata)))
     return info
 
 

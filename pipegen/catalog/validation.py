@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from itertools import islice
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from pipegen import limits
 from pipegen.buildkite.steps import ALIASES
-from pipegen.catalog.model import Model
+from pipegen.catalog.model import Model, models_in
 from pipegen.data import KeyPath, copied, dotted
 from pipegen.findings import Problem, nearest, suggest
 
@@ -81,16 +81,8 @@ def _fields_at(model: type[Model], path: KeyPath) -> list[str]:
     if not path:
         return model.spellings()
     annotation = model.model_fields[str(path[0])].annotation
-    inner, depth = next(_models_in(annotation, 1))
+    inner, depth = next(models_in(annotation))
     return _fields_at(inner, path[depth:])
-
-
-def _models_in(annotation: Any, depth: int) -> Iterator[tuple[type[Model], int]]:
-    origin = getattr(annotation, "__origin__", None)
-    if origin is None and isinstance(annotation, type) and issubclass(annotation, Model):
-        yield annotation, depth
-    for argument in get_args(annotation):
-        yield from _models_in(argument, depth + (origin in (dict, tuple, list)))
 
 
 def _repair(data: Any, problem: Problem, right_name: str | None) -> KeyPath:

@@ -11,7 +11,13 @@ from pipegen.data import KeyPath, copied
 from pipegen.plan.model import Group, Job, Plan, PlanStep
 from pipegen.yaml.location import Location
 
-_BUILDKITE_FIELDS = frozenset(StepFields.spellings()) - {"label", "key", "depends_on"}
+# By attribute, in the order in which they are written.
+_BUILDKITE_FIELDS = {
+    attribute: attribute.removesuffix("_")
+    for attribute in StepFields.model_fields
+    if attribute not in ("label", "key", "depends_on", "deferred")
+}
+_ORDER = {attribute: place for place, attribute in enumerate(_BUILDKITE_FIELDS)}
 
 
 def assemble(plan: Plan, step_of: Callable[[Job], dict[str, Any]]) -> dict[str, Any]:
@@ -81,14 +87,18 @@ def _fields(entry: PlanStep) -> dict[str, Any]:
         written_as_null = not entry.depends_on and entry.spec.depends_on is None
         edges = [edge.as_field() for edge in entry.depends_on]
         fields["depends_on"] = None if written_as_null else edges
-    return fields | _without_nulls(
-        {k: v for k, v in entry.spec.given().items() if k in _BUILDKITE_FIELDS}
-    )
+    values = vars(entry.spec)
+    given = sorted(entry.spec.model_fields_set & _ORDER.keys(), key=_ORDER.__getitem__)
+    return fields | _without_nulls({_BUILDKITE_FIELDS[name]: values[name] for name in given})
 
 
 def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
     """A null only clears the value of a lower layer. It is not uploaded."""
-    result = {name: copied(value) for name, value in fields.items() if value is not None}
+    result: dict[str, Any] = {
+        name: value if type(value) is str else copied(value)
+        for name, value in fields.items()
+        if value is not None
+    }
     if "agents" in result:
         result["agents"] = {name: tag for name, tag in result["agents"].items() if tag is not None}
     return result

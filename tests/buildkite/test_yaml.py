@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import pytest
 import yaml
@@ -112,3 +113,19 @@ def test_an_alias_as_a_key_is_its_value():
 
 def test_keys_are_typed_before_they_become_text():
     assert list(read("010: a\n1.5: b\nTrue: c")) == ["8", "1.500000e+00", "true"]
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(JSON_VALUES)
+def test_the_json_that_is_hashed_is_pythons_own(value):
+    """Render hashes depend on every byte of it."""
+    expected = json.dumps({"steps": value}, sort_keys=True, ensure_ascii=False, indent=2)
+    hidden = "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
+    expected = re.sub(hidden, lambda match: f"\\u{ord(match[0]):04x}", expected)
+    assert to_json({"steps": value}) == expected + "\n"
