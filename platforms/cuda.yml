@@ -5,29 +5,27 @@ defaults:
   artifact_paths: ["results/**/*"]
   device_probe: nvidia-smi --list-gpus | grep -c '^GPU'
 
-x-retry: &retry-lost-agents
-  automatic:
-    - {exit_status: -1, signal_reason: none, limit: 1}
-    - {signal_reason: agent_stop, limit: 1}
-
 hardware:
-  l4:
+  any-card: # what both machines share
     gpu_counts: [1, 2, 4]
-    queue: cuda-l4-${{ gpus }}
-    runner: docker
     image: registry.example/omni-cuda:${BUILDKITE_COMMIT}
     env: {HF_HOME: /cache/huggingface}
+    retry:
+      automatic:
+        - {exit_status: -1, signal_reason: none, limit: 1}
+        - {signal_reason: agent_stop, limit: 1}
+  l4:
+    extends: any-card
+    queue: cuda-l4-${{ gpus }}
+    runner: docker
     docker:
       shm_size: ${{ 8 * gpus }}gb
       volumes: ["/mnt/huggingface:/cache/huggingface"]
       environment: [HF_TOKEN]
-    retry: *retry-lost-agents
   h100:
-    gpu_counts: [1, 2, 4]
+    extends: any-card
     queue: cuda-h100
     runner: kubernetes
-    image: registry.example/omni-cuda:${BUILDKITE_COMMIT}
-    env: {HF_HOME: /cache/huggingface}
     kubernetes:
       cpu: ${{ 12 * gpus }}
       memory: ${{ 96 * gpus }}Gi
@@ -36,7 +34,6 @@ hardware:
       host_paths: {/cache/huggingface: /mnt/huggingface}
       secrets:
         HF_TOKEN: {name: huggingface, key: token}
-    retry: *retry-lost-agents
 
 setup:
   portability:

@@ -9,7 +9,7 @@ levels:
     vars: {suite: core_model}
   merge:
     when: >-
-      build.pull_request.labels includes "merge-test" ||
+      build.pull_request.labels includes "merge-test" || build.merge_queue.base_branch != null ||
       (build.branch == "main" && build.env("NIGHTLY") != "1")
     budget_minutes: 75
     vars: {suite: advanced_model}

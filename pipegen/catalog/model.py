@@ -111,7 +111,7 @@ class Converted:
 class _Facts:
     """Holds a field's traits, and builds the schema of each plain type only once.
 
-    Four models have all the job fields. Building their schemas apart was a fifth of start-up.
+    Four models have all the job fields, and building their schemas is much of start-up.
     """
 
     _schemas: ClassVar[dict[Any, Any]] = {}

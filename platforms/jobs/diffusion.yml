@@ -4,22 +4,23 @@ defaults:
   levels: [ready, merge]
   timeout_in_minutes: 25
 
-jobs:
-  text-to-image:
-    label: Text to image
-    commands: ["${{ vars.pytest }} tests/diffusion/text_to_image"]
+bases: # any file's jobs can extend these
+  long-at-night:
     levels:
       ready:
       merge:
       nightly: {timeout_in_minutes: 90}
 
+jobs:
+  text-to-image:
+    label: Text to image
+    extends: long-at-night
+    commands: ["${{ vars.pytest }} tests/diffusion/text_to_image"]
+
   image-edit:
     label: Image editing
+    extends: long-at-night
     commands: ["${{ vars.pytest }} tests/diffusion/image_edit"]
-    levels:
-      ready:
-      merge:
-      nightly: {timeout_in_minutes: 90}
     platforms: [cuda, amd, npu]
 
   text-to-video:

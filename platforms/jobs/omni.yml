@@ -9,24 +9,20 @@ defaults:
     npu:
 
 jobs:
-  omni-offline:
-    label: Omni offline %N/%t
+  omni: # two jobs: omni-offline and omni-online
+    label: Omni ${{ variant }}
     gpus: 2
-    parallelism: 2
-    commands: ["${{ vars.pytest }} tests/omni/offline ${{ vars.shard }}"]
+    commands: ["${{ vars.pytest }} tests/omni/${{ variant }}"]
     levels:
       ready:
       merge:
       nightly: {timeout_in_minutes: 120}
-
-  omni-online:
-    label: Omni online
-    gpus: 2
-    commands: ["${{ vars.pytest }} tests/omni/online"]
-    levels:
-      ready:
-      merge:
-      nightly: {timeout_in_minutes: 120}
+    variants:
+      offline:
+        label: ${{ inherited }} %N/%t
+        parallelism: 2
+        commands: ["${{ inherited[0] }} ${{ vars.shard }}"]
+      online:
 
   vision:
     label: Image understanding

@@ -7,11 +7,8 @@ defaults:
 jobs:
   text-to-speech:
     label: Text to speech
+    extends: long-at-night
     commands: ["${{ vars.pytest }} tests/speech/synthesis"]
-    levels:
-      ready:
-      merge:
-      nightly: {timeout_in_minutes: 90}
 
   voice-cloning:
     label: Voice cloning

@@ -11,6 +11,9 @@ hardware:
     queue: gpu-l4-${{ gpus }} # put your own queue here
     runner: docker # or shell, kubernetes, script
     image: registry.example/app:${BUILDKITE_COMMIT}
+    docker:
+      host_cards: true # use the cards that the host gave this agent
+      chown: true # leave no root-owned files in the checkout
 
 # Runs once, before the jobs.
 setup:
