@@ -37,6 +37,10 @@ _ALLOWED_BEYOND_SCHEMA: list[tuple[tuple[str, ...], str, Any]] = [
     (("blockStep",), "block", {"type": ["string", "null"]}),
     (("blockStep",), "manual", {"type": ["string", "null"]}),
     (("inputStep",), "input", {"type": ["string", "null"]}),
+    (("blockStep",), "submit", {"type": "string"}),
+    (("inputStep",), "submit", {"type": "string"}),
+    ((_PIPELINE,), "cache", {"$ref": "#/definitions/cache"}),
+    (("checkout",), "commit_verification", {"enum": ["strict", "warn", "off", ""]}),
     (("matrixAdjustments",), "with", _ANY),
     (("textField",), "key", {"type": "string", "pattern": "^[a-zA-Z0-9_/-]+$"}),
     (("selectField",), "key", {"type": "string", "pattern": "^[a-zA-Z0-9_/-]+$"}),
@@ -114,7 +118,9 @@ def _corrected(document: dict[str, Any]) -> dict[str, Any]:
         return node
 
     for path, name, shape in _ALLOWED_BEYOND_SCHEMA:
-        properties(*path)[name] = shape
+        # An older schema may lack the definition that the shape refers to.
+        is_defined = shape.get("$ref", _PIPELINE).rpartition("/")[2] in definitions
+        properties(*path)[name] = shape if is_defined else _ANY
     properties("blockStep")["type"] = {"enum": ["block", "manual"]}
     retry = properties("automaticRetry")
     for name in retry.keys() & {"signal", "signal_reason"}:

@@ -35,6 +35,8 @@ SCHEDULING_FIELDS = frozenset(
     | {"concurrency", "concurrency_group", "concurrency_method"}
 )
 
+_MOST_CELLS_LISTED = 10_000  # far over Buildkite's limit, so a rough count will do from there
+
 MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 
 
@@ -136,6 +138,10 @@ def skip_of(step: Step) -> str | bool:
     return own == "true" or own
 
 
+def branch_patterns(step: Step) -> list[str]:
+    return " ".join(map(as_text, listed(step.fields.get("branches")))).split()
+
+
 def plugins(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each plugin's name and configuration, from the list or the map spelling."""
     for entry in listed(fields.get("plugins")):
@@ -165,11 +171,17 @@ def matrix_cells(matrix: Any) -> list[dict[str, str]]:
     combinations = itertools.product(*dimensions.values())
     cells = [dict(zip(dimensions, values, strict=True)) for values in combinations]
     for cell, skipped in matrix_adjustments(matrix):
+        # An adjustment that names only some dimensions applies to every cell with those values.
+        others = [other for other in cells if not cell.items() <= other.items()]
         if skipped:
-            cells = [other for other in cells if other != cell]
-        elif cell not in cells:
+            cells = others
+        elif len(others) == len(cells):
             cells.append(cell)
     return cells
+
+
+def matrix_token(dimension: str) -> str:
+    return "{{matrix}}" if not dimension else f"{{{{matrix.{dimension}}}}}"
 
 
 def with_cell(text: str, cell: Mapping[str, str]) -> str:
@@ -184,11 +196,12 @@ def copies(fields: Mapping[str, Any]) -> int:
         return max(1, int(parallelism[:9])) if parallelism.isdecimal() else 1
     dimensions = matrix_dimensions(matrix)
     count = min(math.prod(map(len, dimensions.values())), sys.maxsize)  # or too long to print
-    adjusted = {tuple(sorted(cell.items())): skip for cell, skip in matrix_adjustments(matrix)}
-    for cell, skipped in adjusted.items():
-        in_setup = all(value in dimensions.get(name, ()) for name, value in cell)
-        count += (not skipped) - in_setup
-    return count
+    adjustments = sum(1 for _ in matrix_adjustments(matrix))
+    return (
+        len(matrix_cells(matrix))
+        if (count + adjustments) * (adjustments + 1) <= _MOST_CELLS_LISTED
+        else count
+    )
 
 
 def upload_size(document: Any) -> int:

@@ -130,8 +130,11 @@ def _matrix(step: Step) -> Iterator[Problem]:
     if not all(dimensions.values()) and not adjustments:
         yield Problem(path, "bad-value", "a dimension of the matrix has no values")
     for index, (cell, _) in enumerate(adjustments):
-        if cell.keys() != dimensions.keys():
-            message = "an adjustment must give a value for each dimension of the matrix"
+        if not cell or not cell.keys() <= dimensions.keys():
+            message = "an adjustment must give values for dimensions of the matrix"
+            message += suggest(
+                min(cell.keys() - dimensions.keys(), default=""), filter(None, dimensions)
+            )
             yield Problem((*path, "adjustments", index, "with"), "bad-value", message)
 
 

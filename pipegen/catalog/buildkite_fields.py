@@ -203,6 +203,9 @@ class StepFields(CommonFields):
     prompt: Text | None = field(
         "The text in the dialog of a block or input step.", traits=Trait.BLOCK | Trait.INPUT
     )
+    submit: Text | None = field(
+        "The text on the button of that dialog.", traits=Trait.BLOCK | Trait.INPUT
+    )
     fields: Data = field("What a block or input step asks for.", traits=Trait.BLOCK | Trait.INPUT)
     blocked_state: Text | None = field(
         "The build's state while blocked.", traits=Trait.BLOCK | Trait.INPUT
@@ -227,6 +230,7 @@ class PipelineFields(Layered):
     agents: Agents | None = field("Default agent tags.")
     image: Text | None = field("The default container image.")
     priority: NumberOrVariable | None = field("The default priority.")
+    cache: Data = field("The default cache volumes on hosted agents.")
     notify: Data = field("Notifications about the build.")
     secrets: Data = field("Buildkite secrets for every step.")
     checkout: Data = field("How agents check out the repository.")
