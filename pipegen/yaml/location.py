@@ -20,6 +20,10 @@ class Location(NamedTuple):
     def at(self, *keys: str | int) -> Location:
         return Location(self.source, self.path + keys, self.document)
 
+    @property
+    def node(self) -> Node:
+        return self._find()[0].value
+
     def exists(self) -> bool:
         return self._find()[1]
 

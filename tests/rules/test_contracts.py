@@ -135,7 +135,7 @@ def test_a_forbidden_command_cannot_hide_in_the_harness(check, field):
         ("forbid: {expect.junt: true}", "", 'expect has no field "junt"; did you mean "junit"?'),
         (
             "require: {retry.automatic.limit: {max: 2}}",
-            "retry: {automatic: [{limit: 1}, {limit: 3}]}",
+            "retry: {automatic: [{signal: kill, limit: 1}, {limit: 3}]}",
             "but needs at most 2",
         ),
         ("max_gpu_minutes: 10", "skip: broken", None),

@@ -5,10 +5,8 @@ from __future__ import annotations
 from functools import cache
 
 from pipegen.buildkite.graph import Graph
-from pipegen.data import listed
-from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_branches, of_condition
+from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step
 from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.yaml.scalars import as_text
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -55,13 +53,8 @@ def _when_it_runs(subject: Subject) -> Formula:
     """`if_changed` does not count, since later steps are meant to go on without such a step."""
     if subject.is_skipped:
         return NEVER
-    parts: list[Formula] = []
-    for step in filter(None, (subject.step.group, subject.step)):
-        if condition := subject.build_env.expand(as_text(step.fields.get("if"))):
-            parts.append(of_condition(condition))
-        if branches := " ".join(map(as_text, listed(step.fields.get("branches")))).split():
-            parts.append(of_branches(branches))
-    return Junction("&&", tuple(parts))
+    steps = filter(None, (subject.step.group, subject.step))
+    return Junction("&&", tuple(of_step(step, subject.build_env.expand) for step in steps))
 
 
 RULE = Rule(

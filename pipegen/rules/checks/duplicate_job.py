@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from pipegen.buildkite.graph import BARRIERS
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import ALIASES, Step
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
@@ -20,12 +20,12 @@ _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP
 
 
 def check(upload: Upload, report: Report) -> None:
-    first: dict[tuple[int, str, str], Subject] = {}
-    barriers = 0  # the same commands may well be needed again after a `wait`
-    for job in upload.subjects:
-        barriers += job.step.kind in BARRIERS
-        if job.step.kind != "command" or job.is_skipped:
-            continue
+    graph = Graph.of_steps(subject.step for subject in upload.subjects)
+    first: dict[tuple[frozenset[object], str, str], Subject] = {}
+    for job in (job for job in upload.jobs if not job.is_skipped):
+        # The same commands may well be needed again after a `wait`.
+        links = (*graph.links(job.step.path), *graph.inherited(job.step.path))
+        barriers = frozenset(link.target for link in links if link.cause == "barrier")
         group = _work(job.step.group) if job.step.group else "{}"
         other = first.setdefault((barriers, group, _work(job.step)), job)
         if other is not job and _does_real_work(job):

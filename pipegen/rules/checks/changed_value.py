@@ -1,0 +1,118 @@
+"""An unquoted value that YAML changes, such as `3.10`, which reaches the job as `3.1`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pipegen.buildkite.steps import walk
+from pipegen.data import KeyPath
+from pipegen.rules.model import Line, ProjectScope, Report, Rule, Upload
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text, typed
+
+Locate = Callable[[KeyPath], Location]
+
+_TOP_LEVEL = ("env", "agents", "image")
+# The fields in which every value ends up as text.
+_TEXT_FIELDS = (
+    *("env", "agents", "image", "matrix", "plugins", "build", "fields", "branches", "if", "skip"),
+    *("label", "name", "key", "depends_on", "concurrency_group", "command", "commands"),
+)
+_ANCHOR = re.compile(r"^&\S+\s+")
+_TAG = re.compile(r"!(?!!)\S*")
+_UNQUOTED_NUMBER = re.compile(
+    r"(?:([\w-]{1,100}):|[-,\[]) *(?<=[ \[,])([0-9][\w.+-]{0,40})(?= *(?:[,\]}#]|$))", re.M
+)
+_MAY_HAVE_A_TAG = re.compile(r"[-:,\[]\s+!(?!!)|\[!")
+
+
+def check(upload: Upload, report: Report) -> None:
+    # A catalogue keeps each value as it is spelt, and pipegen quotes it in the output.
+    if not any(subject.planned for subject in upload.subjects):
+        by_path = {subject.step.path: [subject] for subject in upload.subjects}
+        for step_path, location, message in _changes(upload.document, upload.locate):
+            report(location, message, *by_path.get(step_path, ()))
+
+
+def check_project(scope: ProjectScope, report: Report) -> None:
+    """A template is no YAML until it is rendered, so its lines are held against the result."""
+    files = scope.project.files
+    sent: set[tuple[str | int, str]] = set()
+    for source in map(files.source, files.names("templates")):
+        for found in _UNQUOTED_NUMBER.finditer(source.text):
+            value, key = typed(found[2]), found[1] or 0
+            if message := _change(found[2], value, ("plugins", key)):
+                values = (s for u in scope.uploads.values() for s in _scalars(u.document, ()))
+                sent = sent or {
+                    (p[-1] if isinstance(p[-1], str) else 0, repr(v)) for p, v in values
+                }
+                if (key, repr(value)) in sent:
+                    report(Line(source, *source.position(found.start(2))), message)
+
+
+def changed_values(document: Mapping[str, Any], locate: Locate) -> Iterator[tuple[Location, str]]:
+    """For a pipeline as the agent reads it. `locate` finds a path of it in its file."""
+    return ((location, message) for _, location, message in _changes(document, locate))
+
+
+def _changes(
+    document: Mapping[str, Any], locate: Locate
+) -> Iterator[tuple[KeyPath, Location, str]]:
+    has_tags = bool(_MAY_HAVE_A_TAG.search(locate(()).source.text))
+    holders = [
+        ((), document, _TOP_LEVEL),
+        *((s.path, s.fields, _TEXT_FIELDS) for s in walk(document)),
+    ]
+    for start, fields, names in holders:
+        for name in (name for name in fields if name in names):
+            for path, value in _scalars(fields[name], (name,)):
+                if type(value) is str and not has_tags and path[-1] != "skip":
+                    continue
+                location = locate((*start, *path))
+                written = location.source.text[location.node.start : location.node.end]
+                if message := _change(_ANCHOR.sub("", written), value, path):
+                    yield start, location, message
+
+
+def _scalars(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _scalars(item, (*path, key))
+    elif value is not None:
+        yield path, value
+
+
+def _change(written: str, value: Any, path: KeyPath) -> str | None:
+    if tag := _TAG.match(written):
+        return f"YAML takes {tag[0]} for a tag and drops it; put the whole value in quotes"
+    if (
+        path[-1] == "skip"
+        and path[0] in ("skip", "matrix")
+        and written.lower() in ("no", "n", "off")
+    ):
+        return f"{written} is text to Buildkite, so it is a reason to skip; write false"
+    if type(value) is str or as_text(value) == written or repr(typed(written)) != repr(value):
+        return None
+    if _is_meant(value, path):
+        return None
+    return f'YAML reads {written} as {as_text(value)}; write "{written}" to keep it'
+
+
+def _is_meant(value: Any, path: KeyPath) -> bool:
+    """`True` is a flag except in a variable or a matrix, and `0755` is the mode of a file."""
+    if isinstance(value, bool):
+        return "env" not in path and (path[0] != "matrix" or path[-1] in ("skip", "soft_fail"))
+    return (
+        path[0] == "plugins" and isinstance(value, int) and str(path[-1]).endswith(("mode", "Mode"))
+    )
+
+
+RULE = Rule(
+    "changed-value",
+    "warning",
+    "An unquoted value that YAML changes, such as `3.10`",
+    check,
+    check_project,
+)

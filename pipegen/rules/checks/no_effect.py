@@ -1,0 +1,135 @@
+"""A setting that Buildkite accepts and then ignores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipegen.buildkite.steps import flag
+from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
+from pipegen.data import KeyPath, listed
+from pipegen.findings import suggest
+from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.yaml.layout import descend
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
+
+Ignored = Iterator[tuple[KeyPath, str]]
+"""The path of each ignored setting in its step, and the message."""
+
+# People give their files titles, and keep other tools' settings under the other names.
+_NO_MISTAKE_AT_TOP = {"label", "name", "key", "id", "type", "group", "build", "input", "fields"}
+_ONLY_ON_STEPS = (
+    {*StepFields.spellings(), "queue"} - {*PipelineFields.spellings()} - _NO_MISTAKE_AT_TOP
+)
+_NEVER_A_TAG_OR_VARIABLE = frozenset(
+    {"timeout_in_minutes", "soft_fail", "depends_on", "artifact_paths", "parallelism", "retry"}
+    | {"plugins", "command", "commands", "concurrency_group", "allow_dependency_failure", "if"}
+    | {"cancel_on_build_failing", "branches", "if_changed", "agents", "env", "matrix"}
+)
+# The schema lets these maps have any key.
+_KEYS_THAT_COUNT = {
+    "matrix": ("setup", "adjustments"),
+    "adjustments": ("with", "skip", "soft_fail"),
+    "cache": ("paths", "size", "name"),
+    "slack": ("channels", "message"),
+}
+
+
+def check(upload: Upload, report: Report) -> None:
+    for name in upload.document:
+        if name in _ONLY_ON_STEPS and not _holds_an_anchor(upload.locate((name,))):
+            advice = "put it under agents" if name == "queue" else "put it on each step"
+            report(
+                upload.locate((name,)),
+                f"Buildkite ignores {name} at the top level; {advice}",
+                on_key=True,
+            )
+    top = {name: upload.document.get(name) for name in PipelineFields.spellings()}
+    for path, message in (*_misplaced_fields(top), *_unknown_keys(top)):
+        report(upload.locate(path), message, on_key=True)
+    for subject in upload.subjects:
+        fields = subject.step.fields
+        for find in (_misplaced_fields, _unknown_keys, _lone_fields, _prompt_fields):
+            for path, message in find(fields):
+                report(subject.at(*path), message, subject, on_key=True)
+        _check_tolerance(subject, report)
+
+
+def _holds_an_anchor(location: Location) -> bool:
+    """Then the key is only a place to keep what the steps refer to."""
+    nodes = (location.node, *(child.value for _, child in descend(location.node)))
+    return location.exists() and any(node.has_anchor for node in nodes)
+
+
+def _misplaced_fields(fields: Mapping[str, Any]) -> Ignored:
+    for holder, what in (("env", "a variable"), ("agents", "an agent tag")):
+        for name in _as_map(fields.get(holder)):
+            if name in _NEVER_A_TAG_OR_VARIABLE and (holder, name) != ("agents", "env"):
+                yield (holder, name), f"{name} is indented under {holder}, which makes it {what}"
+
+
+def _unknown_keys(fields: Mapping[str, Any]) -> Ignored:
+    maps: list[tuple[KeyPath, str, Any]] = [
+        ((name,), name, fields.get(name)) for name in ("matrix", "cache")
+    ]
+    for index, entry in enumerate(listed(_as_map(fields.get("matrix")).get("adjustments"))):
+        maps.append((("matrix", "adjustments", index), "adjustments", entry))
+    for index, entry in enumerate(listed(fields.get("notify"))):
+        maps.append((("notify", index, "slack"), "slack", _as_map(entry).get("slack")))
+    for path, what, value in maps:
+        known = _KEYS_THAT_COUNT[what]
+        for key in (key for key in _as_map(value) if key not in known):
+            yield (*path, key), f'Buildkite ignores "{key}" in {what}{suggest(key, known)}'
+
+
+def _lone_fields(fields: Mapping[str, Any]) -> Ignored:
+    """Fields that count only together with another."""
+    if fields.get("concurrency_method") and not fields.get("concurrency_group"):
+        yield ("concurrency_method",), "concurrency_method does nothing without a concurrency_group"
+    manual = _as_map(_as_map(fields.get("retry")).get("manual"))
+    is_allowed = flag(manual.get("allowed", True))
+    if manual.get("reason") and is_allowed is True:
+        yield ("retry", "manual", "reason"), "the reason is shown only with allowed: false"
+    for index, entry in enumerate(listed(fields.get("soft_fail"))):
+        if as_text(_as_map(entry).get("exit_status")) == "0":
+            yield ("soft_fail", index), "exit status 0 is a pass, so this excuses no failure"
+
+
+def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
+    keys: set[str] = set()
+    for index, field in enumerate(map(_as_map, listed(fields.get("fields")))):
+        if (key := as_text(field.get("key"))) and key in keys:
+            yield (
+                ("fields", index, "key"),
+                f'two fields store their answer under "{key}", so one is lost',
+            )
+        keys.add(key)
+        values = [as_text(_as_map(option).get("value")) for option in listed(field.get("options"))]
+        for default in map(as_text, listed(field.get("default")) if values else ()):
+            if default and default not in values and "$" not in "".join((default, *values)):
+                message = f'no option has the value "{default}"{suggest(default, values)}'
+                yield ("fields", index, "default"), message
+
+
+def _check_tolerance(subject: Subject, report: Report) -> None:
+    step = subject.step
+    has_dependencies = step.edges or (step.group and step.group.edges)
+    # In a catalogue, the field may be for a dependency that only other pipelines have.
+    if (
+        flag(step.fields.get("allow_dependency_failure"))
+        and not has_dependencies
+        and not subject.planned
+    ):
+        message = (
+            "allow_dependency_failure does nothing without depends_on; "
+            "to run after a failure before a wait, give the wait continue_on_failure"
+        )
+        report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
+
+
+def _as_map(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+RULE = Rule("no-effect", "warning", "A setting that Buildkite accepts and ignores", check)

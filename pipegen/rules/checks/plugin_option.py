@@ -1,0 +1,58 @@
+"""A plugin ignores an option that it does not know, so a typo or a wrong indent passes unseen."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pipegen.buildkite.known_plugins import option_problems
+from pipegen.buildkite.steps import plugins
+from pipegen.catalog.buildkite_fields import StepFields
+from pipegen.data import KeyPath, listed
+from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.yaml.location import Location
+
+_REFERENCE = re.compile(r"[\w./:@-]+#[\w./${}-]+")
+
+
+def check(upload: Upload, report: Report) -> None:
+    for job in upload.jobs:
+        for reference, config in plugins(job.step.fields):
+            for path, message in _faults(reference, config):
+                report(plugin_location(job, reference).at(*path), message, job, on_key=True)
+
+
+def plugin_location(job: Subject, reference: str) -> Location:
+    written = job.step.fields["plugins"]
+    if isinstance(written, dict):
+        return job.at("plugins", reference)
+    entries = enumerate(listed(written))
+    index = next((i for i, entry in entries if isinstance(entry, dict) and reference in entry), 0)
+    return job.at("plugins", index, reference)
+
+
+def _faults(reference: str, config: Any) -> Iterator[tuple[KeyPath, str]]:
+    if not isinstance(config, dict):
+        if config is not None and not _REFERENCE.fullmatch(reference):
+            yield (), f'Buildkite takes "{reference}" for a plugin; indent it under its plugin'
+        return
+    if nested := [key for key in config if _REFERENCE.fullmatch(key)]:
+        # The options after it are probably its own, so they are not reported as well.
+        for key in nested:
+            yield (key,), f"{key} is indented into the options of {reference}, so it never runs"
+        return
+    for problem in option_problems(reference, config):
+        is_steps = problem.rule == "unknown-field" and problem.path[0] in StepFields.spellings()
+        hint = "; it is a field of the step" if is_steps and "?" not in problem.message else ""
+        yield problem.path, problem.message + hint
+    for option in (option for option, value in config.items() if value is None):
+        yield (option,), f"{option} has no value, and the agent refuses a null plugin option"
+
+
+RULE = Rule(
+    "plugin-option",
+    "warning",
+    "A plugin option that is unknown, of the wrong type or wrongly indented",
+    check,
+)
