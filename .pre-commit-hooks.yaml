@@ -14,3 +14,12 @@
   language: python
   pass_filenames: false
   always_run: true
+# A step may depend on a key in another file, so the whole folder is linted. `args` names others.
+- id: pipegen-lint
+  name: pipegen lint
+  description: Check the Buildkite pipeline files in .buildkite, with no pipegen project.
+  entry: pipegen lint
+  args: [.buildkite]
+  language: python
+  pass_filenames: false
+  files: \.(ya?ml|json)$

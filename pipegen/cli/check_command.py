@@ -9,33 +9,32 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.cli.output import json_text, note, report, write_result
+from pipegen.cli.output import note
+from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, project_root
-from pipegen.findings import PipegenError, has_errors
+from pipegen.findings import PipegenError
 from pipegen.project import Project
 from pipegen.review.check import check
-from pipegen.secrets import redacted
+from pipegen.rules.registry import all_rules
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
-    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    add_verdict_options(parser, all_rules())
 
 
 def run(args: Namespace) -> int:
+    notes: list[str] = []
     try:
         schema = chosen_schema(args)
         project = Project.load(ProjectFiles.read(project_root(args)), schema)
         pipelines = project.pipelines()
-        findings = check(project, pipelines, schema)
+        findings = check(project, pipelines, schema, notes)
     except PipegenError as error:
-        pipelines, findings = [], tuple(redacted(error.findings))
-    failed = has_errors(findings) or (args.strict and bool(findings))
-    if args.format == "json":
-        write_result(json_text([finding.as_json() for finding in findings]))
-    else:
-        report(findings)
-        if not failed:
-            jobs = sum(pipeline.job_count for pipeline in pipelines)
-            note(f"passed (pipelines: {len(pipelines)}, jobs: {jobs})")
-    return int(failed)
+        pipelines, findings = [], error.findings
+    status = print_verdict(findings, args)
+    for text in notes:
+        note(text)
+    if args.format == "text" and not status:
+        jobs = sum(pipeline.job_count for pipeline in pipelines)
+        note(f"passed (pipelines: {len(pipelines)}, jobs: {jobs})")
+    return status

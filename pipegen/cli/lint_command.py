@@ -1,33 +1,36 @@
 """Check any Buildkite pipeline files against the official schema and the rules.
 
-pipegen lint .buildkite/*.yml
+pipegen lint .buildkite
 ./generate-pipeline | pipegen lint --strict --ignore no-timeout -
 
 An error is something that Buildkite refuses. All else is a warning.
+The comment `# pipegen: ignore RULE` in or above a step silences a rule for that step.
 """
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
-from pipegen.cli.output import UsageError, json_text, note, report, write_result
+from pipegen.cli.output import UsageError, note
+from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, comma_separated, read_input
-from pipegen.findings import Finding, PipegenError, has_errors, in_order, suggest
+from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.rules.lint.files import lint
+from pipegen.rules.pipeline_files import pipelines_in
 from pipegen.rules.registry import rules_by_name
-from pipegen.rules.tracked import listed_tree, tree_around
-from pipegen.secrets import redacted
+from pipegen.rules.tracked import checkout_top, listed_tree, tree_around
 from pipegen.source import Source
 from pipegen.tree import Tree
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a pipeline; - is standard input")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
-    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument(
+        "files", nargs="+", metavar="PATH", help="a pipeline or a folder; - is standard input"
+    )
+    rules = [rule for rule in rules_by_name().values() if rule.check or not rule.check_project]
+    add_verdict_options(parser, rules)
     parser.add_argument(
         "--ignore",
         action="extend",
@@ -49,26 +52,37 @@ def run(args: Namespace) -> int:
             raise UsageError(
                 f'"{name}" is not a rule that can be ignored{suggest(name, rules_by_name())}'
             )
-    findings = [finding for finding in _findings(args) if finding.rule not in args.ignore]
-    if args.format == "json":
-        write_result(json_text([finding.as_json() for finding in findings]))
-    else:
-        report(findings)
+    found: list[Finding] = []
+    names = [file for name in args.files for file in _files(name, found)]
+    findings = [f for f in in_order(found + _lint(names, args)) if f.rule not in args.ignore]
+    status = print_verdict(findings, args)
+    if args.format == "text":
         errors = sum(finding.severity == "error" for finding in findings)
-        note(f"errors: {errors}, warnings: {len(findings) - errors}")
-    return int(has_errors(findings) or (args.strict and bool(findings)))
+        files = "" if names == args.files else f"files: {len(names)}, "
+        note(f"{files}errors: {errors}, warnings: {len(findings) - errors}")
+    return status
 
 
-def _findings(args: Namespace) -> Iterable[Finding]:
+def _files(name: str, findings: list[Finding]) -> list[str]:
+    if name == "-" or not Path(name).is_dir():
+        return [name]
+    if not (paths := pipelines_in(Path(name))):
+        findings.append(Finding.unplaced("no-pipeline", f"found no Buildkite pipeline in {name}"))
+    return [path.as_posix() for path in paths]
+
+
+def _lint(names: Iterable[str], args: Namespace) -> list[Finding]:
     """A file that cannot be read does not hide what is wrong with the others."""
+    findings: list[Finding] = []
     listed = args.tracked_files and listed_tree(read_input(args.tracked_files).lines)
-    tree_of = cache(tree_around)
+    trees: dict[Path | None, Tree | None] = {}
     sources: dict[Source, Tree | None] = {}
-    unreadable: list[Finding] = []
-    for name in dict.fromkeys(args.files):
+    for name in dict.fromkeys(names):
+        folder = Path(name).absolute().parent
+        if (top := checkout_top(folder)) not in trees:
+            trees[top] = listed or tree_around(folder, findings)
         try:
-            source = read_input(name)
-            sources[source] = listed or tree_of(Path(name).absolute().parent)
+            sources[read_input(name)] = trees[top]
         except PipegenError as error:
-            unreadable += error.findings
-    return in_order([*redacted(unreadable), *lint(sources, chosen_schema(args))])
+            findings += error.findings
+    return findings + lint(sources, chosen_schema(args))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime, timezone
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
@@ -14,27 +15,39 @@ from pipegen.review.lock.drift import drift
 from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
 from pipegen.review.lock.text import read_lock
 from pipegen.rules.project import check_project
-from pipegen.rules.tracked import tree_around
-from pipegen.secrets import redacted
+from pipegen.rules.registry import RULE_NOT_RUN
+from pipegen.rules.tracked import tree_around, unfinished_rules
 from pipegen.selection.cases import check_cases
 from pipegen.source import read_bytes
 
 
 def check(
-    project: Project, pipelines: Sequence[Pipeline], schema: Schema | None = None
+    project: Project,
+    pipelines: Sequence[Pipeline],
+    schema: Schema | None = None,
+    notes: list[str] | None = None,
 ) -> tuple[Finding, ...]:
-    """`pipelines` are all of the project's."""
+    """`pipelines` are all of the project's. `notes` takes remarks that never fail the check."""
+    findings = list(project.warnings)
     root = project.files.root
     # The paths in the example are made up.
-    tree = None if root.resolve() == BUNDLED.resolve() else tree_around(root)
+    is_example = root.resolve() == BUNDLED.resolve()
+    tree = None if is_example else tree_around(root, findings, project)
+    is_unexplained = not (tree or is_example or any(f.rule == RULE_NOT_RUN.name for f in findings))
+    if notes is not None and is_unexplained and _watches_paths(pipelines):
+        notes.append(f"git tracks no files here, so {unfinished_rules()}")
     return in_order(
         [
-            *redacted(project.warnings),
-            *check_project(project, pipelines, tree, schema),
+            *findings,
+            *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
             *check_cases(project),
             *check_lock(project, pipelines),
         ]
     )
+
+
+def _watches_paths(pipelines: Sequence[Pipeline]) -> bool:
+    return any(job.planned and job.planned.sources for p in pipelines for job in p.jobs)
 
 
 def check_lock(

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pipegen.findings import Finding, Severity
 from pipegen.rules.model import Line, Report, Rule, Subject
 from pipegen.yaml.location import Location
 
+FindWaivers = Callable[[str, Line, Sequence[Subject]], Sequence[Location | Line]]
+"""From a rule's name, a finding's place and its steps, to the waivers that silence it."""
+
 
 class Collector:
-    def __init__(self, chosen: Mapping[str, Severity]) -> None:
+    def __init__(self, chosen: Mapping[str, Severity], waivers_for: FindWaivers) -> None:
         """`chosen` holds the severities that replace the rules' own."""
         self._chosen = chosen
+        self._waivers_for = waivers_for
         self._pipelines: dict[Finding, dict[str, None]] = {}
-        self.used_waivers: set[Location] = set()
+        self.used_waivers: set[Location | Line] = set()
 
     def reporter(self, rule: Rule, pipeline: str | None = None) -> Report:
         def report(
@@ -26,16 +30,12 @@ class Collector:
             on_key: bool = False,
             severity: Severity | None = None,
         ) -> None:
-            jobs = (step.planned for step in steps if step.planned)
-            waivers = [
-                j.layers.locate("waive", rule.name) for j in jobs if j.spec.waives(rule.name)
-            ]
-            self.used_waivers.update(waivers)
-            if waivers:
-                return
             if isinstance(place, Location):
                 place = Line(place.source, *place.position(on_key=on_key, containing=containing))
-            severity = self._chosen.get(rule.name, severity or rule.severity)
+            if waivers := self._waivers_for(rule.name, place, steps):
+                self.used_waivers.update(waivers)
+                return
+            severity = severity or self._chosen.get(rule.name, rule.severity)
             finding = place.source.finding(place.line, place.column, rule.name, message, severity)
             self._pipelines.setdefault(finding, {}).update({pipeline: None} if pipeline else {})
 

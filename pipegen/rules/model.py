@@ -12,6 +12,7 @@ from pipegen.buildkite.interpolation import InterpolationError, interpolate, var
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
+from pipegen.catalog.settings import Settings
 from pipegen.data import KeyPath
 from pipegen.findings import Severity
 from pipegen.plan.model import Job
@@ -133,6 +134,9 @@ class Upload:
     """None where the repository's files are not known."""
     other_keys: Callable[[], Collection[str]] = frozenset
     """The step keys that other uploads may add to the build."""
+
+    settings: Settings | None = None
+    """None for `lint`."""
 
     @property
     def jobs(self) -> Iterator[Subject]:

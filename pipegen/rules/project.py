@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cache, partial
 
 from pipegen.buildkite.schema import Schema, official_schema
 from pipegen.catalog.load import Located
@@ -13,27 +16,45 @@ from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.rules.collector import Collector
 from pipegen.rules.contracts import read_contracts
-from pipegen.rules.model import ProjectScope
+from pipegen.rules.model import Line, ProjectScope, Subject
+from pipegen.rules.pipeline_files import keys_of, tracked_keys
 from pipegen.rules.registry import UNUSED_WAIVER, all_rules
 from pipegen.rules.subjects import of_pipeline
 from pipegen.secrets import redacted
 from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 
+# A project's contract may be older than any other rule, so it may share that rule's name.
+_RESERVED_NAMES = frozenset(
+    {"artifact-glob", "bad-condition", "build-size", "conditional-dependency", "dead-path"}
+    | {"duplicate-job", "duplicate-key", "inner-timeout", "masked-failure", "no-timeout", "schema"}
+    | {"secret-in-pipeline", "shard-mismatch", "unused-waiver", "upload-variable"}
+)
+
 
 def check_project(
-    project: Project, pipelines: Sequence[Pipeline], tree: Tree | None, schema: Schema | None = None
+    project: Project,
+    pipelines: Sequence[Pipeline],
+    tree: Tree | None,
+    schema: Schema | None = None,
+    today: date | None = None,
 ) -> list[Finding]:
     settings = project.catalog.settings
     chosen = settings.model.rules
     findings = [warning for pipeline in pipelines for warning in pipeline.warnings]
     built_in = [rule.name for rule in all_rules()]
-    contracts = read_contracts(project, built_in, findings)
+    contracts = read_contracts(project, _RESERVED_NAMES, findings)
     rules = [rule for rule in (*all_rules(), *contracts) if chosen.get(rule.name) != "off"]
 
-    uploads = {pipeline: of_pipeline(pipeline, tree) for pipeline in pipelines}
-    scope = ProjectScope(project, uploads, tree, schema or official_schema())
-    collector = Collector({name: value for name, value in chosen.items() if value != "off"})
+    keys = cache(partial(_all_keys, project, pipelines, tree))
+    uploads = {
+        pipeline: replace(of_pipeline(pipeline, tree), other_keys=keys, settings=settings.model)
+        for pipeline in pipelines
+    }
+    scope = ProjectScope(project, uploads, tree, schema or official_schema(), today)
+    collector = Collector(
+        {name: value for name, value in chosen.items() if value != "off"}, _waivers_for
+    )
     for rule in rules:
         for pipeline, upload in uploads.items():
             if rule.check:
@@ -55,6 +76,20 @@ def check_project(
     findings += collector.findings()
     findings += _policy_errors(settings, waivers, [*settings.model.contracts, *built_in])
     return redacted(in_order(findings), (pipeline.document for pipeline in pipelines))
+
+
+def _all_keys(project: Project, pipelines: Sequence[Pipeline], tree: Tree | None) -> set[str]:
+    """Every key that a step of a build may have."""
+    keys = {key for pipeline in pipelines for key, _ in keys_of(pipeline.document)}
+    named = project.catalog.settings.model.pipelines.values()
+    keys.update(*(pipeline.external_keys for pipeline in named))
+    keys.update(*(pipeline.plan.external_keys for pipeline in pipelines if pipeline.plan))
+    return keys | project.catalog.external_keys | (tracked_keys(tree) if tree else set())
+
+
+def _waivers_for(rule: str, _: Line, steps: Sequence[Subject]) -> list[Location]:
+    jobs = (step.planned for step in steps if step.planned)
+    return [job.layers.locate("waive", rule) for job in jobs if job.spec.waives(rule)]
 
 
 def _waivers(pipelines: Sequence[Pipeline]) -> dict[Location, tuple[str, str]]:

@@ -10,6 +10,7 @@ from pipegen.rules import checks
 from pipegen.rules.model import Rule
 
 UNUSED_WAIVER = Rule("unused-waiver", "warning", "A waiver that waives nothing")
+RULE_NOT_RUN = Rule("rule-not-run", "warning", "Rules that could not run, since git failed")
 
 STRUCTURE_RULES = (
     Rule("unknown-field", "error", "A field that Buildkite does not have"),
@@ -33,5 +34,6 @@ def all_rules() -> tuple[Rule, ...]:
     return (*(importlib.import_module(name).RULE for name in names), UNUSED_WAIVER)
 
 
+@cache
 def rules_by_name() -> dict[str, Rule]:
-    return {rule.name: rule for rule in (*all_rules(), *STRUCTURE_RULES)}
+    return {rule.name: rule for rule in (*all_rules(), *STRUCTURE_RULES, RULE_NOT_RUN)}

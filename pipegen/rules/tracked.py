@@ -7,19 +7,41 @@ from functools import lru_cache
 from pathlib import Path
 
 from pipegen.catalog.path_index import PathIndex
-from pipegen.findings import PipegenError
+from pipegen.findings import Finding, PipegenError
 from pipegen.git import GitError, Repository
+from pipegen.project import Project
+from pipegen.rules.registry import RULE_NOT_RUN, all_rules
+from pipegen.selection.checkout import checkout_of
 from pipegen.source import Source, decode
 from pipegen.tree import Tree
 
 
-def tree_around(folder: Path) -> Tree | None:
-    """None outside a repository, and in one to which no file has been added yet."""
+def tree_around(
+    folder: Path, findings: list[Finding], project: Project | None = None
+) -> Tree | None:
+    """None outside a repository, in one without files, and with a warning if git fails."""
     try:
-        tree = Tree.of(Repository.around(folder))
-    except GitError:
+        tree = Tree.of(checkout_of(project) if project else Repository.around(folder))
+    except GitError as error:
+        if checkout_top(folder):
+            message = f"git cannot list the repository's files ({error}), so {unfinished_rules()}"
+            findings.append(Finding.unplaced(RULE_NOT_RUN.name, message, "warning"))
         return None
     return tree if tree.modes else None
+
+
+def unfinished_rules() -> str:
+    """The end of a message about a run that does not know the repository's files."""
+    names = (rule.name for rule in all_rules() if rule.needs_tree)
+    return f"these rules are skipped in whole or in part: {', '.join(names)}"
+
+
+def checkout_top(folder: Path) -> Path | None:
+    """Found without git, which may be missing or may refuse the repository."""
+    folder = folder.resolve()
+    return next(
+        (path for path in (folder, *folder.parents) if os.path.lexists(path / ".git")), None
+    )
 
 
 def listed_tree(paths: list[str]) -> Tree:

@@ -124,7 +124,7 @@ def test_what_buildkite_refuses_is_an_error(lint, step, rule):
         "{command: a, matrix: [3.9, 3.11]}",
         "{command: a, matrix: {setup: {python: [3.9]}}}",
         "{command: a, if: true}",
-        "{command: a, plugins: [{one: , two: }]}",
+        "{command: a, plugins: [{one: , option: a}]}",
         "{command: a, depends_on: elsewhere}",
         "{command: a, parallelism: 5000}",
         "{command: a, command: b}",

@@ -18,7 +18,7 @@ EXAMPLES = [
 @pytest.mark.parametrize(("rule", "failing", "clean"), EXAMPLES, ids=[e[0] for e in EXAMPLES])
 def test_a_rules_examples(lint, check, rule, failing, clean):
     def rules_broken(example):
-        if example.startswith("steps:"):
+        if re.search("^steps:", example, re.MULTILINE):
             return [finding["rule"] for finding in lint(example)]
         return [finding.rule for finding in check(example, tracked=["app/outputs.py"])]
 

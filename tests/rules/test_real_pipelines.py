@@ -18,7 +18,7 @@ def test_the_corpus_has_no_errors(folder, shared):
     rules = {finding["rule"] for finding in lint(folder, *files)}
     assert rules == {
         *("no-timeout", "masked-failure", "upload-variable"),
-        *("conditional-dependency", "unknown-dependency"),
+        *("conditional-dependency", "unknown-dependency", "no-effect", "plugin-option"),
     }
 
 
@@ -30,9 +30,9 @@ def test_the_defects_of_vllm_omni(folder, shared):
         name = finding["file"].rpartition("/")[2].partition(".")[0].removeprefix("test-")
         places.setdefault(finding["rule"], []).append(f"{name}:{finding['line']}")
     untimed = Counter(place.partition(":")[0] for place in places.pop("no-timeout"))
-    assert [untimed[name] for name in ("ready", "merge", "nightly", "amd-ready", "amd-merge")] == [
-        *(23, 7, 2, 16, 13)
-    ]
+    assert {untimed[name] for name in ("ready", "merge", "nightly", "amd-ready", "amd-merge")} == {
+        1
+    }
     assert places == {
         "duplicate-job": ["amd-merge:22", "amd-ready:21"],
         "inner-timeout": [
@@ -66,6 +66,8 @@ def test_the_same_defects_after_import(folder, shared):
         )
         for pipeline in project.pipelines()
     }
+    # Until the cut-over, the keys of the old bootstrap pipeline are in no file of this folder.
+    assert {counts.pop("external-key") for counts in found.values()} == {3}
     assert found == {
         "cuda/ready": {"no-timeout": 23, "inner-timeout": 1, "dead-path": 1},
         "cuda/merge": {"no-timeout": 7, "inner-timeout": 8},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
 from pipegen.catalog.paths import PathPattern
@@ -10,10 +11,12 @@ from pipegen.data import listed
 from pipegen.findings import nearest
 from pipegen.rules.model import ProjectScope, Report, Rule, Subject, Upload
 from pipegen.rules.tracked import index_of
+from pipegen.selection.links import tracked_index
 from pipegen.tree import Tree
 from pipegen.yaml.scalars import as_text
 
 _A_LIKELY_RENAME = 0.75
+_with_links = lru_cache(maxsize=8)(tracked_index)
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -43,11 +46,22 @@ def _check_patterns(
 ) -> None:
     """An exclusion that matches nothing does no harm."""
     for pattern in patterns:
-        if pattern.excludes or index_of(tree).covered([pattern]):
-            continue
-        if not any(map(pattern.may_match_below, (*tree.submodules, *tree.links))):
+        if not pattern.excludes and not _may_match(pattern, tree):
             message = f'"{pattern.text}" matches no tracked file{_hint(pattern.text, tree)}'
             report(pattern.location, message, *steps)
+
+
+def _may_match(pattern: PathPattern, tree: Tree) -> bool:
+    index = _with_links(tree)
+    if index.covered([pattern]):
+        return True
+    # Git lists nothing below a submodule, or below a link that leads out of the repository.
+    parents = index.members(index.covered([pattern], by_parents=True))
+    return any(not index.names_in(path) and not _is_plain_file(path, tree) for path in parents)
+
+
+def _is_plain_file(path: str, tree: Tree) -> bool:
+    return path in tree.modes and path not in tree.links and path not in tree.submodules
 
 
 def _glob_fault(glob: str, tree: Tree | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,12 @@ from pipegen.secrets import SECRET_NAME, written_secrets
 from pipegen.yaml.location import Location
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
+_SWITCH_WORDS = ("please", "enabled", "disabled", "enable", "disable", "required", "optional")
+_REFERENCE = re.compile(r"^(?:op://|arn:|vault:|ssm:|ENC\[)|U2FsdGVkX1")  # the last is OpenSSL's
+_FETCHES_SECRETS = re.compile(r"secret|vault|ssm|aws-sm|1password")
+_ASKS_FOR_IT = re.compile(
+    r"(?:^|_)(?:GET|FETCH|LOAD|USE|NEEDS?|REQUIRES?|ENABLE|DISABLE|SKIP|WITH|HAS)_"
+)
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -27,6 +34,8 @@ def check(upload: Upload, report: Report) -> None:
 def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
     """The path, the text to point at, and the message."""
     for path, what, value in written_secrets(fields):
+        if _is_a_switch(str(path[-1]), value) or _is_a_reference(path, value):
+            continue
         message = f"{what} is written into the pipeline; take it from `secrets` or an agent hook"
         yield path, value, message
     for path, text in strings_with("$", fields):
@@ -35,6 +44,18 @@ def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
             advice = f"write $${name}" if path[0] in ("command", "commands") else "use `secrets`"
             message = f"upload writes the value of ${name} into the pipeline; {advice}"
             yield path, name, message
+
+
+def _is_a_switch(name: str, value: str) -> bool:
+    """`GET_NPM_TOKEN: please` tells a hook to fetch the secret, and is none itself."""
+    is_word = re.fullmatch("[a-z]{1,12}", value) is not None
+    return value.lower() in _SWITCH_WORDS or (is_word and _ASKS_FOR_IT.search(name) is not None)
+
+
+def _is_a_reference(path: KeyPath, value: str) -> bool:
+    """The value is encrypted, or names the secret, as the `env` of a secrets plugin does."""
+    plugin = [key for key in path[1:3] if path[0] == "plugins" and isinstance(key, str)]
+    return bool(_REFERENCE.search(value) or (plugin and _FETCHES_SECRETS.search(plugin[0])))
 
 
 def _place(subject: Subject, path: KeyPath, fragment: str) -> Location:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.findings import Finding, in_order
+from pipegen.findings import Finding, Severity, counted, in_order
+from pipegen.rules.checks import no_timeout
 from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
+from pipegen.rules.lint.comments import Comments
 from pipegen.rules.lint.reading import Document, read_pipelines
+from pipegen.rules.model import Line, Subject
+from pipegen.rules.pipeline_files import keys_of, sibling_keys
 from pipegen.rules.registry import all_rules
 from pipegen.rules.subjects import of_document
 from pipegen.secrets import redacted
@@ -21,26 +27,76 @@ from pipegen.yaml.location import Location
 def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]:
     """Each file comes with the files of its repository, if they are known."""
     findings: list[Finding] = []
-    by_source = {source: list(read_pipelines(source, findings)) for source in sources}
+    faults: dict[Source, list[Finding]] = {source: [] for source in sources}
+    by_source = {source: list(read_pipelines(source, faults[source])) for source in sources}
     everything = [document.data for own in by_source.values() for document in own]
-    keys = {key for data in everything for key, _ in structure.keys_of(data)}
+    given_keys = {key for data in everything for key, _ in keys_of(data)}
+
+    @cache
+    def keys_near(folder: Path | None) -> set[str]:
+        return given_keys | sibling_keys(folder) if folder else given_keys
+
     for source, documents in by_source.items():
-        findings += _repeated_keys(documents)
-        for document in documents:
-            for problem in structure.problems(document.data, schema, keys):
-                findings.append(document.locate(problem.path).report(problem))
-            findings += _rule_findings(document, sources[source])
+        path = Path(source.name)
+        keys = partial(keys_near, path.parent if path.is_file() else None)
+        file = _File(source, documents, sources[source])
+        findings += _once_a_file(in_order(file.findings(faults[source], schema, keys)))
     return redacted(in_order(findings), everything)
 
 
-def _rule_findings(document: Document, tree: Tree | None) -> Iterator[Finding]:
-    upload = of_document(document.data, document.locate, tree)
-    upload = replace(upload, subjects=list(map(dialects.as_it_runs, upload.subjects)))
-    collector = Collector({rule.name: "warning" for rule in all_rules() if not rule.stops_upload})
-    for rule in all_rules():
-        if rule.check:
-            rule.check(upload, collector.reporter(rule))
-    return collector.findings()
+class _File:
+    def __init__(self, source: Source, documents: Sequence[Document], tree: Tree | None) -> None:
+        self._source = source
+        self._documents = documents
+        self._tree = tree
+        self._comments = Comments(source, documents)
+
+    def findings(
+        self, faults: Sequence[Finding], schema: Schema, keys: Callable[[], Collection[str]]
+    ) -> Iterator[Finding]:
+        """`faults` were found while reading the file."""
+        for finding in (*faults, *_repeated_keys(self._documents)):
+            yield from self._unless_silenced(finding)
+        severities: dict[str, Severity] = {
+            rule.name: "warning" for rule in all_rules() if not rule.stops_upload
+        }
+        collector = Collector(severities, self._silencing)
+        for document in self._documents:
+            for problem in structure.problems(document.data, schema, keys):
+                finding = document.locate(problem.path).report(problem)
+                # The path starts with that of its step, which may be a member of a group.
+                steps = [
+                    document.locate(problem.path[:length])
+                    for length in (2, 4)
+                    if problem.path[length - 2 : length - 1] == ("steps",)
+                ]
+                yield from self._unless_silenced(finding, steps[-1:])
+            upload = of_document(document.data, document.locate, self._tree)
+            subjects = list(map(dialects.as_it_runs, upload.subjects))
+            upload = replace(upload, subjects=subjects, other_keys=keys)
+            for rule in all_rules():
+                if rule.check:
+                    rule.check(upload, collector.reporter(rule))
+        yield from collector.findings()
+        if self._documents:
+            yield from self._comments.mistakes(has_tree=self._tree is not None)
+
+    def _silencing(self, rule: str, place: Line, steps: Sequence[Subject]) -> list[Line]:
+        return self._comments.silencing(rule, place, (step.at() for step in steps))
+
+    def _unless_silenced(self, finding: Finding, steps: Sequence[Location] = ()) -> list[Finding]:
+        place = Line(self._source, finding.line)
+        return [] if self._comments.silencing(finding.rule, place, steps) else [finding]
+
+
+def _once_a_file(findings: Sequence[Finding]) -> list[Finding]:
+    """A pipeline without timeouts most likely has a default in Buildkite's settings."""
+    repeated = [finding for finding in findings if finding.rule == no_timeout.RULE.name]
+    if len(repeated) < 2:
+        return list(findings)
+    more = counted(len(repeated) - 1, "more job")
+    first = replace(repeated[0], message=f"{repeated[0].message}, like {more} in this file")
+    return [first, *(finding for finding in findings if finding.rule != first.rule)]
 
 
 def _repeated_keys(documents: Sequence[Document]) -> Iterator[Finding]:
@@ -49,7 +105,7 @@ def _repeated_keys(documents: Sequence[Document]) -> Iterator[Finding]:
     for document in documents:
         own = {
             key: document.locate((*step.path, step.spelling("key")))
-            for key, step in structure.keys_of(document.data)
+            for key, step in keys_of(document.data)
         }
         for key, location in own.items():
             if (first := taken.setdefault(key, location)) is not location:

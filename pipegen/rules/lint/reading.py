@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from pipegen import limits
 from pipegen.buildkite.steps import walk
+from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
 from pipegen.source import Source, over_limit
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import YamlReader
 
-_TOP_LEVEL = ("steps", "env", "agents", "notify", "image", "priority", "secrets", "checkout")
+_TOP_LEVEL = ("steps", *PipelineFields.spellings())
 _SURELY_A_TYPO = 0.8
 
 

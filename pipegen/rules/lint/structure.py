@@ -6,9 +6,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any
 
@@ -20,10 +19,10 @@ from pipegen.data import KeyPath, copied, listed
 from pipegen.dialects.keys import SUITE_IMAGE_KEY, is_suite_job, private_keys
 from pipegen.findings import Problem
 from pipegen.rules.model import BuildEnv
+from pipegen.rules.pipeline_files import keys_of, may_be_defined
 from pipegen.yaml.scalars import Timestamp, as_text
 
 _NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")
-_VARIABLE = re.compile(r"\$\w*")
 _OLD_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 # By rule and field. The agent accepts these, and the service is not known to refuse them.
 _TOLERATED = {
@@ -36,24 +35,23 @@ _TOLERATED = {
 _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 
 
-def keys_of(document: dict[str, Any]) -> Iterator[tuple[str, Step]]:
-    """The keys after upload. A variable with an unknown value stays `$NAME`."""
-    env = BuildEnv(document.get("env"))
-    return ((env.expand(step.key), step) for step in walk(document) if step.key)
-
-
-def problems(document: dict[str, Any], schema: Schema, keys: Collection[str]) -> Iterator[Problem]:
-    """`keys` are those of all the files that were given."""
+def problems(
+    document: dict[str, Any], schema: Schema, keys: Callable[[], Collection[str]]
+) -> Iterator[Problem]:
+    """`keys` gives those of other files. It is slow, so it is called only for an unknown key."""
     uploaded = _as_uploaded(document)
-    outside = list(_defined_dependencies(document, keys))
+    outside = _defined_dependencies(document, keys)
     found = list(validate(uploaded, schema, JobLimits(), outside))
     steps = {step.path: step for step in walk(uploaded)}
     still_wrong = _wrong_after_coercion(uploaded, found, schema)
     for problem in found:
+        if problem.rule == "schema" and _is_several_plugins(problem.path, steps):
+            continue
         is_tolerated = (
             problem.rule in _NEVER_CERTAIN
             or (problem.rule, *problem.path[-1:]) in _TOLERATED
             or (problem.rule == "schema" and problem.path not in still_wrong)
+            or (problem.rule == "schema" and problem.path[-2:-1] == ("agents",))  # a list of maps
             or (problem.rule == "bad-value" and _is_date_in_env(problem.path, steps))
             or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
         )
@@ -79,25 +77,18 @@ def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
     return uploaded
 
 
-def _defined_dependencies(document: dict[str, Any], keys: Collection[str]) -> Iterator[str]:
-    """The dependencies that some key may satisfy. A variable can have any value."""
-    env = BuildEnv(document.get("env"))
-    open_keys = [_VARIABLE.sub("*", key) for key in keys if "$" in key]
-    yield from keys
-    for step in walk(document):
-        for edge in step.edges:
-            key = env.expand(edge.key)
-            if (
-                key in keys
-                or (key == SUITE_IMAGE_KEY and is_suite_job(step))
-                or any(fnmatchcase(key, pattern) for pattern in open_keys)
-                or ("$" in key and _may_be_one_of(_VARIABLE.sub("*", key), keys))
-            ):
-                yield edge.key
-
-
-def _may_be_one_of(pattern: str, keys: Collection[str]) -> bool:
-    return pattern == "*" or any(fnmatchcase(key, pattern) for key in keys)
+def _defined_dependencies(
+    document: dict[str, Any], keys: Callable[[], Collection[str]]
+) -> Collection[str]:
+    """The dependencies that some key may satisfy. With one that none does, all keys, for a hint."""
+    env, own = BuildEnv(document.get("env")), dict(keys_of(document))
+    edges = [(edge.key, step) for step in walk(document) for edge in step.edges]
+    defined = {key for key, step in edges if key == SUITE_IMAGE_KEY and is_suite_job(step)}
+    wanted = {key for key, _ in edges} - defined
+    defined.update(
+        k for k in wanted if env.expand(k) in own or may_be_defined(env.expand(k), keys())
+    )
+    return defined if wanted <= defined else defined.union(keys())
 
 
 def _wrong_after_coercion(
@@ -135,6 +126,12 @@ def _coerced(value: Any) -> Any:
         is_number = re.fullmatch("-?[0-9]{1,18}", value)
         return int(value) if is_number else _OLD_BOOLEANS.get(value.lower(), value)
     return as_text(value) if isinstance(value, int | float) else value
+
+
+def _is_several_plugins(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:
+    """The agent splits such an item of the list. `plugin-option` reports one that is a mistake."""
+    step = steps.get(path[:-2]) if path[-2:-1] == ("plugins",) else None
+    return step is not None and isinstance(step.fields["plugins"][path[-1]], dict)
 
 
 def _is_date_in_env(path: KeyPath, steps: dict[KeyPath, Step]) -> bool:

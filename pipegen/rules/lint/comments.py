@@ -1,0 +1,87 @@
+"""`# pipegen: ignore RULE`, which silences a rule on one step of a pipeline file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pipegen.buildkite.steps import walk
+from pipegen.findings import Finding, suggest
+from pipegen.rules.lint.reading import Document
+from pipegen.rules.model import Line
+from pipegen.rules.registry import UNUSED_WAIVER, rules_by_name
+from pipegen.source import Source
+from pipegen.yaml.location import Location
+
+_COMMENT = re.compile(r"(?:^|\s)(#\s*pipegen:\s*ignore)\b[\s=:]*([\w-]+(?:\s*,\s*[\w-]+)*)?")
+
+
+class Comments:
+    """A comment covers the step that it is in or directly above. Elsewhere it covers one line."""
+
+    def __init__(self, source: Source, documents: Sequence[Document]) -> None:
+        self._source = source
+        self._step_at: dict[int, int] = {}
+        self._rules: dict[Line, list[str]] = {}
+        self._used: set[tuple[str, Line]] = set()
+        self._covering: dict[tuple[str, int], list[Line]] = {}
+        if "pipegen:" not in source.text:
+            return
+        for document in documents:
+            # A group comes before its members, which then take their own lines from it.
+            for step in walk(document.data):
+                first, last = _lines_of(document.locate(step.path))
+                self._step_at |= dict.fromkeys(range(first, last + 1), first)
+        for number, text in enumerate(source.lines, 1):
+            if found := _COMMENT.search(text):
+                comment = Line(source, number, found.start(1) + 1)
+                self._rules[comment] = re.split(r"\s*,\s*", found[2] or "")
+                for rule in rules_by_name().keys() & self._rules[comment]:
+                    self._covering.setdefault((rule, self._scope(self._target(number))), []).append(
+                        comment
+                    )
+
+    def silencing(self, rule: str, place: Line, steps: Iterable[Location] = ()) -> list[Line]:
+        """`steps` count too, since an anchor or a script may put the finding outside its step."""
+        if not self._covering:
+            return []
+        lines = [_lines_of(step)[0] for step in steps]
+        lines += [place.line] if place.source is self._source else []
+        found = [c for line in lines for c in self._covering.get((rule, self._scope(line)), ())]
+        self._used.update((rule, comment) for comment in found)
+        return found
+
+    def mistakes(self, *, has_tree: bool) -> Iterator[Finding]:
+        """A rule that could not see the repository may need its comment where it can."""
+        known = rules_by_name()
+        for comment, rules in self._rules.items():
+            for rule in rules:
+                if rule not in known:
+                    message = f'there is no rule "{rule}"{suggest(rule, known)}'
+                    yield _warning(
+                        comment, "unknown-rule", message if rule else "name a rule to ignore"
+                    )
+                elif (has_tree or not known[rule].needs_tree) and (rule, comment) not in self._used:
+                    message = f"{rule} finds nothing here; remove the comment"
+                    yield _warning(comment, UNUSED_WAIVER.name, message)
+
+    def _target(self, number: int) -> int:
+        """A comment on a line of its own is about the next line that is not a comment."""
+        lines = self._source.lines
+        if not lines[number - 1].lstrip().startswith("#"):
+            return number
+        later = (
+            n for n in range(number, len(lines) + 1) if lines[n - 1].lstrip()[:1] not in ("", "#")
+        )
+        return next(later, number)
+
+    def _scope(self, line: int) -> int:
+        return self._step_at.get(line, line)
+
+
+def _lines_of(step: Location) -> tuple[int, int]:
+    return step.source.position(step.node.start)[0], step.source.position(step.node.end)[0]
+
+
+def _warning(comment: Line, rule: str, message: str) -> Finding:
+    return comment.source.finding(comment.line, comment.column, rule, message, "warning")

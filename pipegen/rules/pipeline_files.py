@@ -1,0 +1,120 @@
+"""Find the Buildkite pipelines among other files, and read the step keys that they define."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import Any
+
+from pipegen.buildkite.steps import Step, walk
+from pipegen.findings import PipegenError
+from pipegen.rules.model import BuildEnv
+from pipegen.source import Source, decode, read_bytes
+from pipegen.tree import Tree
+from pipegen.yaml.reader import read_documents
+
+_SUFFIXES = (".yml", ".yaml", ".json")
+_HOME = ".buildkite"
+_VARIABLE = re.compile(r"\$\w*")
+_HAS_STEPS = re.compile(r"""^(?:steps|\{?\s*["']steps["'])\s*:""", re.MULTILINE)
+_MAY_BE_A_LIST = re.compile(r"^ *(?:- |\[)", re.MULTILINE)
+_KEY_LINE = re.compile(r"""^[ -]*(?:key|id|identifier): *["']?([\w:-]+)["']? *(?:#.*)?$""", re.M)
+# Drone, Tekton, Cloud Build and Azure Pipelines have `steps` too.
+_OF_OTHER_SYSTEMS = frozenset({"kind", "apiVersion", "pool", "runs-on"})
+
+
+def pipelines_in(folder: Path) -> list[Path]:
+    """At any depth. Hidden folders other than `.buildkite` are left out."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [f for f in folders if f == _HOME or (f[0] != "." and f != "node_modules")]
+        paths = (
+            Path(parent, name) for name in names if name.endswith(_SUFFIXES) and name[0] != "."
+        )
+        found += filter(_holds_a_pipeline, paths)
+    return sorted(found)
+
+
+def sibling_keys(folder: Path) -> set[str]:
+    """The keys in the whole `.buildkite` folder that holds `folder`, or else in its own files."""
+    folder = folder.resolve()
+    home = next((path for path in (folder, *folder.parents) if path.name == _HOME), None)
+    keys: set[str] = set()
+    for path in home.rglob("*") if home else folder.glob("*"):
+        if _may_define_keys(path) and path.is_file():
+            with suppress(PipegenError):
+                keys.update(_keys_in(path, read_bytes(path)))
+    return keys
+
+
+def tracked_keys(tree: Tree) -> set[str]:
+    contents = tree.read(path for path in tree.modes if _may_define_keys(PurePath(path)))
+    return {key for path, content in contents.items() for key in _keys_in(PurePath(path), content)}
+
+
+def keys_of(document: Any) -> Iterator[tuple[str, Step]]:
+    """The keys after upload. A variable with an unknown value stays `$NAME`."""
+    env = BuildEnv(document.get("env") if isinstance(document, dict) else None)
+    return ((env.expand(step.key), step) for step in walk(document) if step.key)
+
+
+def may_be_defined(key: str, keys: Collection[str]) -> bool:
+    """A variable, in the key or in one of `keys`, can have any value."""
+    if key in keys or (pattern := _VARIABLE.sub("*", key)) == "*":
+        return True
+    return any(
+        fnmatchcase(key, _VARIABLE.sub("*", other)) or fnmatchcase(other, pattern)
+        for other in keys
+        if "$" in key or "$" in other
+    )
+
+
+def _may_define_keys(path: PurePath) -> bool:
+    """Templates such as `pipeline.yml.j2` count."""
+    return any(suffix in _SUFFIXES for suffix in path.suffixes) or path.suffix == ".j2"
+
+
+def _keys_in(path: PurePath, content: bytes) -> Iterable[str]:
+    if not re.search(rb"""\b(?:key|id|identifier)["']?\s*:""", content):
+        return ()
+    try:
+        source = decode(str(path), content)
+    except PipegenError:
+        return ()
+    if not _HAS_STEPS.search(source.text) and (
+        path.suffix == ".json" or not _MAY_BE_A_LIST.search(source.text)
+    ):
+        return ()
+    try:
+        return [key for data in read_documents(source) for key, step in keys_of(data) if step.kind]
+    except PipegenError:  # a template is no YAML until it is rendered
+        return _KEY_LINE.findall(source.text) if "steps:" in source.text else ()
+
+
+def _holds_a_pipeline(path: Path) -> bool:
+    """A pipeline that cannot be read counts too, since `lint` must report it."""
+    is_at_home = _HOME in path.absolute().parts
+    is_named_so = is_at_home and path.name.startswith("pipeline.")
+    try:
+        source = decode(str(path), read_bytes(path)) if path.is_file() else Source("", "")
+    except PipegenError:
+        return is_at_home
+    has_steps = _HAS_STEPS.search(source.text) is not None
+    if is_named_so or (has_steps and is_at_home):
+        return True
+    try:
+        return (has_steps or is_at_home) and any(
+            map(_looks_like_a_pipeline, read_documents(source))
+        )
+    except PipegenError:
+        return has_steps
+
+
+def _looks_like_a_pipeline(document: Any) -> bool:
+    if isinstance(document, dict) and not _OF_OTHER_SYSTEMS.isdisjoint(document):
+        return False
+    return any(step.kind and "script" not in step.fields for step in walk(document))
