@@ -11,15 +11,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
-from workload import write_catalogue
+from entry_step import entry_commands
+from workload import write_catalogue, write_real_catalogue, write_wide_catalogue
 
 HERE = Path(__file__).resolve().parent
 PIPEGEN = str(Path(sys.executable).with_name("pipegen"))
+RELEASE = "76201fa"
+_IMPORT_LIBRARIES = """
+import gc, os
+gc.disable()
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+import argparse, jsonschema_rs, minijinja, pydantic, yaml
+class Model(pydantic.BaseModel):
+    name: str = pydantic.Field("")
+gc.freeze()
+"""
 
 Command = list[str]
 
@@ -29,7 +40,10 @@ class Case(NamedTuple):
     command: Command
     against: str
     baseline: Command
-    target: float
+    target: float | None
+    is_slow: bool = False
+    """Slow cases run a third as many pairs."""
+    before: Sequence[Command] = ()
 
 
 class Run(NamedTuple):
@@ -49,6 +63,48 @@ def measure(command: Command) -> Run:
 
 
 def cases(scratch: Path) -> Iterator[Case]:
+    yield from real_size_cases(scratch / "real")
+    yield from one_pipeline_cases(scratch)
+    yield from wide_cases(scratch)
+
+
+def real_size_cases(root: Path) -> Iterator[Case]:
+    write_real_catalogue(root)
+    render = [PIPEGEN, "-C", str(root), "render", "cuda", "--level", "nightly"]
+    subprocess.run([*render, "-o", "nightly.yml"], check=True)
+    uploader = [sys.executable, str(HERE / "uploader.py"), str(root / "nightly.yml")]
+    yield Case("`render`, 125 jobs in nine pipelines", render, "the uploader", uploader, 1.1)
+    libraries = [sys.executable, "-c", _IMPORT_LIBRARIES]
+    yield Case("importing the libraries alone", libraries, "the uploader", uploader, None)
+    steps = entry_commands(root, root)
+    yield Case("entry step, cold", steps["cold"], "a venv and pip", steps["old"], 0.6, True)
+    yield Case("entry step, warm", steps["warm"], "a venv and pip", steps["old"], 0.1, True)
+
+
+def wide_cases(scratch: Path) -> Iterator[Case]:
+    """Against the first release, which git takes from this clone's history."""
+    archive = subprocess.check_output(["git", "-C", str(HERE.parent), "archive", RELEASE])
+    (release := scratch / "release").mkdir()
+    subprocess.run(["tar", "-x", "-C", str(release)], input=archive, check=True)
+    compileall.compile_dir(release / "pipegen", quiet=1)
+    for count, target in ((300, None), (3000, 0.5)):
+        sides = {"now": [PIPEGEN], "then": ["env", f"PYTHONPATH={release}", PIPEGEN]}
+        check, diff = {}, {}
+        for name, pipegen in sides.items():
+            root, edited = scratch / f"wide-{count}-{name}", scratch / f"wide-{count}-{name}-edited"
+            write_wide_catalogue(root, count)
+            shutil.copytree(root, edited)
+            commit_and_edit(edited, "cuda.yml", "queue: h100", "queue: h200")
+            check[name] = [*pipegen, "-C", str(root), "check"]
+            diff[name] = [*pipegen, "-C", str(edited), "diff"]
+        size = f"{count:,} jobs on 4 platforms at 3 levels"
+        locks = [[*command[:-1], "lock"] for command in check.values()]
+        is_slow = count > 300
+        yield Case(f"`check`, {size}", check["now"], "0.1.0", check["then"], target, is_slow, locks)
+        yield Case(f"`diff`, {size}", diff["now"], "0.1.0", diff["then"], target, is_slow)
+
+
+def one_pipeline_cases(scratch: Path) -> Iterator[Case]:
     render, changed, peer = {}, {}, {}
     for count in (300, 3000):
         root = scratch / str(count)
@@ -72,7 +128,7 @@ def cases(scratch: Path) -> Iterator[Case]:
     diff = {count: [PIPEGEN, "-C", str(scratch / f"edited-{count}"), "diff"] for count in render}
     bare = [sys.executable, "-c", "pass"]
 
-    yield Case("`render`, 300 jobs", render[300], "the peer", peer[300], 0.7)
+    yield Case("`render`, 300 jobs", render[300], "the peer", peer[300], 0.5)
     yield Case("`render`, 3,000 jobs", render[3000], "the peer", peer[3000], 0.5)
     yield Case("`render`, 3,000 jobs", render[3000], "300 jobs", render[300], 8)
     check = [PIPEGEN, "-C", str(example), "check"]
@@ -109,7 +165,9 @@ def output_of(command: Command) -> object:
 
 
 def row(case: Case, pairs: int) -> str:
-    measure(case.command), measure(case.baseline)  # fills the file cache
+    for command in (*case.before, case.command, case.baseline):  # this also fills the file cache
+        measure(command)
+    pairs = max(1, pairs // 3) if case.is_slow else pairs
     runs = [(measure(case.command), measure(case.baseline)) for _ in range(pairs)]
     own, other = (
         statistics.median(run.seconds for run in side) for side in zip(*runs, strict=True)
@@ -118,7 +176,7 @@ def row(case: Case, pairs: int) -> str:
     memory = f", {max(ours.megabytes for ours, _ in runs):.0f} MB" if "3,000" in case.title else ""
     return (
         f"| {case.title} | {own:.2f} s{memory} | {case.against}, {other:.2f} s"
-        f" | {ratio:.2f} | {case.target:g} |"
+        f" | {ratio:.2f} | {case.target or ''} |"
     )
 
 
