@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from pipegen.buildkite.globs import GlobError, artifact_globs
+from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.harness import Expect, HarnessFields
 from pipegen.data import KeyPath, listed, strings_with
@@ -106,6 +107,7 @@ class Request:
         job = self.job
         if job.spec.commands:
             yield from (*self._time_problems(), *self._expect_problems(), *self._path_problems())
+            yield from self._shard_problems()
         elif job.spec.plugins:
             for name in HarnessFields.spellings():
                 if name != "device_probe" and getattr(job.spec, name):
@@ -134,6 +136,18 @@ class Request:
         if expect.tests and expect.min_tests and expect.tests < expect.min_tests:
             message = f"no run has exactly {expect.tests} tests and at least {expect.min_tests}"
             yield Problem(("expect", "tests"), "conflicting-fields", message)
+
+    def _shard_problems(self) -> Iterator[Problem]:
+        spec = self.job.spec
+        if not spec.shard:
+            return
+        from pipegen.render.harness.splitting import split_problem  # it loads the shell reader
+
+        commands = [preview(c) if spec.interpolate else c for c in spec.commands or ()]
+        if reason := split_problem(commands, spec.before or (), spec.after or (), spec.env):
+            yield Problem(
+                ("shard",), "cannot-shard", f'"{self.job.name}" cannot be split: {reason}'
+            )
 
     def _path_problems(self) -> Iterator[Problem]:
         spec = self.job.spec
