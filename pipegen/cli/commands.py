@@ -16,6 +16,7 @@ COMMANDS = {
     "diff": "show what changes between two revisions, job by job",
     "report": "show parity, cost and the dependency graph",
     "qualify": "say whether finished builds prove a pipeline",
+    "measure": "record how long jobs and test files take, for shards and estimates",
     "lint": "run the rules on any Buildkite pipeline file",
     "import": "add an existing pipeline to the project",
     "init": "start a project",

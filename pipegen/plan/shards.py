@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pipegen.buildkite.steps import copies
 from pipegen.catalog.harness import Shard
 from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
-from pipegen.findings import Finding
+from pipegen.findings import Finding, has_errors
 from pipegen.plan.model import Job
 
 _MOST_SHARDS = 500  # Buildkite takes no more jobs in one upload
@@ -46,7 +46,8 @@ def with_timing(job: Job, timings: Mapping[str, Timing], findings: list[Finding]
         findings.append(job.layers.locate("shard").finding("conflicting-fields", message))
     elif not spec.shard.minutes:
         message = "shard needs minutes: how long each shard should take at most"
-        findings.append(job.layers.locate("shard").finding("missing-field", message))
+        if not has_errors(findings):  # or else a wrong value may have been dropped
+            findings.append(job.layers.locate("shard").finding("missing-field", message))
     elif timing and (count := shard_count(timing, spec.shard)) > 1:
         spec = spec.model_copy(update={"parallelism": count})
     return replace(job, spec=spec, timing=timing)
@@ -56,7 +57,7 @@ def shares_of(job: Job) -> tuple[Share, ...]:
     """Empty unless pipegen splits the job."""
     count = job.spec.parallelism
     if job.spec.shard and job.timing and isinstance(count, int):
-        return _pack(job.timing, count)
+        return pack(job.timing, count)
     return ()
 
 
@@ -75,7 +76,7 @@ def shard_count(timing: Timing, shard: Shard) -> int:
     """The fewest shards that fit. If none do, the fewest that are as quick as the most allowed."""
 
     def slowest(count: int) -> float:
-        return max(share.seconds for share in _pack(timing, count))
+        return max(share.seconds for share in pack(timing, count))
 
     seconds, most = (shard.minutes or 0) * 60, min(shard.max, _MOST_SHARDS)
     # Many shards would each take a little off the small files' time. That is not worth a machine.
@@ -84,7 +85,7 @@ def shard_count(timing: Timing, shard: Shard) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _pack(timing: Timing, count: int) -> tuple[Share, ...]:
+def pack(timing: Timing, count: int) -> tuple[Share, ...]:
     """Give the longest file to the emptiest shard, and so on; then even the shards out."""
     files = [(seconds, name) for name, seconds in timing.files.items() if name != SMALL_FILES]
     shards: list[list[_File]] = [[] for _ in range(count)]

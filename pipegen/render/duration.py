@@ -3,12 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import flag, skip_of, walk
+from pipegen.catalog.load import Catalog
 from pipegen.data import KeyPath
+from pipegen.plan.expand import scopes_of
 from pipegen.plan.shards import expected_minutes
 from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.yaml.location import Location
+
+CLOSE_TO_TIMEOUT = 0.8
+"""A job that takes this share of its usable minutes may time out on a slow day."""
+
+
+class Budget(NamedTuple):
+    minutes: int
+    location: Location
+
+
+def budget_of(catalog: Catalog, platform: str, level: str) -> Budget | None:
+    for scope in reversed(scopes_of(catalog, platform, level)):
+        if minutes := getattr(scope.model, "budget_minutes", None):
+            return Budget(minutes, scope.location.at("budget_minutes"))
+    return None
+
+
+def usable_minutes(job: RenderedJob) -> int | None:
+    """The timeout, less `cleanup_minutes`."""
+    cleanup = job.planned.spec.cleanup_minutes if job.planned else None
+    return job.timeout and job.timeout - (cleanup or 0)
 
 
 def worst_minutes(job: RenderedJob) -> int | None:

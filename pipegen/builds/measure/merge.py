@@ -28,14 +28,15 @@ def merge(
     samples = _with_small_files_joined(samples, before)
     files = {} if has_own_copies else _files(before, samples, tracked)
     overhead = _overhead(before, samples, sum(files.values()), has_own_copies)
-    seconds = overhead + sum(files.values())
-    if old and not _has_changed(old.seconds, seconds, _JOB_NOISE_SECONDS):
+    if old and not _has_changed(old.seconds, overhead + sum(files.values()), _JOB_NOISE_SECONDS):
+        if not old.files and not files:
+            return old
         noise = max(_FILE_NOISE_SECONDS, old.seconds / 100)
         files = {name: _steady(old.files.get(name), new, noise) for name, new in files.items()}
-        if files == old.files and not _has_changed(
-            old.overhead, overhead, max(noise, _JOB_NOISE_SECONDS)
-        ):
-            return old
+        if old.files and files:
+            # The overhead is a difference of two noisy times. It is 0 until a build is measured.
+            noise = max(_JOB_NOISE_SECONDS, old.seconds / 10 if old.overhead else 0)
+            overhead = _steady(old.overhead, overhead, noise)
     rounded = {name: round(new) for name, new in files.items() if round(new)}
     total = round(overhead) + sum(rounded.values())
     return Timing(total, rounded) if total or any(s.passed and s.files for s in samples) else old
@@ -54,13 +55,12 @@ def without_removed_jobs(timings: Mapping[str, Timing], project: Project) -> dic
 
 
 def _with_small_files_joined(samples: Sequence[Sample], old: Timing) -> list[Sample]:
-    """A quick file is not worth a line. One that has a line keeps it."""
+    """Add the quick files up under one name. A file that has its own line keeps it."""
     longest: dict[str, float] = defaultdict(float)
     for sample in samples:
         for name, seconds in sample.files.items():
             longest[name] = max(longest[name], seconds)
-    least = _FILE_NOISE_SECONDS if old.files else 1
-    new = [name for name in longest.keys() - old.files.keys() if name and longest[name] >= least]
+    new = [n for n in longest.keys() - old.files.keys() if n and _is_worth_a_line(longest[n], old)]
     new.sort(key=lambda name: (-longest[name], name))
     listed = {*old.files, *new[: max(0, _MOST_FILES - len(old.files))]}
     joined = []
@@ -83,7 +83,9 @@ def _files(old: Timing, samples: Sequence[Sample], tracked: Iterable[str]) -> di
     for name in seen:
         times = [(sample.files[name], sample.passed) for sample in samples if name in sample.files]
         files[name] = _best_guess(old.files.get(name, 0), times)
-    return {name: new for name, new in files.items() if name in old.files or new >= 1}
+    return {
+        name: new for name, new in files.items() if name in old.files or _is_worth_a_line(new, old)
+    }
 
 
 def _overhead(old: Timing, samples: Sequence[Sample], tests: float, has_own_copies: bool) -> float:
@@ -97,6 +99,11 @@ def _overhead(old: Timing, samples: Sequence[Sample], tests: float, has_own_copi
             times.append((max(0, outside) / len(shards), True))
     # Without files, the old time was that of the whole job.
     return _best_guess(old.overhead if old.files else max(0, old.seconds - tests), times)
+
+
+def _is_worth_a_line(seconds: float, old: Timing) -> bool:
+    """Later on the bar is higher, so that a file on the edge does not turn up by chance."""
+    return seconds >= (_FILE_NOISE_SECONDS if old.files else 1)
 
 
 def _best_guess(old: float, times: Sequence[tuple[float, bool]]) -> float:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pipegen.builds.qualify.verdict import Outcome, Verdict
+from pipegen.render.duration import CLOSE_TO_TIMEOUT, usable_minutes
 from pipegen.render.pipeline import RenderedJob
 
-_CLOSE_SHARE = 0.8
 _GENEROUS_SHARE = 0.25
 _SPARE_SECONDS = 15 * 60
 _UNEVEN_RATIO = 1.5
@@ -54,13 +54,12 @@ def _seconds(outcome: Outcome) -> float | None:
 
 def _timeout(level: str, job: RenderedJob, times: Sequence[float | None]) -> Iterator[Advice]:
     slowest = max((seconds for seconds in times if seconds is not None), default=None)
-    if not job.timeout or slowest is None:
+    if not job.timeout or not (usable := usable_minutes(job)) or slowest is None:
         return
-    cleanup = (job.planned and job.planned.spec.cleanup_minutes) or 0
-    allowed = (job.timeout - cleanup) * 60
-    took = f"took {clock(slowest)} of {job.timeout - cleanup}m"
+    allowed, cleanup = usable * 60, job.timeout - usable
+    took = f"took {clock(slowest)} of {usable}m"
     is_generous = slowest <= _GENEROUS_SHARE * allowed and allowed - slowest >= _SPARE_SECONDS
-    if slowest >= _CLOSE_SHARE * allowed:
+    if slowest >= CLOSE_TO_TIMEOUT * allowed:
         yield Advice(level, job.name, "close to timeout", took)
     elif is_generous and None not in times:
         enough = 5 * max(1, math.ceil(2 * slowest / 300)) + cleanup

@@ -13,8 +13,8 @@ from pipegen.builds.qualify.causes import LEFT_OUT, Failure, failure_of, obstacl
 from pipegen.builds.qualify.runs import Matcher, Run
 from pipegen.builds.rest import Artifacts, BuildRecord
 from pipegen.findings import Finding, counted, raise_errors
-from pipegen.plan.expand import scopes_of
 from pipegen.project import Project
+from pipegen.render.duration import budget_of
 from pipegen.render.pipeline import Pipeline, RenderedJob
 
 DIFFERENCES = ("commit", "commands", "queue")
@@ -138,10 +138,9 @@ def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tu
     """Each is rendered by itself, since levels may have been separate uploads of one build."""
     levels = []
     for name in project.levels(names):
-        scopes = scopes_of(project.catalog, platform, name)
-        budgets = [getattr(scope.model, "budget_minutes", None) for scope in reversed(scopes)]
-        budget = next(filter(None, budgets), None)
-        levels.append(Level(name, project.render(platform, [name]), budget))
+        budget = budget_of(project.catalog, platform, name)
+        minutes = budget.minutes if budget else None
+        levels.append(Level(name, project.render(platform, [name]), minutes))
     raise_errors(_shared_keys(levels))
     return tuple(levels)
 
