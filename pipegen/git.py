@@ -60,9 +60,10 @@ class Repository:
             self.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}") or None
         )
 
-    def paths(self, *arguments: str) -> list[str]:
+    def paths(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """The output of a command that was given `-z`."""
-        return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
+        output = self.run(*arguments, stdin=stdin)
+        return [os.fsdecode(path) for path in output.split(b"\0") if path]
 
     def read_objects(self, prefix: str, paths: Iterable[str], *options: str) -> dict[str, bytes]:
         """The content of each path that is a file. `prefix` says where to look, such as `HEAD:`."""

@@ -92,8 +92,8 @@ class Tree:
 
     def hides_files(self, path: str) -> bool:
         """Whether the path is a submodule, or a link to anything but a file of this tree."""
-        real = self.resolve(path)
-        return path in self.modes and self.modes.get(real, _LINK) in (_LINK, _SUBMODULE)
+        kinds = (_LINK, _SUBMODULE)
+        return self.modes.get(path) in kinds and self.modes.get(self.resolve(path), _LINK) in kinds
 
     def files_below(self, folder: str, _ancestors: tuple[str, ...] = ()) -> Iterator[str]:
         """Links and submodules are followed. Each file is named by the way that leads to it."""
@@ -162,4 +162,5 @@ def _walk(top: Path) -> Iterator[str]:
             and name not in _GENERATED_FOLDERS
             and not os.access(Path(folder, name, "pyvenv.cfg"), os.F_OK)
         )
+        files += (name for name in subfolders if Path(folder, name).is_symlink())
         yield from (Path(folder, name).relative_to(top).as_posix() for name in sorted(files))

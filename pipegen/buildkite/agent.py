@@ -1,11 +1,11 @@
-"""The `buildkite-agent` commands that an upload needs."""
+"""The `buildkite-agent` commands that pipegen runs."""
 
 from __future__ import annotations
 
 import subprocess
 from collections.abc import Callable, Mapping
 
-from pipegen.findings import refusal
+from pipegen.findings import PipegenError, refusal
 
 PROGRAM = "buildkite-agent"
 
@@ -46,12 +46,20 @@ class Agent:
         reply = self._require("pipeline upload", *options, stdin=pipeline)
         self._relay(reply.stdout + reply.stderr)
 
-    def annotate(self, body: str, context: str) -> None:
-        self._require("annotate", "--context", context, "--style", "info", stdin=body)
+    def annotate(self, body: str, context: str, style: str) -> None:
+        self._require("annotate", "--context", context, "--style", style, stdin=body)
 
     def meta_data(self, key: str) -> str:
         """Empty if the key is not set."""
         return self._require("meta-data get", key, "--default", "").stdout.strip()
+
+    def webhook(self) -> str | None:
+        """The body of the webhook that started the build, if there is one and an agent to ask."""
+        try:
+            reply = self._run("meta-data get", "buildkite:webhook")
+        except PipegenError:
+            return None
+        return None if reply.returncode else reply.stdout
 
     def set_meta_data(self, key: str, value: str) -> None:
         self._require("meta-data set", key, value)

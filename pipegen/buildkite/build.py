@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 USUAL_DEFAULT_BRANCH = "main"
 SOURCES = ("webhook", "api", "ui", "trigger_job", "pipeline_trigger", "schedule")
 
+_QUEUE_BRANCH = r"gh-readonly-queue/(.+)/pr-[^/]+"
+
 
 @dataclass(frozen=True)
 class Build:
@@ -46,6 +48,22 @@ class Build:
     @property
     def is_known(self) -> bool:
         return any(map(self.get, ("BRANCH", "TAG", "SOURCE", "PULL_REQUEST")))
+
+    @property
+    def is_running(self) -> bool:
+        """False for a build that only options describe."""
+        return bool(self.get("BUILD_ID"))
+
+    @property
+    def number(self) -> int | None:
+        digits = self.get("BUILD_NUMBER") or ""
+        return int(digits[:20]) if digits.isdecimal() else None
+
+    @property
+    def merge_queue_target(self) -> str | None:
+        """A pipeline without merge queue builds still builds the queue's branches, by name."""
+        named = None if self.pull_request else re.fullmatch(_QUEUE_BRANCH, self.get("BRANCH") or "")
+        return self.get("MERGE_QUEUE_BASE_BRANCH") or (named[1] if named else None)
 
     @property
     def pull_request(self) -> str | None:
@@ -88,6 +106,8 @@ class Build:
 
     def __str__(self) -> str:
         facts = [f"pull request {self.pull_request}"] if self.pull_request else []
+        if target := self.merge_queue_target:
+            facts.append(f"merge queue of {target}")
         if tag := self.get("TAG"):
             facts.append(f"tag {tag}")
         elif self.branch:

@@ -10,10 +10,13 @@ from pipegen.tree import Tree
 
 
 def files_at(repository: Repository, commit: str, root: Path) -> ProjectFiles:
+    return files_in(Tree.of(repository, commit), root)
+
+
+def files_in(tree: Tree, root: Path) -> ProjectFiles:
     """`root` is a folder of the work tree. Findings show the files as `commit:path`."""
-    inside = root.resolve().relative_to(repository.top)
+    commit, inside = tree.commit or "", root.resolve().relative_to(tree.repository.top)
     prefix = "".join(f"{part}/" for part in inside.parts)
-    tree = Tree.of(repository, commit)
     paths = (path for folder in FOLDERS for path in tree.files_below(prefix + folder))
     wanted = [path for path in paths if is_project_file(path.removeprefix(prefix))]
     found = tree.read(wanted)

@@ -21,8 +21,8 @@ class PathIndex:
 
     def __init__(self, paths: Iterable[str], folders: Iterable[str] = ()) -> None:
         """`folders` stand for files that are not listed, as a submodule does."""
-        self._folders = set(map(_composed, folders))
-        self.paths = sorted({*map(_composed, paths), *self._folders})
+        self.folders = set(map(_composed, folders))
+        self.paths = sorted({*map(_composed, paths), *self.folders})
         self._known: dict[str, int] = {}
         self._known_below: dict[str, int] = {}
 
@@ -90,7 +90,7 @@ class PathIndex:
         """A list may not say what is a submodule, so each folder in the pattern counts too."""
         if (text := _composed(pattern.text)) not in self._known_below:
             folders = set(accumulate(text.split("/")[:-1], "{}/{}".format))
-            folders.update(filter(replace(pattern, text=text).may_match_below, self._folders))
+            folders.update(filter(replace(pattern, text=text).may_match_below, self.folders))
             self._known_below[text] = sum(map(self._exactly, folders))
         return self._known_below[text]
 

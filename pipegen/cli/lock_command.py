@@ -44,7 +44,9 @@ def write_lock(project: Project) -> None:
     else:
         write_file(path, text)
         with suppress(PipegenError):  # a missing or damaged lock has nothing to compare with
-            for accepted in drift(read_lock(path.as_posix(), old), pipelines, totals=False):
+            for accepted in drift(
+                project, read_lock(path.as_posix(), old), pipelines, totals=False
+            ):
                 note(str(accepted))
         note(f"wrote {path}")
     if not totals:

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from pipegen.cli.output import report, write_result
+from pipegen.cli.output import note, report, write_result
 from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import open_project
+from pipegen.findings import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    pipeline = choose(open_project(args), args).pipeline
+    choice = choose(open_project(args), args)
+    pipeline, runs = choice.pipeline, [each.runs for each in choice.decisions if each.job.does_work]
+    if any(runs) and (choice.notes or args.dedupe):
+        note(f"selected {sum(runs):,} of {counted(len(runs), 'job')}")
     report(pipeline.warnings)
     write_result(pipeline.to_json() if args.format == "json" else pipeline.to_yaml(), args.output)
     return 0

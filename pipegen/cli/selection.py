@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
-from pipegen.cli.workspace import chosen_schema, comma_separated, read_argument
+from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
 from pipegen.project import Project
 from pipegen.selection import selector
 from pipegen.selection.choice import Choice
-from pipegen.selection.request import Change, Request
+from pipegen.selection.request import Change, Request, UnknownChange
 
 if TYPE_CHECKING:
     from pipegen.selection.overview import Overview
@@ -39,7 +38,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
     _add_list(
         group, "--level", "L[,L...]|auto", "the levels, or auto for those whose `when` is true"
     )
-    _add_list(group, "--only", "JOB,...", "only these jobs or groups, and what they depend on")
+    _add_list(group, "--only", "JOB,...", "only these jobs or groups (names, labels or globs)")
     group.add_argument("--no-setup", action="store_true", help="leave out the setup steps")
     group.add_argument(
         "--dedupe", action="store_true", help="run a job once if it is the same in two levels"
@@ -55,6 +54,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
         "--changed-files", metavar="FILE", help="one path a line, - for stdin; implies --changed"
     )
     group.add_argument("--no-fetch", action="store_true", help="use the clone as it is")
+    group.add_argument("--api-url", metavar="URL", help="for changes.push_base: last_passed")
 
     group = parser.add_argument_group("standing in for a build")
     group.add_argument("--branch", metavar="NAME", help="the branch")
@@ -80,7 +80,7 @@ def _add_list(group: _ArgumentGroup, flag: str, metavar: str, description: str) 
     )
 
 
-def choose(project: Project, args: Namespace) -> Choice:
+def choose(project: Project, args: Namespace, build_only: Sequence[str] = ()) -> Choice:
     """The pipeline that the options ask for. The reasons go to stderr."""
     if name := project.named_pipeline(args.platform):
         if args.level or is_narrowed(args):
@@ -90,7 +90,7 @@ def choose(project: Project, args: Namespace) -> Choice:
     if not args.level:
         known = ", ".join([*project.catalog.levels, AUTO])
         raise UsageError(f"--level is required; choose from {known}")
-    request = _request(project, args, platform)
+    request = replace(_request(project, args, platform), build_only=tuple(build_only))
     choice = selector.choose(project, request)
     _report(args, request, choice.notes, has_levels=bool(choice.levels))
     return choice
@@ -107,9 +107,6 @@ def overview_of(project: Project, args: Namespace) -> Overview:
     found = select_across(project, request, list(platforms))
     _report(args, request, found.notes, has_levels=any(found.decisions))
     return found
-
-
-survey_of = overview_of
 
 
 def is_narrowed(args: Namespace) -> bool:
@@ -167,23 +164,10 @@ def _build(args: Namespace) -> Build:
     )
 
 
-def _change(project: Project, args: Namespace, build: Build) -> Change:
-    from pipegen.selection.change import change_from_git, change_from_list
+def _change(project: Project, args: Namespace, build: Build) -> Change | UnknownChange:
+    from pipegen.cli.change import find_change  # a plain render does not pay for git
 
-    def from_git() -> Change:
-        schema, folder = chosen_schema(args), Path.cwd() if args.example else project.files.root
-        return change_from_git(project, schema, folder, build, args.base, fetch=not args.no_fetch)
-
-    if args.changed_files is None:
-        return from_git()
-    name = "stdin" if args.changed_files == "-" else args.changed_files
-    # With no size limit: a list that is cut short would select too little.
-    listed = change_from_list(name, read_argument(args.changed_files), Path.cwd())
-    if args.base is None:
-        return listed
-    # With a base as well, git still says whose definitions changed.
-    known = from_git()
-    return replace(listed, before=known.before, doubt=listed.doubt or known.doubt)
+    return find_change(project, args, build)
 
 
 def _pull_request(text: str) -> str:

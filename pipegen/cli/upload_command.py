@@ -9,15 +9,16 @@ pipegen upload cuda --level ready --dry-run
 from __future__ import annotations
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 
 from pipegen.buildkite.agent import DRY_RUN, NO_INTERPOLATION, Agent, AgentError, is_on
 from pipegen.buildkite.emit import to_json, to_yaml
-from pipegen.cli.output import note, report, write_result
+from pipegen.cli.output import note, report, say, write_result
 from pipegen.cli.selection import add_pipeline_arguments, choose
-from pipegen.cli.workspace import open_project
+from pipegen.cli.workspace import comma_separated, open_project
+from pipegen.render.pipeline import Pipeline
 from pipegen.selection.choice import Choice
+from pipegen.selection.request import ONLY_VARIABLE
 from pipegen.upload import annotation
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields
@@ -37,18 +38,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = open_project(args)
-    choice = choose(project, args)
+    choice = choose(
+        project, args, [name for name in comma_separated(os.environ.get(ONLY_VARIABLE, "")) if name]
+    )
     pipeline, limits = choice.pipeline, project.catalog.settings.model.job_limits
     report(warning for warning in pipeline.warnings if warning.rule != "upload-size")
     note(f"{pipeline.name}: {annotation.summary(choice)}")
     if is_on(os.environ, DRY_RUN):
         note(f"{DRY_RUN} is set, so nothing is uploaded")
     if args.dry_run or is_on(os.environ, DRY_RUN):
-        _show(split(pipeline, limits), args.format)
+        _show(pipeline, split(pipeline, limits), args.format)
         return 0
     if is_on(os.environ, NO_INTERPOLATION):
         note(f"ignoring {NO_INTERPOLATION}: this pipeline's $ signs are escaped for interpolation")
-    agent = Agent(os.environ, sys.stderr.write)
+    agent = Agent(os.environ, say)
     try:
         Uploader(pipeline, limits, agent, os.environ, note).upload()
     except AgentError as error:
@@ -59,9 +62,9 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _show(batches: list[Fields], output_format: str) -> None:
+def _show(pipeline: Pipeline, batches: list[Fields], output_format: str) -> None:
     for number, batch in enumerate(batches, 1):
-        note(describe(batch, number, len(batches)))
+        note(describe(pipeline, batch, number, len(batches)))
     separator, to_text = ("", to_json) if output_format == "json" else ("---\n", to_yaml)
     write_result(separator.join(map(to_text, batches)))
 
@@ -69,6 +72,8 @@ def _show(batches: list[Fields], output_format: str) -> None:
 def _annotate(agent: Agent, choice: Choice) -> None:
     context = annotation.context(choice, os.environ.get("BUILDKITE_STEP_ID", ""))
     try:
-        agent.annotate(annotation.body(choice), context)
+        agent.annotate(
+            annotation.body(choice), context, "warning" if choice.narrowed_to else "info"
+        )
     except AgentError as error:
         note(f"warning: {error}; the steps are uploaded, but the build has no annotation")

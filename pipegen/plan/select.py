@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import cast
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.findings import Finding, raise_errors, suggest
-from pipegen.plan.model import E, Group, Job, Plan, members, rewritten, walk
+from pipegen.plan.model import E, Group, Job, Plan, PlanStep, members, rewritten, walk
 
 
 def named(plan: Plan, names: Iterable[str]) -> list[Job]:
-    """The jobs with these names or keys, or in these groups. Every name has to match."""
+    """The jobs that the names match. Every name has to match."""
     found = {name: matching(plan, name) for name in names}
     raise_errors(
         Finding.unplaced(
@@ -27,12 +29,35 @@ def named(plan: Plan, names: Iterable[str]) -> list[Job]:
 
 
 def matching(plan: Plan, name: str) -> list[Job]:
-    """An exact name or key comes before another letter case, and a job before a group."""
-    steps = list(walk(plan.entries))
-    matches = [step for step in steps if name in (step.name, step.key)]
-    matches = matches or [step for step in steps if step.name.lower() == name.lower()]
-    direct = [step for step in matches if isinstance(step, Job)]
-    return direct or [job for step in matches for job in members(step)]
+    """The jobs that a user means by a name, key, family, label or glob, tried in that order."""
+    steps, folded = list(walk(plan.entries)), name.lower()
+    for fits in (
+        lambda step: name in (step.name, step.key),
+        lambda step: step.name.lower() == folded,
+        lambda step: isinstance(step, Job) and step.family.lower() == folded,
+        lambda step: folded in _labels(step),
+    ):
+        if matches := list(filter(fits, steps)):
+            # A job hides a group of the same name.
+            direct = [step for step in matches if isinstance(step, Job)]
+            return direct or [job for step in matches for job in members(step)]
+    matches = [
+        step
+        for step in steps
+        if any(
+            fnmatchcase(text, folded)
+            for text in (step.name.lower(), step.key.lower(), *_labels(step))
+        )
+    ]
+    return list(dict.fromkeys(job for step in matches for job in members(step)))
+
+
+def name_fault(plans: Sequence[Plan], name: str) -> str | None:
+    """An error message if none of the plans has such a job or group."""
+    if any(matching(plan, name) for plan in plans):
+        return None
+    hint = suggest(name, (step.name for plan in plans for step in walk(plan.entries)))
+    return f'no job or group "{name}" on {", ".join(plan.platform for plan in plans)}{hint}'
 
 
 def closure(plan: Plan, wanted: Iterable[Job]) -> dict[Job, Job | None]:
@@ -58,3 +83,9 @@ def only(plan: Plan, kept: Collection[Job]) -> Plan:
         if (jobs := tuple(job for job in members(entry) if job in kept))
     )
     return rewritten(replace(plan, entries=tuple(entries)), without_dead_edges)
+
+
+def _labels(step: PlanStep) -> tuple[str, ...]:
+    """As written, and as Buildkite's page gives it to somebody who copies it: without emoji."""
+    label = (step.spec.label or "").lower()
+    return (label, " ".join(re.sub(r"(?<!\S):[\w+-]+:", "", label).split())) if label else ()

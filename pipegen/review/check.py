@@ -41,7 +41,7 @@ def check(
             *findings,
             *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
             *check_cases(project),
-            *check_lock(project, pipelines),
+            *check_lock(project, pipelines, notes=notes),
         ]
     )
 
@@ -51,7 +51,10 @@ def _watches_paths(pipelines: Sequence[Pipeline]) -> bool:
 
 
 def check_lock(
-    project: Project, pipelines: Sequence[Pipeline], only: str | None = None
+    project: Project,
+    pipelines: Sequence[Pipeline],
+    only: str | None = None,
+    notes: list[str] | None = None,
 ) -> list[Finding]:
     """`only` names the one pipeline whose drift is of interest."""
     try:
@@ -59,10 +62,12 @@ def check_lock(
     except PipegenError as error:
         return list(error.findings)
     file = (project.files.root / LOCK_FILE).as_posix()
+    if lock.version == 1 and notes is not None:
+        notes.append(f"{file} has format 1, which lacks the selection rules; run `pipegen lock`")
     advice = "see `pipegen diff`, and run `pipegen lock` to accept"
     return [
         Finding(file, found.line, 1, "error", "lock-drift", f"{found}; {advice}")
-        for found in drift(lock, pipelines, totals=keeps_totals(project))
+        for found in drift(project, lock, pipelines, totals=keeps_totals(project))
         if only in (None, found.pipeline)
     ]
 

@@ -1,136 +1,156 @@
-"""The commit that a build's changes start from. Fetching touches only refs and objects."""
+"""The commit that a build's changes start from: the last one that is known to be tested."""
 
 from __future__ import annotations
 
 import re
-import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import filterfalse
 
-from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
-from pipegen.git import GitError, Repository
+from pipegen.buildkite.build import Build
+from pipegen.buildkite.webhook import read_push
+from pipegen.findings import PipegenError
+from pipegen.git import GitError
+from pipegen.selection.clone import Branch, Clone
 
-FETCH_SECONDS = 60
-"""The time limit for all fetches of one run together."""
-
-_FIRST_DEPTH = "--depth=50"
-_DEEPER = ("--deepen=100", "--deepen=1000", "--unshallow")
 _FULL_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_NAME_AND_STEPS = re.compile(r"(?:refs/(?:heads|remotes)/)?([^~^]*)(.*)", re.DOTALL)
+_SKIPS_THE_BUILD = re.compile(r"\[(?:ci[ -]skip|skip[ -]ci)\]", re.IGNORECASE)
+_HOW_TO_DO_BETTER = "pass --base, or set changes.push_base to parent or last_passed"
 
 
-class NoBaseError(Exception):
-    """Why there is nothing to compare with."""
+@dataclass(frozen=True)
+class Base:
+    commits: tuple[str, ...]
+    """With `doubt`, the best guess or nothing."""
+    title: str = ""
+    doubt: str | None = None
+    """Why the changes cannot be counted from here."""
+    may_be_old: bool = False
+    """The true base may be any later commit of HEAD's history."""
+    is_push: bool = False
 
 
-class BaseFinder:
-    def __init__(self, repository: Repository, *, fetch: bool) -> None:
-        self._repository = repository
-        remotes = self._repository.ask("remote").split()
-        self._remote = "origin" if "origin" in remotes or not remotes else remotes[0]
-        self._may_fetch = fetch and bool(remotes)
-        self._deadline = time.monotonic() + FETCH_SECONDS
-        self.notes: list[str] = []
-        """The fetches that failed."""
+@dataclass(frozen=True)
+class PushSources:
+    """Where the commit before a push can come from."""
 
-    def find(self, build: Build, explicit: str | None) -> tuple[str, str]:
-        """The commit to compare with, and what it is."""
-        if not (head := self._repository.commit("HEAD")):
-            raise NoBaseError("the repository has no commits")
-        default = build.get("PIPELINE_DEFAULT_BRANCH") or self._default_branch()
-        if explicit is not None:
-            return self._from_revision(head, explicit, "--base")
-        if commit := build.get("MERGE_QUEUE_BASE_COMMIT"):
-            return self._from_revision(head, commit, "the merge queue's base")
-        if revision := build.get("GIT_DIFF_BASE"):
-            return self._from_revision(head, revision, "BUILDKITE_GIT_DIFF_BASE")
-        if branch := build.get("MERGE_QUEUE_BASE_BRANCH"):
-            return self._from_branch(head, branch, "the merge queue's target")
-        if build.pull_request:
-            branch = build.get("PULL_REQUEST_BASE_BRANCH") or default
-            return self._from_branch(head, branch, "the pull request's base")
-        if build.get("TAG"):
-            raise NoBaseError("a tag has no base")
-        if build.branch == default:
-            return self._parent(head, default)
-        return self._from_branch(head, default, "the default branch")
+    setting: str
+    """The value of `changes.push_base`."""
+    webhook: Callable[[], str | None]
+    passed_commits: Callable[[str], Sequence[str]]
+    """The commits of a branch's passed builds, newest first. May raise `PipegenError`."""
 
-    def _default_branch(self) -> str:
-        prefix = f"refs/remotes/{self._remote}/"
-        if target := self._repository.ask("symbolic-ref", "--quiet", f"{prefix}HEAD"):
-            return target.removeprefix(prefix)
-        names = (USUAL_DEFAULT_BRANCH, "master")
-        return next((name for name in names if self._copy_of(name)), USUAL_DEFAULT_BRANCH)
 
-    def _parent(self, head: str, branch: str) -> tuple[str, str]:
-        for wanted in (head, self._refspec(branch)):
-            if not self._repository.commit(f"{head}^") and self._is_shallow():
-                self._fetch("--deepen=1", wanted)
-        if not (parent := self._repository.commit(f"{head}^")):
-            raise NoBaseError(f"this clone has no commit before {head[:12]}")
-        return parent, f"{parent[:12]}, the previous commit of {branch}"
+def find_base(clone: Clone, build: Build, explicit: str | None, pushes: PushSources) -> Base:
+    def branch(name: str) -> Branch:
+        return Branch(clone.remote, name)
 
-    def _from_revision(self, head: str, revision: str, role: str) -> tuple[str, str]:
-        if revision.startswith(f"{self._remote}/") and self._is_branch_name(revision):
-            return self._from_branch(head, revision.removeprefix(f"{self._remote}/"), role)
-        is_hash = _FULL_HASH.fullmatch(revision)
-        if not self._repository.commit(revision):
-            if not is_hash and self._is_branch_name(revision):
-                return self._from_branch(head, revision, role)
-            if is_hash:
-                self._fetch(*self._first_depth(), revision)
-            elif self._is_shallow():
-                self._fetch(_DEEPER[0], head)  # for a revision such as HEAD~3
-        if not (commit := self._repository.commit(revision)):
-            raise NoBaseError(f'"{revision}" ({role}) is not a commit of this clone')
-        return self._merge_base(head, commit, commit, commit[:12] if is_hash else revision, role)
+    if explicit is not None:
+        return _from_revision(clone, build, explicit, "--base")
+    if revision := build.get("GIT_DIFF_BASE"):
+        return _from_revision(clone, build, revision, "BUILDKITE_GIT_DIFF_BASE")
+    # Not the entry ahead in the queue: that one may be merged without having passed.
+    if target := build.merge_queue_target:
+        return _from_branch(clone, branch(target), "the merge queue's target")
+    default = build.get("PIPELINE_DEFAULT_BRANCH") or clone.default_branch()
+    if build.pull_request:
+        target = build.get("PULL_REQUEST_BASE_BRANCH") or default
+        return _from_branch(clone, branch(target), "the pull request's base")
+    if build.get("TAG"):
+        return Base((), doubt="a tag has no base")
+    if build.branch != default:
+        return _from_branch(clone, branch(default), "the default branch")
+    base = _before_push(clone, branch(default), pushes)
+    # With no better base, the parent still tells which rules were in force.
+    parent = None if base.commits else clone.repository.commit(f"{clone.head}^")
+    return replace(base, commits=(parent,) if parent else base.commits, is_push=True)
 
-    def _from_branch(self, head: str, branch: str, role: str) -> tuple[str, str]:
-        if not self._is_branch_name(branch):
-            raise NoBaseError(f'"{branch}" ({role}) is not the name of a branch')
-        refspec = self._refspec(branch)
-        # A checkout is reused between builds, and its copy of the branch may be old.
-        self._fetch(*(() if self._copy_of(branch) else self._first_depth()), refspec)
-        if not (copy := self._copy_of(branch)):
-            raise NoBaseError(f'this clone has no branch "{branch}" ({role})')
-        return self._merge_base(head, copy, refspec, copy.split("/", 2)[2], role)
 
-    def _merge_base(
-        self, head: str, base: str, refspec: str, title: str, role: str
-    ) -> tuple[str, str]:
-        deeper = iter(_DEEPER)
-        while not (commit := self._repository.ask("merge-base", base, head)):
-            if not self._is_shallow():
-                raise NoBaseError(f"HEAD shares no history with {title} ({role})")
-            depth = next(deeper, None)
-            # HEAD may be a merge that was made here, which the remote cannot be asked for.
-            if not depth or not (self._fetch(depth, refspec, head) or self._fetch(depth, refspec)):
-                raise NoBaseError(f"this clone is too shallow to join HEAD to {title} ({role})")
-        return commit, f"{commit[:12]}, the merge base with {title} ({role})"
-
-    def _copy_of(self, branch: str) -> str | None:
-        refs = (f"refs/remotes/{self._remote}/{branch}", f"refs/heads/{branch}")
-        return next((ref for ref in refs if self._repository.commit(ref)), None)
-
-    def _refspec(self, branch: str) -> str:
-        return f"+refs/heads/{branch}:refs/remotes/{self._remote}/{branch}"
-
-    def _first_depth(self) -> list[str]:
-        return [_FIRST_DEPTH] if self._is_shallow() else []
-
-    def _fetch(self, *arguments: str) -> bool:
-        seconds = round(self._deadline - time.monotonic())
-        if not self._may_fetch or seconds <= 0:
-            return False
-        quietly = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
+def _before_push(clone: Clone, branch: Branch, pushes: PushSources) -> Base:
+    if pushes.setting == "last_passed":
         try:
-            self._repository.run("fetch", *quietly, self._remote, *arguments, timeout=seconds)
-        except GitError as error:
-            note = f"cannot fetch from {self._remote}, so the base may be out of date: {error}"
-            if note not in self.notes:
-                self.notes.append(note)
-            return False
-        return True
+            commits = pushes.passed_commits(branch.name)
+        except PipegenError as error:
+            return Base((), doubt=error.findings[0].message)
+        # Builds may finish out of order, and an old commit may be built again.
+        is_later = partial(clone.is_ancestor, clone.head)
+        if not (commit := next(filterfalse(is_later, commits), None)):
+            return Base((), doubt=f"no earlier push to {branch.name} has passed")
+        return _ancestor(clone, branch, commit, f"the last passed commit of {branch.name}")
+    body = pushes.webhook()
+    push = read_push(body, branch.name) if body else None
+    if push and push.after not in (None, clone.head):
+        return Base((), doubt=f"the webhook is about {push.after[:12]}, which is not checked out")
+    if push and not push.before:
+        return Base((), doubt=f"this push created {branch.name}")
+    if push and push.before:
+        base = _ancestor(clone, branch, push.before, "the commit before the push")
+    elif pushes.setting != "parent":
+        return Base((), doubt=f"no webhook names the commit before this push; {_HOW_TO_DO_BETTER}")
+    elif parent := clone.deepen_until(f"{clone.head}^", branch):
+        base = Base((parent,), f"{parent[:12]}, the previous commit of {branch.name}")
+    else:
+        return Base((), doubt=f"this clone has no commit before {clone.head[:12]}")
+    for commit in base.commits:
+        if _SKIPS_THE_BUILD.search(clone.repository.ask("log", "-1", "--format=%B", commit, "--")):
+            return replace(base, doubt=f"{base.title}, had no build: its message skips CI")
+    return base
 
-    def _is_shallow(self) -> bool:
-        return self._repository.ask("rev-parse", "--is-shallow-repository") == "true"
 
-    def _is_branch_name(self, name: str) -> bool:
-        return bool(self._repository.ask("check-ref-format", "--normalize", f"refs/heads/{name}"))
+def _ancestor(clone: Clone, branch: Branch, commit: str, role: str) -> Base:
+    if _FULL_HASH.fullmatch(commit) and clone.deepen_until(commit, branch):
+        return Base((commit,), f"{commit[:12]}, {role}")
+    cause = clone.fetch_error or "was the branch rewritten?"
+    return Base((), doubt=f"{commit[:12]}, {role}, is not an ancestor of HEAD here; {cause}")
+
+
+def _from_revision(clone: Clone, build: Build, revision: str, role: str) -> Base:
+    """A revision that starts with a branch is looked up on the remote, where that is meant."""
+    name, steps = _NAME_AND_STEPS.findall(revision)[0]
+    remote, _, below = name.partition("/")
+    repository = clone.repository
+    if remote in clone.remotes and below:
+        below = clone.default_branch() if below == "HEAD" else below
+        return _from_branch(clone, Branch(remote, below), role, steps)
+    if _FULL_HASH.fullmatch(name):
+        if not repository.commit(name):
+            clone.fetch_commit(name)
+    elif clone.is_branch_name(name):
+        # In a build, a local branch is only what an earlier checkout left behind.
+        is_left_behind = build.is_known and repository.commit(f"refs/heads/{name}")
+        if is_left_behind or not repository.commit(name):
+            return _from_branch(clone, Branch(clone.remote, name), role, steps)
+    own_branch = Branch(clone.remote, build.branch or clone.default_branch())
+    if not (commit := repository.commit(revision) or clone.deepen_until(revision, own_branch)):
+        return Base((), doubt=f'"{revision}" ({role}) is not a commit of this clone')
+    title = revision[:12] if _FULL_HASH.fullmatch(revision) else revision
+    return _merge_base(clone, commit, commit, f"{title} ({role})")
+
+
+def _from_branch(clone: Clone, branch: Branch, role: str, steps: str = "") -> Base:
+    """`steps` is the rest of a revision such as `origin/main~2`."""
+    if not clone.is_branch_name(branch.name):
+        return Base((), doubt=f'"{branch.name}" ({role}) is not the name of a branch')
+    may_be_old = bool(clone.remotes) and not clone.refresh(branch)
+    failure = clone.fetch_error
+    if not (copy := clone.copy_of(branch)):
+        cause = f"; {failure}" if failure else ""
+        return Base((), doubt=f'this clone has no branch "{branch.name}" ({role}){cause}')
+    title = f"{copy.split('/', 2)[2]}{steps} ({role})"
+    base = _merge_base(clone, copy + steps, branch, title)
+    doubt = f"{title} may be out of date: {failure}" if failure else base.doubt
+    return replace(base, doubt=doubt, may_be_old=may_be_old)
+
+
+def _merge_base(clone: Clone, tip: str, source: Branch | str, title: str) -> Base:
+    try:
+        commits = clone.merge_bases(tip, source)
+    except GitError as error:
+        cause = f"; {clone.fetch_error}" if clone.fetch_error else ""
+        return Base((), doubt=f"{error} to join HEAD to {title}{cause}")
+    if not commits:
+        return Base((), doubt=f"HEAD shares no history with {title}")
+    short = " and ".join(commit[:12] for commit in commits)
+    return Base(tuple(commits), f"{short}, the merge base with {title}")

@@ -1,76 +1,88 @@
-"""The jobs that a change asks for, before their prerequisites are added."""
+"""The one decision about a change: which jobs it lets a build leave out.
+
+Leaving a job out takes proof. The list of changes must be complete, and nothing in it may concern
+the job, neither under the base's rules nor under the new ones.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pipegen.catalog.path_index import PathIndex
-from pipegen.catalog.paths import PathPattern
 from pipegen.findings import PipegenError, raise_errors
-from pipegen.plan.model import Job, Plan, members
+from pipegen.plan.model import Group, Job, Plan, PlanStep, members
 from pipegen.plan.select import closure
 from pipegen.project import Project
-from pipegen.selection.choice import Reason
-from pipegen.selection.definitions import possibly_redefined, redefined
-from pipegen.selection.levels import condition_findings, level_rules
-from pipegen.selection.request import Change, Request
+from pipegen.selection.choice import IGNORABLE, UNNEEDED, Reason
+from pipegen.selection.definitions import redefined
+from pipegen.selection.levels import condition_findings
+from pipegen.selection.request import Change, Request, UnknownChange
 from pipegen.selection.rules import change_rules
+from pipegen.selection.watching import AppliedRules
+
+_UNCHANGED = Reason("sources-unchanged", "none of its sources changed")
+_NO_FILES = "no file changed, which more likely means a wrong base than nothing to test"
+
+Reasons = dict[Job, Reason]
 
 
 @dataclass(frozen=True)
-class Demand:
+class Judgement:
+    """Each step of the plan is in one of the two maps. Prerequisites are added later."""
+
     notes: tuple[str, ...]
-    wanted: dict[Job, Reason] = field(default_factory=dict)
-    keep_if_needed: frozenset[Job] = frozenset()
-    """Setup, wait, block and input steps that the change neither selects nor rules out."""
-    ignorable: bool = False
+    wanted: Reasons
+    unwanted: Reasons = field(default_factory=dict)
 
 
-def demand(project: Project, plan: Plan, request: Request, change: Change) -> Demand:
+def judge_change(
+    project: Project, plan: Plan, request: Request, change: Change | UnknownChange
+) -> Judgement:
+    """The only code that lets a change leave a job out."""
     raise_errors(condition_findings(project))
-    index = PathIndex(change.files or ())
-    rules = change_rules(project)
-    run_all, ignore = rules.run_all, rules.ignore
-    if cause := _reason_for_everything(change, index, run_all):
-        is_known = change.files and not change.doubt
-        reason = Reason("run-all" if is_known else "unknown-changes", f"everything runs: {cause}")
-        return Demand((*change.notes, reason.text), dict.fromkeys(plan.jobs(), reason))
+    change_rules(project)  # a mistake in them is an error, whatever has changed
+    if isinstance(change, UnknownChange):
+        return _everything(plan, change.because)
+    if not change.files:
+        return _everything(plan, _NO_FILES, change.notes)
 
-    notes, wanted = change.notes, _redefined(project, plan, request, change)
-    for level in plan.levels:
-        condition = level_rules(project.catalog, plan.platform, level).run_all_when
-        if condition.holds(request.build):
-            reason = Reason("run-all", f"all of {level} runs: {condition}")
-            notes += (reason.text,)
-            wanted |= {job: reason for job in plan.jobs() if job.level in (level, None)}
-    # A job whose own definition changed has to be tried, wherever that definition is kept.
-    if not wanted and index.covered(ignore) == index.everything:
-        return Demand(notes, ignorable=True)
+    index = PathIndex(change.files, change.folders)
+    wanted = redefined(project, plan, change, request.hardware)
+    # A job with a new definition has to be tried, also if that definition is in an ignored file.
+    may_ignore = not wanted
+    sides = [AppliedRules(project, plan, change, index, request.build)]
+    for base in change.before.projects:
+        try:
+            sides.append(AppliedRules(base, plan, change, index, request.build, is_base=True))
+        except PipegenError as error:
+            because = f"the base's rules have an error: {error.findings[0].message}"
+            return _everything(plan, because, change.notes)
 
-    keep_if_needed = set()
-    for job in (job for job in plan.jobs() if job not in wanted):
-        if not (hits := index.covered(job.sources, by_parents=True)) and job.sources:
-            continue
-        if hits and (job.does_work or job.is_setup):
-            wanted[job] = Reason("sources-changed", f"{index.describe(hits)} changed")
-        elif job.does_work:
-            wanted[job] = Reason("no-sources", "it has no sources")
-        else:
-            keep_if_needed.add(job)
-    return Demand(notes, wanted, frozenset(keep_if_needed))
+    # The first reason for a job is the one that is shown.
+    for side in sides:
+        wanted = dict(side.watching_jobs(may_ignore)) | wanted
+    wanted = _after_changed_setup(plan, wanted) | wanted
+    full_runs = {job: reason for side in sides[::-1] for job, reason in side.full_runs.items()}
+    wanted |= full_runs
+
+    is_ignorable = may_ignore and all(side.ignores_everything for side in sides)
+    others = (job for job in plan.jobs() if job not in wanted)
+    unwanted = {job: IGNORABLE if is_ignorable else _why_unwanted(job, index) for job in others}
+    notes = dict.fromkeys(reason.text for reason in full_runs.values())
+    return Judgement((*change.notes, *notes), wanted, unwanted)
 
 
-def loose_ends(plan: Plan, keep_if_needed: Collection[Job], running: Collection[Job]) -> list[Job]:
-    """The setup steps and gates that no job ever needs, and that have running jobs beside them.
+def loose_ends(plan: Plan, candidates: Collection[Job], running: Collection[Job]) -> list[Job]:
+    """The setup steps and barriers that no job ever needs, and that have running jobs beside them.
 
-    A closing `block`, for one, holds up the rest of the build. It stays, but without bringing in
-    all that stands before it.
+    A closing `block`, for one, holds up the rest of the build. It stays, but it does not bring in
+    the steps before it.
     """
-    if not keep_if_needed or not running:
+    if not candidates or not running:
         return []
     needed = closure(plan, (job for job in plan.jobs() if job.does_work))
-    ends = {job for job in keep_if_needed if job not in needed}
+    ends = {job for job in candidates if job not in needed}
     kept = list(closure(plan, (job for job in ends if job.is_setup)))
     busy_levels = {job.level for job in running}
     for entry in (entry for entry in plan.entries if entry.level in busy_levels):
@@ -79,27 +91,28 @@ def loose_ends(plan: Plan, keep_if_needed: Collection[Job], running: Collection[
     return [job for job in kept if job not in running]
 
 
-def _reason_for_everything(
-    change: Change, index: PathIndex, run_all: tuple[PathPattern, ...]
-) -> str | None:
-    if change.doubt:
-        return change.doubt
-    if not change.files:
-        return "no file changed, which more likely means a wrong base than nothing to test"
-    if hits := index.covered(run_all, by_parents=True):
-        return f"{index.describe(hits)} changed, under changes.run_all"
-    return None
+def _everything(plan: Plan, because: str, notes: tuple[str, ...] = ()) -> Judgement:
+    reason = Reason("unknown-changes", f"everything runs: {because}")
+    return Judgement((*notes, reason.text), dict.fromkeys(plan.jobs(), reason))
 
 
-def _redefined(project: Project, plan: Plan, request: Request, change: Change) -> dict[Job, Reason]:
-    if (before := change.before) is None:
-        return possibly_redefined(project, change.files or (), plan)
-    if before.files is project.files:
-        return {}
-    if request.hardware and plan.platform in before.catalog.platforms:
-        try:
-            before = before.retargeted(plan.platform, request.hardware, plan.levels)
-        except PipegenError:
-            text = f"{request.hardware} did not fit before this change"
-            return dict.fromkeys(plan.jobs(), Reason("definition-changed", text))
-    return redefined(project, before, plan)
+def _after_changed_setup(plan: Plan, wanted: Mapping[Job, Reason]) -> Reasons:
+    """A job runs in what its setup steps build, so a change to them is a change to the job."""
+    causes: dict[PlanStep | None, str] = {job: job.name for job in wanted if job.is_setup}
+    graph = plan.graph
+    for step in graph.order() if causes else ():
+        links = (*graph.inherited(step), *graph.links(step))
+        needs = [link.target for link in links if not link.only_orders]
+        for needed in (*needs, *(step.jobs if isinstance(step, Group) else ())):
+            if needed in causes:
+                causes.setdefault(step, causes[needed])
+    return {
+        job: Reason("setup-changed", f"its setup step {causes[job]} changed")
+        for job in plan.jobs()
+        if job in causes and (job.does_work or job.is_setup)
+    }
+
+
+def _why_unwanted(job: Job, index: PathIndex) -> Reason:
+    has_other_sources = job.sources and not index.covered(job.sources, by_parents=True)
+    return _UNCHANGED if job.does_work or has_other_sources else UNNEEDED

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from posixpath import normpath
 
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.plan.model import Job
-from pipegen.plan.select import matching
+from pipegen.plan.select import matching, name_fault
 from pipegen.project import Project
-from pipegen.selection.change import normalized
 from pipegen.selection.choice import Decision
+from pipegen.selection.file_list import starts_at_the_top
 from pipegen.selection.levels import condition_findings
-from pipegen.selection.overview import Overview, name_fault, select_across
+from pipegen.selection.overview import Overview, select_across
 from pipegen.selection.request import Change, Request
 from pipegen.selection.rules import change_rules
 from pipegen.selection.selector import every_level
@@ -69,6 +70,10 @@ class _Case:
         if case.source and case.source not in SOURCES:
             message = f'unknown source "{case.source}"{suggest(case.source, SOURCES)}'
             yield self._location.at("source").finding("bad-value", message)
+        for place, path in self._names("files"):
+            if not starts_at_the_top(normpath(path)):
+                message = f'"{path}": paths must start at the top of the repository'
+                yield place.finding("bad-path", message)
         for place, name in self._names("runs", "skips", "runs_only"):
             if fault := name_fault(self._plans, name):
                 yield place.finding("unknown-job", fault)
@@ -83,7 +88,7 @@ class _Case:
             labels=case.labels,
             env=case.env,
         )
-        change = None if case.files is None else Change(normalized("files", case.files))
+        change = None if case.files is None else Change(tuple(map(normpath, case.files)))
         is_auto = [name.lower() for name in case.level] in ([], [AUTO])
         levels = None if is_auto else tuple(self._project.levels(case.level))
         return Request("", levels, build, change)

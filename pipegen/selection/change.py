@@ -1,112 +1,164 @@
-"""Finding out what changed, from git or from a list. A failure is never read as "no changes"."""
+"""Finds out what a build changes: a complete list, or the reason why there is none."""
 
 from __future__ import annotations
 
-import codecs
-import os
-import posixpath
-import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import Schema
-from pipegen.catalog.history import files_at
-from pipegen.findings import PipegenError, counted, refusal
+from pipegen.findings import counted
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
-from pipegen.selection.base import BaseFinder, NoBaseError
-from pipegen.selection.request import Change
+from pipegen.selection.base import Base, PushSources, find_base
+from pipegen.selection.before import Relocked, may_pick_levels, read_before
+from pipegen.selection.clone import Clone
+from pipegen.selection.definitions import project_files
+from pipegen.selection.file_list import read_list, unclear_lines
+from pipegen.selection.links import all_links, index_with_aliases
+from pipegen.selection.request import LOCK_FILE, Before, Change, UnknownChange
+from pipegen.selection.rules import change_settings
+from pipegen.tree import Tree
+
+NOTHING_KNOWN = Before(has_all_rules=False)
 
 # Without renames, so that a moved file counts under both of its names.
-_EVERY_PATH = ("-z", "--no-renames", "--ignore-submodules=dirty")
-_STATUS_COLUMN = re.compile(r"[ACDMRTUX][0-9]*\t")
-_QUOTED = re.compile(r'"((?:[^"\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*)"')
+_EVERY_PATH = ("-z", "--no-renames", "--ignore-submodules=untracked")
+_DIFF = ("diff-tree", "-r", "--name-only", *_EVERY_PATH)
 
 
-def change_from_git(
-    project: Project, schema: Schema, folder: Path, build: Build, base: str | None, *, fetch: bool
-) -> Change:
-    """From the base to the work tree, which is also where the catalogue is read from."""
-    notes: list[str] = []
-    try:
-        repository = Repository.around(folder)
-        finder = BaseFinder(repository, fetch=fetch)
-        notes = finder.notes
-        commit, title = finder.find(build, base)
-        files = _changed_files(repository, commit)
-    except (GitError, NoBaseError) as error:
-        return Change(None, tuple(notes), doubt=f"the changed files are unknown: {error}")
-    change = Change(files, (*notes, f"{counted(len(files), 'file')} changed since {title}"))
-    try:
-        return replace(change, before=_project_at(repository, commit, project, schema))
-    except GitError as error:
-        fault = str(error)
-    except PipegenError as error:
-        fault = error.findings[0].message
-    return replace(change, doubt=f"the catalogue at {commit[:12]} does not load: {fault}")
+@dataclass(frozen=True)
+class History:
+    """What git knows about a build's change."""
+
+    project: Project
+    schema: Schema
+    tree: Tree
+    """The checkout."""
+    build: Build
+    pushes: PushSources
+    relocked: Relocked
+    revision: str | None = None
+    """What `--base` names."""
+    fetch: bool = True
+
+    def change(self) -> Change | UnknownChange:
+        """From the base to the work tree, which is also where the catalogue is read from."""
+        try:
+            return self._change()
+        except GitError as error:
+            return UnknownChange(f"the changed files are unknown: {error}", NOTHING_KNOWN)
+
+    def completed(self, files: Collection[str]) -> Change:
+        """A list with what it cannot say: the old names of moved files, and what was a link."""
+        moves = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
+        listed = set(files)
+        for commit in self._base.commits:
+            words = self.tree.repository.ask(*moves, commit, "HEAD", "--").split("\0")
+            pairs = zip(words[1::3], words[2::3], strict=True)
+            listed |= {old for old, new in pairs if new in listed}
+        return _change_of(listed, self.tree, self._old_trees)
+
+    @cached_property
+    def _old_trees(self) -> list[Tree]:
+        return [Tree.of(self.tree.repository, commit) for commit in self._base.commits]
+
+    @cached_property
+    def _base(self) -> Base:
+        repository = self.tree.repository
+        if not (head := repository.commit("HEAD")):
+            return Base((), doubt="the repository has no commits")
+        clone = Clone(repository, head, fetch=self.fetch)
+        base = find_base(clone, self.build, self.revision, self.pushes)
+        if head in base.commits and self.build.is_running and self.revision is None:
+            # Files that a hook has edited would otherwise pass for the whole change.
+            return replace(base, doubt=base.doubt or f"HEAD itself is {base.title}")
+        return base
+
+    def _change(self) -> Change | UnknownChange:
+        base, repository = self._base, self.tree.repository
+        doubt = base.doubt and f"the changed files are unknown: {base.doubt}"
+        if doubt and not base.commits:
+            return UnknownChange(doubt, NOTHING_KNOWN)
+        old_trees = self._old_trees
+        before, fault = read_before(self.project, self.schema, old_trees, self.relocked)
+        files = _changed_files(repository, base.commits)
+        if base.may_be_old:
+            # The true base may be a later commit, so an edit counts even if it was undone.
+            edits = _edits_since(repository, base.commits)
+            files |= edits.keys()
+            repeated = [path for path, count in edits.items() if count > 1]
+            for path, name in project_files(
+                self.project, _change_of(repeated, self.tree, old_trees)
+            ):
+                fault = fault or f"{path} was edited more than once since a base that may be old"
+                before = replace(
+                    before, has_all_rules=before.has_all_rules and not may_pick_levels(name)
+                )
+        old_settings = {change_settings(old).push_base for old in before.projects}
+        if base.is_push and old_settings - {self.pushes.setting}:
+            fault = fault or "this push edits changes.push_base"
+        if because := doubt or fault:
+            return UnknownChange(because, before)
+        notes = (f"{counted(len(files), 'file')} changed since {base.title}",)
+        change = _change_of(files, self.tree, old_trees)
+        return replace(change, before=before, is_compared=True, notes=notes)
 
 
-def change_from_list(name: str, content: bytes, folder: Path) -> Change:
-    """`folder` is where the list's paths are likely to start."""
-    files = _listed_files(name, content)
-    change = Change(files, (f"{counted(len(files), 'file')} changed, as listed in {name}",))
-    if line := next((path for path in files if _holds_several_paths(path, folder)), None):
-        return replace(change, doubt=f'{name} seems not to have one path a line: "{line[:80]}"')
-    return change
+def listed_change(
+    project: Project, name: str, content: bytes, history: History | None, tree: Tree | None
+) -> Change | UnknownChange:
+    """A list says which files changed. Only git can say what the catalogue was before.
+
+    Outside git there is no `history`. Without a `tree` too, the files need not exist anywhere.
+    """
+    files, top = read_list(content), tree.repository.top if tree else Path()
+    if line := next(unclear_lines(files, top, tree if history else None), None):
+        return unknown_change(f'{name} seems not to have one path a line: "{line[:80]}"', history)
+    notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
+    has_base = history is not None and history.revision is not None
+    change = _change_of(files, tree)
+    if history and (has_base or history.build.is_known):
+        with suppress(GitError):
+            change = history.completed(files)
+    change = replace(change, notes=notes)
+    edited = {name for _, name in project_files(project, change)}
+    if not edited and not has_base:
+        return change
+    known = history.change() if history else UnknownChange("there is no repository", NOTHING_KNOWN)
+    if isinstance(known, UnknownChange) and (has_base or edited == {LOCK_FILE}):
+        return known
+    has_all_rules = known.before.has_all_rules or not any(map(may_pick_levels, edited))
+    before = replace(known.before, has_all_rules=has_all_rules)
+    return replace(change, before=before, is_compared=has_base)
 
 
-def normalized(name: str, paths: Iterable[str]) -> tuple[str, ...]:
-    result = tuple(dict.fromkeys(map(posixpath.normpath, paths)))
-    if outside := next((path for path in result if path.split("/")[0] in ("", ".", "..")), None):
-        message = f'{name} lists "{outside}"; paths must start at the top of the repository'
-        raise refusal("bad-path", message)
-    return result
+def unknown_change(because: str, history: History | None) -> UnknownChange:
+    return UnknownChange(because, history.change().before if history else NOTHING_KNOWN)
 
 
-def _holds_several_paths(line: str, folder: Path) -> bool:
-    """`echo $files` writes `docs/a.md src/b.py`, which would count as one file under docs/."""
-    later_words = re.findall(r"[^\s,]+", line)[1:]
-    names_a_file = any(os.path.lexists(folder / word) for word in later_words)
-    return names_a_file and not os.path.lexists(folder / line)
+def _change_of(files: Collection[str], tree: Tree | None, old_trees: Sequence[Tree] = ()) -> Change:
+    if tree is None:
+        return Change(tuple(files))
+    folders = {path for each in (tree, *old_trees) for path in files if each.hides_files(path)}
+    index = index_with_aliases(files, folders, all_links(tree))
+    return Change(tuple(index.paths), tuple(index.folders), tree=tree)
 
 
-def _listed_files(name: str, content: bytes) -> tuple[str, ...]:
-    """One path a line, as `git diff --name-only` prints them, or paths that end in NUL."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", "replace").encode()
-    text = os.fsdecode(content.removeprefix(codecs.BOM_UTF8))
-    if "\0" in text:
-        paths = text.split("\0")
-    else:
-        paths = [path for line in re.split("[\r\n]", text) for path in _paths_in(line.strip())]
-    return normalized(name, [path for path in paths if path.strip()])
-
-
-def _paths_in(line: str) -> list[str]:
-    paths = line.split("\t")[1:] if _STATUS_COLUMN.match(line) else [line]
-    return [_unquoted(path) for path in paths]
-
-
-def _unquoted(path: str) -> str:
-    """Git quotes and escapes a name that is not plain ASCII."""
-    if not (quoted := _QUOTED.fullmatch(path)):
-        return path
-    return os.fsdecode(os.fsencode(quoted[1]).decode("unicode_escape").encode("latin-1"))
-
-
-def _changed_files(repository: Repository, commit: str) -> tuple[str, ...]:
+def _changed_files(repository: Repository, commits: Sequence[str]) -> set[str]:
     # `git diff` could do both at once, but it may rewrite the index.
-    committed = repository.paths(
-        "diff-tree", "-r", "--name-only", *_EVERY_PATH, commit, "HEAD", "--"
-    )
     edited = repository.paths("status", "--porcelain", "--untracked-files=no", *_EVERY_PATH)
-    return tuple(sorted({*committed, *(entry[len("XY ") :] for entry in edited)}))
+    committed = (repository.paths(*_DIFF, commit, "HEAD", "--") for commit in commits)
+    return {entry[len("XY ") :] for entry in edited}.union(*committed)
 
 
-def _project_at(repository: Repository, commit: str, project: Project, schema: Schema) -> Project:
-    if not project.files.root.resolve().is_relative_to(repository.top):
-        return project
-    files = files_at(repository, commit, project.files.root)
-    return project if files.contents == project.files.contents else Project.load(files, schema)
+def _edits_since(repository: Repository, commits: Sequence[str]) -> Counter[str]:
+    """For each path, how many of the later commits change it."""
+    later = repository.run("rev-list", "HEAD", "--not", *commits, "--")
+    return Counter(
+        repository.paths(*_DIFF, "--stdin", "-c", "--root", "--no-commit-id", stdin=later)
+    )

@@ -21,6 +21,10 @@ class Reason(NamedTuple):
     text: str
 
 
+IGNORABLE = Reason("ignored-changes", "every changed file is under changes.ignore")
+UNNEEDED = Reason("not-needed", "no job that runs needs it")
+
+
 @dataclass(frozen=True)
 class Decision:
     job: Job
@@ -48,3 +52,5 @@ class Choice:
     """One line each: why these levels, what was compared, why everything or nothing runs."""
     decisions: tuple[Decision, ...] = ()
     """One for each step of the levels, setup steps included, in order."""
+    narrowed_to: tuple[str, ...] = ()
+    """The names in the build's variable, if somebody has asked for only some jobs."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipegen.catalog.files import is_project_file
+from pipegen.catalog.files import FOLDERS, is_project_file
 from pipegen.catalog.load import platform_name
 from pipegen.data import without
 from pipegen.differences import changed_fields
 from pipegen.findings import PipegenError
-from pipegen.plan.model import Job, Plan, members
+from pipegen.plan.model import Group, Job, Plan, members
 from pipegen.project import Project
 from pipegen.selection.choice import Reason
+from pipegen.selection.request import LOCK_FILE, Change, LockLine
+from pipegen.selection.rules import written_paths
 
 
 class Definition(NamedTuple):
@@ -22,92 +24,125 @@ class Definition(NamedTuple):
     step: dict[str, Any]
     group: dict[str, Any]
     pipeline: dict[str, Any]
+    group_name: str | None
 
 
 def definitions(project: Project, platform: str, level: str) -> dict[Job, Definition]:
     plan = project.expansion.plans[platform][level]
     pipeline = project.renderer.render(plan)
     top_level = without(pipeline.document, "steps")
+    group_names = {
+        job: each.name for each in plan.entries if isinstance(each, Group) for job in each.jobs
+    }
     return {
         job: Definition(
             dict(rendered.step.fields),
             without(rendered.step.group.fields, "steps") if rendered.step.group else {},
             top_level,
+            group_names.get(job),
         )
         for job, rendered in zip(plan.jobs(), pipeline.jobs, strict=True)
     }
 
 
-def redefined(project: Project, before: Project, plan: Plan) -> dict[Job, Reason]:
-    """The jobs that render differently than they did, each with the reason."""
-    reasons: dict[Job, Reason] = {}
-    for level in plan.levels:
-        now = definitions(project, plan.platform, level)
-        try:
-            has_level = level in before.expansion.plans.get(plan.platform, {})
-            old = definitions(before, plan.platform, level) if has_level else {}
-        except PipegenError:
-            reasons |= dict.fromkeys(now, _changed(f"{level} did not render before this change"))
+def redefined(
+    project: Project, plan: Plan, change: Change, hardware: str | None
+) -> dict[Job, Reason]:
+    """The jobs whose line in the lock the change moves, or may move."""
+    texts = dict(_relocked(plan, change.before.relocked))
+    if not change.is_compared:
+        texts.update(_in_changed_files(project, plan, change))
+    for before in change.before.projects:
+        for level in plan.levels:
+            texts.update(_compared(project, before, plan.platform, level, hardware))
+    return {job: Reason("definition-changed", text) for job, text in texts.items()}
+
+
+def project_files(project: Project, change: Change) -> Iterator[tuple[str, str]]:
+    """The changed paths that belong to the project, each with its name below the project's root.
+
+    A list of files does not say where the top of the repository is: it may be any folder above.
+    """
+    parts = project.files.root.resolve().parts[1:]
+    prefixes = ["".join(f"{part}/" for part in parts[start:]) for start in range(len(parts) + 1)]
+    starts = tuple(f"{prefix}{folder}/" for prefix in prefixes for folder in FOLDERS)
+    for path in (path for path in change.files if path.startswith(starts)):
+        names = {path.removeprefix(prefix) for prefix in prefixes}
+        yield from ((path, name) for name in names if name == LOCK_FILE or is_project_file(name))
+    for path in change.folders:
+        if path.startswith(starts) or any(start.startswith(f"{path}/") for start in starts):
+            yield path, "platforms"
+
+
+def _compared(
+    project: Project, before: Project, platform: str, level: str, hardware: str | None
+) -> Iterator[tuple[Job, str]]:
+    now = definitions(project, platform, level)
+    if level not in before.expansion.plans.get(platform, {}):
+        # Levels share the setup steps, so a new level does not make those new.
+        yield from ((job, "it is new") for job in now if not job.is_setup)
+        return
+    try:
+        before = before.retargeted(platform, hardware, [level]) if hardware else before
+        old = {
+            (job.level, job.name): (job, each)
+            for job, each in definitions(before, platform, level).items()
+        }
+    except PipegenError:
+        yield from ((job, f"{level} did not render before this change") for job in now)
+        return
+    plans = [each.expansion.plans[platform][level] for each in (before, project)]
+    for job, definition in now.items():
+        if (job.level, job.name) not in old:
+            yield job, "it is new"
             continue
-        by_name = {(job.level, job.name): definition for job, definition in old.items()}
-        for job, definition in now.items():
-            difference = _difference(by_name.get((job.level, job.name)), definition)
-            # Levels share the setup steps, so a new level does not make those new.
-            if difference and (has_level or not job.is_setup):
-                reasons[job] = _changed(difference)
-    return _with_dependants_of_setup(plan, reasons)
+        old_job, old_definition = old[job.level, job.name]
+        if difference := _difference(old_definition, definition):
+            yield job, difference
+        elif written_paths(old_job.sources) != written_paths(job.sources):
+            yield job, "its definition changed: sources"
+        elif job.does_work and _barriers(plans[0], old_job) != _barriers(plans[1], job):
+            yield job, "it stands behind other wait or block steps than before"
 
 
-def possibly_redefined(project: Project, files: Iterable[str], plan: Plan) -> dict[Job, Reason]:
+def _difference(old: Definition, new: Definition) -> str | None:
+    owners = {"step": "its definition", "group": "its group", "pipeline": "the pipeline"}
+    for part, owner in owners.items():
+        was, now = getattr(old, part), getattr(new, part)
+        if names := changed_fields(was, now, top_level=part == "pipeline"):
+            return f"{owner} changed: {', '.join(names)}"
+    return "its group changed: name" if old.group_name != new.group_name else None
+
+
+def _barriers(plan: Plan, job: Job) -> set[str]:
+    """A step without `depends_on` renders the same wherever it stands."""
+    links = (*plan.graph.inherited(job), *plan.graph.links(job))
+    return {link.edge.key for link in links if link.cause == "barrier"}
+
+
+def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[Job, str]]:
+    """An upgrade of pipegen can change a step, although no file of the project has changed."""
+    for entry in plan.entries if lines else ():
+        for job in members(entry):
+            own = [("pipeline", ""), ("setup" if job.is_setup else "job", job.name)]
+            own += [("group", entry.name)] if entry is not job else []
+            pipelines = [
+                f"{plan.platform}/{level}" for level in plan.levels if job.level in (level, None)
+            ]
+            if any(LockLine(pipeline, *part) in lines for pipeline in pipelines for part in own):
+                yield job, "its line in the lock changed"
+
+
+def _in_changed_files(project: Project, plan: Plan, change: Change) -> Iterator[tuple[Job, str]]:
     """With no base to compare with: the jobs that a changed file of the project can affect."""
-    reasons: dict[Job, Reason] = {}
     others = project.catalog.platforms.keys() - {plan.platform}
-    for path, name in _project_files(project, files):
-        if name.count("/") == 1 and name.startswith("platforms/") and platform_name(name) in others:
+    for path, name in project_files(project, change):
+        is_platform_file = name.count("/") == 1 and name.startswith("platforms/")
+        if name == LOCK_FILE or (is_platform_file and platform_name(name) in others):
             continue
         is_job_file = name.lower().startswith("platforms/jobs/") and name in project.files.contents
         affected = _written_in(plan, project.files.root / name) if is_job_file else plan.jobs()
-        reasons |= dict.fromkeys(affected, _changed(f"{path} changed, and its definition may have"))
-    return reasons
-
-
-def _changed(text: str) -> Reason:
-    return Reason("definition-changed", text)
-
-
-def _difference(old: Definition | None, new: Definition) -> str | None:
-    if old is None:
-        return "it is new"
-    owners = ("its definition", "its group", "the pipeline")
-    for owner, was, now in zip(owners, old, new, strict=True):
-        if names := changed_fields(was, now, top_level=owner == "the pipeline"):
-            return f"{owner} changed: {', '.join(names)}"
-    return None
-
-
-def _with_dependants_of_setup(plan: Plan, reasons: dict[Job, Reason]) -> dict[Job, Reason]:
-    """A job runs in what its setup steps build, so their definition is part of its own."""
-    if any(job.is_setup for job in reasons):
-        changed: dict[object, str] = {job: job.name for job in reasons if job.is_setup}
-        for job in plan.graph.order():
-            if isinstance(job, Job) and job not in reasons and (job.is_setup or job.does_work):
-                needed = (s for s, link in plan.graph.starts_after(job) if not link.only_orders)
-                if name := next((changed[step] for step in needed if step in changed), None):
-                    reasons[job] = Reason("setup-changed", f"its setup step {name} changed")
-                    changed |= {job: job.name} if job.is_setup else {}
-    return reasons
-
-
-def _project_files(project: Project, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Without git the top of the repository is unknown: it may be any folder above the project."""
-    folders = project.files.root.resolve().parts[1:]
-    prefixes = tuple("".join(f"{f}/" for f in folders[start:]) for start in range(len(folders) + 1))
-    starts = tuple(
-        prefix + folder for prefix in prefixes for folder in ("platforms/", "templates/")
-    )
-    for path in (path for path in paths if path.startswith(starts)):
-        names = (path.removeprefix(prefix) for prefix in prefixes)
-        yield from ((path, name) for name in set(names) if is_project_file(name))
+        yield from ((job, f"{path} changed, and its definition may have") for job in affected)
 
 
 def _written_in(plan: Plan, file: Path) -> Iterator[Job]:

@@ -28,7 +28,7 @@ def find_duplicates(project: Project, plan: Plan, kept: Collection[Job]) -> dict
     for level in plan.levels:
         rendered = definitions(project, plan.platform, level)
         for job in (job for job in order if job.level == level and job.does_work):
-            step, group, pipeline = rendered[job]
+            step, group, pipeline, _ = rendered[job]
             env = dict(pipeline.get("env") or {})
             fields = [without(step, *_IDENTITY), without(group, "group", *_IDENTITY), env]
             waits_for = frozenset(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -55,9 +55,15 @@ class Verdict:
     """The groups and jobs that are picked, if the level is not picked whole."""
 
 
-def judge_levels(project: Project, platform: str, build: Build) -> list[Verdict]:
+def judge_levels(
+    project: Project, platform: str, build: Build, bases: Sequence[Project] = ()
+) -> list[Verdict]:
+    """What the rules of a base pick is picked too, so that no change switches off its own tests."""
     raise_errors(condition_findings(project))
-    return [_judge(project, platform, level, build) for level in project.catalog.levels]
+    verdicts = [_judge(project, platform, level, build) for level in project.catalog.levels]
+    for base in bases:
+        verdicts = [_with_base(verdict, project, base, platform, build) for verdict in verdicts]
+    return verdicts
 
 
 def require_conditions(catalog: Catalog, platform: str) -> None:
@@ -125,6 +131,32 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
         return Verdict(level, True, f"level {level} matches only for {reasons}", tuple(parts))
     reason = f"does not match: {when}" if when else "has no `when`, so it runs only by name"
     return Verdict(level, False, f"level {level} {reason}")
+
+
+def _with_base(
+    new: Verdict, project: Project, base: Project, platform: str, build: Build
+) -> Verdict:
+    level = new.level
+    plan = project.expansion.plans[platform].get(level)
+    old_plan = base.expansion.plans.get(platform, {}).get(level)
+    if not plan or not old_plan or (new.picked and not new.parts):
+        return new
+    try:
+        old = _judge(base, platform, level, build)
+    except PipegenError:
+        return new  # a condition that fails picks nothing, and this change may be its repair
+    if not old.picked:
+        return new
+    if not old.parts:
+        return Verdict(level, True, f"by the base's rules, {old.reason}")
+    # A job may have left the group that the base picks.
+    names = {job.name for part in old.parts for job in matching(old_plan, part)}
+    names -= {job.name for part in new.parts for job in matching(plan, part)}
+    if not (more := tuple(job.name for job in plan.jobs() if job.name in names)):
+        return new
+    return Verdict(
+        level, True, f"{new.reason}; by the base's rules, {old.reason}", new.parts + more
+    )
 
 
 def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pipegen.findings import Finding, raise_errors, suggest
-from pipegen.plan.model import Plan, walk
-from pipegen.plan.select import matching
+from pipegen.findings import Finding, raise_errors
+from pipegen.plan.model import Plan
+from pipegen.plan.select import name_fault
 from pipegen.project import Project
 from pipegen.selection.choice import Decision
 from pipegen.selection.request import Request
@@ -48,14 +48,6 @@ def select_across(project: Project, request: Request, platforms: Sequence[str]) 
     return Overview(request, platforms, decisions, tuple(notes))
 
 
-def name_fault(plans: Sequence[Plan], name: str) -> str | None:
-    """An error message if none of the plans has such a job or group."""
-    if any(matching(plan, name) for plan in plans):
-        return None
-    hint = suggest(name, (step.name for plan in plans for step in walk(plan.entries)))
-    return f'no job or group "{name}" on {", ".join(plan.platform for plan in plans)}{hint}'
-
-
 def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
     """One request for each level if possible, since some levels cannot share an upload."""
     for plan in plans:
@@ -65,6 +57,3 @@ def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
         elif levels := tuple(level for level in request.levels if level in plan.levels):
             batches = [levels] if request.dedupe else [(level,) for level in levels]
             yield from (replace(own, levels=batch) for batch in batches)
-
-
-Survey = Overview

@@ -3,23 +3,57 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipegen.buildkite.build import Build
 from pipegen.project import Project
 
+if TYPE_CHECKING:
+    from pipegen.tree import Tree
+
+LOCK_FILE = "platforms/pipegen.lock"
+ONLY_VARIABLE = "PIPEGEN_ONLY"
+
+
+class LockLine(NamedTuple):
+    pipeline: str
+    role: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Before:
+    """What is known about the project without the change."""
+
+    projects: tuple[Project, ...] = ()
+    """The project at each base commit at which it was different."""
+    has_all_rules: bool = True
+    """False if the base may have had selection rules that neither these nor the new project has."""
+    relocked: frozenset[LockLine] = frozenset()
+    """The lines of the lock whose hashes have changed."""
+
 
 @dataclass(frozen=True)
 class Change:
-    """What a build changes. Unknown, empty and ignorable are three different states."""
+    """A complete list of what a build changes."""
 
-    files: tuple[str, ...] | None
-    """From the top of the repository. None if they cannot be known."""
+    files: tuple[str, ...]
+    """From the top of the repository, under each name that links give them."""
+    folders: tuple[str, ...] = ()
+    """The files that are submodules or links to folders. Anything in them may have changed."""
+    before: Before = Before()
+    is_compared: bool = False
+    """Whether `before` is from exactly the commit that the list starts at."""
+    tree: Tree | None = None
     notes: tuple[str, ...] = ()
-    """What was compared, or why that failed."""
-    before: Project | None = None
-    """The project without the change, if there is a base and it loads."""
-    doubt: str | None = None
-    """Why the files alone cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class UnknownChange:
+    """Anything may have changed."""
+
+    because: str
+    before: Before = Before()
 
 
 @dataclass(frozen=True)
@@ -28,9 +62,11 @@ class Request:
     levels: tuple[str, ...] | None
     """None picks them by the build."""
     build: Build = field(default_factory=Build)
-    change: Change | None = None
+    change: Change | UnknownChange | None = None
     """None keeps the jobs whatever has changed."""
     only: tuple[str, ...] = ()
     setup: bool = True
     dedupe: bool = False
     hardware: str | None = None
+    build_only: tuple[str, ...] = ()
+    """As `only`, but from the build's variable, which all of the build's uploads see."""

@@ -27,9 +27,12 @@ class ChangeRules:
     run_all: tuple[PathPattern, ...]
 
 
+def change_settings(project: Project) -> Changes:
+    return project.catalog.settings.model.changes or Changes()
+
+
 def change_rules(project: Project) -> ChangeRules:
-    settings = project.catalog.settings
-    changes = settings.model.changes or Changes()
+    settings, changes = project.catalog.settings, change_settings(project)
     findings: list[Finding] = []
     sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     ignore = sets.expand(changes.ignore, settings.location.at("changes", "ignore"))

@@ -11,33 +11,33 @@ from dataclasses import replace
 from pipegen.findings import counted, refusal
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Job, Plan
-from pipegen.plan.select import closure, matching, named, only
+from pipegen.plan.select import closure, matching, name_fault, named, only
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.selection.choice import Choice, Decision, Reason, Selection
-from pipegen.selection.request import Change, Request
-
-_IGNORABLE = Reason("ignored-changes", "every changed file is under changes.ignore")
-_UNNEEDED = Reason("not-needed", "no job that runs needs it")
+from pipegen.selection.choice import IGNORABLE, UNNEEDED, Choice, Decision, Reason, Selection
+from pipegen.selection.request import ONLY_VARIABLE, Change, Request, UnknownChange
 
 
 def choose(project: Project, request: Request) -> Choice:
     """Whatever is selected, it is rendered and verified in the same way."""
     if request.only:
         _check_names(project, request)
+    if request.build_only:
+        _check_build_names(project, request.build_only)
     if request.levels is None:
         from pipegen.selection.levels import require_conditions
 
         require_conditions(project.catalog, request.platform)
     selection = select(project, request)
-    plan, notes = selection.plan, selection.notes
-    if not plan.entries:
+    plan = selection.plan
+    if not plan.levels:
+        _require_the_bases_rules(request)
+    if plan.entries:
+        pipeline = project.renderer.render(plan)
+    else:
         name = f"{plan.platform}/{','.join(plan.levels)}".removesuffix("/")
-        return Choice(Pipeline(name, {"steps": []}, plan), plan.levels, notes, selection.decisions)
-    if request.change or request.dedupe or not request.levels:
-        runs = [decision.runs for decision in selection.decisions if decision.job.does_work]
-        notes += (f"selected {sum(runs):,} of {counted(len(runs), 'job')}",)
-    return Choice(project.renderer.render(plan), plan.levels, notes, selection.decisions)
+        pipeline = Pipeline(name, {"steps": []}, plan)
+    return Choice(pipeline, plan.levels, selection.notes, selection.decisions, request.build_only)
 
 
 def select(project: Project, request: Request) -> Selection:
@@ -60,6 +60,27 @@ def _check_names(project: Project, request: Request) -> None:
         raise refusal("unknown-job", "--only names nothing but what --no-setup leaves out")
 
 
+def _check_build_names(project: Project, names: Iterable[str]) -> None:
+    """Every upload of the build sees the variable, so a name may belong to another of them."""
+    plans = [every_level(project, platform) for platform in project.catalog.platforms]
+    for name in names:
+        if fault := name_fault(plans, name):
+            raise refusal("unknown-job", f"{ONLY_VARIABLE}: {fault}")
+
+
+def _require_the_bases_rules(request: Request) -> None:
+    """Running every level instead could start a release, so this is the one case that fails."""
+    change, build = request.change, request.build
+    if (
+        change
+        and not change.before.has_all_rules
+        and (build.pull_request or build.merge_queue_target)
+    ):
+        cause = f": {change.because}" if isinstance(change, UnknownChange) else ""
+        message = "no level matches this build, but the base's rules may pick one and are unknown"
+        raise refusal("unknown-base", message + cause)
+
+
 class _Selector:
     def __init__(self, project: Project, request: Request) -> None:
         self._project = project
@@ -78,7 +99,9 @@ class _Selector:
         request = self._request
         self._narrow_to_parts()
         if request.only:
-            self._narrow_to_names(request.only)
+            self._narrow_to_names(request.only, "--only")
+        if request.build_only:
+            self._narrow_to_names(request.build_only, ONLY_VARIABLE)
         offered: Collection[Job] = ()
         if request.change and self._jobs:
             offered = self._offer(self._narrow_to_change(request.change))
@@ -121,8 +144,10 @@ class _Selector:
     def _matching_levels(self) -> list[str]:
         from pipegen.selection.levels import judge_levels
 
-        verdicts = judge_levels(self._project, self._request.platform, self._request.build)
-        self._notes += [f"build: {self._request.build}", *(verdict.reason for verdict in verdicts)]
+        request = self._request
+        bases = request.change.before.projects if request.change else ()
+        verdicts = judge_levels(self._project, request.platform, request.build, bases)
+        self._notes += [f"build: {request.build}", *(verdict.reason for verdict in verdicts)]
         self._parts = {verdict.level: verdict.parts for verdict in verdicts if verdict.parts}
         return [verdict.level for verdict in verdicts if verdict.picked]
 
@@ -133,35 +158,30 @@ class _Selector:
             others = [job for job in plan.jobs() if job.level and job not in picked]
             self._drop(others, Reason("other-part", f"{level} matches only for {', '.join(names)}"))
         if len(self._parts) == len(self._whole.levels):
-            self._drop([job for job in self._jobs if job.is_setup], _UNNEEDED)
+            self._drop([job for job in self._jobs if job.is_setup], UNNEEDED)
 
-    def _narrow_to_names(self, names: Iterable[str]) -> None:
+    def _narrow_to_names(self, names: Iterable[str], source: str) -> None:
         asked = {job for name in names for job in matching(self._whole, name)}
-        self._drop(
-            [job for job in self._running if job not in asked],
-            Reason("not-named", "--only does not name it"),
-        )
-        self._running = dict.fromkeys(self._running, Reason("named", "--only names it"))
+        others = [job for job in self._running if job not in asked]
+        self._drop(others, Reason("not-named", f"{source} does not name it"))
+        self._running = dict.fromkeys(self._running, Reason("named", f"{source} names it"))
 
-    def _narrow_to_change(self, change: Change) -> list[Job]:
-        """Returns the jobs that only the change keeps from running."""
-        from pipegen.selection.by_change import demand, loose_ends
+    def _narrow_to_change(self, change: Change | UnknownChange) -> list[Job]:
+        """Returns the jobs that a build may offer: only their sources keep them from running."""
+        from pipegen.selection.by_change import judge_change, loose_ends
 
-        found = demand(self._project, self._whole, self._request, change)
+        found = judge_change(self._project, self._whole, self._request, change)
         self._notes += found.notes
-        if found.ignorable:
-            self._why_nothing = _IGNORABLE.text
-            self._drop(self._jobs, _IGNORABLE)
-            return []
-        unselected = [job for job in self._running if job not in found.wanted]
-        keep_if_needed = found.keep_if_needed.intersection(unselected)
-        self._drop(unselected, Reason("sources-unchanged", "none of its sources changed"))
-        self._drop(keep_if_needed, _UNNEEDED)
-        self._running = {job: found.wanted[job] for job in self._running}
+        if set(found.unwanted.values()) == {IGNORABLE}:
+            self._why_nothing = IGNORABLE.text
+        unwanted = {job: found.unwanted[job] for job in self._running if job in found.unwanted}
+        self._left_out |= unwanted
+        self._running = {job: found.wanted[job] for job in self._running if job not in unwanted}
         self._add_prerequisites()
-        ends = loose_ends(self._whole, keep_if_needed, self._running)
+        optional = [job for job, reason in unwanted.items() if reason == UNNEEDED]
+        ends = loose_ends(self._whole, optional, self._running)
         self._running |= dict.fromkeys(ends, Reason("no-dependants", "kept: no job depends on it"))
-        return unselected
+        return [job for job, reason in unwanted.items() if reason != IGNORABLE]
 
     def _add_prerequisites(self) -> None:
         if self._left_out:

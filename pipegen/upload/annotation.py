@@ -8,6 +8,7 @@ from pipegen import markdown
 from pipegen.buildkite.keys import derive_key
 from pipegen.findings import counted
 from pipegen.selection.choice import Choice, Decision
+from pipegen.selection.request import ONLY_VARIABLE
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.
 _BYTES_PER_SECTION = 200_000
@@ -23,7 +24,7 @@ def body(choice: Choice) -> str:
     running = [decision for decision in decisions if decision.runs]
     left_out = [decision for decision in decisions if not decision.runs]
     parts = [
-        f"**pipegen: {markdown.text(choice.pipeline.name)}**: {summary(choice)}\n",
+        f"**pipegen: {markdown.text(choice.pipeline.name)}**: {markdown.text(summary(choice))}\n",
         _within_limit([f"- {markdown.text(note)}\n" for note in choice.notes]),
         _section("Selected", running),
         _section("Left out", left_out),
@@ -33,9 +34,11 @@ def body(choice: Choice) -> str:
 
 def summary(choice: Choice) -> str:
     pipeline = choice.pipeline
-    if not pipeline.document["steps"]:
-        return "nothing to run"
-    return f"{counted(pipeline.job_count, 'job')} to run"
+    size = counted(pipeline.job_count, "job") if pipeline.document["steps"] else "nothing"
+    if not choice.narrowed_to:
+        return f"{size} to run"
+    names = ",".join(choice.narrowed_to)
+    return f"{size} to run. {ONLY_VARIABLE}={names} narrowed this build, so it is not a full test"
 
 
 def _section(title: str, decisions: Sequence[Decision]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from pipegen.buildkite.agent import Agent, AgentError
 from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
-from pipegen.buildkite.steps import upload_size, walk
+from pipegen.buildkite.steps import copies, walk
 from pipegen.buildkite.validate import JobLimits
 from pipegen.data import KeyPath, strings_with
 from pipegen.findings import counted, raise_errors, some_of
@@ -89,7 +89,8 @@ class Uploader:
         arrived = set(present)
         for number, batch in enumerate(batches, 1):
             try:
-                self._send(batch, describe(batch, number, len(batches)), is_first=not arrived)
+                title = describe(self._pipeline, batch, number, len(batches))
+                self._send(batch, title, is_first=not arrived)
             except AgentError:
                 # Two upload steps that start together both bring the setup, and one of them loses.
                 raced = self._in_build(self._setup_in(batch))
@@ -123,8 +124,13 @@ class Uploader:
         return {key for key in keys if self._agent.has_step(interpolate(key, self._variables.get))}
 
 
-def describe(batch: Mapping[str, Any], number: int, total: int) -> str:
-    return f"upload {number} of {total}: {counted(upload_size(batch), 'job')}"
+def describe(pipeline: Pipeline, batch: Mapping[str, Any], number: int, total: int) -> str:
+    """The parts of a split pipeline add up to its job count, which the log has given already."""
+    if total == 1:
+        return "upload 1 of 1"
+    setup = {job.step.key for job in pipeline.jobs if job.planned and job.planned.is_setup}
+    jobs = (step for step in walk(batch) if step.kind == "command" and step.key not in setup)
+    return f"upload {number} of {total}: {counted(sum(copies(job.fields) for job in jobs), 'job')}"
 
 
 def _setup_digests(pipeline: Pipeline) -> dict[str, str]:

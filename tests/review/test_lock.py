@@ -67,8 +67,68 @@ def test_a_version_1_lock_is_read_for_ever(folder):
 
 @given(st.text(min_size=1), st.text(min_size=1), st.text())
 def test_any_names_survive_the_file(pipeline, name, file):
-    lock = Lock((), (Record(pipeline, PartName("job", name), "0" * 12, file),))
+    rules = (("sources", "1" * 12),)
+    lock = Lock((), (Record(pipeline, PartName("job", name), "0" * 12, file, rules),))
     assert read_lock("lock", format_lock(lock).encode()) == lock
+
+
+RULES = """\
+version: 1
+levels:
+  ready: {when: 'build.branch != "main"', parts: {a: "false"}}
+  merge: {run_all_when: "false"}
+paths: {core: [core/, lib/]}
+changes: {ignore: [docs/], run_all: [docker/]}
+rules: {dead-path: "off"}
+"""
+
+
+@pytest.fixture
+def with_rules(project):
+    project.write("platforms/pipegen.yml", RULES)
+    project.jobs(jobs("a") + "    sources: [core, app/]\n")
+    project.run("lock").ok()
+    return project
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "difference"),
+    [
+        ('"main"', '"mian"', "changed `when`"),
+        ('{a: "false"}', "{}", "changed `parts`"),
+        ('run_all_when: "false"', "", "changed `run_all_when`"),
+        ("[docs/]", "[docs/, app/]", "changed `changes.ignore`"),
+        ("run_all: [docker/]", "", "changed `changes.run_all`"),
+        ("[docker/]", "[docker/], push_base: parent", "changed `changes.push_base`"),
+        ("core/, lib/", "core/", "changed the sources of a"),
+        ("core/, lib/", "lib, ./core", None),
+        ("build.branch !=", "build.branch   !=", None),
+    ],
+)
+def test_the_lock_records_the_selection_rules(with_rules, old, new, difference):
+    totals = re.findall("total .*", with_rules.read(LOCK))
+    replace(with_rules, "platforms/pipegen.yml", old, new)
+    findings = with_rules.run("check").findings
+    assert bool(findings) == bool(difference)
+    assert all(f": {difference}; see" in finding for finding in findings)
+    with_rules.run("lock").ok()
+    with_rules.run("check", "--strict").ok()
+    assert re.findall("total .*", with_rules.read(LOCK)) == totals
+
+
+def test_a_first_rule_is_drift_too(locked):
+    locked.append("platforms/pipegen.yml", "changes: {ignore: [app/]}\n")
+    assert "amd/ready: changed `changes.ignore`; see" in locked.run("check").stderr
+
+
+def test_a_version_1_lock_passes_with_a_note_until_it_is_rewritten(with_rules):
+    current = with_rules.read(LOCK)
+    old = re.sub(r"(?m)^fields .*\n| sources=\w+", "", current).replace("version: 2", "version: 1")
+    with_rules.write(LOCK, old)
+    assert "format 1" in with_rules.run("check", "--strict").ok().stderr
+    with_rules.run("lock").ok()
+    assert with_rules.read(LOCK) == current
+    assert "format 1" not in with_rules.run("check").stderr
 
 
 def test_lock_says_what_it_accepts_and_leaves_a_good_lock_alone(locked):
@@ -96,7 +156,7 @@ def test_the_example_is_not_written_to(folder):
         lambda text: b"",
         lambda text: b"\xff\x00\x9c",
         lambda text: text[:-8],
-        lambda text: text.replace(b"version: 1", b"version: one"),
+        lambda text: text.replace(b"version: 2", b"version: two"),
         lambda text: text + b'job amd/ready "\\x" 000000000000\n',
         lambda text: b"<<<<<<< ours\n" + text + b"=======\n" + text + b">>>>>>> theirs\n",
     ],
@@ -119,10 +179,10 @@ def test_a_lock_cut_off_at_a_line_is_drift(locked):
 
 @pytest.mark.parametrize("command", ["check", "lock"])
 def test_a_newer_lock_is_neither_read_nor_replaced(locked, command):
-    replace(locked, LOCK, "version: 1", "version: 2")
+    replace(locked, LOCK, "version: 2", "version: 3")
     [finding] = locked.run(command).findings
     assert "upgrade pipegen [lock-version]" in finding
-    assert "version: 2" in locked.read(LOCK)
+    assert "version: 3" in locked.read(LOCK)
 
 
 def test_a_checkout_with_windows_line_ends_passes(locked):

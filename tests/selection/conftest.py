@@ -1,6 +1,7 @@
 import pytest
 
 from tests.selection.support import JOBS, SETTINGS
+from tests.support.fake_agent import FakeAgent
 
 
 @pytest.fixture
@@ -10,3 +11,16 @@ def shop(project):
     project.append("platforms/amd.yml", "setup:\n  image: {queue: cpu, commands: [build]}\n")
     project.jobs(JOBS)
     return project
+
+
+@pytest.fixture
+def origin(shop):
+    for file in ("src/a.py", "csrc/k.cu", "docs/a.md"):
+        shop.write(file, f"the first text of {file}\n")
+    shop.commit("start")
+    return shop
+
+
+@pytest.fixture
+def agent(tmp_path, monkeypatch):
+    return FakeAgent(tmp_path / "agent").install(monkeypatch)

@@ -1,4 +1,4 @@
-from tests.support.workspace import flatten
+from tests.support.workspace import Workspace, flatten
 
 SETTINGS = """
     version: 1
@@ -31,3 +31,22 @@ def render(workspace, *options, level="ready"):
 def changing(workspace, *files, level="ready", options=()):
     listing = workspace.write("../changed.txt", "".join(f"{file}\n" for file in files).encode())
     return render(workspace, "--changed-files", listing, *options, level=level)
+
+
+def edit(workspace, *files, branch=None):
+    if branch:
+        workspace.git("checkout", "--quiet", "-b", branch)
+    for file in files:
+        workspace.write(file, f"changed at {workspace.git('rev-parse', 'HEAD')}\n")
+    return workspace.commit()
+
+
+def clone(origin, *options):
+    path = origin.path.with_name("clone")
+    origin.git("clone", "--quiet", *options, origin.path.as_uri(), path)
+    return Workspace(path)
+
+
+def in_build(monkeypatch, **variables):
+    for name, value in {"PULL_REQUEST": "false", **variables}.items():
+        monkeypatch.setenv(f"BUILDKITE_{name}", value)

@@ -4,36 +4,9 @@ import socket
 
 import pytest
 
-from pipegen.selection import base
-from tests.selection.support import EVERYTHING, names, render
+from pipegen.selection import clone as cloning
+from tests.selection.support import EVERYTHING, clone, edit, in_build, names, render
 from tests.support.workspace import Workspace
-
-
-@pytest.fixture
-def origin(shop):
-    for file in ("src/a.py", "csrc/k.cu", "docs/a.md"):
-        shop.write(file, f"the first text of {file}\n")
-    shop.commit("start")
-    return shop
-
-
-def edit(workspace, *files, branch=None):
-    if branch:
-        workspace.git("checkout", "--quiet", "-b", branch)
-    for file in files:
-        workspace.write(file, f"changed at {workspace.git('rev-parse', 'HEAD')}\n")
-    return workspace.commit()
-
-
-def clone(origin, *options):
-    path = origin.path.with_name("clone")
-    origin.git("clone", "--quiet", *options, origin.path.as_uri(), path)
-    return Workspace(path)
-
-
-def in_build(monkeypatch, **variables):
-    for name, value in {"PULL_REQUEST": "false", **variables}.items():
-        monkeypatch.setenv(f"BUILDKITE_{name}", value)
 
 
 def test_a_stale_copy_of_the_base_is_refreshed(origin, monkeypatch):
@@ -63,17 +36,6 @@ def test_a_shallow_clone_is_deepened(origin):
     assert names(render(checkout, "--changed", "--pull-request")) == ["image", "src"]
 
 
-@pytest.mark.parametrize("depth", [(), ("--depth=1",)])
-def test_the_default_branch_is_compared_with_its_first_parent(origin, monkeypatch, depth):
-    edit(origin, "src/a.py", branch="topic")
-    edit(origin, "docs/a.md")
-    origin.git("checkout", "--quiet", "main")
-    edit(origin, "csrc/k.cu")
-    origin.git("merge", "--quiet", "--no-edit", "topic")
-    in_build(monkeypatch, BRANCH="main", COMMIT="HEAD")
-    assert names(render(clone(origin, *depth), "--changed")) == ["image", "src"]
-
-
 def test_a_stacked_pull_request_fetches_its_own_base(origin, monkeypatch):
     edit(origin, "csrc/k.cu", branch="feature/base")
     edit(origin, "src/a.py", branch="topic")
@@ -82,15 +44,73 @@ def test_a_stacked_pull_request_fetches_its_own_base(origin, monkeypatch):
     assert names(render(checkout, "--changed")) == ["image", "src"]
 
 
-def test_a_merge_queue_is_compared_with_the_entry_ahead(origin, monkeypatch):
+def test_a_merge_queue_counts_the_entries_ahead_unless_buildkite_says_otherwise(
+    origin, monkeypatch
+):
     ahead = edit(origin, "csrc/k.cu", branch="gh-readonly-queue/main/pr-2")
     edit(origin, "src/a.py")
     checkout = clone(origin, "--depth=1")
-    in_build(monkeypatch, BRANCH="gh-readonly-queue/main/pr-2", MERGE_QUEUE_BASE_BRANCH="main")
-    monkeypatch.setenv("BUILDKITE_MERGE_QUEUE_BASE_COMMIT", ahead)
-    assert names(render(checkout, "--changed")) == ["image", "src"]
-    monkeypatch.delenv("BUILDKITE_MERGE_QUEUE_BASE_COMMIT")
+    in_build(monkeypatch, BRANCH="gh-readonly-queue/main/pr-2", MERGE_QUEUE_BASE_COMMIT=ahead)
     assert names(render(checkout, "--changed")) == ["image", "src", "kernels"]
+    monkeypatch.setenv("BUILDKITE_GIT_DIFF_BASE", ahead)
+    assert names(render(checkout, "--changed")) == ["image", "src"]
+
+
+def undone_on_a_branch(origin):
+    """A checkout that has not seen the commit of main that the branch reverts."""
+    checkout = clone(origin)
+    edit(origin, "src/a.py")
+    origin.git("checkout", "--quiet", "-b", "topic")
+    origin.git("revert", "--no-edit", "HEAD")
+    edit(origin, "docs/a.md")
+    checkout.git("fetch", "--quiet", origin.path, "topic")
+    checkout.git("checkout", "--quiet", "FETCH_HEAD")
+    return checkout
+
+
+@pytest.mark.parametrize("base", ["main", "refs/heads/main", "origin/HEAD", "origin/main~0"])
+def test_a_named_base_is_refreshed_however_it_is_spelt(origin, monkeypatch, base):
+    checkout = undone_on_a_branch(origin)
+    in_build(monkeypatch, BRANCH="topic", GIT_DIFF_BASE=base)
+    assert names(render(checkout, "--changed")) == ["image", "src"]
+
+
+def test_an_old_base_hides_no_revert(origin):
+    checkout = undone_on_a_branch(origin)
+    assert names(render(checkout, "--changed", "--no-fetch")) == ["image", "src"]
+    checkout.git("remote", "set-url", "origin", origin.path / "gone")
+    result = render(checkout, "--changed")
+    assert names(result) == EVERYTHING
+    assert "origin/main (the default branch) may be out of date: cannot fetch" in result.stderr
+
+
+def test_a_shallow_clone_is_not_trusted_with_an_early_merge_base(origin):
+    origin.git("branch", "topic")
+    edit(origin, "src/a.py")
+    origin.git("checkout", "--quiet", "-b", "long")
+    origin.git("revert", "--no-edit", "HEAD")
+    for _ in range(3):
+        edit(origin, "docs/a.md")
+    origin.git("checkout", "--quiet", "topic")
+    origin.git("merge", "--quiet", "--no-ff", "--no-edit", "long")
+    checkout = clone(origin, "--depth=2", "--no-single-branch")
+    assert names(render(checkout, "--base", "origin/main")) == ["image", "src"]
+
+
+def test_every_merge_base_of_a_criss_cross_counts(origin):
+    theirs = edit(origin, "src/a.py", branch="topic")
+    origin.git("checkout", "--quiet", "main")
+    ours = edit(origin, "csrc/k.cu")
+    origin.git("merge", "--quiet", "--no-edit", theirs)
+    origin.git("checkout", "--quiet", "topic")
+    origin.git("merge", "--quiet", "--no-edit", ours)
+    assert names(render(origin, "--changed")) == ["image", "src", "kernels"]
+
+
+def test_a_hooks_edit_does_not_pass_for_the_change(origin, monkeypatch):
+    origin.write("docs/a.md", "stamped by a hook")
+    in_build(monkeypatch, BRANCH="main", BUILD_ID="b", GIT_DIFF_BASE="main")
+    assert names(render(origin, "--changed")) == EVERYTHING
 
 
 def test_a_forks_main_counts_all_of_its_commits(origin, monkeypatch):
@@ -142,7 +162,7 @@ def test_a_project_below_the_top_sees_paths_from_the_top(origin):
         (["--base", ""], "is not a commit"),
         (["--base", "0" * 40], "is not a commit"),
         (["--base", "HEAD"], "no file changed"),
-        (["--changed", "--branch", "main"], "no commit before"),
+        (["--changed", "--branch", "main"], "no webhook names the commit before this push"),
         (["--changed", "--tag", "v1"], "a tag has no base"),
     ],
 )
@@ -162,12 +182,12 @@ def test_outside_a_repository_everything_runs(shop, monkeypatch):
 def test_a_remote_that_never_answers_is_given_up(origin, monkeypatch):
     checkout = clone(origin)
     edit(checkout, "src/a.py", branch="topic")
-    monkeypatch.setattr(base, "FETCH_SECONDS", 1)
+    monkeypatch.setattr(cloning, "FETCH_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         checkout.git("remote", "set-url", "origin", f"git://127.0.0.1:{silent.getsockname()[1]}/a")
         result = render(checkout, "--changed")
-    assert names(result) == ["image", "src"]
-    assert "may be out of date: git fetch took more than 1 s" in result.stderr
+    assert names(result) == EVERYTHING
+    assert "git fetch took more than 1 s" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -177,6 +197,13 @@ def test_a_remote_that_never_answers_is_given_up(origin, monkeypatch):
         ("jobs/jobs.yml", "  core:", "  renamed:", ["image", "renamed"]),
         ("jobs/jobs.yml", "jobs:", "# a comment\njobs:", []),
         ("jobs/jobs.yml", "if: a", "if: b", ["image", "src"]),
+        ("jobs/jobs.yml", "[csrc/]", "[docs/]", ["image", "kernels"]),
+        (
+            "jobs/jobs.yml",
+            "  core:",
+            "  pause: {wait: null}\n  core:",
+            ["image", "src", "kernels", "pause", "core"],
+        ),
         ("amd.yml", "[build]", "[build again]", EVERYTHING),
         ("amd.yml", "setup:", "pipeline: {env: {A: b}}\nsetup:", EVERYTHING),
         ("cuda.yml", "queue: l4", "queue: other", []),

@@ -58,21 +58,11 @@ def test_a_list_is_read_however_it_was_written(project, content):
 
 def test_a_list_that_cannot_be_used_is_refused(shop):
     assert "cannot read" in shop.refused("amd", "ready", "--changed-files", "missing")[0]
-    for path in ("/home/src/a.py", "../a.py", ".", ".."):
-        assert "top of the repository" in changing(shop, path).findings[0]
 
 
 def test_a_closed_stdin_is_refused(shop, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
     assert "cannot read stdin" in shop.refused("amd", "ready", "--changed-files", "-")[0]
-
-
-@pytest.mark.parametrize("line", ["docs/a.md src/b.py", "docs/a.md,src/b.py", " M src/b.py"])
-def test_a_list_in_another_form_runs_everything(shop, line):
-    shop.write("src/b.py", "")
-    result = changing(shop, line)
-    assert names(result) == EVERYTHING
-    assert "seems not to have one path a line" in result.stderr
 
 
 def test_a_name_with_a_space_is_one_path(shop):
@@ -166,7 +156,7 @@ def test_setup_stays_if_a_job_needs_it_or_none_ever_does(project):
           b: {platforms: amd, sources: [b/], setup: [two], commands: [a]}
     """)
     assert names(changing(project, "a/x")) == ["one", "lint", "a"]
-    assert names(changing(project, "two/x")) == ["two", "lint"]
+    assert names(changing(project, "two/x")) == ["two", "lint", "b"]
 
 
 @pytest.mark.parametrize("unselected", ["drop", "block"])
@@ -195,6 +185,24 @@ def test_only_takes_derived_keys_and_refuses_a_typo(shop):
     typo = changing(shop, "docs/a.md", options=["--only", "tpyo"])
     assert (typo.status, typo.stdout) == (1, "")
     assert shop.refused("amd", "ready", "--only", "image", "--no-setup")
+
+
+def test_only_takes_labels_families_and_globs(project):
+    project.jobs("""
+        defaults: {commands: [test]}
+        jobs:
+          lora: {label: ":pytest: LoRA [fast]"}
+          accuracy: {variants: [qwen, wan], group: End to end}
+    """)
+    for name, selected in {
+        ":pytest: LoRA [fast]": ["lora"],
+        "lora [FAST]": ["lora"],
+        "accuracy": ["accuracy-qwen", "accuracy-wan"],
+        "end*": ["accuracy-qwen", "accuracy-wan"],
+        "*-wan,L?RA": ["lora", "accuracy-wan"],
+    }.items():
+        assert names(render(project, "--only", name)) == selected
+    assert project.refused("amd", "ready", "--only", "speech*")
 
 
 def test_unselected_jobs_can_be_offered(shop):

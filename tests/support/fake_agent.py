@@ -63,6 +63,13 @@ class FakeAgent:
         """With `arrives`, the service takes the upload but the agent never hears so."""
         self._save(self._state | {"failure": [number, status, arrives]})
 
+    def set_webhook(self, body):
+        """None is a build that no webhook started."""
+        path = self.build / "meta-data/buildkite:webhook"
+        path.unlink(missing_ok=True)
+        if body is not None:
+            path.write_text(body if isinstance(body, str) else json.dumps(body))
+
     def break_command(self, command):
         (self.build / "broken" / command).touch()
 

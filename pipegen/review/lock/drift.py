@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from pipegen.findings import some_of
+from pipegen.findings import PipegenError, some_of
+from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.review.lock.model import Lock, Record, Total, records_of, total_of
-from pipegen.review.snapshot import TOP_LEVEL, PartName, outline, reordered
+from pipegen.review.lock.model import NO_FIELDS, Lock, Record, Total, records_of, total_of
+from pipegen.review.lock.text import read_lock
+from pipegen.review.snapshot import TOP_LEVEL, PartName, reordered, snapshot_of
+from pipegen.selection.request import LOCK_FILE, LockLine
+from pipegen.source import read_bytes
 
 _MOST_NAMES = 100
 
@@ -24,7 +29,9 @@ class Drift:
         return f"{self.pipeline}: {'; '.join(self.differences)}"
 
 
-def drift(lock: Lock, pipelines: Sequence[Pipeline], *, totals: bool) -> Iterator[Drift]:
+def drift(
+    project: Project, lock: Lock, pipelines: Sequence[Pipeline], *, totals: bool
+) -> Iterator[Drift]:
     """With `totals`, each pipeline must have its count and render hash in the lock."""
     records: dict[str, list[Record]] = {}
     locked_totals: dict[str, list[Total]] = {}
@@ -34,7 +41,7 @@ def drift(lock: Lock, pipelines: Sequence[Pipeline], *, totals: bool) -> Iterato
         locked_totals.setdefault(total.pipeline, []).append(total)
     for pipeline in pipelines:
         own, own_totals = records.pop(pipeline.name, []), locked_totals.pop(pipeline.name, [])
-        differences, stale = _compare_parts(own, pipeline)
+        differences, stale = _compare_parts(project, own, pipeline, lock.version)
         if totals or own_totals:
             differences += _compare_totals(own_totals, total_of(pipeline), bool(differences))
         if not own and not own_totals:
@@ -49,21 +56,61 @@ def drift(lock: Lock, pipelines: Sequence[Pipeline], *, totals: bool) -> Iterato
         yield Drift(name, line, ("the pipeline is gone", *removed))
 
 
-def _compare_parts(locked: list[Record], pipeline: Pipeline) -> tuple[list[str], list[Record]]:
+def relocked(root: Path, old_content: bytes) -> frozenset[LockLine]:
+    """The lines whose step has another hash in the project's lock than in an old one."""
+    try:
+        content = read_bytes(root / LOCK_FILE)
+        if content == old_content:
+            return frozenset()
+        old, new = (read_lock(LOCK_FILE, each).records for each in (old_content, content))
+    except PipegenError:
+        return frozenset()  # `check` reports a missing or damaged lock
+    digests = {(record.pipeline, record.part): record.digest for record in old}
+    return frozenset(
+        LockLine(record.pipeline, *record.part)
+        for record in new
+        if digests.get((record.pipeline, record.part), record.digest) != record.digest
+    )
+
+
+def _compare_parts(
+    project: Project, locked: list[Record], pipeline: Pipeline, version: int
+) -> tuple[list[str], list[Record]]:
     """The differences in words, and the records that no longer hold."""
-    parts = outline(pipeline)
-    digests = {record.part: record.digest for record in records_of(pipeline.name, parts)}
+    parts = snapshot_of(pipeline)
+    actual = {record.part: record for record in records_of(project, pipeline, parts)}
+    if version == 1:  # it has no selection rules
+        actual = {name: replace(record, rules=()) for name, record in actual.items()}
     known = {record.part for record in locked}
-    stale = [record for record in locked if digests.get(record.part) != record.digest]
-    added = [name for name in digests if name not in known]
-    removed = [record.part for record in stale if record.part not in digests]
-    changed = [record.part for record in stale if record.part in digests]
+    # With no top-level fields, a pipeline has a line for them only if it has rules.
+    blank = Record(pipeline.name, TOP_LEVEL, NO_FIELDS, line=locked[0].line if locked else 1)
+    if actual.setdefault(TOP_LEVEL, blank).digest == NO_FIELDS and TOP_LEVEL not in known:
+        known.add(TOP_LEVEL)
+        locked = [*locked, blank] if locked else []
+    added = [name for name in actual if name not in known]
+    removed = [record for record in locked if record.part not in actual]
+    kept = [(record, actual[record.part]) for record in locked if record.part in actual]
+    changed = [old for old, new in kept if old.digest != new.digest]
+    edited: dict[str, list[Record]] = {}
+    for old, new in kept:
+        for rule in sorted({name for name, _ in set(old.rules) ^ set(new.rules)}):
+            edited.setdefault(rule, []).append(old)
     in_order = sorted(locked, key=lambda record: record.file.split("/"))
     steps = (record.part for record in in_order if record.part.role != "group")
-    explained = {*changed, TOP_LEVEL}
-    moved = [name for name in reordered(steps, parts) if name not in explained]
-    kinds = {"added": added, "removed": removed, "changed": changed, "moved": moved}
-    return [text for verb, names in kinds.items() for text in _listed(verb, names)], stale
+    explained = {record.part for record in changed}
+    differences = [
+        *_listed("added", added),
+        *_listed("removed", [record.part for record in removed]),
+        *_listed("changed", [record.part for record in changed]),
+        *_listed("moved", [name for name in reordered(steps, parts) if name not in explained]),
+        *_listed("changed the sources of", [record.part for record in edited.get("sources", ())]),
+        *(f"changed `{rule}`" for rule in edited if rule != "sources"),
+    ]
+    return differences, [
+        *removed,
+        *changed,
+        *(record for each in edited.values() for record in each),
+    ]
 
 
 def _compare_totals(locked: list[Total], actual: Total, is_explained: bool) -> list[str]:

@@ -6,11 +6,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from pipegen.differences import canonical
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
-from pipegen.review.snapshot import Outline, PartName, outline
+from pipegen.review.snapshot import TOP_LEVEL, Part, PartName, Snapshot, snapshot_of
+from pipegen.selection.request import LOCK_FILE as LOCK_FILE
+from pipegen.selection.rules import Written, written_paths, written_rules
 
-LOCK_FILE = "platforms/pipegen.lock"
+VERSION = 2
 HASH_DIGITS = 12
 
 
@@ -32,6 +35,8 @@ class Record:
     file: str = ""
     """The job's file below `platforms/`, only in a lock without totals. Jobs are ordered by
     file, so a merge may put two new jobs of different files in either order."""
+    rules: tuple[tuple[str, str], ...] = ()
+    """The name and hash of each selection rule: a step's `sources`, or a pipeline's `when`."""
     line: int = field(default=1, compare=False)
 
 
@@ -41,6 +46,7 @@ class Lock:
 
     totals: tuple[Total, ...] = ()
     records: tuple[Record, ...] = ()
+    version: int = VERSION
 
 
 def keeps_totals(project: Project) -> bool:
@@ -49,17 +55,19 @@ def keeps_totals(project: Project) -> bool:
 
 
 def lock_of(project: Project, pipelines: Sequence[Pipeline]) -> Lock:
-    records = [record for each in pipelines for record in records_of(each.name, outline(each))]
+    records = [
+        record for each in pipelines for record in records_of(project, each, snapshot_of(each))
+    ]
     if keeps_totals(project):
         return Lock(tuple(map(total_of, pipelines)), tuple(records))
     prefix = f"{(project.files.root / 'platforms').as_posix()}/"
-    jobs = project.catalog.jobs
+    jobs = project.expansion.placements
     place = {name: index for index, name in enumerate(jobs)}
     placed, others = [], []
     planned = {pipeline.name for pipeline in pipelines if pipeline.plan}
     for record in records:
         if record.pipeline in planned and record.part.role == "job":
-            file = jobs[record.part.name].definition.location.source.name
+            file = jobs[record.part.name].member.location.source.name
             placed.append(replace(record, file=file.removeprefix(prefix)))
         else:
             others.append(record)
@@ -73,8 +81,21 @@ def total_of(pipeline: Pipeline) -> Total:
     return Total(pipeline.name, pipeline.job_count, pipeline.render_hash)
 
 
-def records_of(pipeline: str, parts: Outline) -> Iterator[Record]:
+def records_of(project: Project, pipeline: Pipeline, parts: Snapshot) -> Iterator[Record]:
     for name, part in parts.items():
-        if part.fields or name.role != "pipeline":
-            digest = hashlib.sha256(part.canonical.encode()).hexdigest()[:HASH_DIGITS]
-            yield Record(pipeline, name, digest)
+        rules: dict[str, Written] = {}
+        if name == TOP_LEVEL and pipeline.plan:
+            rules = written_rules(project, pipeline.plan.platform, pipeline.plan.levels[0])
+        elif (job := part.job and part.job.planned) and job.sources:
+            rules = {"sources": written_paths(job.sources)}
+        if part.fields or rules or name != TOP_LEVEL:
+            hashes = tuple((rule, _digest(canonical(value))) for rule, value in rules.items())
+            yield Record(pipeline.name, name, _digest(part.canonical), rules=hashes)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
+
+
+NO_FIELDS = _digest(Part(TOP_LEVEL, {}).canonical)
+"""The hash of a pipeline without top-level fields."""

@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from typing import cast
 
 from pipegen.findings import Finding, PipegenError
-from pipegen.review.lock.model import HASH_DIGITS, Lock, Record, Total
+from pipegen.review.lock.model import HASH_DIGITS, VERSION, Lock, Record, Total
 from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
 from pipegen.source import Source, decode
 
-VERSION = 1
 REPAIR = "run `pipegen lock` to write it again"
 
 _HEADING = "# Written by `pipegen lock` and compared by `pipegen check`. Do not edit."
@@ -24,8 +23,9 @@ _WORD = rf'(?:{_BARE.pattern}|"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{{
 _DIGEST = rf"[0-9a-f]{{{HASH_DIGITS}}}"
 _VERSION = re.compile(r"version: ([1-9][0-9]{0,17})")
 _TOTAL = re.compile(rf"total +({_WORD}) +jobs=([0-9]{{1,18}}) +sha256=([0-9a-f]{{64}})")
-_FIELDS = re.compile(rf"fields +({_WORD}) +({_DIGEST})")
-_STEP = re.compile(rf"(job|setup|group) +({_WORD}) +({_WORD}) +({_DIGEST})(?: +({_WORD}))?")
+_RULES = rf"((?: +[a-z_.]+={_DIGEST})*)"
+_FIELDS = re.compile(rf"fields +({_WORD}) +({_DIGEST}){_RULES}")
+_STEP = re.compile(rf"(job|setup|group) +({_WORD}) +({_WORD}) +({_DIGEST})(?: +({_WORD}))?{_RULES}")
 
 
 def format_lock(lock: Lock) -> str:
@@ -45,20 +45,23 @@ def read_lock(name: str, content: bytes) -> Lock:
         raise _damaged(name, fault.line, what) from None
     lines = _meaningful_lines(source)
     number, first = next(lines, (1, ""))
-    if not _VERSION.fullmatch(first):
+    if not (version := _VERSION.fullmatch(first)):
         raise _damaged(name, number, "is damaged: it does not start with its version")
     totals, records = [], []
     for number, line in lines:
         if match := _STEP.fullmatch(line):
-            role, pipeline, part, digest, file = map(_unquoted, match.groups(""))
-            records.append(Record(pipeline, PartName(cast(Role, role), part), digest, file, number))
+            role, pipeline, step, digest, file, rules = map(_unquoted, match.groups(""))
+            part = PartName(cast(Role, role), step)
+            records.append(Record(pipeline, part, digest, file, _rules(rules), number))
         elif match := _FIELDS.fullmatch(line):
-            records.append(Record(_unquoted(match[1]), TOP_LEVEL, match[2], line=number))
+            records.append(
+                Record(_unquoted(match[1]), TOP_LEVEL, match[2], "", _rules(match[3]), number)
+            )
         elif match := _TOTAL.fullmatch(line):
             totals.append(Total(_unquoted(match[1]), int(match[2]), match[3], number))
         else:
             raise _damaged(name, number, "is damaged at this line")
-    return Lock(tuple(totals), tuple(records))
+    return Lock(tuple(totals), tuple(records), int(version[1]))
 
 
 def refuse_newer(name: str, content: bytes) -> None:
@@ -112,9 +115,15 @@ def _title(record: Record) -> list[str]:
 
 def _line(record: Record) -> str:
     if record.part == TOP_LEVEL:
-        return f"fields {_quoted(record.pipeline)} {record.digest}"
-    words = [record.part.role, record.pipeline, record.part.name, record.digest]
-    return " ".join(map(_quoted, [*words, record.file] if record.file else words))
+        words = ["fields", record.pipeline, record.digest]
+    else:
+        words = [record.part.role, record.pipeline, record.part.name, record.digest]
+    words += [record.file] if record.file else []
+    return " ".join([*map(_quoted, words), *map("=".join, record.rules)])
+
+
+def _rules(text: str) -> tuple[tuple[str, str], ...]:
+    return tuple(re.findall(r"(\S+)=(\S+)", text))
 
 
 def _quoted(word: str) -> str:

@@ -1,0 +1,81 @@
+"""Gathers the facts about a change: from git, a list, the agent and Buildkite's API."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from pipegen.buildkite.agent import Agent
+from pipegen.buildkite.build import Build
+from pipegen.cli.output import say
+from pipegen.cli.workspace import chosen_schema, read_argument
+from pipegen.findings import PipegenError, refusal
+from pipegen.git import GitError, Repository
+from pipegen.project import Project
+from pipegen.review.lock.drift import relocked
+from pipegen.selection.base import PushSources
+from pipegen.selection.change import NOTHING_KNOWN, History, listed_change, unknown_change
+from pipegen.selection.checkout import checkout_of
+from pipegen.selection.request import Change, UnknownChange
+from pipegen.selection.rules import change_settings
+from pipegen.tree import Tree
+
+
+def find_change(project: Project, args: Namespace, build: Build) -> Change | UnknownChange:
+    # The agent's own list gives way to an option that names a base or a list.
+    agents_list = build.get("CHANGED_FILES_PATH") if args.base is None else None
+    path = agents_list if args.changed_files is None else args.changed_files
+    try:
+        history: History | None = _history(project, args, build)
+    except GitError as error:
+        if path is None or args.base is not None:
+            return UnknownChange(f"the changed files are unknown: {error}", NOTHING_KNOWN)
+        history = None
+    if history and path is None:
+        return history.change()
+    if args.example:
+        history, tree = None, None  # its paths are made up
+    else:
+        tree = history.tree if history else Tree.around(Path.cwd())
+    try:
+        # With no size limit: a list that is cut short would select too little.
+        content = read_argument(str(path))
+    except PipegenError as error:
+        if args.changed_files is not None:
+            raise
+        return unknown_change(f"BUILDKITE_CHANGED_FILES_PATH: {error.findings[0].message}", history)
+    return listed_change(project, "stdin" if path == "-" else str(path), content, history, tree)
+
+
+def _history(project: Project, args: Namespace, build: Build) -> History:
+    agent = Agent(os.environ, say)
+    setting = change_settings(project).push_base
+    return History(
+        project,
+        chosen_schema(args),
+        Tree.of(_checkout(project, args, build)),
+        build,
+        PushSources(setting, agent.webhook, partial(_passed_commits, args.api_url, build)),
+        partial(relocked, project.files.root),
+        args.base,
+        fetch=not args.no_fetch,
+    )
+
+
+def _checkout(project: Project, args: Namespace, build: Build) -> Repository:
+    # In a container, the agent's path may not exist.
+    if (path := build.get("BUILD_CHECKOUT_PATH")) and os.access(Path(path, ".git"), os.F_OK):
+        return Repository.around(Path(path))
+    return Repository.around(Path.cwd()) if args.example else checkout_of(project, Path.cwd())
+
+
+def _passed_commits(url: str | None, build: Build, branch: str) -> list[str]:
+    from pipegen.cli.builds import api_client  # only `last_passed` pays for the HTTP client
+
+    organization, pipeline = build.get("ORGANIZATION_SLUG"), build.get("PIPELINE_SLUG")
+    if not organization or not pipeline:
+        raise refusal("no-build", "changes.push_base is last_passed, but this is not a build")
+    client = api_client(url) if url else api_client()
+    return client.passed_commits(organization, pipeline, branch, build.number)

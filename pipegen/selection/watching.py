@@ -1,0 +1,126 @@
+"""Which changed files concern a job, under one project's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+from pipegen.buildkite.build import Build
+from pipegen.buildkite.globs import alternatives
+from pipegen.catalog.path_index import PathIndex
+from pipegen.catalog.paths import PathPattern
+from pipegen.plan.model import Job, Plan
+from pipegen.project import Project
+from pipegen.selection.choice import Code, Reason
+from pipegen.selection.levels import level_rules
+from pipegen.selection.links import tracked_index
+from pipegen.selection.request import Change
+from pipegen.selection.rules import ChangeRules, change_rules
+
+_MOST_SAMPLES = 64
+_ANY_NAME = "\0"
+
+
+class AppliedRules:
+    """The rules of the new project or of a base, applied to the jobs of a plan and to a change."""
+
+    def __init__(
+        self,
+        project: Project,
+        plan: Plan,
+        change: Change,
+        index: PathIndex,
+        build: Build,
+        *,
+        is_base: bool = False,
+    ) -> None:
+        """`index` holds the changed files."""
+        self._plan, self._tree, self._index = plan, change.tree, index
+        self._rules = change_rules(project)
+        self._suffix = ", by the base's rules" if is_base else ""
+        plans = project.expansion.plans.get(plan.platform, {})
+        levels = [level for level in plan.levels if level in plans]
+        self._sources = {
+            (job.level, job.name): job.sources for level in levels for job in plans[level].jobs()
+        }
+        self.ignores_everything = index.wholly_covered(self._rules.ignore) == index.everything
+        self.full_runs: dict[Job, Reason] = {}
+        """The jobs that run because their whole level does."""
+        for level in levels:
+            condition = level_rules(project.catalog, plan.platform, level).run_all_when
+            if condition.holds(build):
+                reason = self._reason("run-all", f"all of {level} runs: {condition}")
+                self.full_runs |= {job: reason for job in plan.jobs() if job.level in (level, None)}
+        if hits := index.covered(self._rules.run_all, by_parents=True):
+            text = f"everything runs: {index.describe(hits)} changed, under changes.run_all"
+            self.full_runs = dict.fromkeys(plan.jobs(), self._reason("run-all", text))
+
+    def watching_jobs(self, may_ignore: bool) -> Iterator[tuple[Job, Reason]]:
+        """The jobs and setup steps that watch a changed file."""
+        index, is_ignored = self._index, may_ignore and self.ignores_everything
+        tracked = cache(lambda: tracked_index(self._tree) if self._tree else None)
+        for job in self._plan.jobs():
+            sources = self._sources.get((job.level, job.name))
+            if sources is None or not (job.does_work or job.is_setup):
+                continue
+            if is_ignored:
+                hits = _watched_despite_ignore(index, sources, self._rules, tracked)
+            else:
+                hits = index.covered(sources, by_parents=True)
+            if hits:
+                yield job, self._reason("sources-changed", f"{index.describe(hits)} changed")
+            elif job.does_work and not sources and not is_ignored:
+                yield job, self._reason("no-sources", "it has no sources")
+
+    def _reason(self, code: Code, text: str) -> Reason:
+        return Reason(code, text + self._suffix)
+
+
+def watched(
+    index: PathIndex, sources: Sequence[PathPattern], rules: ChangeRules, tracked: PathIndex
+) -> int:
+    """The paths of `index` that run a job if nothing else changes, for `diff`."""
+    hits = index.covered(sources, by_parents=True) if sources else index.everything
+    return (
+        index.covered(rules.run_all, by_parents=True)
+        | hits & ~index.wholly_covered(rules.ignore)
+        | _watched_despite_ignore(index, sources, rules, lambda: tracked)
+    )
+
+
+def _watched_despite_ignore(
+    index: PathIndex,
+    sources: Sequence[PathPattern],
+    rules: ChangeRules,
+    tracked: Callable[[], PathIndex | None],
+) -> int:
+    """An entry that lies wholly under `changes.ignore` outranks it, or it could never match."""
+    exclusions = [entry for entry in sources if entry.excludes]
+    found = 0
+    for entry in (entry for entry in sources if rules.ignore and not entry.excludes):
+        hits = index.covered([entry, *exclusions], by_parents=True)
+        if hits and (
+            _is_written_under(entry, rules.ignore)
+            or _has_only_ignored_files([entry, *exclusions], rules.ignore, tracked())
+        ):
+            found |= hits
+    return found
+
+
+def _is_written_under(entry: PathPattern, ignore: Sequence[PathPattern]) -> bool:
+    """Tries the entry as a path, with a name that no pattern spells in place of each wildcard."""
+    samples = [
+        "".join(_ANY_NAME if len(token) > 1 or token in "*?" else token for token in tokens)
+        for tokens in islice(alternatives(entry.text), _MOST_SAMPLES)
+    ]
+    return bool(PathIndex([*samples, *(f"{each}/{_ANY_NAME}" for each in samples)]).covered(ignore))
+
+
+def _has_only_ignored_files(
+    patterns: Sequence[PathPattern], ignore: Sequence[PathPattern], tracked: PathIndex | None
+) -> bool:
+    """As for a folder of Markdown files, when `**/*.md` is ignored."""
+    if tracked is None or not (files := tracked.covered(patterns, by_parents=True)):
+        return False
+    return not files & ~tracked.wholly_covered(ignore)

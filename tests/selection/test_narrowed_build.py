@@ -1,0 +1,35 @@
+"""`PIPEGEN_ONLY`, with which somebody reruns a few jobs."""
+
+import re
+
+from tests.support.workspace import flatten
+
+
+def keys(agent):
+    return [step["key"] for step in flatten(agent.steps)]
+
+
+def test_the_variable_narrows_the_upload_and_the_annotation_warns(shop, agent, monkeypatch):
+    monkeypatch.setenv("PIPEGEN_ONLY", "ker*, core")
+    shop.run("upload", "amd", "--level=ready", "--only=src,core").ok()
+    assert keys(agent) == ["amd-image", "amd-ready-core"]
+    assert "narrowed this build" in agent.annotations[0]
+    assert agent.calls[-1].endswith("--style warning")
+    assert len(shop.steps()) == 4
+
+
+def test_a_name_may_belong_to_another_upload_but_a_typo_fails(shop, agent, monkeypatch):
+    shop.write("platforms/jobs/more.yml", "jobs: {nccl: {platforms: cuda, commands: [a]}}")
+    monkeypatch.setenv("PIPEGEN_ONLY", "nccl")
+    shop.run("upload", "amd", "--level=ready").ok()
+    assert keys(agent) == []
+    monkeypatch.setenv("PIPEGEN_ONLY", "ncl")
+    [finding] = shop.run("upload", "amd", "--level=ready").findings
+    assert 'PIPEGEN_ONLY: no job or group "ncl" on amd, cuda; did you mean "nccl"?' in finding
+
+
+def test_the_log_has_one_job_count(shop, monkeypatch):
+    monkeypatch.setenv("PIPEGEN_ONLY", " ")
+    shop.jobs("jobs: {a: {group: G, parallelism: 3, commands: [a]}}")
+    log = shop.run("upload", "amd", "--level=auto", "--label=ready", "--dry-run").ok().stderr
+    assert re.findall(r"\d+ jobs?", log) == ["3 jobs"]
