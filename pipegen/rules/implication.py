@@ -19,6 +19,7 @@ from pipegen.rules.build_facts import BRANCH, Fact, conflict, is_constant
 from pipegen.yaml.scalars import as_text
 
 _MOST_FACTS = 12
+_UNREAD = "unread"  # the operator of a whole condition that does not parse, as with `$FLAG && …`
 _OPPOSITES = {"!=": "==", "!~": "=~"}
 
 
@@ -36,7 +37,7 @@ def of_condition(text: str) -> Formula:
     try:
         return _formula(parse(text, "notification"))
     except ConditionError:
-        return Fact(text, "==", "true")
+        return Fact(text, _UNREAD, "")
 
 
 def of_branches(patterns: Sequence[str]) -> Formula:
@@ -58,7 +59,7 @@ def negated(formula: Formula) -> Formula:
 
 
 def implies(premise: Formula, conclusion: Formula, *, in_doubt: bool = True) -> bool:
-    """`in_doubt` is the answer where the facts are too many, or two patterns would decide."""
+    """`in_doubt` is the answer where that is too hard to tell, as it is for two patterns."""
     exception = Junction("&&", (premise, negated(conclusion)))
     if why_never(exception) is not None:
         return True
@@ -66,7 +67,8 @@ def implies(premise: Formula, conclusion: Formula, *, in_doubt: bool = True) -> 
     matched = {fact.subject for fact in given if fact.operator == "=~"}
     needed = [fact for fact in facts_of(conclusion) if fact not in given]
     has_two_patterns = any(fact.operator == "=~" and fact.subject in matched for fact in needed)
-    return in_doubt and (has_two_patterns or len(given) + len(needed) > _MOST_FACTS)
+    is_unread = any(fact.operator == _UNREAD for fact in given)
+    return in_doubt and (has_two_patterns or is_unread or len(given) + len(needed) > _MOST_FACTS)
 
 
 @lru_cache(maxsize=1024)
@@ -133,4 +135,7 @@ def _spelling(term: Term) -> str:
         return json.dumps(term.constant)
     if term.text.startswith('"'):
         return f"expand({term.text})"
-    return term.text.replace("'", '"') or f"{term.sign}({', '.join(map(_spelling, term.parts))})"
+    text = term.text.replace("'", '"')
+    if text in ('build.env("BUILDKITE_BRANCH")', 'env("BUILDKITE_BRANCH")'):
+        return BRANCH
+    return text or f"{term.sign}({', '.join(map(_spelling, term.parts))})"

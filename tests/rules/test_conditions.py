@@ -48,6 +48,8 @@ def warnings(said, dependency, dependant):
         ({"branches": "main"}, {"branches": "main dev"}),
         ({"branches": "release/*"}, {}),
         ({"skip": "broken"}, {}),
+        ({"if": MAIN}, {"if": TAG}),
+        ({"branches": "release/*"}, {"branches": "main"}),
     ],
 )
 def test_a_dependency_that_runs_in_fewer_builds(said, dependency, dependant):
@@ -67,6 +69,9 @@ def test_a_dependency_that_runs_in_fewer_builds(said, dependency, dependant):
         ({"branches": "!dev"}, {"branches": ["main"]}),
         ({"if": MAIN}, {"allow_dependency_failure": True}),
         ({"if_changed": "src/**"}, {}),
+        ({"if": "env('BUILDKITE_BRANCH') == 'main'"}, {"branches": "main"}),
+        ({"if": MAIN}, {"if": f"$HAS_FILE && {MAIN}"}),
+        ({"if": MAIN}, {"label": "Notify the team"}),
     ],
 )
 def test_a_dependency_that_runs_whenever_it_is_needed(said, dependency, dependant):
@@ -80,7 +85,7 @@ def test_a_groups_condition_is_its_members_too(said):
     assert said("conditional-dependency", build, {"group": "t", "if": MAIN, "steps": [test]}) == []
 
 
-def test_alternatives_and_conditional_gates_are_deliberate(said):
+def test_alternatives_and_conditional_block_steps_are_deliberate(said):
     steps = [
         {"key": "a", "command": "build release", "if": MAIN},
         {"key": "b", "command": "build debug", "if": 'build.branch != "main"'},
@@ -88,6 +93,12 @@ def test_alternatives_and_conditional_gates_are_deliberate(said):
         {"command": "test", "depends_on": ["a", "b", "gate"]},
     ]
     assert said("conditional-dependency", *steps) == []
+
+
+def test_a_dependency_for_another_kind_of_build_is_deliberate(said):
+    steps = [{"key": "a", "command": "build"}, {"key": "b", "command": "deploy", "if": MAIN}]
+    release = {"command": "release", "if": TAG, "depends_on": ["a", "b"]}
+    assert said("conditional-dependency", *steps, release) == []
 
 
 def test_a_group_runs_only_when_a_job_in_it_does(said):

@@ -12,7 +12,7 @@ def rules(findings):
 
 def test_no_timeout_is_said_once_a_file(lint):
     [finding] = lint("steps: [{command: a}, {command: b}]\n---\nsteps: [{command: c}]")
-    assert finding["message"] == '"a" has no timeout_in_minutes, like 2 more jobs in this file'
+    assert finding["message"] == '"a" has no timeout_in_minutes (and 2 more steps in this file)'
 
 
 @pytest.mark.parametrize(("value", "count"), [("please", 0), ("always", 0), ("x7Gq91LmZ", 1)])

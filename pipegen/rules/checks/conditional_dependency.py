@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 
 from pipegen.buildkite.graph import Graph
-from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step
+from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step, why_never
 from pipegen.rules.model import Report, Rule, Subject, Upload
+
+_ONLY_FOLLOWS = re.compile(r"\bnotif|\bclean[ -]?up\b|\btear[ -]?down\b", re.IGNORECASE)
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -21,11 +24,13 @@ def check(upload: Upload, report: Report) -> None:
         return Junction("||", tuple(dict.fromkeys(map(_when_it_runs, jobs))))
 
     for path, subject in by_path.items():
-        if subject.step.kind == "wait":
-            continue  # it only waits, and needs no result
+        if subject.step.kind == "wait" or _ONLY_FOLLOWS.search(subject.name):
+            continue  # it only comes later, and needs no result
         premise = runs(subject)
         links = (k for k in graph.links(path) if k.cause == "written" and not k.edge.allow_failure)
-        needed = (by_path[link.target] for link in links if link.target)
+        needed = [by_path[link.target] for link in links if link.target]
+        # With one for branches and one for tags, a step for tags needs only the second.
+        needed = [s for s in needed if _may_meet(premise, runs(s))] or needed
         narrower = [
             s for s in needed if not _is_optional_prompt(s) and not implies(premise, runs(s))
         ]
@@ -42,6 +47,11 @@ def check(upload: Upload, report: Report) -> None:
                 subject,
                 *map(by_path.__getitem__, graph.steps_in(path)),
             )
+
+
+def _may_meet(one: Formula, other: Formula) -> bool:
+    """A skipped step counts, since it was meant to run."""
+    return why_never(other) is not None or why_never(Junction("&&", (one, other))) is None
 
 
 def _is_optional_prompt(subject: Subject) -> bool:

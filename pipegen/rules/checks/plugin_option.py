@@ -14,6 +14,7 @@ from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.yaml.location import Location
 
 _REFERENCE = re.compile(r"[\w./:@-]+#[\w./${}-]+")
+_OF_THE_STEP = {*StepFields.spellings()} - {"key", "id", "name", "label", "type", "build", "cache"}
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -43,7 +44,7 @@ def _faults(reference: str, config: Any) -> Iterator[tuple[KeyPath, str]]:
             yield (key,), f"{key} is indented into the options of {reference}, so it never runs"
         return
     for problem in option_problems(reference, config):
-        is_steps = problem.rule == "unknown-field" and problem.path[0] in StepFields.spellings()
+        is_steps = problem.rule == "unknown-field" and problem.path[0] in _OF_THE_STEP
         hint = "; it is a field of the step" if is_steps and "?" not in problem.message else ""
         yield problem.path, problem.message + hint
     for option in (option for option, value in config.items() if value is None):

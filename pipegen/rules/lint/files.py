@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.findings import Finding, Severity, counted, in_order
-from pipegen.rules.checks import no_timeout
 from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.comments import Comments
@@ -22,6 +21,8 @@ from pipegen.secrets import redacted
 from pipegen.source import Source
 from pipegen.tree import Tree
 from pipegen.yaml.location import Location
+
+_SAID_ONCE = ("no-timeout", "partial-adjustment", "conditional-dependency")
 
 
 def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]:
@@ -89,14 +90,18 @@ class _File:
         return [] if self._comments.silencing(finding.rule, place, steps) else [finding]
 
 
-def _once_a_file(findings: Sequence[Finding]) -> list[Finding]:
-    """A pipeline without timeouts most likely has a default in Buildkite's settings."""
-    repeated = [finding for finding in findings if finding.rule == no_timeout.RULE.name]
-    if len(repeated) < 2:
-        return list(findings)
-    more = counted(len(repeated) - 1, "more job")
-    first = replace(repeated[0], message=f"{repeated[0].message}, like {more} in this file")
-    return [first, *(finding for finding in findings if finding.rule != first.rule)]
+def _once_a_file(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Findings that share one cause, such as a default timeout in Buildkite's settings."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        if finding.rule in _SAID_ONCE:
+            dependency = finding.message.partition(" its dependency ")[2]
+            alike.setdefault((finding.rule, dependency), []).append(finding)
+        else:
+            yield finding
+    for first, *others in alike.values():
+        more = f" (and {counted(len(others), 'more step')} in this file)" if others else ""
+        yield replace(first, message=first.message + more)
 
 
 def _repeated_keys(documents: Sequence[Document]) -> Iterator[Finding]:
