@@ -45,3 +45,8 @@ def with_pod_escapes(fields: dict[str, Any]) -> dict[str, Any]:
         line, at = lines[index], match.start() - starts[index]
         lines[index] = line[:at] + ("$$$$" if match["pair"] else "$$") + line[at:]
     return fields | {field: lines[0] if isinstance(fields[field], str) else lines}
+
+
+def without_pod_escapes(script: str) -> str:
+    """The script as the pod's shell gets it, but still written for upload."""
+    return re.sub(_EXPANDED, lambda match: "$$" if match["pair"] else match[0], script)
