@@ -83,6 +83,10 @@ def severity_of(job: Subject) -> Severity | None:
     return "warning" if job.shell.has_rare_syntax else None
 
 
+def may_fail(job: Subject) -> bool:
+    return job.step.fields.get("soft_fail") not in (None, False, "false", [])
+
+
 def working_dir(job: Subject) -> str:
     return (job.planned and job.planned.spec.working_dir) or "."
 

@@ -15,6 +15,9 @@ from pipegen.shell.syntax import Script, leaves
 CHECKOUT = "/@checkout"
 """Stands for the absolute path of the repository, which only the machine knows."""
 
+NOT_BASH = "cannot be parsed as bash"
+TOO_LARGE = "runs too many commands, or is nested too deeply"
+
 Mounts = tuple[tuple[str, str], ...]
 """Absolute paths, each with the folder of the repository that it shows."""
 
@@ -184,7 +187,10 @@ class Unread(NamedTuple):
     reason: str
     place: Place
     origin: int
-    is_syntax_error: bool = False
+
+    @property
+    def is_syntax_error(self) -> bool:
+        return self.reason == NOT_BASH
 
 
 @dataclass(frozen=True, eq=False)

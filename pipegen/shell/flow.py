@@ -36,6 +36,7 @@ class Flow(ABC):
         self._source, self._state = source, state
         self._jumps: list[Jump] = []
         self._work = self._depth = 0
+        self._in_loop = False
         self._handles_failure = False  # as the `exit` in `make || exit` does
 
     @abstractmethod
@@ -239,8 +240,11 @@ class Flow(ABC):
         return Block("while", tuple(heads), (tuple(chain for body in bodies for chain in body),))
 
     def _round(self, body: Script[Command]) -> Script[Call]:
+        outer, self._in_loop = self._in_loop, True
         with self._landing("continue"):
-            return self._script(body)
+            traced = self._script(body)
+        self._in_loop = outer
+        return traced
 
     def _repeated(self, one_round: Callable[[], Script[Call]]) -> Script[Call]:
         """One round that stands for any number: what a round changes is unknown in it."""

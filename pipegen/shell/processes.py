@@ -8,7 +8,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from pipegen.shell.calls import CHECKOUT, Call, Inner, Launcher, Place, Unread, Word, resolve
+from pipegen.shell.calls import (
+    CHECKOUT,
+    NOT_BASH,
+    Call,
+    Inner,
+    Launcher,
+    Place,
+    Unread,
+    Word,
+    resolve,
+)
 from pipegen.shell.flow import Flow
 from pipegen.shell.launchers import ShellStart, shell_start, unwrap, with_unknown
 from pipegen.shell.parser import Parsed, parse
@@ -43,8 +53,8 @@ class Processes(Flow):
     @contextmanager
     def _process(self, state: State) -> Iterator[list[Chain[Call]]]:
         state.reach = min(state.reach, self._reach)
-        outer = self._state, self._jumps, self._traps
-        self._state, self._jumps, self._traps = state, [], {}
+        outer = self._state, self._jumps, self._traps, self._in_loop
+        self._state, self._jumps, self._traps, self._in_loop = state, [], {}, False
         handlers: list[Chain[Call]] = []
         yield handlers
         end = self._state
@@ -54,7 +64,7 @@ class Processes(Flow):
             with self._inside(trap.call):
                 body = self._text(trap.handler)
             handlers += alone(Block("trap", (), (body,), name=" ".join(trap.call.texts[2:])))
-        self._state, self._jumps, self._traps = outer
+        self._state, self._jumps, self._traps, self._in_loop = outer
 
     def _program(self, call: Call, state: State, fed: Word | None) -> None:
         """Look behind the launchers, and follow the program if it is a shell or a shell script."""
@@ -150,7 +160,7 @@ class Processes(Flow):
         if parsed.error_offset is not None:
             place = source.place(parsed.error_offset)
             name = source.file or "the script"
-            self._unread[Unread(name, "is not valid bash", place, self._origin(place), True)] = None
+            self._unread[Unread(name, NOT_BASH, place, self._origin(place))] = None
         outer, self._source = self._source, source
         script = self._script(parsed.script)
         self._source = outer

@@ -107,6 +107,7 @@ def _join(best: State, other: State) -> State:
         return merge(best, other)
     joined = best.fork()
     joined.functions = other.functions | best.functions
+    joined.shadowed = merge(best, other).shadowed
     for name, variable in best.variables.items():
         if other.variables.get(name) != variable:
             joined.variables[name] = variable._replace(assumed=True)
@@ -123,7 +124,9 @@ def merge(one: State, other: State) -> State:
     for name, function in other.functions.items():
         if merged.functions.setdefault(name, function) != function:
             merged.functions[name] = None
-    merged.shadowed = other.shadowed | one.shadowed
+    for name in one.shadowed.keys() | other.shadowed.keys():
+        if one.shadowed.get(name, "global") != other.shadowed.get(name, "global"):
+            merged.shadowed[name] = Variable((unknown_value(name),))
     merged.cwd = one.cwd if one.cwd == other.cwd else None
     merged.folders = one.folders if one.folders == other.folders else ()
     return merged

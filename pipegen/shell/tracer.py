@@ -6,7 +6,17 @@ import re
 from collections.abc import Mapping, Sequence
 
 from pipegen.shell import builtins, conditions
-from pipegen.shell.calls import CHECKOUT, Call, Inner, Place, Trace, Unread, Word, resolve
+from pipegen.shell.calls import (
+    CHECKOUT,
+    TOO_LARGE,
+    Call,
+    Inner,
+    Place,
+    Trace,
+    Unread,
+    Word,
+    resolve,
+)
 from pipegen.shell.conditions import Outcome
 from pipegen.shell.expansion import Expander, unexpanded
 from pipegen.shell.flow import Jump
@@ -42,7 +52,7 @@ def trace(
     try:
         return _Tracer(Source(script), state, read or (lambda path: None)).whole()
     except RecursionError:
-        return Trace((), (Unread("", "is nested too deeply", Place(None, 1, 0), 0),))
+        return Trace((), (Unread("the script", TOO_LARGE, Place(None, 1, 0), 0),))
 
 
 class _Tracer(Processes):
@@ -62,7 +72,7 @@ class _Tracer(Processes):
         return Expander(self._state, run)
 
     def _give_up(self, command: Command) -> None:
-        self._not_read(self._new_call(command), "is past the limit of what is read", "")
+        self._not_read(self._new_call(command), TOO_LARGE, "the script")
 
     def _command(self, command: Command) -> tuple[Call, Outcome]:
         call = self._new_call(command)
@@ -133,6 +143,8 @@ class _Tracer(Processes):
         if keyword in ("exit", "return"):
             self._jump(keyword, is_number or (status == "$?" and self._handles_failure))
             return
+        if not self._in_loop:
+            return
         if status not in ("$?", "1"):  # it leaves an outer loop too, so the rest is uncertain
             self._jumps.append(Jump("return", self._state.fork(), False))
         self._jump(keyword, is_failure=False)
@@ -141,11 +153,11 @@ class _Tracer(Processes):
         if function is None or sum(caller.name == call.name for caller in self._callers) > 2:
             self._not_read(call, "calls itself" if function else "has several definitions")
             return Outcome.UNKNOWN
-        outer = self._state.shadowed, self._in_function
-        self._state.shadowed, self._in_function = {}, True
+        outer = self._state.shadowed, self._in_function, self._in_loop
+        self._state.shadowed, self._in_function, self._in_loop = {}, True, False
         call.inner = self._here(call, function.source, call.arguments, function.body)
         self._state.restore(self._state.shadowed)
-        self._state.shadowed, self._in_function = outer
+        self._state.shadowed, self._in_function, self._in_loop = outer
         return conditions.of_script(call.inner.script)
 
     def _source_file(self, call: Call) -> None:

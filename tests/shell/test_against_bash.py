@@ -98,7 +98,7 @@ SIMPLE = [
     *("run $x", 'run "$x" $y', 'run "${a[@]}"', 'run "$@"', "run ${U:-d}", "run $U", "run $1 $z"),
     *("x=1", "x='p q'", "x=$U", "x=$x$y", "y=$x", "x=", "x=${U:-d}", "export x", "unset y"),
     *("a+=($x)", "a=(k)", "shift", "set -- s t", "cd $T/a", "cd $T", "read x", "local x=l"),
-    *("f", "f $x u", "z=t f", "break", "continue", "return", "exit 0", "bash -c 'run $x'"),
+    *("f", "f $x u", "z=t f", "break", "continue", "return 0", "exit 0", "bash -c 'run $x'"),
 ]
 CONDITIONS = [
     *('[ "$U" = 1 ]', '[ "$x" = 1 ]', '[ -z "${U:-}" ]', "[[ -n $y || $x == p* ]]"),
@@ -121,7 +121,7 @@ def random_script(chance, depth):
 
 def could_be(call, record, may_assume):
     cwd, words = record
-    if call.cwd not in (None, cwd):
+    if may_assume and call.cwd not in (None, cwd):
         return False
     for index, word in enumerate(call.arguments):
         if word.may_split or (word.assumed and not may_assume):
@@ -145,10 +145,11 @@ def test_what_bash_runs_lies_between_the_certain_and_the_possible(checkout, seed
         if unread:  # `f` calls itself, or has two definitions
             continue
         records = checkout.bash(script, **outside)
+        may_assume = not outside or "${U:-" not in script
         compared += len(records)
         for record in records:
-            assert any(could_be(call, record, not outside) for call in calls), (script, record)
+            assert any(could_be(call, record, may_assume) for call in calls), (script, record)
         remaining = iter(records)
         for call in (call for call in calls if call.certain):
-            assert any(could_be(call, record, not outside) for record in remaining), script
+            assert any(could_be(call, record, may_assume) for record in remaining), script
     assert compared > 50

@@ -9,6 +9,7 @@ import ast
 import warnings
 from collections.abc import Collection, Iterable
 
+from pipegen.buildkite.steps import flag
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.scripts import (
     as_run,
@@ -31,7 +32,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         plain = _report_plain_losses(job, upload, report)
-        if job.step.fields.get("soft_fail") not in (True, "true") and not job.is_skipped:
+        if flag(job.step.fields.get("soft_fail")) is not True and not job.is_skipped:
             _report_other_losses(job, upload, report, plain)
             _report_tests_in_after(job, upload, report)
             _report_files_that_run_no_test(job, upload, report)

@@ -33,6 +33,8 @@ def check(upload: Upload, report: Report) -> None:
                 report(
                     job.at_command(needed[1]), message, job, containing=needed[1], severity=severity
                 )
+        elif job.planned and job.planned.spec.shard:
+            continue  # pipegen splits the tests itself
         elif fault := _fault(job, text):
             report(job.at("parallelism"), f'"{job.name}" {fault}', job, severity=severity)
 
