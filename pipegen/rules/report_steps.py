@@ -60,7 +60,12 @@ def _only_reports(job: Subject, upload: Upload) -> bool:
     )
     annotates = downloads and any(text.startswith("annotate") for text in agent)
     asks = any(re.match(r"step get (?:.* )?outcome\b", text) and "--step" in text for text in agent)
-    return (_has_report_plugin(job) or annotates or asks) and not any(map(is_test, calls))
+    expects_failure = asks and any(
+        "fail" in call.text.lower() for call in traced(job, upload).commands()
+    )
+    return (_has_report_plugin(job) or annotates or expects_failure) and not any(
+        map(is_test, calls)
+    )
 
 
 def _has_report_plugin(job: Subject) -> bool:
