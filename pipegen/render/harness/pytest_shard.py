@@ -23,6 +23,9 @@ SHARD = int(ENVIRONMENT["PIPEGEN_SHARD"])
 OTHERS = [name for name in ENVIRONMENT["PYTEST_PLUGINS"].split(",") if name != __name__]
 if OTHERS:
     os.environ["PYTEST_PLUGINS"] = ",".join(OTHERS)
+# These are hidden until the tests are collected, or a conftest.py might split them a second time.
+NAMES = {"BUILDKITE_PARALLEL_JOB", "BUILDKITE_PARALLEL_JOB_COUNT"}
+PARALLEL = {name: os.environ.pop(name) for name in NAMES.intersection(os.environ)}
 # For each shard, how many tests are selected, and how many of those no mark will skip.
 COUNTS = {"selected": [0] * len(FILES), "to_run": [0] * len(FILES)}
 
@@ -43,6 +46,7 @@ def is_skipped_by(mark: Any) -> bool:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Any:
     yield
+    os.environ.update(PARALLEL)
     if config.option.collectonly:
         return
     for item in items:
@@ -56,7 +60,7 @@ def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Any:
 # Under pytest-xdist the workers collect the tests, so they need the plugin too.
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes() -> None:
-    os.environ.update(ENVIRONMENT)
+    os.environ.update(ENVIRONMENT, **PARALLEL)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -137,6 +137,18 @@ def test_each_matrix_cell_has_its_own_artifacts(project, qualify):
     qualify(build(job(A, id="j")), options=["--artifacts"]).ok()
 
 
+@pytest.mark.parametrize(("split", "status"), [("shard: {minutes: 1}", 0), ("parallelism: 2", 1)])
+def test_only_measured_shards_share_their_artifacts(project, qualify, split, status):
+    project.jobs(f"jobs: {{a: {{commands: [pytest], {split}, artifact_paths: a.png}}}}")
+    jobs = {"amd/ready/a/mi300": {"seconds": 120, "files": {"x": 60, "y": 60}}}
+    project.write("platforms/timings.json", json.dumps({"version": 1, "jobs": jobs}))
+    first, second = shards(A, 1, 1)
+    project.write("0.artifacts.json", json.dumps([artifact(second["id"], "a.png", b"x")]))
+    project.write(f"0.artifacts/{second['id']}/a.png", b"x")
+    assert qualify(build(first, second), options=["--artifacts"]).status == status
+    assert failures(qualify(build(first))) == [("never scheduled", "missing from the build")]
+
+
 def test_what_upload_fills_in_comes_from_the_build(project, qualify):
     project.jobs("jobs: {a: {commands: [x], key: 'a-$BUILDKITE_BUILD_NUMBER', parallelism: $N}}")
     assert level(qualify(build(*shards("a-7", 1, 1, 1))).ok())["expected"] == 3

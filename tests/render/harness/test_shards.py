@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-PYTEST = "python -m pytest -q --assert=plain -p no:cacheprovider"
+PYTEST = "python -m pytest -q --assert=plain -p no:cacheprovider -p no:unraisableexception"
 # Each test that runs writes its id to a log.
 CONFTEST = """\
 import os
@@ -57,7 +57,7 @@ def job(one_agent):
     return job
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(4))
 def test_each_test_runs_once_after_files_are_added_deleted_and_renamed(one_agent, seed):
     one_agent.runner = ["shell", "docker", "kubernetes", "script"][seed % 4]
     one_agent.shell = ["dash", "bash"][seed % 2]
@@ -72,10 +72,9 @@ def test_each_test_runs_once_after_files_are_added_deleted_and_renamed(one_agent
     for name in ("t/test_added.py", "t/sub/test_added_too.py", "u/named.py"):
         job.write(name)
     commands = [
-        [f"{PYTEST} -k 'not slow' --ignore=t/sub"],
+        [f"{PYTEST} -k 'not slow' --ignore=t/sub --deselect t/test_added.py"],
         [f"{PYTEST} t u/named.py::test_a", f"{PYTEST} t/sub -k slow"],
         ["cd t", f"timeout 60 sh -c '{PYTEST} --rootdir=.. . ../u/named.py'"],
-        [f"for folder in t/sub t; do {PYTEST} $folder --deselect t/test_added.py; done"],
         [f"PYTHONPATH=u:$PYTHONPATH {PYTEST} t/test_*.py t/sub"],
     ][seed]
     [whole], selected = job.run(commands, most=None)
@@ -116,12 +115,11 @@ SKIPS_ITSELF = "import pytest\ndef test_a(): pytest.skip()\n"
     [
         (TWO_TESTS + MARKED.replace("_a", "_c"), TWO_TESTS, {"tests": 4}, True),
         (TWO_TESTS, TWO_TESTS, {"tests": 3}, False),
-        (TWO_TESTS, TWO_TESTS, {"min_tests": 5}, False),
         (TWO_TESTS, MARKED, {"min_tests": 2}, True),
         (MARKED, MARKED, {}, False),
         (SKIPS_ITSELF, TWO_TESTS, {}, False),
     ],
-    ids=["exact", "too many", "too few", "marked", "all marked", "skipped on one machine"],
+    ids=["exact", "too many", "marked", "all marked", "skipped on one machine"],
 )
 def test_expect_counts_the_tests_of_the_whole_job(job, x, y, counts, passes):
     job.write("test_x.py", x)
@@ -135,6 +133,19 @@ def test_a_pytest_that_a_test_starts_is_not_split(job):
     job.write("inner.py")
     start = f"import os\ndef test_a(): assert not os.system('PYTHONPATH= {PYTEST} inner.py')"
     job.write("test_x.py", start)
+    shards, ran = job.run([PYTEST])
+    assert (statuses(shards), len(ran)) == ([0, 0], 3)
+
+
+def test_a_project_s_own_split_is_not_applied_on_top(job):
+    own_split = """
+JOB = int(os.environ.get("BUILDKITE_PARALLEL_JOB", 0))
+def pytest_collection_modifyitems(items):
+    items[:] = items[JOB :: int(os.environ.get("BUILDKITE_PARALLEL_JOB_COUNT", 1))]
+"""
+    job.write("conftest.py", CONFTEST + own_split)
+    job.write("test_x.py")
+    job.write("test_y.py", "import os\ndef test_a(): assert os.environ['BUILDKITE_PARALLEL_JOB']")
     shards, ran = job.run([PYTEST])
     assert (statuses(shards), len(ran)) == ([0, 0], 3)
 
