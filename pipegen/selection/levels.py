@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,10 +14,12 @@ from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.settings import Level
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
 from pipegen.plan.expand import scopes_of
-from pipegen.plan.model import Group
+from pipegen.plan.model import Group, Plan
 from pipegen.plan.select import matching
 from pipegen.project import Project
 from pipegen.yaml.location import Location
+
+_BY_THE_BASE = "by the base's rules,"
 
 
 class Condition(NamedTuple):
@@ -60,10 +63,16 @@ def judge_levels(
 ) -> list[Verdict]:
     """What the rules of a base pick is picked too, so that no change switches off its own tests."""
     raise_errors(condition_findings(project))
-    verdicts = [_judge(project, platform, level, build) for level in project.catalog.levels]
+    verdicts = {level: _judge(project, platform, level, build) for level in project.catalog.levels}
     for base in bases:
-        verdicts = [_with_base(verdict, project, base, platform, build) for verdict in verdicts]
-    return verdicts
+        for old in _picked_by(base, platform, build):
+            if plan := project.expansion.plans[platform].get(old.level):
+                old_plan = base.expansion.plans[platform][old.level]
+                verdicts[old.level] = _either(verdicts[old.level], plan, old, old_plan)
+            else:
+                reason = f"{_BY_THE_BASE} level {old.level} matches, but this change removes it"
+                verdicts[old.level] = Verdict(old.level, False, reason)
+    return list(verdicts.values())
 
 
 def require_conditions(catalog: Catalog, platform: str) -> None:
@@ -133,30 +142,25 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
     return Verdict(level, False, f"level {level} {reason}")
 
 
-def _with_base(
-    new: Verdict, project: Project, base: Project, platform: str, build: Build
-) -> Verdict:
-    level = new.level
-    plan = project.expansion.plans[platform].get(level)
-    old_plan = base.expansion.plans.get(platform, {}).get(level)
-    if not plan or not old_plan or (new.picked and not new.parts):
-        return new
-    try:
-        old = _judge(base, platform, level, build)
-    except PipegenError:
-        return new  # a condition that fails picks nothing, and this change may be its repair
-    if not old.picked:
+def _picked_by(base: Project, platform: str, build: Build) -> Iterator[Verdict]:
+    for level in base.expansion.plans.get(platform, ()):
+        # A condition that fails picks nothing, and this change may be its repair.
+        with suppress(PipegenError):
+            if (verdict := _judge(base, platform, level, build)).picked:
+                yield verdict
+
+
+def _either(new: Verdict, plan: Plan, old: Verdict, old_plan: Plan) -> Verdict:
+    if new.picked and not new.parts:
         return new
     if not old.parts:
-        return Verdict(level, True, f"by the base's rules, {old.reason}")
-    # A job may have left the group that the base picks.
+        return Verdict(new.level, True, f"{_BY_THE_BASE} {old.reason}")
+    # By the names of jobs, since one may have left the group that the base picks.
     names = {job.name for part in old.parts for job in matching(old_plan, part)}
     names -= {job.name for part in new.parts for job in matching(plan, part)}
     if not (more := tuple(job.name for job in plan.jobs() if job.name in names)):
         return new
-    return Verdict(
-        level, True, f"{new.reason}; by the base's rules, {old.reason}", new.parts + more
-    )
+    return Verdict(new.level, True, f"{new.reason}; {_BY_THE_BASE} {old.reason}", new.parts + more)
 
 
 def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:

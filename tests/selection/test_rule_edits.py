@@ -48,6 +48,12 @@ def test_the_bases_parts_and_full_runs_count(origin):
     assert "by the base's rules" in result.stderr
 
 
+def test_a_level_that_is_gone_is_named(origin):
+    rewrite(origin, SETTINGS, "ready: {when: '", "pr: {when: 'false && ")
+    edit(origin, "src/a.py", branch="topic")
+    assert "ready matches, but this change removes it" in render(origin, *AUTO, level="auto").stderr
+
+
 def test_no_level_is_an_answer_only_if_the_bases_rules_are_known(origin, monkeypatch):
     monkeypatch.setenv("BUILDKITE_PULL_REQUEST_BASE_BRANCH", "main")
     rewrite(origin, SETTINGS, '"ready"', '"raedy"')
