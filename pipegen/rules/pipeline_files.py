@@ -117,4 +117,5 @@ def _holds_a_pipeline(path: Path) -> bool:
 def _looks_like_a_pipeline(document: Any) -> bool:
     if isinstance(document, dict) and not _OF_OTHER_SYSTEMS.isdisjoint(document):
         return False
-    return any(step.kind and "script" not in step.fields for step in walk(document))
+    jobs = (step for step in walk(document) if step.kind in ("command", "trigger"))
+    return any("script" not in step.fields for step in jobs)

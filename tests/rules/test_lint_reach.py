@@ -47,6 +47,7 @@ def test_a_folder_stands_for_the_pipelines_in_it(folder):
     others = {
         ".buildkite/docker-compose.yml": "services: {a: {command: make}}",
         ".buildkite/platforms/jobs/a.yml": "jobs: {a: {commands: make}}",
+        ".buildkite/manifest.json": '[{"block": "a.yml", "paths": ["a"]}]',
         ".venv/pipeline.yml": "steps: [{command: make}]",
         "azure.yml": "steps: [{script: make}]",
         "cloudbuild.yaml": "steps: [{name: gcc, args: [a]}]",

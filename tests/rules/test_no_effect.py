@@ -51,6 +51,8 @@ def test_the_same_settings_where_they_count(said):
         JOB | {"concurrency_method": "eager", "concurrency": 1, "concurrency_group": "g"},
         JOB | {"retry": {"manual": {"allowed": False, "reason": "no"}}},
         JOB | {"depends_on": "a", "allow_dependency_failure": True},
+        {"wait": None, "continue_on_failure": True},
+        JOB | {"allow_dependency_failure": True},
         {"block": "b", "fields": [{"select": "A", "key": "a", "options": OPTIONS, "default": "a"}]},
     ]
     assert said("no-effect", *steps) == []

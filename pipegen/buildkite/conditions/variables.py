@@ -25,11 +25,6 @@ def _text(name: str, choices: str = "") -> _Variable:
     return _Variable("a string", lambda build: build.get(name), choices)
 
 
-def _number(build: Build) -> int | None:
-    digits = build.get("BUILD_NUMBER") or ""
-    return int(digits[:20]) if digits.isdecimal() else None
-
-
 def _teams(build: Build) -> list[str] | None:
     teams = build.get("BUILD_CREATOR_TEAMS")
     return teams.split(":") if teams else None
@@ -58,7 +53,7 @@ _EVERYWHERE = {
     "build.merge_queue.base_branch": _text("MERGE_QUEUE_BASE_BRANCH"),
     "build.merge_queue.base_commit": _text("MERGE_QUEUE_BASE_COMMIT"),
     "build.message": _text("MESSAGE"),
-    "build.number": _Variable("a number", _number),
+    "build.number": _Variable("a number", lambda build: build.number),
     "build.pull_request.base_branch": _Variable("a string", lambda build: build.base_branch),
     "build.pull_request.draft": _Variable("a boolean", _is_draft),
     "build.pull_request.id": _Variable("a string", lambda build: build.pull_request),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from pipegen.catalog.files import is_project_file
+from pipegen.catalog.files import is_passed_over, is_project_file
 from pipegen.rules.model import Line, ProjectScope, Report, Rule
 from pipegen.rules.tracked import read_source
 
-_YAML_OR_ITS_BACKUP = re.compile(r"\.ya?ml\b[^/]*$", re.IGNORECASE)
+_HAS_BACKUP_SUFFIX = re.compile(r"\.ya?ml[.~][^/]*$", re.IGNORECASE)
 _HAS_DEFINITIONS = re.compile(r"^(?:jobs|groups|bases|hardware|setup) *:", re.MULTILINE)
 
 
@@ -18,10 +18,13 @@ def check_project(scope: ProjectScope, report: Report) -> None:
     root, top = scope.project.files.root.resolve(), tree.repository.top.resolve()
     prefix = "".join(f"{part}/" for part in root.parts[len(top.parts) :])
     for path in tree.modes:
-        name = path.removeprefix(prefix)
-        if not path.startswith(f"{prefix}platforms/") or is_project_file(name):
+        if not path.startswith(f"{prefix}platforms/"):
             continue
-        source = read_source(tree, path) if _YAML_OR_ITS_BACKUP.search(name) else None
+        name = path.removeprefix(prefix)
+        is_ignored = is_passed_over(name) or (
+            _HAS_BACKUP_SUFFIX.search(name) and not is_project_file(name)
+        )
+        source = read_source(tree, path) if is_ignored else None
         if source and _HAS_DEFINITIONS.search(source.text):
             message = (
                 "git tracks this file, but pipegen does not read it, since its name is that of a "

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import flag
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed
 from pipegen.findings import suggest
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Report, Rule, Upload
 from pipegen.yaml.layout import descend
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -53,7 +54,7 @@ def check(upload: Upload, report: Report) -> None:
         for find in (_misplaced_fields, _unknown_keys, _lone_fields, _prompt_fields):
             for path, message in find(fields):
                 report(subject.at(*path), message, subject, on_key=True)
-        _check_tolerance(subject, report)
+    _check_tolerance(upload, report)
 
 
 def _holds_an_anchor(location: Location) -> bool:
@@ -112,20 +113,26 @@ def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
                 yield ("fields", index, "default"), message
 
 
-def _check_tolerance(subject: Subject, report: Report) -> None:
-    step = subject.step
-    has_dependencies = step.edges or (step.group and step.group.edges)
+def _check_tolerance(upload: Upload, report: Report) -> None:
+    steps = {subject.step.path: subject.step for subject in upload.subjects}
     # In a catalogue, the field may be for a dependency that only other pipelines have.
-    if (
-        flag(step.fields.get("allow_dependency_failure"))
-        and not has_dependencies
-        and not subject.planned
-    ):
-        message = (
-            "allow_dependency_failure does nothing without depends_on; "
-            "to run after a failure before a wait, give the wait continue_on_failure"
-        )
-        report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
+    tolerant = [
+        s
+        for s in upload.subjects
+        if flag(s.step.fields.get("allow_dependency_failure")) and not s.planned
+    ]
+    graph = Graph.of_steps(steps.values() if tolerant else ())
+    for subject in tolerant:
+        links = (*graph.inherited(subject.step.path), *graph.links(subject.step.path))
+        if any(link.cause == "written" for link in links):
+            continue
+        # Behind such a wait the field is needless, but the step does run after a failure.
+        if not links or not flag(steps[links[-1].target or ()].fields.get("continue_on_failure")):
+            message = (
+                "allow_dependency_failure does nothing without depends_on; "
+                "name the steps there, or put a wait with continue_on_failure before this step"
+            )
+            report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
 
 
 def _as_map(value: Any) -> Mapping[str, Any]:

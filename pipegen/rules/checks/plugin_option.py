@@ -9,9 +9,9 @@ from typing import Any
 from pipegen.buildkite.known_plugins import option_problems
 from pipegen.buildkite.steps import plugins
 from pipegen.catalog.buildkite_fields import StepFields
-from pipegen.data import KeyPath, listed
-from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.yaml.location import Location
+from pipegen.data import KeyPath
+from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.plugin_places import plugin_place
 
 _REFERENCE = re.compile(r"[\w./:@-]+#[\w./${}-]+")
 _OF_THE_STEP = {*StepFields.spellings()} - {"key", "id", "name", "label", "type", "build", "cache"}
@@ -21,16 +21,7 @@ def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         for reference, config in plugins(job.step.fields):
             for path, message in _faults(reference, config):
-                report(plugin_location(job, reference).at(*path), message, job, on_key=True)
-
-
-def plugin_location(job: Subject, reference: str) -> Location:
-    written = job.step.fields["plugins"]
-    if isinstance(written, dict):
-        return job.at("plugins", reference)
-    entries = enumerate(listed(written))
-    index = next((i for i, entry in entries if isinstance(entry, dict) and reference in entry), 0)
-    return job.at("plugins", index, reference)
+                report(plugin_place(job, reference, path), message, job, on_key=True)
 
 
 def _faults(reference: str, config: Any) -> Iterator[tuple[KeyPath, str]]:
