@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pipegen.builds.measure import samples
 from pipegen.builds.measure.junit import Report, read_report
-from pipegen.builds.measure.merge import merge, without_removed_jobs
+from pipegen.builds.measure.merge import merge, possible_names, without_removed_jobs
 from pipegen.builds.measure.samples import Sample
 from pipegen.builds.qualify.advice import clock
 from pipegen.builds.qualify.verdict import Level, expected_levels
@@ -28,10 +28,11 @@ from pipegen.cli.builds import Builds, add_api_options, where_artifacts_come_fro
 from pipegen.cli.output import UsageError, note, say, write_file, write_result, writing_to
 from pipegen.cli.workspace import chosen_schema, comma_separated, open_project
 from pipegen.findings import refusal, suggest
-from pipegen.git import GitError, Repository
+from pipegen.git import GitError
 from pipegen.plan.model import Job
 from pipegen.plan.shards import key_of, shard_count
 from pipegen.project import Project
+from pipegen.selection.checkout import checkout_of
 from pipegen.table import text_table
 from pipegen.tree import Tree
 
@@ -140,7 +141,7 @@ def _download(artifact: ArtifactRecord, artifacts: Artifacts, progress: str) -> 
 
 
 def _record(project: Project, found: Mapping[Job, Sequence[Sample]]) -> None:
-    old, tracked = project.catalog.timings, _tracked_files(project.files.root)
+    old, tracked = project.catalog.timings, possible_names(_tracked_files(project))
     timings = without_removed_jobs(old, project)
     for job, own in found.items():
         if timing := merge(old.get(key_of(job)), own, samples.has_own_copies(job), tracked):
@@ -166,7 +167,7 @@ def _row(job: Job, old: Mapping[str, Timing], new: Mapping[str, Timing]) -> list
     return [job.level or "setup", job.name, *times, len(now.files) or "-", shards]
 
 
-def _tracked_files(root: Path) -> list[str]:
+def _tracked_files(project: Project) -> list[str]:
     with suppress(GitError):
-        return list(Tree.of(Repository.around(root)).modes)
+        return list(Tree.of(checkout_of(project, Path.cwd())).modes)
     return []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from statistics import median
 
@@ -21,9 +21,9 @@ _MOST_FILES = 500
 
 
 def merge(
-    old: Timing | None, samples: Sequence[Sample], has_own_copies: bool, tracked: Iterable[str] = ()
+    old: Timing | None, samples: Sequence[Sample], has_own_copies: bool, tracked: Set[str]
 ) -> Timing | None:
-    """`tracked` are the repository's files. None if there is still nothing to record."""
+    """`tracked` comes from `possible_names`. None if there is still nothing to record."""
     before = old or Timing(0, {})
     samples = _with_small_files_joined(samples, before)
     files = {} if has_own_copies else _files(before, samples, tracked)
@@ -54,6 +54,12 @@ def without_removed_jobs(timings: Mapping[str, Timing], project: Project) -> dic
     return {key: timing for key, timing in timings.items() if key in keys}
 
 
+def possible_names(paths: Iterable[str]) -> set[str]:
+    """A report names a file from pytest's root folder, which may be any folder above the file."""
+    names = (dotted_name(path).split(".") for path in paths)
+    return {".".join(parts[start:]) for parts in names for start in range(len(parts))}
+
+
 def _with_small_files_joined(samples: Sequence[Sample], old: Timing) -> list[Sample]:
     """Add the quick files up under one name. A file that has its own line keeps it."""
     longest: dict[str, float] = defaultdict(float)
@@ -72,14 +78,14 @@ def _with_small_files_joined(samples: Sequence[Sample], old: Timing) -> list[Sam
     return joined
 
 
-def _files(old: Timing, samples: Sequence[Sample], tracked: Iterable[str]) -> dict[str, float]:
+def _files(old: Timing, samples: Sequence[Sample], tracked: Set[str]) -> dict[str, float]:
     # A build that passed shows all of the job's files. Other samples may show only some.
     is_complete = any(s.passed and s.files and s.shard_seconds for s in samples)
     seen = {name for sample in samples if sample.passed or not is_complete for name in sample.files}
-    exists = _existence_test(tracked, seen)
-    files: dict[str, float] = {
-        name: seconds for name, seconds in old.files.items() if not is_complete and exists(name)
-    }
+    files: dict[str, float] = {} if is_complete else dict(old.files)
+    # If none of the measured files is tracked, the job's tests are in another repository.
+    if not tracked.isdisjoint(seen):
+        files = {name: files[name] for name in files if name in tracked or name == SMALL_FILES}
     for name in seen:
         times = [(sample.files[name], sample.passed) for sample in samples if name in sample.files]
         files[name] = _best_guess(old.files.get(name, 0), times)
@@ -110,14 +116,6 @@ def _best_guess(old: float, times: Sequence[tuple[float, bool]]) -> float:
     """The middle of the runs that passed. Without any, a time can only grow."""
     passed = [seconds for seconds, has_passed in times if has_passed]
     return median(passed) if passed else max([old, *(seconds for seconds, _ in times)])
-
-
-def _existence_test(tracked: Iterable[str], seen: set[str]) -> Callable[[str], bool]:
-    """Reports name a file from pytest's root folder, which may be any folder of the repository."""
-    names = [dotted_name(path).split(".") for path in tracked]
-    tails = {".".join(parts[start:]) for parts in names for start in range(len(parts))}
-    # If none of the measured files is here, the job's tests are somewhere else.
-    return lambda name: name == SMALL_FILES or name in tails or tails.isdisjoint(seen)
 
 
 def _steady(old: int | None, new: float, noise: float) -> float:

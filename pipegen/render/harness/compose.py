@@ -7,19 +7,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from pipegen.buildkite.interpolation import escape
 from pipegen.plan.document import for_upload
-from pipegen.plan.shards import shares_of
+from pipegen.render.harness.expectations import check_files, note_old_files
 from pipegen.render.harness.paths import shell_globs, shell_word
+from pipegen.render.harness.pieces import here_document, piece
 from pipegen.render.harness.request import Request
-
-_UNRENDERED_COMMENTS = ("##", "# shellcheck")
-_CHECKOUT = '"$pipegen_checkout/"'
 
 
 class _Verbatim(str):
@@ -39,13 +36,12 @@ class _Script:
         self._request = request
         self._spec = spec = request.job.spec
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
-        self._shares = shares_of(request.job)
         # `before` always runs under `set -e`. The commands get back the option that they had.
         self._restores_errexit = request.may_lack_errexit and not request.needs_errexit
 
     def lines(self) -> Iterator[str]:
         request, spec = self._request, self._spec
-        has_subshell = request.is_supervised or request.reads_files or bool(self._shares)
+        has_subshell = request.is_supervised or request.reads_files or request.is_split
         if self._restores_errexit and (has_subshell or spec.before):
             yield "pipegen_options=$-"
         if has_subshell:
@@ -88,21 +84,21 @@ class _Script:
         job += self._before_commands(has_set_errexit=True)
         if spec.after and spec.before:
             job.append("pipegen_save")
-        if self._shares:
+        if self._request.is_split:
             job.append("pipegen_split")
         job += ['pipegen_keep_going; exit "$pipegen_failed"'] if spec.keep_going else self._commands
         yield "set +ef"
-        yield _piece("read")
-        yield from _here_document("pipegen_read pipegen_job", job)
+        yield piece("read")
+        yield from here_document("pipegen_read pipegen_job", job)
         if spec.after:
             restore = 'command . "$pipegen_state" 2>/dev/null'
-            yield from _here_document(
+            yield from here_document(
                 "pipegen_read pipegen_after", [restore, *_verbatim(spec.after)]
             )
         if spec.keep_going:
-            yield _piece("keep_going")
+            yield piece("keep_going")
             for command in self._commands:
-                yield from _here_document("pipegen_add", [command])
+                yield from here_document("pipegen_add", [command])
 
     def _functions(self) -> Iterator[str]:
         wanted = {
@@ -114,20 +110,23 @@ class _Script:
             "copy": self._request.copied_globs,
             "expected": self._request.expect.junit or self._request.expect.artifacts,
             "tests": self._request.expect.junit,
-            "shard_tests": self._request.expect.junit and self._shares,
+            "shard_tests": self._request.expect.junit and self._request.is_split,
         }
-        return (_piece(name) for name, is_wanted in wanted.items() if is_wanted)
+        return (piece(name) for name, is_wanted in wanted.items() if is_wanted)
 
     def _shard_plugin(self) -> Iterator[str]:
-        if not self._shares:
+        if not self._request.is_split:
             return
-        yield f"pipegen_shards={len(self._shares)}"
-        yield _piece("shard")
-        files = ",\n".join(json.dumps(share.files) for share in self._shares)
-        yield from _here_document('cat >"$pipegen_plugin/files.json"', [f"[{files}]"])
+        from pipegen.plan.shards import shares_of  # other jobs do not pay for it
+
+        shares = shares_of(self._request.job)
+        yield f"pipegen_shards={len(shares)}"
+        yield piece("shard")
+        files = ",\n".join(json.dumps(share.files) for share in shares)
+        yield from here_document('cat >"$pipegen_plugin/files.json"', [f"[{files}]"])
         source = (Path(__file__).parent / "pytest_shard.py").read_text("utf-8").splitlines()
         code = [line for line in source if line and not line.lstrip().startswith("#")]
-        yield from _here_document('cat >"$pipegen_plugin/pipegen_shard.py"', code)
+        yield from here_document('cat >"$pipegen_plugin/pipegen_shard.py"', code)
 
     def _preparation(self) -> Iterator[str]:
         spec, expect = self._spec, self._request.expect
@@ -141,9 +140,7 @@ class _Script:
                 yield "pipegen_checkout=$PWD"
         if spec.working_dir:
             yield f"{self._cd()} || pipegen_job='exit 1'"
-        yield from _for_each("pipegen_note_old", [*(expect.junit or ()), *(expect.artifacts or ())])
-        if spec.working_dir:
-            yield from _for_each("pipegen_note_old", expect.artifacts or (), _CHECKOUT)
+        yield from note_old_files(self._request)
 
     def _run(self) -> Iterator[str]:
         spec = self._spec
@@ -173,47 +170,16 @@ class _Script:
             # These keep the spelling of `artifact_paths`, so that upload expands both alike.
             patterns = [_Verbatim(p) for g in self._request.copied_globs for p in shell_globs(g)]
             loop = "while IFS= read -r pipegen_glob; do"
-            yield from _here_document(
+            yield from here_document(
                 f"""{loop} pipegen_each pipegen_copy '' "$pipegen_glob"; done""", patterns
             )
-        if checks := [*self._test_checks(), *self._artifact_checks()]:
-            yield 'if [ "$pipegen_status" = 0 ]; then'
-            yield from (f"  {line}" for line in checks)
-            yield "fi"
-
-    def _test_checks(self) -> Iterator[str]:
-        expect = self._request.expect
-        if not expect.junit:
-            return
-        check = "pipegen_check_share" if self._shares else "pipegen_check_report"
-        for glob in expect.junit:
-            yield "pipegen_found=0"
-            yield from _for_each(check, [glob])
-            yield _require_match(glob)
-        yield 'echo "pipegen: executed tests: $pipegen_tests, new JUnit files: $pipegen_reports"'
-        count = said = str(expect.tests or expect.min_tests or 1)
-        if self._shares:
-            yield f"pipegen_part_of {count} {0 if expect.tests else 1}"
-            count, said = '"$pipegen_part"', f"$pipegen_part of the job's {count}"
-        test, wanted = ("-eq", "exactly") if expect.tests else ("-ge", "at least")
-        message = f"expected {wanted} {said} executed, found $pipegen_tests"
-        yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
-
-    def _artifact_checks(self) -> Iterator[str]:
-        for glob in self._request.expect.artifacts or ():
-            yield "pipegen_found=0"
-            yield from _for_each("pipegen_check_file", [glob])
-            if self._spec.working_dir:
-                in_checkout = "; ".join(_for_each("pipegen_check_file", [glob], _CHECKOUT))
-                yield f'[ "$pipegen_found" = 1 ] || {{ {in_checkout}; }}'
-            # A shard that had no tests to run need not have written what the tests write.
-            yield '[ "$pipegen_is_idle" = 1 ] || ' * bool(self._shares) + _require_match(glob)
+        yield from check_files(self._request)
 
     def _remove_scratch_files(self) -> Iterator[str]:
         scratch = {"pipegen_state": self._spec.after, "pipegen_progress": self._spec.keep_going}
         if files := [f'"${name}"' for name, is_used in scratch.items() if is_used]:
             yield f"rm -f {' '.join(files)}"
-        if self._shares:
+        if self._request.is_split:
             yield "pipegen_end_split"
 
     def _unless_cancelled(self, status: str) -> str:
@@ -234,28 +200,5 @@ class _Script:
         return sorted(set(read) & set(re.findall(r"(?<![\w${])\w+", earlier)))
 
 
-@cache
-def _piece(name: str) -> str:
-    lines = (Path(__file__).parent / "shell" / f"{name}.sh").read_text("utf-8").splitlines()
-    return "\n".join(line for line in lines if not line.lstrip().startswith(_UNRENDERED_COMMENTS))
-
-
 def _verbatim(commands: Sequence[str] | None) -> list[str]:
     return [_Verbatim(escape(command)) for command in commands or ()]
-
-
-def _here_document(command: str, lines: Sequence[str]) -> list[str]:
-    end = "__PIPEGEN__"
-    while any(end in line for line in lines):
-        end += "_"
-    return [f"{command} <<'{end}'", *lines, end]
-
-
-def _require_match(glob: str) -> str:
-    return f'[ "$pipegen_found" = 1 ] || pipegen_fail {shell_word(f"no artifact matches {glob}")}'
-
-
-def _for_each(function: str, globs: Iterable[str], folder: str = "''") -> Iterator[str]:
-    for glob in globs:
-        for pattern in shell_globs(glob):
-            yield f"pipegen_each {function} {folder} {shell_word(pattern)}"

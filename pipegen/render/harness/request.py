@@ -53,9 +53,16 @@ class Request:
         return bool(self.expect.junit or self.expect.artifacts or self.copied_globs)
 
     @property
-    def sets_errexit(self) -> bool:
-        """Whether a test that fails before the last command may fail the job in any shell."""
+    def is_split(self) -> bool:
+        """Whether `shard` and the timings have given the job more than one shard."""
+        return bool(self.job.spec.shard and self.job.spec.parallelism)
+
+    @property
+    def catches_each_failure(self) -> bool:
+        """Whether a failed test fails the job even in a shell that goes on after a failure."""
         return self.needs_errexit or bool(self.expect.junit)
+
+    sets_errexit = catches_each_failure
 
     @property
     def needs_errexit(self) -> bool:
