@@ -18,6 +18,8 @@ POOL = "agent_pool"
 GRADE = "grade"
 WORKING_DIR = "working_dir"
 
+SHARD_SHARE = 0.8
+"""The share of its timeout that an automatic shard may fill."""
 BLOCKING = "Blocking"
 """The only grade that can fail a build."""
 PRODUCTION_FLEET = "amdproduction"

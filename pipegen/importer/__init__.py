@@ -1,1 +1,1 @@
-"""Existing pipelines into a catalogue."""
+"""Existing pipelines into a catalogue, in four phases: read, decide, write and prove."""

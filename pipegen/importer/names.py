@@ -1,10 +1,10 @@
-"""Readable names for jobs, groups and hardware."""
+"""Readable names for jobs, groups, hardware and files."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 
 from pipegen.buildkite.interpolation import preview
@@ -12,8 +12,10 @@ from pipegen.importer.model import SourceStep
 
 _LONGEST = 48
 _DECORATION = re.compile(r"(?<!\w):[\w+-]+:|\{\{.*?\}\}|%[nNtT]\b")
+_ASIDE = re.compile(r"\([^()]*\)")
 _EMOJI = re.compile(r":([\w+-]+):")
 _WORD = re.compile(r"[^\W_]+")
+_FILLER = frozenset({"test", "tests", "with", "the", "on", "for", "and"})
 
 
 class Names:
@@ -32,29 +34,57 @@ class Names:
         return name
 
 
+def words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFC", text).lower())
+
+
 def slug(text: str) -> str:
     """Whole words, as many as fit."""
-    words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
-    name = words[0][:_LONGEST] if words else ""
-    for word in words[1:]:
+    name, *others = words(text) or [""]
+    name = name[:_LONGEST]
+    for word in others:
         if len(name) + len(word) >= _LONGEST:
             break
         name += f"-{word}"
     return name
 
 
-def name_for(step: SourceStep) -> str:
-    """From what a person would call the step: its label, or else its key or what it runs."""
-    fields = step.fields
-    own = fields.get(step.kind)
-    label = preview(str(fields.get("label") or (isinstance(own, str) and own) or ""))
-    plugin = next(iter(fields.get("plugins", ())), "")
+def label_of(step: SourceStep) -> str:
+    own = step.fields.get(step.kind)
+    return preview(str(step.fields.get("label") or (isinstance(own, str) and own) or ""))
+
+
+def label_words(label: str) -> list[str]:
+    """The words that tell a label from others."""
+    return [word for word in words(_DECORATION.sub(" ", label)) if word not in _FILLER]
+
+
+def wishes_for(
+    step: SourceStep, group: SourceStep | None = None, levels: Collection[str] = ()
+) -> list[str]:
+    """Names for a step, the best first: from its label, or else its key or what it runs.
+
+    They leave out `levels`, because a job may come to run at other levels.
+    """
+    label = label_of(step)
+    short, whole = (
+        [word for word in label_words(text) if word not in levels]
+        for text in (_ASIDE.sub(" ", label), label)
+    )
+    # Of "Diffusion X2I" in the group "Diffusion X2I", the last word is enough.
+    in_group = label_words(label_of(group)) if group else []
+    shared = next((n for n, word in enumerate(short) if in_group[n : n + 1] != [word]), len(short))
+    shortest = short[max(shared - 1, 0) :]
+    shortest = shortest[1:] if shortest and shortest[0] in shortest[1:] else shortest
+    plugin = next(iter(step.fields.get("plugins", ())), "")
     plugin = next(iter(plugin), "") if isinstance(plugin, dict) else str(plugin)
-    wishes = (
+    from_label = [" ".join(part) for part in (shortest, short, whole) if part]
+    others = (
         _DECORATION.sub(" ", label),
         preview(step.step.key or ""),
         " ".join(_EMOJI.findall(label)),
-        " ".join(" ".join(fields.get("commands", ())[:1]).split()[:3]),
+        " ".join(" ".join(step.fields.get("commands", ())[:1]).split()[:3]),
         plugin.partition("#")[0].rpartition("/")[2],
     )
-    return next(filter(None, map(slug, wishes)), step.kind)
+    wishes = list(dict.fromkeys(map(slug, from_label)))
+    return wishes or [next(filter(None, map(slug, others)), step.kind)]

@@ -18,6 +18,7 @@ class Comment(NamedTuple):
     path: KeyPath
     """The entry that it stands above or beside. Empty below the last one."""
     text: str
+    is_below: bool = False
 
 
 def comments(text: str) -> Iterator[Comment]:
@@ -34,7 +35,8 @@ def comments(text: str) -> Iterator[Comment]:
             beside = text[text.rfind("\n", 0, match.start()) + 1 : match.start()].strip(" \t-")
             owner = bisect(starts, match.start()) - bool(beside)
             if _EDITOR_DIRECTIVE not in match[0]:
-                yield Comment(entries[owner][0] if owner < len(entries) else (), match[0].rstrip())
+                is_last = owner == len(entries)
+                yield Comment(() if is_last else entries[owner][0], match[0].rstrip(), is_last)
 
 
 def _content_start(text: str, scalar: Node) -> int:

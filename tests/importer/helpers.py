@@ -18,3 +18,14 @@ def catalogue(folder):
 
 def loaded(folder, name="jobs/main"):
     return yaml.safe_load(folder.read(f"platforms/{name}.yml"))
+
+
+def by_label(text):
+    """A pipeline's text, with its steps sorted."""
+
+    def in_order(steps):
+        nested = ({**s, "steps": in_order(s["steps"])} if "group" in s else s for s in steps)
+        return sorted(nested, key=lambda step: step.get("label") or step["group"])
+
+    document = yaml.safe_load(text)
+    return yaml.safe_dump({**document, "steps": in_order(document["steps"])})

@@ -220,6 +220,7 @@ def test_what_buildkite_ignores_is_named(folder):
         "command is ",
     ]
     assert folder.render("cuda")["steps"][0]["commands"] == ["b"]
+    assert "matches pipeline.yml but for the fields left out above" in result.stderr
 
 
 TEXTS = [
@@ -279,3 +280,18 @@ def test_random_pipelines_add_up_and_each_stays_the_same(folder, judge, seed):
         run_import(folder, text.encode(), *target).ok()
     for target, text in sources.items():
         assert judge(text, rendered(folder, *target)) == []
+
+
+def test_a_top_level_field_is_kept_or_refused(folder):
+    result = run_import(folder, "cach: models\nsteps: [command: a]")
+    assert (result.status, catalogue(folder)) == (1, {})
+    assert 'did you mean "cache"' in result.findings[0]
+    run_import(folder, "cache: models\nsteps: [command: a]").ok()
+    assert folder.render("cuda")["cache"] == "models"
+
+
+@pytest.mark.parametrize("start", ["", "steps:\n"])
+def test_a_value_that_yaml_changes_is_named(folder, start):
+    [warning] = run_import(folder, f"{start}- {{command: a, env: {{PY: 3.10}}}}").ok().findings
+    assert warning.startswith(f"pipeline.yml:{2 if start else 1}:26:")
+    assert warning.endswith("[changed-value]")

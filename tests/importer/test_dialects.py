@@ -1,5 +1,8 @@
+import subprocess
+
 import pytest
 
+from pipegen.buildkite.interpolation import preview
 from tests.importer.helpers import catalogue, loaded, run_import
 
 PRESETS = """
@@ -8,6 +11,9 @@ PRESETS = """
       l4_1: {agents: {queue: l4}, retry: *retry, plugins: [{kubernetes: {gpu: 1, shm: 24Gi}}]}
       l4_2: {agents: {queue: l4}, retry: *retry, plugins: [{kubernetes: {gpu: 2, shm: 48Gi}}]}
       l4_4: {agents: {queue: l4}, retry: *retry, plugins: [{kubernetes: {gpu: 4, shm: 96Gi}}]}
+      h100_1: {agents: {queue: h100}, image: "ci:1", plugins: [{kubernetes: {gpu: 1}}]}
+      h100_2: {agents: {queue: h100}, image: "ci:1", plugins: [{kubernetes: {gpu: 2}}]}
+      b200_2: {agents: {queue: b200}, image: "ci:1", plugins: [{kubernetes: {gpu: 2}}]}
       a3_npu_2: {agents: {queue: a3, resource_class: npu-2}, image: "ci:$COMMIT"}
 """
 REGISTRY = """
@@ -48,18 +54,17 @@ def test_registry_names_become_path_sets(omni):
     source = """
         - group: G
           source_file_dependencies: speech_function
-          steps: [{label: A, command: a, automatic_shard: true}]
+          steps: [{label: A, command: a}]
         - {label: B, command: b, source_file_dependencies: [core/x.py, tools]}
     """
-    result = run_import(omni, source).ok()
+    run_import(omni, source).ok()
+    assert loaded(omni, "pipegen")["changes"] == {"run_all": ["setup.py"]}
     assert loaded(omni, "pipegen")["paths"] == {
         "speech_function": ["core", "tests/speech/"],
         "core": ["app/core/", "./Makefile"],
     }
     sources = [job["sources"] for job in loaded(omni)["jobs"].values()]
-    assert sources == [["speech_function"], ["core/x.py", "./tools"]]
-    assert "automatic_shard is not carried over" in result.stderr
-    assert "source_filter_fallback is not carried over" in result.stderr
+    assert sources == ["speech_function", ["core/x.py", "./tools"]]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +73,8 @@ def test_registry_names_become_path_sets(omni):
         ("mirror_hardwares: l4_3", 'unknown preset "l4_3"; did you mean'),
         ("mirror_hardwares: l4_1, image: i", "both mirror_hardwares and image"),
         ("source_file_dependencies: speech_functon", 'did you mean "speech_function"'),
-        ("commands: [pytest -m 'H100 and cards_2']", "inferred from the pytest markers"),
+        ("commands: [pytest -m 'L4 and cards_3']", 'unknown preset "l4_3"'),
+        ("commands: [pytest -m 'L4 and slow']", "has a chip but no cards_N"),
     ],
 )
 def test_what_cannot_be_carried_over_is_named(omni, fields, words):
@@ -99,7 +105,7 @@ def test_a_suite_keeps_the_meaning_that_its_template_gives_it(folder):
     """
     result = run_import(folder, source, "amd").ok()
     assert [
-        (step["agents"]["queue"], step["soft_fail"], step["depends_on"], step["env"])
+        (step["agents"]["queue"], step.get("soft_fail", False), step["depends_on"], step["env"])
         for step in folder.render()["steps"]
     ] == [
         ("amd_mi300_2", False, ["amd-build"], {"TEST_COMMANDS": "a"}),
@@ -107,3 +113,65 @@ def test_a_suite_keeps_the_meaning_that_its_template_gives_it(folder):
     ]
     assert 'only "Blocking" blocks' in result.stderr
     assert "lacks amdproduction" in result.stderr
+
+
+def test_a_suites_env_reaches_the_tests_behind_a_wrapper_that_forwards_nothing(folder):
+    source = """
+        env: {MODE: fast}
+        steps:
+          - {label: A, agent_pool: mi300_1, mirror_hardwares: [amdproduction],
+             env: {OUT: $$HOME/out}, command: 'echo "$$MODE $$OUT"'}
+    """
+    run_import(folder, source, "amd").ok()
+    [step] = folder.render()["steps"]
+    script = preview(step["env"]["TEST_COMMANDS"])
+    done = subprocess.run(
+        ["bash", "-c", script], env={"HOME": "/h"}, capture_output=True, text=True
+    )
+    assert done.stdout == "fast /h/out\n"
+
+
+@pytest.mark.parametrize(
+    ("marks", "hardware", "gpus"),
+    [
+        ("L4 and cards_2", "l4", 2),
+        ("(L4 or H100) and cards_1", "h100", 1),
+        ("L4 and not H100 and (cards_1 or cards_4)", "l4", 4),
+        ("L4 and not cards_1", "l4", 4),
+    ],
+)
+def test_hardware_follows_from_the_pytest_marks(omni, marks, hardware, gpus):
+    run_import(omni, f"- {{label: A, commands: [\"pytest -m '{marks}'\"]}}").ok()
+    [step] = omni.render("cuda")["steps"]
+    assert (step["agents"]["queue"], step["plugins"][0]["kubernetes"]["gpu"]) == (hardware, gpus)
+
+
+def test_only_jobs_whose_marks_name_another_chip_move_to_it(omni):
+    source = """
+        - {label: A, commands: ["pytest -m '(H100 or B200) and cards_2'"]}
+        - {label: B, commands: ["pytest -m 'H100 and cards_2'"]}
+        - {label: C, commands: ["pytest -m 'B200 and cards_2'"]}
+    """
+    result = run_import(omni, source).ok()
+    assert '"C" is left out, as the uploader does' in result.stderr
+    steps = omni.render("cuda", "ready", "--hardware=b200")["steps"]
+    assert [s["label"] for s in steps if s["agents"]["queue"] == "b200"] == ["A"]
+
+
+def test_presets_that_no_step_uses_are_kept_with_each_image_once(omni):
+    run_import(omni, "- {label: A, command: a, mirror_hardwares: l4_2}").ok()
+    assert list(loaded(omni, "pipegen")["hardware"]) == ["h100", "b200", "a3-npu"]
+    assert b"".join(catalogue(omni).values()).count(b"ci:1") == 1
+    run_import(omni, "- {label: B, command: b, mirror_hardwares: a3_npu_2}", "npu").ok()
+    assert not loaded(omni, "npu")["hardware"]
+    assert omni.render("npu")["steps"][0]["image"] == "ci:$COMMIT"
+
+
+def test_automatic_shard_becomes_shard_where_the_job_can_be_split(omni):
+    source = """
+        - {label: A, command: pytest tests/a, timeout_in_minutes: 50, automatic_shard: true}
+        - {label: B, command: make, timeout_in_minutes: 50, automatic_shard: true}
+    """
+    [warning] = run_import(omni, source).ok().findings
+    assert [job.get("shard") for job in loaded(omni)["jobs"].values()] == [{"minutes": 40}, None]
+    assert warning.startswith("pipeline.yml:2:") and "the job runs whole" in warning

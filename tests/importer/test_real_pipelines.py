@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.importer.helpers import catalogue, rendered
+from tests.importer.helpers import by_label, catalogue, rendered
 from tests.support.workspace import Workspace, flatten
 
 SUITES = {"ready": "test-amd-ready.yaml", "merge": "test-amd-merge.yml"}
@@ -21,6 +21,39 @@ def test_every_native_file_comes_back_the_same(shared, judge, tmp_path):
         folder = Workspace(tmp_path / str(index))
         bring_in(folder, file, "cuda", "ready")
         assert judge(file.read_text(encoding="utf-8"), rendered(folder)) == [], file
+
+
+NATIVE = {
+    **{f"test-{level}.yml": ("cuda", level) for level in ("ready", "merge", "nightly", "weekly")},
+    **{f"test-npu-{level}.yaml": ("npu", level) for level in ("ready", "nightly")},
+    "pipeline-intel.yaml": ("intel", "ready"),
+}
+
+
+def test_the_whole_folder_comes_back_the_same(shared, judge, folder):
+    result = folder.run("import", shared / "omni", "--platform=cuda").ok()
+    assert "keeps these jobs apart: diffusion-batch" in result.stderr
+    for name, target in NATIVE.items():
+        original = (shared / "omni" / name).read_text(encoding="utf-8")
+        assert judge(original, rendered(folder, *target)) == []
+
+
+def test_the_reordered_folder_is_small_and_its_jobs_span_platforms(shared, judge, folder):
+    folder.run("import", shared / "omni", "--platform=cuda", "--reorder").ok()
+    for name, target in NATIVE.items():
+        original = (shared / "omni" / name).read_text(encoding="utf-8")
+        assert judge(by_label(original), by_label(rendered(folder, *target))) == []
+    text = b"".join(catalogue(folder).values()).decode()
+    lines = [line for line in text.splitlines() if line.strip()[:1] not in ("", "#")]
+    assert len(lines) <= 1250
+    assert (
+        sum("vllm-ci-test-repo" in line for line in lines) == 2
+    )  # one image for each of two machines
+    platforms = {}
+    for row in folder.run("list", "--format=json").ok().json:
+        platforms.setdefault(row["job"], set()).add(row["platform"])
+    assert sum(len(names) > 1 for names in platforms.values()) >= 18
+    assert not [name for name in platforms if name.endswith("-2")]
 
 
 def test_three_levels_add_up_to_half_their_lines(shared, judge, folder):
@@ -44,9 +77,9 @@ def test_an_amd_suite_is_right_job_by_job(shared, folder, level):
             continue
         assert step["label"] == job["label"]
         assert step["agents"] == {"queue": f"amd_{job['agent_pool']}"}
-        assert step["soft_fail"] is (job.get("grade") != "Blocking")
+        assert step.get("soft_fail", False) is (job.get("grade") != "Blocking")
         assert step.get("timeout_in_minutes") == job.get("timeout_in_minutes")
-        assert step["env"]["TEST_COMMANDS"] == "\n".join(job["commands"])
+        assert step["env"]["TEST_COMMANDS"].endswith("\n" + "\n".join(job["commands"]))
 
 
 TEMPLATE = """

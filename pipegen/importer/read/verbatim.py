@@ -9,8 +9,8 @@ from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Kind, Step
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import copied, without
-from pipegen.importer.inherited import is_same
-from pipegen.importer.spelling import NULL_SAYS_SOMETHING, SYNONYMS
+from pipegen.differences import canonical
+from pipegen.importer.read.spelling import NULL_SAYS_SOMETHING, SYNONYMS
 from pipegen.plan.kinds import FIELDS_OF_KIND
 
 _REASON = "as in the imported pipeline"
@@ -68,7 +68,7 @@ def _would_change(kind: Kind, name: str, written: Any, value: Any) -> bool:
         is_dropped = written is None or kind == "command"
         return is_dropped and field not in _VOID_WHEN_EMPTY | NULL_SAYS_SOMETHING
     may_change = name in _RETYPED or name in _FLAGS
-    return may_change and value is not None and not is_same(written, value)
+    return may_change and value is not None and canonical(written) != canonical(value)
 
 
 def _is_valid(kind: Kind, fields: Mapping[str, Any], schema: Schema) -> bool:

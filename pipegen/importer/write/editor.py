@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
-from pipegen.importer.writer import SPACED, block_lines, comments_in, flow
+from pipegen.importer.write.text import SPACED, block_lines, comments_in, flow
 from pipegen.yaml.layout import Child, Node, layout
-from pipegen.yaml.location import Location
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 
@@ -42,11 +41,7 @@ class _Splice(NamedTuple):
 class Editor:
     def __init__(self, files: ProjectFiles) -> None:
         self._files = files
-        self._names = {(files.root / name).as_posix(): name for name in files.contents}
         self._patches: dict[str, Into] = {}
-
-    def file_of(self, location: Location) -> str:
-        return self._names[location.source.name]
 
     def add(self, file: str, path: Sequence[str], value: Any) -> None:
         """Put `value` at `path`, making the file and the maps on the way as needed."""

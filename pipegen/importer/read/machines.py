@@ -10,12 +10,13 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.data import KeyPath
 from pipegen.importer.model import Machine
 from pipegen.importer.names import slug
-from pipegen.importer.spelling import without_expressions
+from pipegen.importer.read.spelling import without_expressions
 from pipegen.yaml.scalars import as_text
 
 MACHINE_FIELDS = ("agents", "image", "plugins")
+CHIP_MODEL = r"[abhv]\d{2,3}g?|l40?s?|t4|mi\d{3}x?|v\d[epx]"
 
-_CHIP = r"(?:[gnxt]pus?|[abhv]\d{2,3}g?|l40?s?|t4|mi\d{3}x?|ascend\w*|v\d[epx])"
+_CHIP = rf"(?:[gnxt]pus?|ascend\w*|{CHIP_MODEL})"
 _COUNT_KEY = re.compile(r"(?:^|[/_-])(?:[gnxt]pus?|gpu[_-]count|ascend\w*|i915|gaudi)$", re.I)
 _COUNT_IN_TAG = re.compile(rf"(?:^|[_-]){_CHIP}[_-]x?([1-9]\d?)(?=$|[_-])", re.I)
 _ACCELERATOR = re.compile(rf"(?<![a-z0-9])(?:{_CHIP}|cuda|rocm)(?![a-z0-9])|gpu", re.I)

@@ -1,8 +1,9 @@
-"""A project that has the target's level and platform, and whose jobs have not spread to them."""
+"""A project that has the new levels and platforms, and whose jobs have not spread to them."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pipegen.buildkite.schema import Schema
@@ -10,9 +11,10 @@ from pipegen.catalog.files import ProjectFiles
 from pipegen.catalog.load import AUTO, SETTINGS_NAME
 from pipegen.catalog.settings import FORMAT_VERSION
 from pipegen.findings import refusal
-from pipegen.importer.editor import Editor, Into
+from pipegen.importer.decide.draft import file_of
 from pipegen.importer.model import Target
-from pipegen.importer.writer import Commented
+from pipegen.importer.write.editor import Editor, Into
+from pipegen.importer.write.text import Commented
 from pipegen.project import Project
 
 _NAME = re.compile(r"[^\W_][\w.-]*")
@@ -26,29 +28,29 @@ def check_target(target: Target) -> None:
             raise refusal("bad-name", f'the {what} name "{name}" {fault}')
 
 
-def load_or_start(files: ProjectFiles, target: Target, schema: Schema) -> Project:
+def load_or_start(files: ProjectFiles, levels: Sequence[str], schema: Schema) -> Project:
     if not files.has_settings:
         settings = f"version: {FORMAT_VERSION}\n".encode()
         name = f"platforms/{SETTINGS_NAME}.yml"
         editor = Editor(replace(files, contents={**files.contents, name: settings}))
-        editor.add(name, ["levels"], {target.level: Commented({})})
+        editor.add(name, ["levels"], list(levels))
         files = editor.edited()
     return Project.load(files, schema)
 
 
-def with_target(project: Project, target: Target, schema: Schema) -> Project:
+def with_targets(project: Project, targets: Sequence[Target], schema: Schema) -> Project:
     catalog, editor = project.catalog, Editor(project.files)
-    if target.level not in catalog.levels:
-        editor.add(editor.file_of(catalog.settings.location), ["levels", target.level], Into())
-        _pin(project, editor, "levels", catalog.levels, target.level)
-    if platform := catalog.platforms.get(target.platform):
-        for name, level in platform.model.levels.items():
-            if name.lower() == target.level and level.unsupported:
-                message = f"{target.platform} has no {name} level: {level.unsupported}"
-                raise refusal("unknown-level", message)
-    else:
-        editor.add(f"platforms/{target.platform}.yml", ["hardware"], {})
-        _pin(project, editor, "platforms", list(catalog.platforms), target.platform)
+    for platform, level in targets:
+        if level not in catalog.levels:
+            editor.add(file_of(project, catalog.settings.location), ["levels", level], Into())
+            _pin(project, editor, "levels", catalog.levels, level)
+        if platform not in catalog.platforms:
+            editor.add(f"platforms/{platform}.yml", ["hardware"], {})
+            _pin(project, editor, "platforms", list(catalog.platforms), platform)
+            continue
+        for name, own in catalog.platforms[platform].model.levels.items():
+            if name.lower() == level and own.unsupported:
+                raise refusal("unknown-level", f"{platform} has no {name} level: {own.unsupported}")
     files = editor.edited()
     return project if files == project.files else Project.load(files, schema)
 
@@ -56,6 +58,6 @@ def with_target(project: Project, target: Target, schema: Schema) -> Project:
 def _pin(project: Project, editor: Editor, what: str, known: list[str], new: str) -> None:
     """A job that names no levels or platforms runs on all, so its file has to name today's."""
     for job in project.expansion.placements.values():
-        if not any(getattr(part, what) for part in (job.own, job.defaults) if part):
+        if not any(getattr(part, what) for part in job.parts):
             pinned = Commented(known, [_PIN_COMMENT.format(new)])
-            editor.add(editor.file_of(job.own.layer.location), ["defaults", what], pinned)
+            editor.add(file_of(project, job.member.location), ["defaults", what], pinned)

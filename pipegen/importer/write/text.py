@@ -11,12 +11,15 @@ from pipegen.buildkite.emit import inline_json, inline_text, to_yaml
 from pipegen.yaml.comments import Comment
 
 _WIDTH = 100
-_LONGEST_FLOW = 64
 _FLOW_PUNCTUATION = re.compile(r"[,\[\]{}?]|:\W")
 _RELATIVE_PATH = re.compile(r"\.{0,2}/|\.[a-z]\w*/")
-_DEFINITIONS = frozenset({"jobs", "groups", "hardware"})
+_DEFINITIONS = frozenset({"jobs", "bases", "groups", "hardware", "setup"})
+_CHOICES = ("levels", "platforms")
+_SHORT_NAMES: dict[Any, str] = {"agents": "queue", "commands": "command"}
 _ALWAYS_BLOCK = frozenset({"commands", "plugins", "paths", "defaults", *_DEFINITIONS})
-SPACED = frozenset({"jobs", "hardware"})  # empty lines stand between their entries
+SPACED = frozenset(
+    {"jobs", "bases", "hardware", "setup"}
+)  # empty lines stand between their entries
 
 
 @dataclass(frozen=True)
@@ -26,24 +29,24 @@ class Commented:
     below: Sequence[str] = ()
 
 
-def with_comments(fields: Mapping[str, Any], comments: Sequence[Comment]) -> Commented:
-    """Each comment goes above the deepest part of its path that `fields` still has."""
-
-    def place(value: Any, own: Sequence[Comment]) -> Commented:
-        parts = dict(enumerate(value)) if isinstance(value, list) else value
-        inner: dict[Any, list[Comment]] = {}
-        above = []
-        for path, text in own:
-            if path and isinstance(parts, dict) and path[0] in parts:
-                inner.setdefault(path[0], []).append(Comment(path[1:], text))
-            else:
-                above.append(text)
-        if inner:
-            parts = parts | {key: place(parts[key], found) for key, found in inner.items()}
-            value = list(parts.values()) if isinstance(value, list) else parts
-        return Commented(value, above)
-
-    return place(dict(fields), comments)
+def with_comments(value: Any, comments: Sequence[Comment]) -> Any:
+    """Each comment goes above the deepest part of its path that `value` still has."""
+    if not comments:
+        return value
+    parts = dict(enumerate(value)) if isinstance(value, list) else value
+    inner: dict[Any, list[Comment]] = {}
+    here = []
+    for comment in comments:
+        key = comment.path[0] if comment.path and isinstance(parts, dict) else None
+        if key is not None and (key in parts or (key := _SHORT_NAMES.get(key)) in parts):
+            inner.setdefault(key, []).append(comment._replace(path=comment.path[1:]))
+        else:
+            here.append(comment)
+    if inner:
+        parts = parts | {key: with_comments(parts[key], found) for key, found in inner.items()}
+        value = list(parts.values()) if isinstance(value, list) else parts
+    above, below = ([c.text for c in here if c.is_below is side] for side in (False, True))
+    return Commented(value, above, below) if here else value
 
 
 def block_lines(entries: Mapping[str, Any], indent: int, parent: str = "") -> list[str]:
@@ -87,10 +90,16 @@ def _lines(lead: str, value: Any, indent: int, key: str = "", parent: str = "") 
         return [f"{margin}{lead} {first}", *(line and margin + line for line in body)]
     if not value or not isinstance(value, (dict, list, tuple)):
         return [f"{margin}{lead} {flow(value)}"]
-    may_flow = key not in _ALWAYS_BLOCK and (parent not in _DEFINITIONS or isinstance(value, list))
-    if may_flow and _is_flat(value) and (lead != "-" or len(value) > 1):
+    may_flow = (key not in _ALWAYS_BLOCK or (key == "setup" and isinstance(value, list))) and (
+        parent not in _DEFINITIONS or isinstance(value, list)
+    )
+    if (
+        may_flow
+        and _is_flat(value, 2 if parent in _CHOICES else 1)
+        and (lead != "-" or len(value) > 1)
+    ):
         line = f"{margin}{lead} {flow(value)}"
-        if len(flow(value)) <= _LONGEST_FLOW and len(line) <= _WIDTH:
+        if len(line) <= _WIDTH:
             return [line]
     if not isinstance(value, dict):
         items = (line for item in value for line in _lines("-", item, indent + 2))
@@ -103,11 +112,12 @@ def _lines(lead: str, value: Any, indent: int, key: str = "", parent: str = "") 
     return [*above, f"{margin}- {inner[first_key][indent + 2 :]}", *inner[first_key + 1 :]]
 
 
-def _is_flat(value: Any) -> bool:
-    return not any(
-        isinstance(item, (dict, list, tuple, Commented)) or (isinstance(item, str) and "\n" in item)
-        for item in (value.values() if isinstance(value, dict) else value)
-    )
+def _is_flat(value: Any, depth: int) -> bool:
+    """Whether it has no comment or line break, and is nested at most that deep."""
+    if not isinstance(value, (dict, list, tuple)):
+        return not isinstance(value, Commented) and not (isinstance(value, str) and "\n" in value)
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_is_flat(item, depth - 1) for item in items)
 
 
 def _text(text: str) -> str:

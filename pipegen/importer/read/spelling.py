@@ -20,6 +20,7 @@ from pipegen.yaml.scalars import as_text
 
 SYNONYMS = {**ALIASES, "waiter": "wait", "manual": "block"}
 _TEXT_KINDS = ("wait", "block", "input")  # the field that names the kind holds its label
+FALSE_BY_DEFAULT = ("soft_fail", "allow_dependency_failure", "skip", "continue_on_failure")
 NULL_SAYS_SOMETHING = frozenset({"depends_on", "group", *_TEXT_KINDS})
 
 

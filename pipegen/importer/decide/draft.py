@@ -1,0 +1,75 @@
+"""What the deciding phase works on, and what it hands to the writing phase."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pipegen.importer.model import SourceStep, Target
+from pipegen.project import Project
+from pipegen.yaml.comments import Comment
+from pipegen.yaml.location import Location
+
+
+@dataclass(eq=False)
+class Match:
+    """Steps of different pipelines that become one job, or one group."""
+
+    steps: dict[Target, SourceStep]
+    existing: str | None = None
+    """The project's job or group that they join."""
+    name: str = ""
+
+    @property
+    def typical(self) -> tuple[Target, SourceStep]:
+        """The step that gives the job its name and its file."""
+        return next(iter(self.steps.items()))
+
+    @property
+    def platforms(self) -> list[str]:
+        return list(dict.fromkeys(target.platform for target in self.steps))
+
+
+class Addition(NamedTuple):
+    """A value to put into a file of the project. Nothing that is there is ever changed."""
+
+    file: str
+    path: Sequence[str]
+    value: Any
+    """An empty map only adds its name to a map or a list of names."""
+    comments: Sequence[Comment] = ()
+    extends_list: bool = False
+    neighbour: tuple[str, bool] | None = None
+    """The entry of the same map that it goes next to, and whether it goes before it."""
+
+
+def file_of(project: Project, location: Location) -> str:
+    """The path below the project's root."""
+    root = project.files.root
+    return next(n for n in project.files.contents if (root / n).as_posix() == location.source.name)
+
+
+def platform_file(project: Project, platform: str | None = None) -> str:
+    """The file of a platform, or with None that of the settings."""
+    catalog = project.catalog
+    return file_of(
+        project, (catalog.platforms[platform] if platform else catalog.settings).location
+    )
+
+
+def new_comments(comments: Iterable[Comment], location: Location) -> list[Comment]:
+    """Those that the file of `location` does not have."""
+    return [comment for comment in comments if comment.text not in location.source.text]
+
+
+def without_repeats(by_step: Iterable[Sequence[Comment]]) -> list[Comment]:
+    """The comments of several steps. Lines about one value stay together, and are kept once."""
+    blocks: dict[tuple[str, ...], list[Comment]] = {}
+    for comments in by_step:
+        by_value: dict[object, list[Comment]] = {}
+        for comment in comments:
+            by_value.setdefault((comment.path, comment.is_below), []).append(comment)
+        for block in by_value.values():
+            blocks.setdefault(tuple(comment.text for comment in block), block)
+    return [comment for block in blocks.values() for comment in block]

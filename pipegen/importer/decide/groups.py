@@ -1,0 +1,89 @@
+"""One group for one label, in all pipelines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pipegen.catalog.jobs import GroupFields
+from pipegen.importer.decide.definitions import overrides_only
+from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments
+from pipegen.importer.decide.layering import Need, slots_for
+from pipegen.importer.decide.needs import Needs
+from pipegen.importer.decide.variables import with_variables
+from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.names import Names, wishes_for
+from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, without_expressions
+from pipegen.plan.model import Group
+from pipegen.plan.placement import Placer
+from pipegen.project import Project
+
+
+class Groups:
+    def __init__(
+        self, project: Project, pipelines: Sequence[SourcePipeline], needs: Needs, join: bool
+    ) -> None:
+        """With `join`, a group may become one of the project's that has its label."""
+        self._project, self._needs = project, needs
+        self._placer = Placer(project.catalog, [])
+        plans = (plan for own in project.expansion.plans.values() for plan in own.values())
+        self._planned = [(p.platform, e) for p in plans for e in p.entries if isinstance(e, Group)]
+        existing = {g.name: g.spec.label or g.name for _, g in self._planned if join and g.level}
+        by_label: dict[object, list[Match]] = {}
+        for name, label in existing.items():
+            by_label.setdefault(label, []).append(Match({}, name, name))
+        names = Names([*project.catalog.groups, *(group.name for _, group in self._planned)])
+        self.of: dict[SourceStep, Match] = {}
+        """The group of each step that is in one."""
+        for pipeline in pipelines:
+            target = pipeline.target
+            free = {label: iter(list(matches)) for label, matches in by_label.items()}
+            for step in (step for step in pipeline.steps if step.kind == "group"):
+                alike = free.get(step.values["label"], ())
+                if not (match := next((m for m in alike if self._fits(step, target, m)), None)):
+                    wishes = wishes_for(step, levels=project.catalog.levels)
+                    match = Match(
+                        {},
+                        name=names.claim(
+                            *wishes, f"{wishes[0]}-{target.platform}", f"more-{wishes[0]}"
+                        ),
+                    )
+                    by_label.setdefault(step.values["label"], []).append(match)
+                match.steps[target] = step
+                self.of |= dict.fromkeys(step.members, match)
+
+    def additions(self, group: Match, file: str) -> Iterator[Addition]:
+        """A new group goes into `file`."""
+        needs = {t: self._need(step, t, group) for t, step in group.steps.items()}
+        comments = {target: step.comments for target, step in group.steps.items()}
+        if not group.existing:
+            definition, notes = overrides_only(with_variables(needs), comments, slots_for(needs))
+            if definition or notes:
+                yield Addition(file, ("groups", group.name), definition, notes)
+        elif declared := self._project.catalog.groups.get(group.name):
+            platforms = {on for on, other in self._planned if other.name == group.name}
+            is_alone = len({*platforms, *group.platforms}) == 1 and not declared.model.platforms
+            for target, need in needs.items():
+                slot = (
+                    *(() if is_alone else ("platforms", target.platform)),
+                    "levels",
+                    target.level,
+                )
+                notes = new_comments(comments[target], declared.location)
+                if need.overrides() or notes:
+                    home = file_of(self._project, declared.location)
+                    yield Addition(home, ("groups", group.name, *slot), need.overrides(), notes)
+
+    def _fits(self, step: SourceStep, target: Target, group: Match) -> bool:
+        if not group.existing:
+            return True
+        need = self._need(step, target, group)
+        is_declared = group.name in self._project.catalog.groups
+        return need.is_possible and not need.resets() and (is_declared or not need.overrides())
+
+    def _need(self, step: SourceStep, target: Target, group: Match) -> Need:
+        flags = {name: False for name in FALSE_BY_DEFAULT if name in GroupFields.spellings()}
+        base = {**flags, "label": group.name}
+        if declared := self._project.catalog.groups.get(group.name):
+            layers = self._placer.overrides("group", declared).layers(*target)
+            base |= self._needs.inherited[target].add_up(layers)
+        return Need(base, flags | without_expressions(dict(step.values)))

@@ -1,0 +1,206 @@
+"""Which hardware entry each step runs on: one that the project has, or a new one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.steps import plugins
+from pipegen.differences import canonical
+from pipegen.importer.decide.hardware_names import machine_name, name_suffixes
+from pipegen.importer.decide.inherited import Inherited
+from pipegen.importer.decide.layering import Need
+from pipegen.importer.decide.variations import Variations
+from pipegen.importer.model import Machine, SourcePipeline, SourceStep, Target
+from pipegen.importer.names import Names, slug
+from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine, in_terms_of_gpus, shape
+from pipegen.importer.read.spelling import without_expressions
+
+# A suite's script forwards no variables, and keeps only the status of the last command.
+_SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False, "export_env": True}}
+_CONTAINER_PLUGINS = ("docker#", "kubernetes")
+_MOST_FAMILIES_TRIED = 8
+
+
+class Choice(NamedTuple):
+    name: str
+    gpus: int
+    variables: Mapping[str, Any] = {}
+    """How this step's machine differs from the entry."""
+
+
+@dataclass(eq=False)
+class NewHardware:
+    fields: dict[str, Any]
+    gpu_counts: list[int]
+    parent: str | None = None
+    steps: list[SourceStep] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class _Family:
+    """Machines that one formula gives for their GPU counts."""
+
+    machines: list[Machine]
+    fields: dict[str, Any]
+
+
+class HardwarePlan:
+    def __init__(
+        self,
+        pipelines: Sequence[SourcePipeline],
+        presets: Sequence[Machine],
+        inherited: Mapping[Target, Inherited],
+    ) -> None:
+        self.chosen: dict[SourceStep, Choice] = {}
+        self.new: dict[str, NewHardware] = {}
+        self.new_counts: dict[tuple[str, str], set[int]] = {}
+        """Counts that existing entries have to offer as well, by platform and name."""
+        self._in_suite = {step for own in pipelines if own.is_suite for step in own.jobs()}
+        self._existing = {name for own in inherited.values() for name in own.hardware}
+        self._names = Names(self._existing)
+        self._steps: dict[str, list[SourceStep]] = {}
+        self._presets = {_identity(preset) for preset in presets}
+        machines = self._unplaced(pipelines, inherited)
+        for preset in presets:
+            if slug(preset.name) not in self._existing:
+                machines.setdefault(_identity(preset), preset)
+        kinds: dict[object, list[Machine]] = {}
+        for identity, machine in machines.items():
+            agents = machine._replace(fields={"agents": machine.fields.get("agents")})
+            key = machine.name, identity in self._presets or shape(agents)
+            kinds.setdefault(key, []).append(machine)
+        for kind in sorted(kinds.values(), key=lambda kind: -len(self._steps_on(kind))):
+            if self._deserves_an_entry(kind):
+                self._add(kind)
+
+    def _unplaced(
+        self, pipelines: Sequence[SourcePipeline], inherited: Mapping[Target, Inherited]
+    ) -> dict[str, Machine]:
+        """Put steps on existing hardware where it fits, and give the machines of the others."""
+        jobs = [(own, step) for own in pipelines for step in own.jobs() if step.kind == "command"]
+        uses = Counter(shape(_described(step, MACHINE_FIELDS)) for _, step in jobs)
+        found: dict[tuple[Target, str], tuple[str, int] | None] = {}
+        machines = {}
+        for pipeline, step in jobs:
+            if not step.machine and not step.values.get("agents"):
+                continue
+            whole, bare = (
+                step.machine or _described(step, MACHINE_FIELDS),
+                _described(step, ["agents"]),
+            )
+            contains = all(name.startswith(_CONTAINER_PLUGINS) for name, _ in plugins(whole.fields))
+            # Plugins that only this step has, or that it has in place of commands, are its work.
+            is_machine = step.machine or (
+                step.script.strip() and (contains or uses[shape(whole)] > 1)
+            )
+            machine = whole if is_machine else bare
+            for known in (whole, machine):
+                if (key := (pipeline.target, _identity(known))) not in found:
+                    found[key] = inherited[pipeline.target].hardware_for(known, pipeline.is_suite)
+                if step not in self.chosen and (existing := found[key]):
+                    self._reuse(step, Choice(*existing), inherited[pipeline.target])
+            if step not in self.chosen:
+                machines[_identity(machine)] = machine
+                self._steps.setdefault(_identity(machine), []).append(step)
+        return machines
+
+    def _reuse(self, step: SourceStep, choice: Choice, inherited: Inherited) -> None:
+        self.chosen[step] = choice
+        if choice.gpus not in inherited.hardware[choice.name.lower()].gpu_counts:
+            key = inherited.target.platform, choice.name
+            self.new_counts.setdefault(key, set()).add(choice.gpus)
+
+    def _steps_on(self, machines: Sequence[Machine]) -> list[SourceStep]:
+        return [step for machine in machines for step in self._steps.get(_identity(machine), ())]
+
+    def _deserves_an_entry(self, machines: Sequence[Machine]) -> bool:
+        first = machines[0]
+        is_bare_queue = first.fields.keys() == {"agents"} and first.fields["agents"].keys() == {
+            "queue"
+        }
+        return is_bare_queue or first.gpus > 0 or self._is_common(machines)
+
+    def _is_common(self, machines: Sequence[Machine]) -> bool:
+        return len(self._steps_on(machines)) > 1 or _identity(machines[0]) in self._presets
+
+    def _add(self, kind: Sequence[Machine]) -> None:
+        """The most used machines of a kind make its entry. The others extend or override it."""
+        usual, *rest = sorted(_families(kind), key=lambda f: -len(self._steps_on(f.machines)))
+        variations = Variations(usual.fields, [m for family in rest for m in family.machines])
+        is_preset = _identity(kind[0]) in self._presets
+        wishes = [slug(kind[0].name)] if is_preset else machine_name(kind[0], self._steps_on(kind))
+        name = self._names.claim(
+            *wishes, *(f"{wishes[0]}-{s}" for s in name_suffixes(usual.fields, {}))
+        )
+        self._enter(name, NewHardware(variations.definition(), []), usual.machines)
+        close: dict[str, tuple[dict[str, Any], list[Machine]]] = {}
+        for machine in variations.machines:
+            own, below = (
+                without_expressions(dict(machine.fields)),
+                variations.usual_at(machine.gpus),
+            )
+            fields = Need(below, own | {"plugins": below.get("plugins")}).overrides()
+            fields |= {"vars": found} if (found := variations.variables_of(machine)) else {}
+            close.setdefault(canonical(fields), (fields, []))[1].append(machine)
+        for fields, machines in close.values():
+            if fields and self._is_common(machines):
+                own_name = self._name_beside(
+                    name, machines[0].fields, variations.usual_at(machines[0].gpus)
+                )
+                self._enter(own_name, NewHardware(fields, [], name), machines)
+            else:
+                self._place(name, machines, fields.get("vars", {}))
+        is_close = set(map(_identity, variations.machines))
+        for family in rest:
+            far = [machine for machine in family.machines if _identity(machine) not in is_close]
+            if far and self._is_common(far):
+                own_name = self._name_beside(name, family.fields, usual.fields)
+                self._enter(own_name, NewHardware(family.fields, []), far)
+            else:
+                self._place(name, far, {})
+        if not is_preset:  # only a preset says that a variation has fewer counts
+            related = [entry for own, entry in self.new.items() if name in (own, entry.parent)]
+            counts = sorted({count for entry in related for count in entry.gpu_counts})
+            for entry in related:
+                entry.gpu_counts = counts
+
+    def _name_beside(self, name: str, fields: Mapping[str, Any], usual: Mapping[str, Any]) -> str:
+        return self._names.claim(*(f"{name}-{suffix}" for suffix in name_suffixes(fields, usual)))
+
+    def _enter(self, name: str, entry: NewHardware, machines: Sequence[Machine]) -> None:
+        self.new[name] = entry
+        self._place(name, machines, {})
+        if not entry.parent and not self._in_suite.isdisjoint(entry.steps):
+            entry.fields |= _SUITE_RUNNER
+
+    def _place(self, name: str, machines: Sequence[Machine], variables: Mapping[str, Any]) -> None:
+        entry = self.new[name]
+        for machine in machines:
+            entry.gpu_counts = sorted({*entry.gpu_counts, machine.gpus})
+            entry.steps += (steps := self._steps_on([machine]))
+            self.chosen |= dict.fromkeys(steps, Choice(name, machine.gpus, variables))
+
+
+def _identity(machine: Machine) -> str:
+    return canonical(machine)
+
+
+def _described(step: SourceStep, names: Sequence[str]) -> Machine:
+    return describe_machine({name: step.values[name] for name in names if step.values.get(name)})
+
+
+def _families(machines: Sequence[Machine]) -> Iterator[_Family]:
+    by_shape: dict[object, list[_Family]] = {}
+    for machine in machines:
+        alike = by_shape.setdefault(shape(machine), [])
+        for family in alike[:_MOST_FAMILIES_TRIED]:
+            if fields := in_terms_of_gpus([*family.machines, machine]):
+                family.machines.append(machine)
+                family.fields = fields
+                break
+        else:
+            alike.append(_Family([machine], in_terms_of_gpus([machine]) or {}))
+    return (family for alike in by_shape.values() for family in alike)

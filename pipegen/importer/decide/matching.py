@@ -1,0 +1,154 @@
+"""Which steps of different pipelines are one job: those with one label, or the same tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from posixpath import dirname, normpath
+from typing import Any, NamedTuple
+
+from pipegen.buildkite.interpolation import preview
+from pipegen.importer.decide.draft import Match
+from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.names import label_words
+from pipegen.plan.model import Job
+from pipegen.shell.programs import is_test_run
+from pipegen.shell.tracer import trace
+
+# A label or a path that more jobs have than this tells nothing about a step.
+_MOST_CANDIDATES = 16
+
+
+class _Features(NamedTuple):
+    """What a step is recognized by."""
+
+    kind: str
+    platform: str
+    label: str
+    script: str
+    words: frozenset[str]
+    tests: frozenset[str]
+
+    @classmethod
+    def of(cls, kind: str, platform: str, values: Mapping[str, Any]) -> _Features:
+        label = values.get("label") or values.get(kind) or ""
+        script = "\n".join(values.get("commands") or ())
+        words = frozenset(word.removesuffix("s") for word in label_words(label))
+        tests = _test_paths(preview(script) if values.get("interpolate") else script)
+        return cls(kind, platform, label, script, words, tests)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.kind, self.label, self.script
+
+    def marks(self) -> Iterator[tuple[str, str]]:
+        """Steps that have no mark in common are never compared."""
+        texts = (self.label, self.script, *self.tests, *map(dirname, self.tests))
+        return ((self.kind, text) for text in texts if text)
+
+
+def match_jobs(
+    pipelines: Sequence[SourcePipeline],
+    existing: Sequence[Job],
+    can_join: Callable[[SourceStep, Target, str], bool],
+) -> list[Match]:
+    """Every step is in one match. `can_join` says whether it may join an existing job."""
+    matcher = _Matcher(can_join)
+    known: dict[str, Match] = {}
+    for job in existing:
+        values = ({"label": job.name} if job.kind == "command" else {}) | job.spec.given()
+        match = known.setdefault(job.name, Match({}, job.name))
+        matcher.remember(match, _Features.of(job.kind, job.platform, values))
+    for pipeline in pipelines:
+        matcher.add(pipeline)
+    return [match for match in matcher.features if match.steps]
+
+
+class _Matcher:
+    def __init__(self, can_join: Callable[[SourceStep, Target, str], bool]) -> None:
+        self._can_join = can_join
+        self.features: dict[Match, set[_Features]] = {}
+        self._by_mark: dict[tuple[str, ...], dict[Match, None]] = {}
+
+    def remember(self, match: Match, features: _Features) -> None:
+        self.features.setdefault(match, set()).add(features)
+        for mark in (features.identity, *features.marks()):
+            self._by_mark.setdefault(mark, {})[match] = None
+
+    def add(self, pipeline: SourcePipeline) -> None:
+        target = pipeline.target
+        steps = {s: _Features.of(s.kind, target.platform, s.values) for s in pipeline.jobs()}
+        chosen: dict[SourceStep, Match] = {}
+
+        def offer(step: SourceStep, match: Match | None) -> None:
+            is_free = match and step not in chosen and target not in match.steps
+            if (
+                match
+                and is_free
+                and (not match.existing or self._can_join(step, target, match.existing))
+            ):
+                chosen[step], match.steps[target] = match, step
+
+        # Exact copies pair up in order. The other steps take the best match that is left.
+        copies = {own.identity: iter(self._by_mark.get(own.identity, ())) for own in steps.values()}
+        for step, own in steps.items():
+            offer(step, next(copies[own.identity], None) if own.label or own.script else None)
+        pairs = [
+            (likeness, step, match)
+            for step, own in steps.items()
+            if step not in chosen
+            for match in self._candidates(own)
+            if (likeness := max(_likeness(own, other) for other in self.features[match]))
+        ]
+        for _, step, match in sorted(pairs, key=lambda pair: -pair[0]):
+            offer(step, match)
+        for step, own in steps.items():
+            self.remember(chosen.get(step) or Match({target: step}), own)
+
+    def _candidates(self, features: _Features) -> dict[Match, None]:
+        buckets = (self._by_mark.get(mark, {}) for mark in sorted(features.marks()))
+        return {
+            match: None for found in buckets if len(found) <= _MOST_CANDIDATES for match in found
+        }
+
+
+def _likeness(one: _Features, other: _Features) -> float:
+    """Zero for steps that are different jobs."""
+    same_texts = [
+        bool(one.label) and one.label == other.label,
+        bool(one.script) and one.script == other.script,
+    ]
+    words = _overlap(one.words, other.words)
+    if (
+        any(same_texts)
+        or _run_the_same_tests(one, other, words)
+        or _run_the_same_tests(other, one, words)
+    ):
+        return 2 * sum(same_texts) + 2 * _overlap(one.tests, other.tests) + words
+    return 0
+
+
+def _run_the_same_tests(narrow: _Features, wide: _Features, shared_words: float) -> bool:
+    if not narrow.tests or not shared_words:
+        return False
+    if not all("." in path.rpartition("/")[2] for path in narrow.tests):
+        # Marks cut a folder into very different jobs, so the labels must agree well.
+        return narrow.tests == wide.tests and shared_words >= 0.5
+    if narrow.tests <= wide.tests:
+        return 2 * len(narrow.tests) >= len(wide.tests)
+    # A platform that supports less runs single files where another runs their folder.
+    return narrow.platform != wide.platform and set(map(dirname, narrow.tests)) <= wide.tests
+
+
+def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    return len(one & other) / len(one | other) if one and other else 0
+
+
+def _test_paths(script: str) -> frozenset[str]:
+    runs = (call.texts for call in trace(script).calls if is_test_run(call.texts))
+    return frozenset(
+        normpath(word)
+        for run in runs
+        for before, word in pairwise(run)
+        if "/" in word and not word.startswith("-") and before not in ("--ignore", "--deselect")
+    )

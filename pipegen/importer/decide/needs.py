@@ -1,0 +1,113 @@
+"""For each step: what its job would inherit, and what it must have to become that step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pipegen.data import merged, without
+from pipegen.importer.decide.defaults import platform_defaults
+from pipegen.importer.decide.hardware import HardwarePlan
+from pipegen.importer.decide.inherited import Inherited
+from pipegen.importer.decide.layering import Need
+from pipegen.importer.model import Sources, SourceStep, Target
+from pipegen.importer.read.machines import MACHINE_FIELDS
+from pipegen.importer.read.spelling import (
+    FALSE_BY_DEFAULT,
+    needs_interpolation,
+    without_expressions,
+)
+from pipegen.plan.kinds import FIELDS_OF_KIND
+from pipegen.plan.layers import Layer
+from pipegen.project import Project
+from pipegen.yaml.comments import Comment
+
+_FLAGS = dict.fromkeys(FALSE_BY_DEFAULT, False)
+
+
+class Needs:
+    def __init__(self, project: Project, sources: Sources) -> None:
+        self._setup = sources.setup
+        self.pipelines = {
+            own.target: own for own in (*sources.pipelines, *sources.setup_pipelines())
+        }
+        self.inherited = {target: Inherited(project, target) for target in self.pipelines}
+        presets = list(sources.presets.values())
+        self.hardware = HardwarePlan(list(self.pipelines.values()), presets, self.inherited)
+        self._hardware_layers: dict[str, list[Layer]] = {}
+        self.defaults: dict[str, dict[str, Any]] = {}
+        """What to write as the defaults of each new platform."""
+        for platform, own in sources.by_platform.items():
+            if self.inherited[own[0].target].is_new:
+                jobs = [(s.kind, self.of(s, p.target, "")) for p in own for s in p.jobs()]
+                self.defaults[platform] = platform_defaults(jobs, own)
+
+    def of(self, step: SourceStep, target: Target, name: str, layers: Sequence[Layer] = ()) -> Need:
+        """`layers` are those of the job's file and of the job, if they exist."""
+        inherited, pipeline = self.inherited[target], self.pipelines[target]
+        fields = FIELDS_OF_KIND[step.kind]
+        wanted = without_expressions(dict(step.values))
+        platform = list(inherited.defaults) if target.level else []
+        names: dict[str, Any] = {"job": name, "hardware": None, "gpus": 0}
+        base: dict[str, Any] = {"label": name} if step.kind in ("command", "trigger") else {}
+        if choice := self.hardware.chosen.get(step):
+            platform += self._layers_of(choice.name, inherited)
+            names |= {"hardware": choice.name, "gpus": choice.gpus}
+            wanted |= {"hardware": choice.name, "gpus": choice.gpus}
+            if choice.variables:
+                wanted["vars"] = dict(choice.variables)
+                layers = [*layers, inherited.layer({"vars": wanted["vars"]})]
+            # Any other count is written out, so that the hardware can come to offer smaller ones.
+            if choice.gpus == min(self.gpu_counts(choice.name, inherited)) <= 1:
+                base["gpus"] = choice.gpus
+        base = merged(base, self.defaults.get(target.platform, {})) if target.level else base
+        base = _FLAGS | merged(base, inherited.add_up([*platform, *layers], **names))
+        wanted = {flag: False for flag in _FLAGS if flag in fields} | wanted
+        if target.level and "setup" in fields and (setup := self.setup_steps(inherited)):
+            base["setup"] = base.get("setup") if base.get("setup") is not None else setup
+            wanted.setdefault("setup", base["setup"] if pipeline.is_suite else [])
+        elif not wanted.get("setup"):
+            wanted.pop("setup", None)
+        if step.kind == "command" and not pipeline.fields.get("agents"):
+            wanted.setdefault("agents", {})
+        if step.kind == "command" and not step.script.strip() and wanted.get("plugins"):
+            base.pop("plugins", None)  # a plugin is the job's work only if the job names it
+        if pipeline.is_suite:
+            wanted = with_open_fields(inherited.add_up(platform, **names), wanted)
+        texts = [step.values.get("label") or "", *step.values.get("commands", ())]
+        harmless = () if any(map(needs_interpolation, texts)) else ["interpolate"]
+        return Need(
+            {name: value for name, value in base.items() if name in fields}, wanted, harmless
+        )
+
+    def job_comments(self, step: SourceStep) -> list[Comment]:
+        return [comment for comment in step.comments if comment not in self.hardware_comments(step)]
+
+    def hardware_comments(self, step: SourceStep) -> list[Comment]:
+        """Comments go where their fields go."""
+        about_machine = (c for c in step.comments if c.path and c.path[0] in MACHINE_FIELDS)
+        choice = self.hardware.chosen.get(step)
+        return list(about_machine) if choice and choice.name in self.hardware.new else []
+
+    def gpu_counts(self, hardware: str, inherited: Inherited) -> Sequence[int]:
+        if new := self.hardware.new.get(hardware):
+            return new.gpu_counts
+        more = self.hardware.new_counts.get((inherited.target.platform, hardware), ())
+        return [*inherited.hardware[hardware.lower()].gpu_counts, *more]
+
+    def _layers_of(self, hardware: str, inherited: Inherited) -> Sequence[Layer]:
+        if not (new := self.hardware.new.get(hardware)):
+            return inherited.hardware[hardware.lower()].layers
+        if hardware not in self._hardware_layers:
+            below = self._layers_of(new.parent, inherited) if new.parent else ()
+            self._hardware_layers[hardware] = [*below, inherited.layer(new.fields)]
+        return self._hardware_layers[hardware]
+
+    def setup_steps(self, inherited: Inherited) -> list[str]:
+        return [*inherited.platform.setup, *self._setup.get(inherited.target.platform, ())]
+
+
+def with_open_fields(platform: Mapping[str, Any], suite: Mapping[str, Any]) -> dict[str, Any]:
+    """What a suite does not say is left to the platform, as it was to the suite's template."""
+    nulls = {name: None for name, value in suite.items() if value is None}
+    return merged(without(platform, "interpolate"), suite) | nulls

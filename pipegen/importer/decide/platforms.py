@@ -1,0 +1,92 @@
+"""What goes into the platforms' files and the settings: hardware, setup, conditions and paths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pipegen.buildkite.interpolation import preview
+from pipegen.importer.decide.draft import Addition, platform_file, without_repeats
+from pipegen.importer.decide.needs import Needs
+from pipegen.importer.model import Sources, Target
+from pipegen.importer.read.pipeline import outside_keys
+from pipegen.plan.model import walk
+from pipegen.project import Project
+from pipegen.yaml.comments import Comment
+
+_WRAPPER_COMMENT = [
+    Comment(("wrapper",), "# As in the suite's runner, only the last command's status counts."),
+    Comment(("wrapper",), "# Name that script in `command`."),
+]
+
+
+def undeclared_keys(project: Project, sources: Sources, needs: Needs, platform: str) -> list[str]:
+    """What the platform's new steps depend on, and the project does not know."""
+    own, plans = project.catalog.platforms[platform].model, project.expansion.plans[platform]
+    known = {*project.catalog.external_keys, *own.external_keys}
+    known.update(step.key or "" for step in own.setup.values())
+    known.update(step.step.key or "" for step in sources.setup.get(platform, {}).values())
+    keys = []
+    for pipeline in (p for p in needs.pipelines.values() if p.target.platform == platform):
+        plan = plans.get(pipeline.target.level)
+        present = {entry.key for entry in walk(plan.entries if plan else ())}
+        keys += [k for k in outside_keys(pipeline) if k not in known and preview(k) not in present]
+    return list(dict.fromkeys(keys))
+
+
+def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+    """An entry that belongs to no single platform goes into the settings."""
+    plan = needs.hardware
+    users: dict[str, set[str]] = {name: set() for name in plan.new}
+    for target, pipeline in needs.pipelines.items():
+        for step in pipeline.jobs():
+            chosen = [plan.chosen[step].name] if step in plan.chosen else []
+            for name in users.keys() & {*chosen, *step.values.get("movable_to", ())}:
+                users[plan.new[name].parent or name].add(target.platform)
+    for name, entry in plan.new.items():
+        platforms = users[entry.parent or name] or sources.by_platform.keys() & name.split("-")
+        file = platform_file(project, platforms.copy().pop() if len(platforms) == 1 else None)
+        usual_counts = plan.new[entry.parent].gpu_counts if entry.parent else [1]
+        fields: dict[str, Any] = {"extends": entry.parent} if entry.parent else {}
+        fields |= {"gpu_counts": entry.gpu_counts} if entry.gpu_counts != usual_counts else {}
+        comments = without_repeats(map(needs.hardware_comments, entry.steps))
+        comments += _WRAPPER_COMMENT if "wrapper" in entry.fields else []
+        yield Addition(file, ("hardware", name), fields | entry.fields, comments)
+
+
+def new_gpu_counts(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+    for (platform, name), counts in needs.hardware.new_counts.items():
+        inherited = needs.inherited[sources.by_platform[platform][0].target]
+        own = inherited.platform.hardware.get(name)
+        has_list = own is not None and "gpu_counts" in own.model_fields_set
+        value = sorted(counts if has_list else needs.gpu_counts(name, inherited))
+        path = ("hardware", name, "gpu_counts")
+        yield Addition(platform_file(project, platform), path, value, extends_list=has_list)
+
+
+def setup_steps(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+    for platform, steps in sources.setup.items():
+        for name, step in steps.items():
+            fields = needs.of(step, Target(platform, ""), name).overrides()
+            file = platform_file(project, platform)
+            yield Addition(file, ("setup", name), fields, needs.job_comments(step))
+
+
+def conditions(project: Project, sources: Sources) -> Iterator[Addition]:
+    """A `when` goes into the settings if all platforms with its level have the same one."""
+    for pipeline in (pipeline for pipeline in sources.pipelines if pipeline.when):
+        platform, level = pipeline.target
+        others = {other.when for other in sources.pipelines if other.target.level == level}
+        is_general = len(others) == 1 and not project.expansion.placements
+        file = platform_file(project, None if is_general else platform)
+        yield Addition(file, ("levels", level, "when"), pipeline.when)
+
+
+def path_sets(project: Project, sources: Sources) -> Iterator[Addition]:
+    settings, file = project.catalog.settings.model, platform_file(project)
+    known = settings.changes.run_all if settings.changes else ()
+    if run_all := [path for path in sources.run_all if path not in known]:
+        yield Addition(file, ("changes", "run_all"), run_all, extends_list=True)
+    for name, paths in sources.path_sets.items():
+        if name not in settings.paths:
+            yield Addition(file, ("paths", name), list(paths))

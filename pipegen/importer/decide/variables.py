@@ -1,0 +1,131 @@
+"""Texts that differ only in a part, such as a marker, become one text with a var."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from pipegen.catalog.expressions import OPENER
+from pipegen.importer.decide.layering import Need
+from pipegen.importer.model import Target
+
+K = TypeVar("K", bound=Hashable)
+
+_VALUE = r"""(?:(?<=")[^"\n]+(?=")|(?<=')[^'\n]+(?=')|(?<!["'])[^-\s"'][^\s"']*)"""
+_TEST_PATH = r"""tests?/[^\s"';&|]*"""
+_PARTS = re.compile(
+    rf"""(?<!\S)(?:-m[ ]["']?(?!pytest)(?P<marker>{_VALUE})
+    |-k[ ]["']?(?P<keyword>{_VALUE})
+    |timeout[ ](?P<time_limit>\d+[smh]?)
+    |--(?P<name>[a-zA-Z][a-zA-Z0-9-]*)[ =]["']?(?P<option>{_VALUE})
+    |(?P<tests>{_TEST_PATH}(?:[ ]{_TEST_PATH})*))""",
+    re.VERBOSE,
+)
+_MOST_VARS = 3
+_FEWEST_USES = 3
+
+
+class Script(NamedTuple):
+    """Commands, cut into the parts that may become vars and the text around them."""
+
+    shape: tuple[tuple[str, ...], ...]
+    """For each command: text, the name of a part, text, and so on."""
+    parts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, commands: Sequence[str]) -> Script:
+        shape, parts = [], []
+        for command in commands:
+            pieces, at = [], 0
+            for found in _PARTS.finditer(command) if OPENER not in command else ():
+                kind = str(found.lastgroup)
+                name = (found["name"] or kind).replace("-", "_").lower()
+                pieces += [command[at : found.start(kind)], name]
+                parts.append(found[kind])
+                at = found.end(kind)
+            shape.append((*pieces, command[at:]))
+        return cls(tuple(shape), tuple(parts))
+
+
+def unified(scripts: Mapping[K, Script]) -> tuple[list[str], dict[K, dict[str, str]]] | None:
+    """For scripts of one shape: the commands with vars, and the vars of each script."""
+    columns = iter(zip(*(script.parts for script in scripts.values()), strict=True))
+    variables: dict[str, tuple[str, ...]] = {}
+    commands = []
+    for pieces in next(iter(scripts.values())).shape:
+        command = pieces[0]
+        for name, text in zip(pieces[1::2], pieces[2::2], strict=True):
+            column = next(columns)
+            if len(set(column)) > 1 and variables.setdefault(name, column) != column:
+                return None
+            command += (f"${{{{ vars.{name} }}}}" if len(set(column)) > 1 else column[0]) + text
+        commands.append(command)
+    if len(variables) > _MOST_VARS:
+        return None
+    return commands, {
+        key: {name: column[index] for name, column in variables.items()}
+        for index, key in enumerate(scripts)
+    }
+
+
+def with_script(need: Need, commands: list[str], variables: Mapping[str, str]) -> Need:
+    own = {**need.wanted.get("vars", {}), **variables}
+    return need.wanting(commands=commands, vars=own) if own else need.wanting(commands=commands)
+
+
+def with_variables(needs: Mapping[Target, Need]) -> dict[Target, Need]:
+    """The needs of one job or group, with what differs between its targets as expressions."""
+    result = dict(needs)
+    if len(needs) == 1:
+        return result
+    by_shape: dict[object, dict[Target, Script]] = {}
+    for target, need in needs.items():
+        if commands := need.wanted.get("commands"):
+            script = Script.of(commands)
+            by_shape.setdefault(script.shape, {})[target] = script
+    for commands, variables in filter(None, map(unified, by_shape.values())):
+        result |= {t: with_script(needs[t], commands, own) for t, own in variables.items()}
+    # The order of `sources` means nothing. With the common ones first, a list can extend another.
+    paths = Counter(path for need in needs.values() for path in need.wanted.get("sources", ()))
+    places = {path: place for place, (path, _) in enumerate(paths.most_common())}
+    for target in (target for target in needs if needs[target].wanted.get("sources")):
+        own = sorted(needs[target].wanted["sources"], key=places.__getitem__)
+        result[target] = result[target].wanting(sources=own)
+    for name in ("key", "depends_on"):
+        general = {
+            t: _any_level(n.wanted[name], t.level) for t, n in needs.items() if n.wanted.get(name)
+        }
+        for target, value in general.items():
+            if any(other.level != target.level and general[other] == value for other in general):
+                result[target] = result[target].wanting(**{name: value})
+    return result
+
+
+def level_variables(needs: Iterable[tuple[Target, Need]]) -> dict[str, dict[str, str]]:
+    """For each level, the vars to which most of its jobs give one value."""
+    values: dict[tuple[str, str], Counter[str]] = {}
+    for target, need in needs:
+        for name, value in need.wanted.get("vars", {}).items():
+            if f"vars.{name} " in "".join(need.wanted.get("commands", ())):
+                values.setdefault((target.level, name), Counter())[value] += 1
+    result: dict[str, dict[str, str]] = {}
+    for (level, name), uses in values.items():
+        [(value, count)] = uses.most_common(1)
+        # A time limit or a path that most jobs share is a coincidence, not a fact about the level.
+        if (
+            count >= _FEWEST_USES
+            and 2 * count > uses.total()
+            and name not in ("time_limit", "tests")
+        ):
+            result.setdefault(level, {})[name] = value
+    return result
+
+
+def _any_level(value: Any, level: str) -> Any:
+    if isinstance(value, list):
+        return [_any_level(item, level) for item in value]
+    if not isinstance(value, str) or OPENER in value:
+        return value
+    return re.sub(rf"(?<![^\W_]){re.escape(level)}(?![^\W_])", "${{ level }}", value)

@@ -1,0 +1,1 @@
+"""Phase 4: render the new files, and compare the result with what was read."""

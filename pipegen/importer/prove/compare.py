@@ -1,0 +1,150 @@
+"""Whether rendered steps mean what the imported ones do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipegen.buildkite.steps import edges, kind_of, walk
+from pipegen.data import KeyPath, dotted, listed, without
+from pipegen.differences import ABSENT, differences, env_order
+from pipegen.findings import Finding
+from pipegen.importer.model import SourcePipeline, SourceStep
+from pipegen.importer.prove.order import affected_steps
+from pipegen.importer.read.pipeline import locate_field
+from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, after_upload, respell
+from pipegen.importer.write.text import flow
+from pipegen.plan.model import Plan
+from pipegen.secrets import Secrets
+from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
+
+_LONGEST_QUOTE = 80
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A render may always give a step a key."""
+
+    may_add: bool = False
+    """Whether it may add any other field too."""
+    any_order: bool = False
+    setup_keys: Collection[str] = ()
+    """Dependencies on these are not compared, nor those that the render spells out beside them."""
+    pairs: dict[SourceStep, Any] = field(default_factory=dict)
+    """The rendered step that each imported one was compared with."""
+
+    @classmethod
+    def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> Comparison:
+        is_cut_over = any(step.values.get("setup") for step in pipeline.jobs())
+        setup_keys = [job.key for job in plan.jobs() if job.is_setup and is_cut_over]
+        return cls(pipeline.is_suite, any_order, setup_keys)
+
+    def pipeline(self, pipeline: SourcePipeline, rendered: list[Any]) -> Iterator[Finding]:
+        is_same = True
+        for finding in self.steps(pipeline.steps, rendered, pipeline.location.at("steps")):
+            is_same = False
+            yield finding
+        if is_same and self.any_order:
+            places = {id(step.fields): place for place, step in enumerate(walk(rendered))}
+            for step in affected_steps(pipeline, lambda step: places[id(self.pairs[step])]):
+                message = f'"{step.step.title}" would wait for other steps in the new order'
+                yield step.location.finding("import-differs", message)
+
+    def steps(
+        self, steps: Sequence[SourceStep], rendered: Sequence[Any], place: Location
+    ) -> Iterator[Finding]:
+        if len(steps) != len(rendered):
+            message = f"{len(steps)} steps are here, but {len(rendered)} in the render"
+            yield place.finding("import-differs", message)
+            return
+        actual = self.find(steps, rendered) if self.any_order else rendered
+        for step, other in zip(steps, actual, strict=True):
+            if other is None:
+                yield step.location.finding(
+                    "import-differs", f'"{step.step.title}" is not in the render'
+                )
+            else:
+                yield from self._step(step, other)
+
+    def find(self, steps: Sequence[SourceStep], rendered: Sequence[Any]) -> list[Any]:
+        """For each step, a rendered one that is the same, or has its label and commands."""
+        free: dict[object, list[Any]] = {}
+        for other in reversed(rendered):
+            free.setdefault(_mark(_meaning(respell(kind_of(other), other))), []).append(other)
+        found = []
+        for step in steps:
+            alike = free.get(_mark(_meaning(step.fields)), [])
+            places = range(len(alike) - 1, -1, -1) if len(alike) > 1 else ()
+            place = next((at for at in places if not any(self._step(step, alike[at]))), -1)
+            found.append(alike.pop(place) if alike else None)
+        return found
+
+    def top_level(self, pipeline: SourcePipeline, document: Mapping[str, Any]) -> Iterator[Finding]:
+        old, new = _meaning(pipeline.fields), _meaning(respell(None, document))
+        found = list(self._differences(old, new))
+        if any(env_order(old, new)) and any("$" in text for text in old["env"].values()):
+            found.append((("env",), "env has another order in the render"))
+        for path, message in found:
+            yield pipeline.location.at(*path).finding("import-differs", message)
+
+    def _step(self, step: SourceStep, actual: Any) -> Iterator[Finding]:
+        self.pairs[step] = actual
+        old, new = _meaning(step.fields), _meaning(respell(kind_of(actual), actual))
+        if "key" not in old:
+            new.pop("key", None)
+        if self.setup_keys and "depends_on" not in old:
+            new.pop("depends_on", None)
+        elif self.setup_keys:
+            added = set(self.setup_keys).difference(map(str, old["depends_on"]))
+            new["depends_on"] = [
+                e for e in new.get("depends_on", ()) if edges(e)[0].key not in added
+            ]
+        for path, message in self._differences(old, new):
+            location = locate_field(step.location, *path)
+            yield location.finding("import-differs", f'"{step.step.title}": {message}')
+        yield from self.steps(step.members, actual.get("steps", ()), step.location)
+
+    def _differences(self, old: Any, new: Any) -> Iterator[tuple[KeyPath, str]]:
+        for path, before, after in differences(old, new, by_index=True):
+            if after is ABSENT:
+                yield path, f"{dotted(path)} is missing from the render"
+            elif before is not ABSENT and not _means_the_same(before, after, path):
+                here, there = _shown(before, path), _shown(after, path)
+                yield path, f"{dotted(path)} is {here} here, but {there} in the render"
+            elif before is ABSENT and (not self.may_add or path[0] in FALSE_BY_DEFAULT):
+                yield path, f"the render adds {dotted(path)}: {_shown(after, path)}"
+
+
+def _meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
+    joined = {**without(fields, "steps"), "commands": "\n".join(fields.get("commands", ()))}
+    result = {
+        name: value
+        for name, value in joined.items()
+        if value not in (None, [], {}, "") and not (value is False and name in FALSE_BY_DEFAULT)
+    }
+    if "depends_on" in fields:
+        result["depends_on"] = [e.as_field() for e in sorted(set(edges(fields["depends_on"])))]
+    if "artifact_paths" in result:
+        result["artifact_paths"] = listed(result["artifact_paths"])
+    return result | ({"kind of step": kind} if (kind := kind_of(fields)) else {})
+
+
+def _mark(meaning: Mapping[str, Any]) -> object:
+    return tuple(
+        after_upload(as_text(meaning.get(name))) for name in ("label", "group", "commands")
+    )
+
+
+def _means_the_same(old: Any, new: Any, path: KeyPath) -> bool:
+    if isinstance(old, str) and isinstance(new, str):
+        return after_upload(old) == after_upload(new)
+    # Buildkite reads "2" as 2 in its own fields, but a plugin gets its options as they are.
+    is_scalar = not isinstance(old, dict | list) and not isinstance(new, dict | list)
+    return is_scalar and path[0] != "plugins" and as_text(old).lower() == as_text(new)
+
+
+def _shown(value: Any, path: KeyPath) -> str:
+    text = flow(Secrets().hide_field(value, dotted(path)))
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
