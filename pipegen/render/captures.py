@@ -5,7 +5,8 @@ They must stay where that output is only *placed*, as in `{{ m() | indent(2) }}`
 filled where it is *read*, as in `m()[:3]` or `m() == "a"`. minijinja has no hook for operators, so
 we add the filters and tests of `slots.py` to the source. No line moves.
 
-The bundled templates only place captured output, so they are not rewritten.
+`*` is rewritten too, because minijinja charges no fuel for the length of `[0] * 100000000`.
+The bundled templates need neither change, so they are not rewritten.
 """
 
 from __future__ import annotations
@@ -38,6 +39,10 @@ _READS = re.compile(
     rf"""|\.(?:{"|".join(dir(str))})\s*\("""  # a method of text
     r"|[)\]}]\s*\[|[-*/%]"  # an index into a result, or arithmetic
 )
+_WEAKER_THAN_TIMES = re.compile(
+    r"""(\b(?<!is )(?<!is not )(?:and|or|not|in)\b\s*|[=!<>~]+|(?<=[\w)\]}"])(?<!\de)\s*[-+])"""
+)
+_LIKE_TIMES = re.compile(r"((?<!\*)\*(?!\*)|//?|%)")
 _WHITE_SPACE = re.compile(r"""\((["'])(?:\\n|\s)*\1\)""")
 _NEVER_CAPTURED = re.compile(r"(?:job|vars|pipeline|loop)\.|(?:self|true|false|none)$", re.I)
 
@@ -56,6 +61,15 @@ def with_real_text(template: str) -> str:
             parts.append(expression.rewrite_tag(tag[2]) or template[at : expression.end])
             at = expression.end
     return "".join(parts) + template[at:]
+
+
+def _bounded(product: list[str]) -> str:
+    """Factors and the operators between them, with `a * b` as a filter that limits the size."""
+    text = product[0]
+    for operator, factor in zip(product[1::2], product[2::2], strict=True):
+        is_times = operator == "*" and text.strip()  # and not the `*arguments` of a call
+        text = f" ({text})|_times({factor}) " if is_times else text + operator + factor
+    return text
 
 
 class _Expression:
@@ -127,7 +141,10 @@ class _Expression:
             unsafe = "|_text " if is_read and name in ("tojson", "safe") else ""
             return self._expanded(term[0], is_read or name != "default") + unsafe
 
-        return _TERM.sub(rewritten, flat)
+        if "*" not in flat:
+            return _TERM.sub(rewritten, flat)
+        products = (_LIKE_TIMES.split(piece) for piece in _WEAKER_THAN_TIMES.split(flat))
+        return "".join(_bounded([_TERM.sub(rewritten, part) for part in p]) for p in products)
 
     def _operand(self, start: str, rest: str, test: str) -> str:
         """A name or bracket, with its calls and indexes. What passes `test` gets its real text."""

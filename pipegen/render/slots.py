@@ -11,8 +11,10 @@ from typing import Any
 
 import minijinja
 
+from pipegen import limits
 from pipegen.buildkite.emit import inline_json
 from pipegen.buildkite.interpolation import escape
+from pipegen.catalog.expressions import describe
 from pipegen.data import strings_with
 from pipegen.render.skeleton import (
     SLOT,
@@ -39,6 +41,7 @@ class Slots:
                 _each_text(value, self.filled) if self.tests[test](value) else value
             ),
             "_edit": self._edit,
+            "_times": _times,
         }
         self.tests: dict[str, Callable[[Any], bool]] = {
             "_has_slots": _has_slots,
@@ -80,7 +83,7 @@ class Slots:
 
         def edit(text: str) -> str:
             code = f"text|{name}(*arguments{', **options' if options else ''})"
-            return str(minijinja.eval_expr(code, text=text, arguments=arguments, options=options))
+            return str(_evaluate(code, text=text, arguments=arguments, options=options))
 
         def edited_slot(match: re.Match[str]) -> str:
             value = self.values[slot_number(match)]
@@ -128,6 +131,21 @@ def _defined(value: Any) -> Any:
     if value is None:
         raise SlotError("a list item or the input of tojson is undefined or none")
     return value
+
+
+def _evaluate(code: str, **names: Any) -> Any:
+    try:
+        return minijinja.eval_expr(code, **names)
+    except minijinja.TemplateError as error:  # its place is in `code`, and not in the template
+        raise ValueError(describe(error)) from None
+
+
+def _times(left: Any, right: Any) -> Any:
+    for repeated, count in ((left, right), (right, left)):
+        is_repeat = isinstance(repeated, str | list | tuple) and isinstance(count, int)
+        if is_repeat and len(str(repeated)) * count > limits.FILE_BYTES:
+            raise ValueError(f"the result of * is over the limit of {limits.FILE_BYTES >> 20} MiB")
+    return _evaluate("left * right", left=left, right=right)
 
 
 def _has_slots(value: Any) -> bool:

@@ -59,6 +59,10 @@ READS = [
             "[TEXT] | map('length') | sum",
         )
     ),
+    "{{ t[:2] * 2 ~ 2 * 'b' }}",
+    "{{ 7 - -3 * 2 ** 3 // 5 * -2 % 7 + 1e-1 * 15 }}",
+    "{{ 1 if job.gpus * 2 in [2] * 3 and not 0 * 1 and 2 * 3 is not string else 0 }}",
+    "{{ range(*[1, 3]) | list | length * job.gpus | abs }}",
     "{{ padded | trim }}",
     "{{ empty or 'none' }}",
     "{{ empty | default('none', true) }}",

@@ -164,6 +164,10 @@ def test_an_error_of_a_python_method_names_its_line(project):
         ),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "3:", "recursion"),
         ("plugins: {{ ([1] * 100000000) | list }}", "3:", "limit"),
+        ("plugins: {{ [0] * 100000000 }}", "3:", "limit of 8 MiB"),
+        ("plugins: {{ 10**4 * [[0] * 10**4] }}", "3:", "limit of 8 MiB"),
+        ("label: {{ ('ab' * 9999 * 9999) | length }}", "3:", "limit of 8 MiB"),
+        ("priority: 1\nskip: {{ job.label * job.env }}", "4:", "only be multiplied"),
     ],
 )
 def test_errors_point_into_the_template(project, body, place, message):
