@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from pipegen.buildkite.conditions import ConditionError
@@ -17,6 +17,8 @@ BRANCH, _TAG, _PULL_REQUEST = "build.branch", "build.tag", "build.pull_request.i
 
 _GIT_NAMES = (BRANCH, _TAG, "build.pull_request.base_branch", "pipeline.default_branch")
 _NOT_IN_A_GIT_NAME = re.compile(r"[ ~^?*[\\]")
+# The plain text after the `^` of a pattern that has no alternatives and no flag.
+_FIXED_START = re.compile(r"(?=[^|]*/$)/\^((?:[\w-]|\\[/.-])+)(?![?*{])")
 _CONSTANT = re.compile(r'"|(?:null|true|false|[0-9]+)$')
 
 
@@ -41,7 +43,12 @@ def conflict(known: Mapping[Fact, bool]) -> str | None:
                 return f"{subject} cannot be both {values[subject]} and {operand}"
             if reason := _why_never_equal(subject, operand):
                 return reason
-    return next(chain(_match_conflicts(known, values), _build_conflicts(known, values)), None)
+    reasons = (
+        _match_conflicts(known, values),
+        _pattern_conflicts(known),
+        _build_conflicts(known, values),
+    )
+    return next(chain(*reasons), None)
 
 
 def _why_never_equal(subject: str, operand: str) -> str | None:
@@ -65,6 +72,22 @@ def _match_conflicts(known: Mapping[Fact, bool], values: Mapping[str, str]) -> I
         is_match_of_text = operator == "=~" and value.startswith('"')
         if is_match_of_text and _matches(operand, json.loads(value)) is (not is_true):
             yield f"{value} {'does not match' if is_true else 'matches'} {operand}"
+
+
+def _pattern_conflicts(known: Mapping[Fact, bool]) -> Iterator[str]:
+    """No name starts with both `release/` and `hotfix/`."""
+    matches = (
+        f
+        for f, is_true in known.items()
+        if is_true and f.operator == "=~" and f.subject in _GIT_NAMES
+    )
+    starts = {
+        f: found[1].replace("\\", "") for f in matches if (found := _FIXED_START.match(f.operand))
+    }
+    for one, other in combinations(starts, 2):
+        short, long = sorted((starts[one], starts[other]), key=len)
+        if one.subject == other.subject and not long.startswith(short):
+            yield f"{one.subject} cannot match both {one.operand} and {other.operand}"
 
 
 @lru_cache(maxsize=1024)

@@ -84,5 +84,5 @@ def _as_written(subject: Subject, job: Job) -> Subject:
 def _options_of(job: Job, options: Options) -> Options:
     request, wrapper = Request(job), job.spec.wrapper
     if wrapper and request.has_wrapper:
-        return Options(errexit=wrapper.errexit or request.sets_errexit)
+        return Options(errexit=wrapper.errexit or request.catches_each_failure)
     return options

@@ -25,12 +25,14 @@ def changed(lint):
         ("agents: {ubuntu: 20.10}", "20.10 as 20.1;"),
         ("branches: 1.0", "1.0 as 1;"),
         ("branches: !main", "!main for a tag"),
+        ("label: Shard #1", "#1 for a comment"),
+        ("notify:\n      - slack: #builds", "#builds for a comment"),
         ("skip: no", "a reason to skip"),
     ],
 )
 def test_a_value_that_the_job_does_not_get_as_written(changed, line, fault):
     [(number, message)] = changed(line)
-    assert number == 3
+    assert number == 3 + line.count("\n")
     assert fault in message
 
 
@@ -41,6 +43,9 @@ def test_a_value_that_the_job_does_not_get_as_written(changed, line, fault):
         "plugins: [{kubernetes: {defaultMode: 0755, readOnly: True}}]",
         "branches: '!main'",
         "skip: False",
+        "label: Shard #a remark",
+        'label: "Shard" #1',
+        "env: {A: 30} #30 minutes",
     ],
 )
 def test_a_value_that_arrives_as_it_is_meant(changed, line):
@@ -56,3 +61,25 @@ def test_a_catalogue_keeps_the_spelling_but_a_template_does_not(check, project):
     )
     [finding] = check(jobs, "pipelines: {docs: {}}")
     assert (finding.rule, finding.line) == ("changed-value", 5)
+
+
+@pytest.mark.parametrize(
+    ("style", "lines", "is_wrong"),
+    [
+        ("", ["pip install -e .", "pytest tests"], True),
+        (">-", ["cd app && make", "pytest"], True),
+        (">", ["pytest \\", "-m fast"], True),
+        ("|", ["cd app", "pytest \\", "-m fast"], False),
+        (">", ["cd app &&", "pytest tests"], False),
+        (">", ["cd app", "", "pytest tests"], False),
+        (">", ["docker run image", "pytest tests"], False),
+        (">", ["pip install", "pytest numpy"], False),
+        (">", ["pytest tests", "-m fast"], False),
+    ],
+)
+def test_commands_that_yaml_joins(lint, check, style, lines, is_wrong):
+    value = "".join(f"\n      {line}" for line in lines)
+    findings = lint(f"steps:\n  - command: {style}{value}")
+    assert [f["line"] for f in findings if f["rule"] == "folded-commands"] == [4] * is_wrong
+    findings = check(f"jobs:\n  a:\n    commands: {style}{value}")
+    assert [f.line for f in findings if f.rule == "folded-commands"] == [6] * is_wrong

@@ -9,6 +9,7 @@ MAIN, TAG = 'build.branch == "main"', "build.tag != null"
         (f'{MAIN} && build.branch == "dev"', "cannot be both"),
         (f"{MAIN} && 'main' != build.branch", "never true"),
         (f"{MAIN} && build.branch =~ /^release/", "does not match"),
+        (r"build.branch =~ /^release\// && build.branch =~ /^hotfix/", "cannot match both"),
         (f"{TAG} && {MAIN}", "the tag's name"),
         ("build.tag =~ /^v/ && build.branch == pipeline.default_branch", "the tag's name"),
         (f"{TAG} && build.pull_request.id != null", "not a pull request"),
@@ -34,6 +35,8 @@ def test_a_condition_that_does_not_depend_on_the_build(said, condition, fault):
     "condition",
     [
         f"{MAIN} || {TAG}",
+        "build.branch =~ /^v1/ && build.branch =~ /^v2?1/",
+        "build.branch =~ /^a|b/ && build.branch =~ /^b/",
         f'{TAG} && build.branch == "v1.0"',
         f"{TAG} && build.branch =~ /^release/",
         'build.tag == "nightly" && build.branch == "nightly"',

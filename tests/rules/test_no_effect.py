@@ -94,3 +94,9 @@ def test_the_pipelines_of_a_project_share_their_concurrency_groups(check):
         """
     )
     assert (finding.rule, finding.line) == ("concurrency-limits", 4)
+
+
+def test_continuing_on_failure_behind_a_plain_wait(said):
+    tolerant = {"wait": None, "continue_on_failure": True}
+    assert len(said("no-effect", JOB, "wait", tolerant, JOB)) == 1
+    assert said("no-effect", JOB, tolerant, "wait", JOB) == []

@@ -18,14 +18,17 @@ _TOP_LEVEL = ("env", "agents", "image")
 # The fields in which every value ends up as text.
 _TEXT_FIELDS = (
     *("env", "agents", "image", "matrix", "plugins", "build", "fields", "branches", "if", "skip"),
-    *("label", "name", "key", "depends_on", "concurrency_group", "command", "commands"),
+    *("label", "name", "key", "depends_on", "concurrency_group", "command", "commands", "notify"),
 )
 _ANCHOR = re.compile(r"^&\S+\s+")
 _TAG = re.compile(r"!(?!!)\S*")
 _UNQUOTED_NUMBER = re.compile(
     r"(?:([\w-]{1,100}):|[-,\[]) *(?<=[ \[,])([0-9][\w.+-]{0,40})(?= *(?:[,\]}#]|$))", re.M
 )
-_MAY_HAVE_A_TAG = re.compile(r"[-:,\[]\s+!(?!!)|\[!")
+# After an empty value, as in `slack: #ci`, or after text, as in `label: Shard #1`.
+_WORD_AS_COMMENT = re.compile(r" +(#[\w-]+) *$", re.MULTILINE)
+_NUMBER_AS_COMMENT = re.compile(r" (#(?:[0-9]+\b|\$\S+|%[nN]|\{\{\S+))")
+_MAY_CHANGE_TEXT = re.compile(r"[-:,\[]\s+!(?!!)|\[!|\S +#[^\s#]")
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -60,7 +63,7 @@ def changed_values(document: Mapping[str, Any], locate: Locate) -> Iterator[tupl
 def _changes(
     document: Mapping[str, Any], locate: Locate
 ) -> Iterator[tuple[KeyPath, Location, str]]:
-    has_tags = bool(_MAY_HAVE_A_TAG.search(locate(()).source.text))
+    may_change_text = bool(_MAY_CHANGE_TEXT.search(locate(()).source.text))
     holders = [
         ((), document, _TOP_LEVEL),
         *((s.path, s.fields, _TEXT_FIELDS) for s in walk(document)),
@@ -68,11 +71,16 @@ def _changes(
     for start, fields, names in holders:
         for name in (name for name in fields if name in names):
             for path, value in _scalars(fields[name], (name,)):
-                if type(value) is str and not has_tags and path[-1] != "skip":
+                if (
+                    (type(value) is str or value is None)
+                    and not may_change_text
+                    and path[-1] != "skip"
+                ):
                     continue
                 location = locate((*start, *path))
                 written = location.source.text[location.node.start : location.node.end]
-                if message := _change(_ANCHOR.sub("", written), value, path):
+                written = _ANCHOR.sub("", written)
+                if message := _cut_at_hash(location, written) or _change(written, value, path):
                     yield start, location, message
 
 
@@ -80,8 +88,22 @@ def _scalars(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _scalars(item, (*path, key))
-    elif value is not None:
+    else:
         yield path, value
+
+
+def _cut_at_hash(location: Location, written: str) -> str | None:
+    comment = (_NUMBER_AS_COMMENT if written else _WORD_AS_COMMENT).match(
+        location.source.text, location.node.end
+    )
+    if (
+        not comment
+        or written != location.node.text
+        or not re.search(r"^$|[A-Za-z]$", written)
+        or written in ("true", "false")
+    ):
+        return None
+    return f"YAML takes {comment[1]} for a comment and drops it; put the whole value in quotes"
 
 
 def _change(written: str, value: Any, path: KeyPath) -> str | None:
@@ -93,7 +115,12 @@ def _change(written: str, value: Any, path: KeyPath) -> str | None:
         and written.lower() in ("no", "n", "off")
     ):
         return f"{written} is text to Buildkite, so it is a reason to skip; write false"
-    if type(value) is str or as_text(value) == written or repr(typed(written)) != repr(value):
+    if (
+        type(value) is str
+        or value is None
+        or as_text(value) == written
+        or repr(typed(written)) != repr(value)
+    ):
         return None
     if _is_meant(value, path):
         return None

@@ -74,6 +74,8 @@ def _glob_fault(glob: str, tree: Tree | None) -> str | None:
     if glob.endswith("/") or (tree and index_of(tree).names_in(glob)):
         return f'cannot match: if_changed takes files; write "{glob.rstrip("/")}/**"'
     if tree and not index_of(tree).has_glob(glob):
+        if glob.startswith("!"):
+            return "cannot match: if_changed has no !; use include and exclude"
         return f"matches no tracked file{_hint(glob, tree)}"
     return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from pipegen.buildkite.graph import Graph
@@ -55,6 +56,7 @@ def check(upload: Upload, report: Report) -> None:
             for path, message in find(fields):
                 report(subject.at(*path), message, subject, on_key=True)
     _check_tolerance(upload, report)
+    _check_waits(upload, report)
 
 
 def _holds_an_anchor(location: Location) -> bool:
@@ -133,6 +135,24 @@ def _check_tolerance(upload: Upload, report: Report) -> None:
                 "name the steps there, or put a wait with continue_on_failure before this step"
             )
             report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
+
+
+def _check_waits(upload: Upload, report: Report) -> None:
+    for above, below in pairwise(upload.subjects):
+        is_pair = (
+            above.step.kind == below.step.kind == "wait" and above.step.group is below.step.group
+        )
+        is_plain = not any(
+            map(above.step.fields.get, ("continue_on_failure", "if", "branches", "depends_on"))
+        )
+        if (
+            is_pair
+            and is_plain
+            and flag(below.step.fields.get("continue_on_failure"))
+            and "depends_on" not in below.step.fields
+        ):
+            message = "continue_on_failure does nothing, since a failure stops at the wait above"
+            report(below.at("continue_on_failure"), message, below, on_key=True)
 
 
 def _as_map(value: Any) -> Mapping[str, Any]:
