@@ -9,13 +9,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipegen.builds import rest, saved
-from pipegen.cli.output import note
+from pipegen.builds.qualify.verdict import Level, expected_levels
+from pipegen.cli.output import UsageError, note
+from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
+from pipegen.project import Project
 
 if TYPE_CHECKING:
     from pipegen.builds.client import Client
 
 _TIMEOUT_SECONDS = 30
+
+
+def add_level_option(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument(
+        "--level",
+        action="extend",
+        type=comma_separated,
+        required=True,
+        metavar="L[,L...]",
+        help=meaning,
+    )
+
+
+def chosen_levels(project: Project, args: Namespace) -> tuple[Level, ...]:
+    if name := project.named_pipeline(args.platform):
+        raise UsageError(f"{name} has no levels; name a platform")
+    return expected_levels(project, project.platform(args.platform), args.level)
 
 
 def add_api_options(parser: ArgumentParser) -> None:

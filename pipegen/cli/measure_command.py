@@ -20,13 +20,19 @@ from pipegen.builds.measure.junit import Report, read_report
 from pipegen.builds.measure.merge import merge, possible_names, without_removed_jobs
 from pipegen.builds.measure.samples import Sample
 from pipegen.builds.qualify.advice import clock
-from pipegen.builds.qualify.verdict import Level, expected_levels
+from pipegen.builds.qualify.verdict import Level
 from pipegen.builds.rest import ArtifactRecord, Artifacts, UnavailableError
 from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.timings import Timing, timings_text
-from pipegen.cli.builds import Builds, add_api_options, where_artifacts_come_from
+from pipegen.cli.builds import (
+    Builds,
+    add_api_options,
+    add_level_option,
+    chosen_levels,
+    where_artifacts_come_from,
+)
 from pipegen.cli.output import UsageError, note, say, write_file, write_result, writing_to
-from pipegen.cli.workspace import chosen_schema, comma_separated, open_project
+from pipegen.cli.workspace import chosen_schema, open_project
 from pipegen.findings import refusal, suggest
 from pipegen.git import GitError
 from pipegen.plan.model import Job
@@ -45,14 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SOURCE",
         help="a build's URL or JSON file; with --job, also a JUnit file",
     )
-    parser.add_argument(
-        "--level",
-        action="extend",
-        type=comma_separated,
-        required=True,
-        metavar="L[,L...]",
-        help="the levels to measure",
-    )
+    add_level_option(parser, "the levels to measure")
     parser.add_argument("--job", help="measure only this job")
     add_api_options(parser)
 
@@ -64,9 +63,7 @@ def run(args: Namespace) -> int:
     if reports and args.job is None:
         raise UsageError(f"{reports[0]} is a JUnit file, so --job must say whose it is")
     project = open_project(args)
-    if name := project.named_pipeline(args.platform):
-        raise UsageError(f"{name} has no levels; only a platform's levels can be measured")
-    levels = expected_levels(project, project.platform(args.platform), args.level)
+    levels = chosen_levels(project, args)
     jobs = _chosen_jobs(levels, args.job)
     found: dict[Job, list[Sample]] = defaultdict(list)
     if reports:

@@ -13,10 +13,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
-from pipegen.builds.qualify.verdict import DIFFERENCES, Verdict, expected_levels, judge
-from pipegen.cli.builds import Builds, add_api_options, positive, where_artifacts_come_from
-from pipegen.cli.output import UsageError, json_text, note, write_result
-from pipegen.cli.workspace import comma_separated, open_project
+from pipegen.builds.qualify.verdict import DIFFERENCES, Verdict, judge
+from pipegen.cli.builds import (
+    Builds,
+    add_api_options,
+    add_level_option,
+    chosen_levels,
+    positive,
+    where_artifacts_come_from,
+)
+from pipegen.cli.output import json_text, note, write_result
+from pipegen.cli.workspace import open_project
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
 from pipegen.git import GitError
 from pipegen.project import Project
@@ -32,14 +39,7 @@ _FORMATS: dict[str, Callable[[Verdict], str]] = {
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("platform", metavar="PLATFORM")
     parser.add_argument("builds", nargs="+", metavar="BUILD", help="a URL, or a JSON file")
-    parser.add_argument(
-        "--level",
-        action="extend",
-        type=comma_separated,
-        required=True,
-        metavar="L[,L...]",
-        help="the levels that every build must hold",
-    )
+    add_level_option(parser, "the levels that every build must hold")
     parser.add_argument(
         "--repeat",
         type=positive,
@@ -64,10 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = open_project(args)
-    if name := project.named_pipeline(args.platform):
-        raise UsageError(f"{name} has no levels; only a platform's levels can be qualified")
-    platform = project.platform(args.platform)
-    levels = expected_levels(project, platform, args.level)
+    levels = chosen_levels(project, args)
     builds = Builds(args)
     commit = _checkout_commit(project, is_needed="commit" not in args.accept)
     results = []
@@ -85,7 +82,7 @@ def run(args: Namespace) -> int:
     raise_errors(findings)
     if commit is None:
         note("the project is not in a git commit, so the builds' commits were not checked")
-    verdict = Verdict(platform, levels, tuple(results), args.repeat)
+    verdict = Verdict(project.platform(args.platform), levels, tuple(results), args.repeat)
     write_result(_FORMATS[args.format](verdict), args.output)
     return 0 if verdict.qualified else 1
 

@@ -55,7 +55,9 @@ class _Script:
             yield f'exit "{self._unless_cancelled("$pipegen_status")}"'
             return
         # Nothing runs after the commands, so they need no subshell.
-        if spec.before and request.may_lack_errexit:
+        if spec.before and (
+            request.may_lack_errexit or (spec.wrapper and not spec.wrapper.errexit)
+        ):
             yield "set -e"
         if spec.working_dir:
             yield f"{self._cd()} || exit"

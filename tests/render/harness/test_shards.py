@@ -78,7 +78,8 @@ def test_each_test_runs_once_after_files_are_added_deleted_and_renamed(one_agent
         [f"PYTHONPATH=u:$PYTHONPATH {PYTEST} t/test_*.py t/sub"],
     ][seed]
     [whole], selected = job.run(commands, most=None)
-    shards, ran = job.run(commands, most=3)
+    others = [{}, {"keep_going": True}, {"working_dir": "."}, {"cleanup_minutes": 1}][seed]
+    shards, ran = job.run(commands, most=3, timeout_in_minutes=5, **others)
     assert (whole.returncode, statuses(shards)) == (0, [0, 0, 0])
     assert ran == selected != []
     assert sum(b" passed" in shard.stdout for shard in shards) > 1
