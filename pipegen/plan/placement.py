@@ -65,14 +65,6 @@ class Placement:
         """From low precedence to high."""
         return [*self.from_file, *self.definitions]
 
-    @property
-    def own(self) -> Overrides:
-        return self.definitions[-1]
-
-    @property
-    def defaults(self) -> Overrides | None:
-        return self.from_file[-1] if self.from_file else None
-
 
 class Placer:
     def __init__(self, catalog: Catalog, findings: list[Finding]) -> None:
