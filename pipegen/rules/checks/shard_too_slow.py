@@ -14,9 +14,9 @@ def check(upload: Upload, report: Report) -> None:
             continue
         if (slowest := max(expected_minutes(job) or ())) > limit and not subject.is_skipped:
             message = (
-                f'"{job.name}" cannot fit shards of {limit} minutes on {job.platform}/'
-                f"{job.level or 'setup'}: the slowest takes {slowest:.1f}; "
-            ) + _advice(job.timing, limit)
+                f'"{job.name}" cannot fit shards of {limit} minutes: '
+                f"the slowest takes {slowest:.1f}; {_advice(job.timing, limit)}"
+            )
             report(job.layers.locate("shard"), message, subject)
 
 
