@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from pipegen.buildkite.steps import walk
@@ -40,19 +41,21 @@ def check(upload: Upload, report: Report) -> None:
 
 
 def check_project(scope: ProjectScope, report: Report) -> None:
-    """A template is no YAML until it is rendered, so its lines are held against the result."""
+    """A template is not YAML yet, so a number in it counts only if a pipeline has that value."""
     files = scope.project.files
-    sent: set[tuple[str | int, str]] = set()
+    rendered = cache(partial(_rendered_values, scope))
     for source in map(files.source, files.names("templates")):
         for found in _UNQUOTED_NUMBER.finditer(source.text):
-            value, key = typed(found[2]), found[1] or 0
-            if message := _change(found[2], value, ("plugins", key)):
-                values = (s for u in scope.uploads.values() for s in _scalars(u.document, ()))
-                sent = sent or {
-                    (p[-1] if isinstance(p[-1], str) else 0, repr(v)) for p, v in values
-                }
-                if (key, repr(value)) in sent:
-                    report(Line(source, *source.position(found.start(2))), message)
+            key, value = found[1] or "", typed(found[2])
+            message = _retyped(found[2], value, ("plugins", key))
+            if message and (key, repr(value)) in rendered():
+                report(Line(source, *source.position(found.start(2))), message)
+
+
+def _rendered_values(scope: ProjectScope) -> set[tuple[str, str]]:
+    """Each value with its key, which is empty for an item of a list."""
+    scalars = (item for upload in scope.uploads.values() for item in _scalars(upload.document, ()))
+    return {(key if isinstance(key, str) else "", repr(value)) for (*_, key), value in scalars}
 
 
 def changed_values(document: Mapping[str, Any], locate: Locate) -> Iterator[tuple[Location, str]]:
@@ -71,16 +74,11 @@ def _changes(
     for start, fields, names in holders:
         for name in (name for name in fields if name in names):
             for path, value in _scalars(fields[name], (name,)):
-                if (
-                    (type(value) is str or value is None)
-                    and not may_change_text
-                    and path[-1] != "skip"
-                ):
-                    continue
+                is_text = type(value) is str or value is None
+                if is_text and not may_change_text and path[-1] != "skip":
+                    continue  # looking up every text would be slow
                 location = locate((*start, *path))
-                written = location.source.text[location.node.start : location.node.end]
-                written = _ANCHOR.sub("", written)
-                if message := _cut_at_hash(location, written) or _change(written, value, path):
+                if message := _change(location, value, path):
                     yield start, location, message
 
 
@@ -92,37 +90,24 @@ def _scalars(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
         yield path, value
 
 
-def _cut_at_hash(location: Location, written: str) -> str | None:
-    comment = (_NUMBER_AS_COMMENT if written else _WORD_AS_COMMENT).match(
-        location.source.text, location.node.end
-    )
-    if (
-        not comment
-        or written != location.node.text
-        or not re.search(r"^$|[A-Za-z]$", written)
-        or written in ("true", "false")
-    ):
-        return None
-    return f"YAML takes {comment[1]} for a comment and drops it; put the whole value in quotes"
-
-
-def _change(written: str, value: Any, path: KeyPath) -> str | None:
+def _change(location: Location, value: Any, path: KeyPath) -> str | None:
+    node, text = location.node, location.source.text
+    written = _ANCHOR.sub("", text[node.start : node.end])
     if tag := _TAG.match(written):
         return f"YAML takes {tag[0]} for a tag and drops it; put the whole value in quotes"
-    if (
-        path[-1] == "skip"
-        and path[0] in ("skip", "matrix")
-        and written.lower() in ("no", "n", "off")
-    ):
+    is_plain_text = written == value and written[-1:].isalpha()
+    cut = _NUMBER_AS_COMMENT if is_plain_text else _WORD_AS_COMMENT
+    if (is_plain_text or not written) and (comment := cut.match(text, node.end)):
+        return f"YAML takes {comment[1]} for a comment and drops it; put the whole value in quotes"
+    is_skip = path[-1] == "skip" and path[0] in ("skip", "matrix")
+    if is_skip and written.lower() in ("no", "n", "off"):
         return f"{written} is text to Buildkite, so it is a reason to skip; write false"
-    if (
-        type(value) is str
-        or value is None
-        or as_text(value) == written
-        or repr(typed(written)) != repr(value)
-    ):
-        return None
-    if _is_meant(value, path):
+    return _retyped(written, value, path)
+
+
+def _retyped(written: str, value: Any, path: KeyPath) -> str | None:
+    is_typed = type(value) is not str and value is not None and repr(typed(written)) == repr(value)
+    if not is_typed or as_text(value) == written or _is_meant(value, path):
         return None
     return f'YAML reads {written} as {as_text(value)}; write "{written}" to keep it'
 
@@ -131,9 +116,8 @@ def _is_meant(value: Any, path: KeyPath) -> bool:
     """`True` is a flag except in a variable or a matrix, and `0755` is the mode of a file."""
     if isinstance(value, bool):
         return "env" not in path and (path[0] != "matrix" or path[-1] in ("skip", "soft_fail"))
-    return (
-        path[0] == "plugins" and isinstance(value, int) and str(path[-1]).endswith(("mode", "Mode"))
-    )
+    is_mode = path[0] == "plugins" and str(path[-1]).endswith(("mode", "Mode"))
+    return is_mode and isinstance(value, int)
 
 
 RULE = Rule(

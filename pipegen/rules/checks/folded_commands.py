@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
 from pipegen.rules.model import Line, Report, Rule, Upload
@@ -24,37 +23,34 @@ _OPERATOR = re.compile(r"&&|[;|&]")
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         for path, text in job.lines.items():
-            if _MAY_BE_FOLDED.search(text):
-                for line, fault in _folds(job.at(*path)):
-                    report(line, f"{fault}; start the value with |, or make it a list", job)
+            if _MAY_BE_FOLDED.search(text) and (fold := _first_bad_fold(job.at(*path))):
+                line, effect = fold
+                advice = "start the value with |, or make it a list"
+                report(line, f"YAML joins this line to the one above, {effect}; {advice}", job)
 
 
-def _folds(location: Location) -> Iterator[tuple[Line, str]]:
+def _first_bad_fold(location: Location) -> tuple[Line, str] | None:
     node, source = location.node, location.source
     lines = source.text[node.start : node.end].split("\n")
     if node.kind != "scalar" or re.match(r"(?:&\S+\s+)?[|\"']", lines[0]):
-        return
+        return None
     first = source.position(node.start)[0]
     for number, (above, below) in enumerate(pairwise(map(str.strip, lines)), first + 1):
-        if not above or not below or f"{above} {below}" not in node.text:
-            continue  # an empty or a deeper line keeps its line break
-        place = Line(source, number, source.lines[number - 1].index(below) + 1)
-        last = _OPERATOR.split(above)[-1].strip()
-        is_in_quotes = above.count('"') % 2 or above.count("'") % 2
-        if above.endswith(" \\"):
-            yield place, "YAML joins this line to the one above, whose \\ then escapes a space"
-            return
-        if (
-            _IS_COMPLETE.match(last)
-            and _STARTS_A_COMMAND.match(below)
-            and not is_in_quotes
-            and not last.endswith("pip install")
-        ):
-            yield (
-                place,
-                f"YAML joins this line to the one above, as arguments of {last.split()[0]}",
-            )
-            return
+        # An empty or a deeper line keeps its line break.
+        is_joined = above and below and f"{above} {below}" in node.text
+        if is_joined and (effect := _effect(above, below)):
+            return Line(source, number, source.lines[number - 1].index(below) + 1), effect
+    return None
+
+
+def _effect(above: str, below: str) -> str | None:
+    if above.endswith(" \\"):
+        return "whose \\ then escapes a space"
+    last = _OPERATOR.split(above)[-1].strip()
+    goes_on = above.count('"') % 2 or above.count("'") % 2 or last.endswith("pip install")
+    if _IS_COMPLETE.match(last) and _STARTS_A_COMMAND.match(below) and not goes_on:
+        return f"as arguments of {last.split()[0]}"
+    return None
 
 
 RULE = Rule(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from pipegen.buildkite.graph import Graph
-from pipegen.buildkite.steps import flag
+from pipegen.buildkite.steps import Step, flag
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed
 from pipegen.findings import suggest
@@ -42,11 +42,8 @@ def check(upload: Upload, report: Report) -> None:
     for name in upload.document:
         if name in _ONLY_ON_STEPS and not _holds_an_anchor(upload.locate((name,))):
             advice = "put it under agents" if name == "queue" else "put it on each step"
-            report(
-                upload.locate((name,)),
-                f"Buildkite ignores {name} at the top level; {advice}",
-                on_key=True,
-            )
+            message = f"Buildkite ignores {name} at the top level; {advice}"
+            report(upload.locate((name,)), message, on_key=True)
     top = {name: upload.document.get(name) for name in PipelineFields.spellings()}
     for path, message in (*_misplaced_fields(top), *_unknown_keys(top)):
         report(upload.locate(path), message, on_key=True)
@@ -103,10 +100,8 @@ def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
     keys: set[str] = set()
     for index, field in enumerate(map(_as_map, listed(fields.get("fields")))):
         if (key := as_text(field.get("key"))) and key in keys:
-            yield (
-                ("fields", index, "key"),
-                f'two fields store their answer under "{key}", so one is lost',
-            )
+            message = f'two fields store their answer under "{key}", so one is lost'
+            yield ("fields", index, "key"), message
         keys.add(key)
         values = [as_text(_as_map(option).get("value")) for option in listed(field.get("options"))]
         for default in map(as_text, listed(field.get("default")) if values else ()):
@@ -118,11 +113,8 @@ def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
 def _check_tolerance(upload: Upload, report: Report) -> None:
     steps = {subject.step.path: subject.step for subject in upload.subjects}
     # In a catalogue, the field may be for a dependency that only other pipelines have.
-    tolerant = [
-        s
-        for s in upload.subjects
-        if flag(s.step.fields.get("allow_dependency_failure")) and not s.planned
-    ]
+    written = (subject for subject in upload.subjects if not subject.planned)
+    tolerant = [s for s in written if flag(s.step.fields.get("allow_dependency_failure"))]
     graph = Graph.of_steps(steps.values() if tolerant else ())
     for subject in tolerant:
         links = (*graph.inherited(subject.step.path), *graph.links(subject.step.path))
@@ -139,20 +131,19 @@ def _check_tolerance(upload: Upload, report: Report) -> None:
 
 def _check_waits(upload: Upload, report: Report) -> None:
     for above, below in pairwise(upload.subjects):
-        is_pair = (
-            above.step.kind == below.step.kind == "wait" and above.step.group is below.step.group
-        )
-        is_plain = not any(
-            map(above.step.fields.get, ("continue_on_failure", "if", "branches", "depends_on"))
-        )
-        if (
-            is_pair
-            and is_plain
-            and flag(below.step.fields.get("continue_on_failure"))
-            and "depends_on" not in below.step.fields
-        ):
+        if _stops_at_a_failure(above.step) and _goes_on_after(above.step, below.step):
             message = "continue_on_failure does nothing, since a failure stops at the wait above"
             report(below.at("continue_on_failure"), message, below, on_key=True)
+
+
+def _stops_at_a_failure(step: Step) -> bool:
+    exceptions = ("continue_on_failure", "if", "branches", "depends_on")
+    return step.kind == "wait" and not any(map(step.fields.get, exceptions))
+
+
+def _goes_on_after(above: Step, below: Step) -> bool:
+    follows = below.group is above.group and "depends_on" not in below.fields
+    return follows and flag(below.fields.get("continue_on_failure")) is True
 
 
 def _as_map(value: Any) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ from pipegen.rules.model import Report, Rule, Upload
 
 def check(upload: Upload, report: Report) -> None:
     if upload.document.get("timeout_in_minutes"):
-        return
+        return  # no-effect reports it, and says what to do
     for job in upload.jobs:
         fields = job.step.fields
         if not (fields.get("timeout_in_minutes") or fields.get("timeout") or job.is_skipped):
