@@ -20,8 +20,9 @@ from pipegen.yaml.reader import read_documents
 _SUFFIXES = (".yml", ".yaml", ".json")
 _HOME = ".buildkite"
 _VARIABLE = re.compile(r"\$\w*")
-_HAS_STEPS = re.compile(r"""^(?:steps|\{?\s*["']steps["'])\s*:""", re.MULTILINE)
-_MAY_BE_A_LIST = re.compile(r"^ *(?:- |\[)", re.MULTILINE)
+_HAS_STEPS = re.compile(r"""^steps *:|["']steps["'] *:""", re.MULTILINE)
+_IS_A_LIST = re.compile(r"(?: *(?:#.*|---)?\n)* *(?:- |\[)")
+_NAMES_A_KEY = re.compile(r"""\b(?:key|id|identifier)["']? *:""")
 _KEY_LINE = re.compile(r"""^[ -]*(?:key|id|identifier): *["']?([\w:-]+)["']? *(?:#.*)?$""", re.M)
 # Drone, Tekton, Cloud Build and Azure Pipelines have `steps` too.
 _OF_OTHER_SYSTEMS = frozenset({"kind", "apiVersion", "pool", "runs-on"})
@@ -30,13 +31,13 @@ _OF_OTHER_SYSTEMS = frozenset({"kind", "apiVersion", "pool", "runs-on"})
 def pipelines_in(folder: Path) -> list[Path]:
     """At any depth. Hidden folders other than `.buildkite` are left out."""
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders[:] = [f for f in folders if f == _HOME or (f[0] != "." and f != "node_modules")]
-        paths = (
-            Path(parent, name) for name in names if name.endswith(_SUFFIXES) and name[0] != "."
-        )
-        found += filter(_holds_a_pipeline, paths)
-    return sorted(found)
+        names = [name for name in names if name.endswith(_SUFFIXES) and name[0] != "."]
+        found += filter(_holds_a_pipeline, (Path(parent, name) for name in names))
+    # A folder that cannot be listed is kept, so that `lint` says that it cannot read it.
+    return sorted(found + [Path(error.filename) for error in errors])
 
 
 def sibling_keys(folder: Path) -> set[str]:
@@ -79,20 +80,19 @@ def _may_define_keys(path: PurePath) -> bool:
 
 
 def _keys_in(path: PurePath, content: bytes) -> Iterable[str]:
-    if not re.search(rb"""\b(?:key|id|identifier)["']?\s*:""", content):
-        return ()
+    """A key that is only a variable is left out, since it would excuse every unknown key."""
     try:
         source = decode(str(path), content)
     except PipegenError:
         return ()
-    if not _HAS_STEPS.search(source.text) and (
-        path.suffix == ".json" or not _MAY_BE_A_LIST.search(source.text)
-    ):
+    has_steps = "steps" in source.text
+    if not _NAMES_A_KEY.search(source.text) or not (has_steps or _IS_A_LIST.match(source.text)):
         return ()
     try:
-        return [key for data in read_documents(source) for key, step in keys_of(data) if step.kind]
-    except PipegenError:  # a template is no YAML until it is rendered
-        return _KEY_LINE.findall(source.text) if "steps:" in source.text else ()
+        found = [item for document in read_documents(source) for item in keys_of(document)]
+    except PipegenError:  # a template is not YAML until it is rendered
+        return _KEY_LINE.findall(source.text) if has_steps else ()
+    return (key for key, step in found if step.kind and _VARIABLE.sub("", key))
 
 
 def _holds_a_pipeline(path: Path) -> bool:
@@ -104,14 +104,13 @@ def _holds_a_pipeline(path: Path) -> bool:
     except PipegenError:
         return is_at_home
     has_steps = _HAS_STEPS.search(source.text) is not None
-    if is_named_so or (has_steps and is_at_home):
+    if is_named_so or (has_steps and is_at_home and path.suffix != ".json"):
         return True
     try:
-        return (has_steps or is_at_home) and any(
-            map(_looks_like_a_pipeline, read_documents(source))
-        )
+        documents = read_documents(source) if has_steps or is_at_home else []
     except PipegenError:
-        return has_steps
+        return has_steps and (is_at_home or path.suffix != ".json")
+    return any(map(_looks_like_a_pipeline, documents))
 
 
 def _looks_like_a_pipeline(document: Any) -> bool:

@@ -52,9 +52,8 @@ def check_project(
         for pipeline in pipelines
     }
     scope = ProjectScope(project, uploads, tree, schema or official_schema(), today)
-    collector = Collector(
-        {name: value for name, value in chosen.items() if value != "off"}, _waivers_for
-    )
+    severities = {name: value for name, value in chosen.items() if value != "off"}
+    collector = Collector(severities, _waivers_for)
     for rule in rules:
         for pipeline, upload in uploads.items():
             if rule.check:
@@ -66,11 +65,8 @@ def check_project(
     # A rule that could not see the repository may need its waivers where it can.
     finished = {rule.name for rule in rules if tree or not rule.needs_tree}
     for place, (name, reason) in waivers.items():
-        if (
-            {name, UNUSED_WAIVER.name} <= finished
-            and reason
-            and place not in collector.used_waivers
-        ):
+        is_unused = reason and place not in collector.used_waivers
+        if is_unused and {name, UNUSED_WAIVER.name} <= finished:
             message = f"{name} finds nothing here; remove the waiver"
             collector.reporter(UNUSED_WAIVER)(place, message, on_key=True)
     findings += collector.findings()

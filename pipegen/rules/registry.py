@@ -17,7 +17,7 @@ STRUCTURE_RULES = (
     Rule("unknown-dependency", "error", "A dependency on a key that no step has"),
     Rule("bad-key", "error", "A key that Buildkite refuses"),
     Rule("bad-value", "error", "A value that is out of range or of the wrong kind"),
-    Rule("bad-interpolation", "error", "A `${…}` that upload cannot expand"),
+    Rule("bad-interpolation", "error", "A variable that upload cannot expand"),
     Rule("conflicting-fields", "error", "Two fields that one step cannot have together"),
     Rule("repeated-field", "warning", "A YAML key that is given twice"),
     Rule("service-limit", "error", "A pipeline that is over one of Buildkite's limits"),

@@ -27,6 +27,8 @@ def test_a_switch_is_no_secret(said, value, count):
         (".buildkite/pipeline.yml", f"steps: [{JOB % ', key: image'}]", True),
         (".buildkite/b/c.yml.j2", "steps:\n{% if a %}\n  - key: image\n{% endif %}", True),
         (".buildkite/pipeline.yml", "tolerations:\n  - key: image", False),
+        (".buildkite/pipeline.yml", f"steps: [{JOB % ', key: $ANY'}]", False),
+        (".buildkite/list.yml", f"# a list\n- {JOB % ', key: image'}", True),
         ("elsewhere/pipeline.yml", f"steps: [{JOB % ', key: image'}]", False),
     ],
 )
@@ -80,8 +82,9 @@ def test_a_comment_silences_one_rule_on_one_step(lint):
                 timeout_in_minutes: 5
               - command: pytest c || true  # pipegen: ignore masked-failure
           - <<: *common
-            # pipegen: ignore changed-value
             command: make
+            # pipegen: ignore changed-value, no-timeout
+          - command: make more
             timeout_in_minutes: 5
         """
     assert rules(lint(text)) == [(10, "masked-failure"), (13, "no-timeout")]

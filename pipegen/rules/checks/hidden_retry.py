@@ -22,9 +22,7 @@ def check(upload: Upload, report: Report) -> None:
             earlier = [other for _, other in rules[:place]]
             statuses = listed(rule.get("exit_status")) or [None]
             if all(_is_hidden({**rule, "exit_status": status}, earlier) for status in statuses):
-                message = (
-                    "this retry rule never applies, since an earlier one matches first; move it up"
-                )
+                message = "an earlier retry rule always matches first; move this one up"
                 report(job.at("retry", "automatic", index), message, job)
 
 
@@ -40,9 +38,7 @@ def _covers(earlier: Mapping[str, Any], later: Mapping[str, Any], condition: str
         # A rule about a signal may be for a lost agent, whose status "*" does not match.
         is_about_a_signal = any(later.get(name) for name in _CONDITIONS)
         return not broad or ("*" in broad and not is_about_a_signal)
-    is_plain_failure = all(
-        status == "*" or (status.isdecimal() and status != "0") for status in narrow
-    )
+    is_plain_failure = all(s == "*" or (s.isdecimal() and s != "0") for s in narrow)
     return narrow <= broad or ("*" in (broad or "*") and is_plain_failure)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from pipegen.buildkite.steps import walk
 from pipegen.findings import Finding, suggest
@@ -36,10 +38,9 @@ class Comments:
             if found := _COMMENT.search(text):
                 comment = Line(source, number, found.start(1) + 1)
                 self._rules[comment] = re.split(r"\s*,\s*", found[2] or "")
+                scope = self._scope(self._target(comment))
                 for rule in rules_by_name().keys() & self._rules[comment]:
-                    self._covering.setdefault((rule, self._scope(self._target(number))), []).append(
-                        comment
-                    )
+                    self._covering.setdefault((rule, scope), []).append(comment)
 
     def silencing(self, rule: str, place: Line, steps: Iterable[Location] = ()) -> list[Line]:
         """`steps` count too, since an anchor or a script may put the finding outside its step."""
@@ -56,24 +57,32 @@ class Comments:
         known = rules_by_name()
         for comment, rules in self._rules.items():
             for rule in rules:
-                if rule not in known:
+                if not rule:
+                    yield _warning(comment, "unknown-rule", "name a rule to ignore")
+                elif rule not in known:
                     message = f'there is no rule "{rule}"{suggest(rule, known)}'
-                    yield _warning(
-                        comment, "unknown-rule", message if rule else "name a rule to ignore"
-                    )
+                    yield _warning(comment, "unknown-rule", message)
                 elif (has_tree or not known[rule].needs_tree) and (rule, comment) not in self._used:
                     message = f"{rule} finds nothing here; remove the comment"
                     yield _warning(comment, UNUSED_WAIVER.name, message)
 
-    def _target(self, number: int) -> int:
-        """A comment on a line of its own is about the next line that is not a comment."""
-        lines = self._source.lines
-        if not lines[number - 1].lstrip().startswith("#"):
-            return number
-        later = (
-            n for n in range(number, len(lines) + 1) if lines[n - 1].lstrip()[:1] not in ("", "#")
-        )
-        return next(later, number)
+    def _target(self, comment: Line) -> int:
+        """The line that a comment is about: its own, the next, or the one it is indented under."""
+        lines, code = self._source.lines, self._code_lines
+        place = bisect_left(code, comment.line)
+        if place < len(code):
+            below = lines[code[place] - 1]
+            if (
+                code[place] == comment.line
+                or len(below) - len(below.lstrip()) >= comment.column - 1
+            ):
+                return code[place]
+        return code[place - 1] if place else comment.line
+
+    @cached_property
+    def _code_lines(self) -> list[int]:
+        lines = enumerate(self._source.lines, 1)
+        return [number for number, text in lines if text.lstrip()[:1] not in ("", "#")]
 
     def _scope(self, line: int) -> int:
         return self._step_at.get(line, line)

@@ -8,7 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.findings import Finding, Severity, counted, in_order
+from pipegen.data import KeyPath
+from pipegen.findings import Finding, counted, in_order
 from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.comments import Comments
@@ -58,20 +59,13 @@ class _File:
         """`faults` were found while reading the file."""
         for finding in (*faults, *_repeated_keys(self._documents)):
             yield from self._unless_silenced(finding)
-        severities: dict[str, Severity] = {
-            rule.name: "warning" for rule in all_rules() if not rule.stops_upload
-        }
-        collector = Collector(severities, self._silencing)
+        warnings = (rule.name for rule in all_rules() if not rule.stops_upload)
+        collector = Collector(dict.fromkeys(warnings, "warning"), self._silencing)
         for document in self._documents:
             for problem in structure.problems(document.data, schema, keys):
                 finding = document.locate(problem.path).report(problem)
-                # The path starts with that of its step, which may be a member of a group.
-                steps = [
-                    document.locate(problem.path[:length])
-                    for length in (2, 4)
-                    if problem.path[length - 2 : length - 1] == ("steps",)
-                ]
-                yield from self._unless_silenced(finding, steps[-1:])
+                step = document.locate(_step_path(problem.path))
+                yield from self._unless_silenced(finding, [step] if step.path else [])
             upload = of_document(document.data, document.locate, self._tree)
             subjects = list(map(dialects.as_it_runs, upload.subjects))
             upload = replace(upload, subjects=subjects, other_keys=keys)
@@ -88,6 +82,11 @@ class _File:
     def _unless_silenced(self, finding: Finding, steps: Sequence[Location] = ()) -> list[Finding]:
         place = Line(self._source, finding.line)
         return [] if self._comments.silencing(finding.rule, place, steps) else [finding]
+
+
+def _step_path(path: KeyPath) -> KeyPath:
+    """The innermost step that holds the path, or the top of the document."""
+    return (*path[:2], *_step_path(path[2:])) if path[:1] == ("steps",) and len(path) > 1 else ()
 
 
 def _once_a_file(findings: Sequence[Finding]) -> Iterator[Finding]:
