@@ -5,7 +5,7 @@ The names in `__all__` are the public API. Every submodule is private and may ch
 
 TYPE_CHECKING = False  # importing `typing` for it would slow down `pipegen --version`
 if TYPE_CHECKING:
-    from pipegen.api import Job, Pipeline, Project, load
+    from pipegen.api import Job, Pipeline, Project, Run, Test, load
     from pipegen.findings import Finding, PipegenError
 else:
 
@@ -22,4 +22,14 @@ else:
 
 
 __version__ = "0.1.0"
-__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "__version__", "load"]
+__all__ = [
+    "Finding",
+    "Job",
+    "PipegenError",
+    "Pipeline",
+    "Project",
+    "Run",
+    "Test",
+    "__version__",
+    "load",
+]

@@ -1,11 +1,12 @@
 """The public API: read-only views of a project, for contract tests. See docs/api.md.
 
-Nothing here may be removed or change its meaning, so nothing here hands out an internal type.
+Later versions must keep all of this, so it never returns an internal type.
 """
 
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ from pipegen import project as loaded
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.data import copied, listed
 from pipegen.findings import Finding, PipegenError, refusal, suggest
+from pipegen.inventory.runs import Inventory
+from pipegen.inventory.suite import Suite
 from pipegen.render import pipeline as rendered
 from pipegen.review.check import check, check_lock
+from pipegen.selection.suite import suite_on_disk
 from pipegen.yaml.scalars import as_text
 
-__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "load"]
+__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test", "load"]
 
 
 def load(path: str | os.PathLike[str] = ".") -> Project:
@@ -58,6 +62,30 @@ class Project:
             return list(check(self._project, self._pipelines))
         except PipegenError as error:
             return list(error.findings)
+
+    def tests(self, *pipelines: Pipeline) -> tuple[Test, ...]:
+        """Every Python test, with the jobs of `pipelines` that run it. The default is all."""
+        inventory = Inventory(
+            self._suite, [each._pipeline for each in pipelines] or self._pipelines
+        )
+        return tuple(
+            Test(
+                test.id,
+                test.file,
+                test.line,
+                runs := tuple(Run(*run) for run in inventory.runs(test)),
+                None if runs else inventory.reason(test),
+            )
+            for test in inventory.tests
+        )
+
+    def unread(self) -> list[str]:
+        """What `tests` could not read, in words. Its answers are uncertain there."""
+        return list(Inventory(self._suite, self._pipelines).unread)
+
+    @cached_property
+    def _suite(self) -> Suite:
+        return suite_on_disk(self._project)
 
     @cached_property
     def _pipelines(self) -> list[rendered.Pipeline]:
@@ -108,7 +136,7 @@ class Pipeline:
         return self._pipeline.render_hash
 
     def job(self, name: str) -> Job:
-        """The step with this name or key, which may also be a setup step, a gate or a trigger."""
+        """The step with this name or key. It may be a setup, wait, block or trigger step."""
         steps = self._pipeline.jobs
         matches = [job for job in steps if job.name == name]
         # A level's job hides a setup step of the same name, as it does in `depends_on`.
@@ -180,3 +208,28 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<Job {self.name}>"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A job whose commands select a test, or may."""
+
+    pipeline: str
+    job: str
+    certain: bool
+    skipped: bool
+    """Whether pytest is certain to skip the test there."""
+
+
+@dataclass(frozen=True)
+class Test:
+    """A test function. Its `id` is pytest's node id without parameters."""
+
+    __test__ = False  # so that pytest does not collect it from a file that imports it
+
+    id: str
+    file: str
+    line: int
+    runs: tuple[Run, ...]
+    reason: str | None
+    """The likely reason why no job runs it. None if one does."""

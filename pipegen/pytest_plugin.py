@@ -33,7 +33,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         project = _project(metafunc.config)
         pipelines = list(project.pipelines())
         for marker in metafunc.definition.iter_markers("pipegen"):
-            pipelines = _limited(pipelines, marker, project)
+            pipelines = _matching_marker(pipelines, marker, project)
         if not pipelines:
             raise ValueError("there is no pipeline for this test to run on")
     except (pipegen.PipegenError, ValueError) as error:
@@ -67,7 +67,7 @@ def _project(config: pytest.Config) -> pipegen.Project:
     return config.stash[_PROJECT]
 
 
-def _limited(
+def _matching_marker(
     pipelines: list[pipegen.Pipeline], marker: pytest.Mark, project: pipegen.Project
 ) -> list[pipegen.Pipeline]:
     if marker.args or not marker.kwargs.keys() <= set(_FILTERS):

@@ -75,8 +75,8 @@ def test_drift_belongs_to_its_own_pipeline(project, loaded):
 def test_the_api_is_frozen():
     """Names may be added here, and never removed."""
     public = {
-        pipegen: "Finding Job PipegenError Pipeline Project load",
-        pipegen.Project: "check levels pipelines platforms render",
+        pipegen: "Finding Job PipegenError Pipeline Project Run Test load",
+        pipegen.Project: "check levels pipelines platforms render tests unread",
         pipegen.Pipeline: "check_lock gpu_minutes job job_count jobs levels name platform"
         " render_hash to_json to_yaml",
         pipegen.Job: "commands count gpus name step",

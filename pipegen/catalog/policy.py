@@ -19,6 +19,8 @@ from pipegen.catalog.model import (
     Trait,
     field,
 )
+from pipegen.catalog.reader import is_null
+from pipegen.catalog.tests import TestSettings
 
 SCHEMA_WAIVER = "schema"
 """Lets one job past the official schema, for a field that Buildkite has and the schema lacks."""
@@ -62,6 +64,9 @@ class Contract(Model):
     max_jobs: Count | None = field("The most such jobs in one pipeline, counting shards.")
     max_gpu_minutes: Count | None = field("The most GPU-minutes that they may take in one.")
     counterpart_on: Texts = field("Platforms on which each must run or be `unsupported`.", ())
+    require_tests: Text | None = field(
+        "Marks, as for `-m`. One of the jobs must run each such test."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -75,3 +80,13 @@ class PolicySettings(Model):
     rules: dict[str, RuleSetting] = field("The severity of rules and contracts, by name.", {})
     contracts: dict[str, Contract] = field("The project's own rules, by name.", {})
     lock: LockSettings | None = field("What the lock holds.")
+    tests: TestSettings | None = field(
+        "With this section, `check` fails on tests that no job runs."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_empty_tests(cls, given: Any) -> Any:
+        """`tests:` alone turns the check on, so it is not the same as leaving it out."""
+        is_empty = isinstance(given, dict) and "tests" in given and is_null(given["tests"])
+        return {**given, "tests": {}} if is_empty else given

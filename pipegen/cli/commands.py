@@ -11,6 +11,7 @@ COMMANDS = {
     "upload": "render a pipeline and hand it to buildkite-agent",
     "list": "show what runs where",
     "explain": "say why a job runs or not, and where its values come from",
+    "tests": "show which jobs run each Python test, and which tests no job runs",
     "lock": "record each pipeline's jobs and render hash in platforms/pipegen.lock",
     "check": "check every pipeline against the rules and the lock",
     "diff": "show what changes between two revisions, job by job",

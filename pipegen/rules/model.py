@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from pipegen.buildkite.interpolation import InterpolationError, interpolate, variables
+from pipegen.buildkite.build_env import BuildEnv as BuildEnv
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern
@@ -25,39 +25,6 @@ from pipegen.source import Source
 from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
-
-
-class BuildEnv:
-    """A pipeline's top-level `env`: the only variables whose values at upload are known."""
-
-    def __init__(self, env: Any) -> None:
-        self.values: dict[str, str] = {}
-        for name, value in env.items() if isinstance(env, dict) else ():
-            self.values[name] = self.expand(as_text(value))
-
-    def expand(self, text: str) -> str:
-        """`text` after upload. A variable that has no value here and no default stays `$NAME`."""
-        if "$" not in text:
-            return text
-        try:
-            unknown = {v.name: f"${v.name}" for v in variables(text) if not any(v.word)}
-            return interpolate(text, lambda name: self._value(name, unknown))
-        except InterpolationError:
-            return text
-
-    def settle(self, text: str) -> str | None:
-        """`text` after upload, if that is known."""
-        try:
-            open_names = (v.name for v in variables(text) if v.operator == "?" or not any(v.word))
-            is_known = all("$" not in self.values.get(name, "$") for name in open_names)
-        except InterpolationError:
-            return None
-        return self.expand(text) if is_known else None
-
-    def _value(self, name: str, unknown: Mapping[str, str]) -> str | None:
-        # Each entry may double the one before, so a long value is treated as unknown.
-        known = self.values.get(name)
-        return known if known is not None and len(known) < 4096 else unknown.get(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +68,7 @@ class Subject:
     @property
     def is_skipped(self) -> bool:
         """Whether `skip`, its own or its group's, is certain to keep it from running."""
-        steps = filter(None, (self.step, self.step.group))
-        reasons = (self.build_env.settle(as_text(step.fields.get("skip"))) for step in steps)
-        return any(reason not in (None, "", "false") for reason in reasons)
+        return self.build_env.skips(self.step)
 
     @property
     def env(self) -> Mapping[str, Any]:

@@ -1,0 +1,171 @@
+"""Show which jobs run each Python test, and which tests no job runs. No test is imported.
+
+pipegen tests
+pipegen tests tests/lora/test_merge.py
+pipegen tests --job unit --platform amd
+pipegen tests --unrun
+"""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipegen.blocks import Block, blocks_markdown, blocks_text
+from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
+from pipegen.cli.workspace import comma_separated, open_project, project_root
+from pipegen.findings import counted, refusal, suggest
+from pipegen.inventory import formats
+from pipegen.inventory.excuses import BASELINE_FILE, Excuses, baseline_text, names_for, normalized
+from pipegen.inventory.model import Test
+from pipegen.inventory.runs import Inventory
+from pipegen.project import Project
+from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.selection.suite import suite_on_disk
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="PATH|ID", help="folders, files or test ids")
+    for name, value in (("platform", "P"), ("level", "L"), ("job", "JOB")):
+        parser.add_argument(
+            f"--{name}",
+            action="extend",
+            type=comma_separated,
+            default=[],
+            metavar=f"{value},...",
+            help=f"count only the runs of this {name}",
+        )
+    parser.add_argument("--unrun", action="store_true", help="only the tests that no job runs")
+    parser.add_argument(
+        "--write-baseline",
+        action="store_true",
+        help=f"excuse today's unrun tests in {BASELINE_FILE}, so that `check` fails on new ones",
+    )
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "json"), default="text", help="default: text"
+    )
+
+
+def run(args: Namespace) -> int:
+    if args.write_baseline:
+        return _write_baseline(args)
+    project = open_project(args)
+    inventory, excuses = _inventory(project, args), Excuses(project)
+    tests = _named(inventory, args.names) if args.names else inventory.tests
+    if args.unrun:
+        tests = [test for test in tests if not inventory.runs(test)]
+    elif (args.platform or args.level or args.job) and not args.names:
+        tests = list(filter(inventory.runs, tests))
+    if args.format == "json":
+        write_result(formats.as_json(inventory, tests, excuses))
+        for text in inventory.unread:
+            note(f"not read: {text}")
+    else:
+        as_text = blocks_markdown if args.format == "markdown" else blocks_text
+        write_result(as_text(_blocks(inventory, tests, excuses, args)))
+    return 0
+
+
+def _blocks(
+    inventory: Inventory, tests: list[Test], excuses: Excuses, args: Namespace
+) -> Iterator[Block]:
+    if args.unrun:
+        yield from formats.unrun(inventory, tests, excuses)
+    elif args.names:
+        yield from formats.who_runs(inventory, tests)
+    elif args.job:
+        yield from formats.what_runs(inventory, tests)
+    else:
+        yield from formats.overview(inventory, excuses)
+    yield from formats.not_read(inventory)
+
+
+def _inventory(project: Project, args: Namespace) -> Inventory:
+    suite = suite_on_disk(project, Path.cwd())
+    inventory, wanted, known = Inventory(suite), {name.lower() for name in args.job}, set[str]()
+
+    def is_wanted(job: RenderedJob) -> bool:
+        return not wanted or not wanted.isdisjoint(_names_of(job))
+
+    for pipeline in _pipelines(project, args):
+        inventory.add(pipeline, is_wanted)
+        known.update(name for job in pipeline.jobs for name in _names_of(job))
+    for name in (name for name in args.job if name.lower() not in known):
+        where = " there" if args.platform or args.level else ""
+        raise refusal("unknown-job", f'no job "{name}" runs{where}{suggest(name, sorted(known))}')
+    return inventory
+
+
+def _names_of(job: RenderedJob) -> list[str]:
+    return [job.name.lower(), *([job.planned.family.lower()] if job.planned else ())]
+
+
+def _pipelines(project: Project, args: Namespace) -> list[Pipeline]:
+    if not (args.platform or args.level):
+        return project.pipelines()
+    named = [found for name in args.platform if (found := project.named_pipeline(name))]
+    platforms = [
+        project.platform(name) for name in args.platform if not project.named_pipeline(name)
+    ]
+    levels = project.levels(args.level)
+    pipelines = [
+        project.render(platform, [level])
+        for platform, plans in project.expansion.plans.items()
+        for level in plans
+        if (platform in platforms or not args.platform) and (level in levels or not levels)
+    ]
+    pipelines += map(project.renderer.render_named, named)
+    if not pipelines:
+        raise refusal("empty-level", "no job runs on that platform at that level")
+    return pipelines
+
+
+def _named(inventory: Inventory, given: list[str]) -> list[Test]:
+    """A path starts at the working folder, or else at the top of the repository."""
+    top = inventory.suite.tree.tree.repository.top
+    known = {name for test in inventory.tests for name in names_for(test)}
+    known.update(file.path for file in inventory.files)
+    wanted = set()
+    for written in given:
+        path, colons, node = written.partition("::")
+        node = colons + node.partition("[")[0]
+        spellings = [
+            normalized(each + node) for each in (os.path.relpath(path or "?", top), path or "?")
+        ]
+        if not (name := next(filter(known.__contains__, spellings), None)):
+            near = sorted(name for name in known if ("::" in name) == bool(colons))
+            raise refusal("unknown-test", f'no test is in "{written}"{suggest(written, near)}')
+        wanted.add(name)
+    return [test for test in inventory.tests if not wanted.isdisjoint(names_for(test))]
+
+
+def _write_baseline(args: Namespace) -> int:
+    if args.example:
+        raise UsageError("the bundled example is read-only")
+    if args.names or args.platform or args.level or args.job:
+        raise UsageError("the baseline is for the whole project; leave out paths and filters")
+    with writing_to(root := project_root(args)):
+        project = open_project(args)
+        inventory, excuses = _inventory(project, args), Excuses(project, with_baseline=False)
+        unrun = [t for t in inventory.tests if not inventory.runs(t) and not excuses.of(t)]
+        texts = {BASELINE_FILE: baseline_text(unrun)}
+        if project.catalog.settings.model.tests is None:
+            texts |= _settings_with_tests(project)
+        write_files(root, texts)
+    for text in inventory.unread:
+        note(f"not read: {text}")
+    note(f"wrote {root / BASELINE_FILE} with {counted(len(unrun), 'test')}")
+    for name in texts.keys() - {BASELINE_FILE}:
+        note(f"added `tests` to {root / name}, so `check` now fails on new unrun tests")
+    return 0
+
+
+def _settings_with_tests(project: Project) -> dict[str, str]:
+    from pipegen.importer.editor import Editor  # only this rare case pays for the importer
+
+    editor = Editor(project.files)
+    name = editor.file_of(project.catalog.settings.location)
+    editor.add(name, ["tests"], {})
+    return {name: editor.edited().contents[name].decode()}

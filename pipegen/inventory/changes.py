@@ -1,0 +1,52 @@
+"""Whether a change touches the tests that a job runs. Only changed test files are read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pipegen.buildkite.build_env import BuildEnv
+from pipegen.inventory.commands import Commands
+from pipegen.inventory.config import FILE_NAMES
+from pipegen.inventory.files import base_name, is_within, parent
+from pipegen.inventory.scripts import scripts_of_job
+from pipegen.inventory.selection import Selection
+from pipegen.inventory.suite import CONFTEST, Suite
+from pipegen.plan.model import Job, Plan
+
+
+class ChangedTests:
+    def __init__(self, suite: Suite, changed_paths: Iterable[str]) -> None:
+        """`changed_paths` may hold files that were deleted."""
+        self._suite = suite
+        self._commands = Commands(suite)
+        self._changed = [
+            p for p in changed_paths if p.endswith(".py") or base_name(p) in FILE_NAMES
+        ]
+        self._touched: dict[Selection, str | None] = {}
+
+    def file_of(self, job: Job, plan: Plan) -> str | None:
+        """A changed test file that the job runs or may run, or a changed conftest.py above one."""
+        if not self._changed or job.kind != "command":
+            return None
+        scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
+        for selection in (command.selection for command in self._commands.of(scripts).commands):
+            if selection not in self._touched:
+                touched = (path for path in self._changed if self._touches(path, selection))
+                self._touched[selection] = next(touched, None)
+            if path := self._touched[selection]:
+                return path
+        return None
+
+    def _touches(self, path: str, selection: Selection) -> bool:
+        search, name = selection.search, base_name(path)
+        if name == CONFTEST or ("pytest." in name and name in FILE_NAMES):
+            below = (*search.files, *(target.path for target in search.targets))
+            return any(is_within(each, parent(path)) for each in below)
+        if path == selection.config.file:
+            return bool(selection.config.values)
+        if not path.endswith(".py") or not search.reaches(path):
+            return False
+        file = self._suite.read(path, selection.config)
+        is_named = any(target.path == path for target in search.targets)
+        # A file that is deleted or cannot be read is not complete.
+        return is_named or not file.is_complete or any(selection.tests_in(file))

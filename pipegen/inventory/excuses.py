@@ -1,0 +1,69 @@
+"""Tests that no job need run: `tests.unrun` in the settings, and the baseline file."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from pipegen.inventory.files import upwards
+from pipegen.inventory.model import Test
+from pipegen.project import Project
+from pipegen.source import Source, decode, read_bytes
+from pipegen.yaml.location import Location
+
+BASELINE_FILE = "platforms/unrun-tests.txt"
+_BASELINE_NOTE = """\
+# Tests that no job ran when `pipegen tests --write-baseline` wrote this file.
+# `pipegen check` fails on any other test that no job runs.
+"""
+
+
+class Excuse(NamedTuple):
+    written: str
+    reason: str
+    place: Location | tuple[Source, int]
+    """A key of the settings, or a line of the baseline."""
+
+
+def normalized(name: str) -> str:
+    """A folder, file, class or test, as `names_for` spells it."""
+    path, colons, node = name.partition("::")
+    return posixpath.normpath(path) + colons + node
+
+
+def names_for(test: Test) -> Iterator[str]:
+    """The test's id, and every class, file and folder that holds it."""
+    yield from reversed(list(accumulate((test.file, *test.name.split("::")), "{}::{}".format))[1:])
+    yield from upwards(test.file)
+
+
+class Excuses:
+    def __init__(self, project: Project, with_baseline: bool = True) -> None:
+        settings = project.catalog.settings
+        unrun = settings.model.tests.unrun if settings.model.tests else {}
+        self.all = [
+            Excuse(name, reason.strip(), settings.location.at("tests", "unrun", name))
+            for name, reason in unrun.items()
+        ]
+        path = project.files.root / BASELINE_FILE
+        if with_baseline and path.exists():
+            source = decode(path.as_posix(), read_bytes(path))
+            lines = enumerate(map(str.strip, source.lines), start=1)
+            self.all += (
+                Excuse(line, "in the baseline", (source, number))
+                for number, line in lines
+                if line and not line.startswith("#")
+            )
+        self._by_name = {normalized(excuse.written): excuse for excuse in reversed(self.all)}
+
+    def of(self, test: Test) -> Excuse | None:
+        return (
+            next(filter(None, map(self._by_name.get, names_for(test))), None) if self.all else None
+        )
+
+
+def baseline_text(tests: Iterable[Test]) -> str:
+    """It names each test, since a whole file would also excuse the tests added to it later."""
+    return _BASELINE_NOTE + "".join(sorted(f"{test.id}\n" for test in tests))

@@ -1,0 +1,160 @@
+"""The output of `pipegen tests`."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+
+from pipegen.blocks import Block, Bullets, Heading, Table
+from pipegen.findings import counted, some_of
+from pipegen.inventory.excuses import Excuses
+from pipegen.inventory.files import base_name, parent
+from pipegen.inventory.model import Test
+from pipegen.inventory.runs import Inventory, Run
+
+_MOST_NAMED = 3
+
+
+def as_json(inventory: Inventory, tests: Iterable[Test], excuses: Excuses) -> str:
+    """One test a line, which is quick to write and easy to search."""
+
+    @cache
+    def run_entry(run: Run) -> dict[str, object]:
+        return {name: value for name, value in run._asdict().items() if value or name != "skipped"}
+
+    def entry(test: Test) -> dict[str, object]:
+        runs = list(map(run_entry, inventory.runs(test)))
+        found = {"id": test.id, "file": test.file, "line": test.line, "runs": runs}
+        if not runs:
+            found["reason"] = inventory.reason(test)
+            found |= {"excuse": excuse.reason} if (excuse := excuses.of(test)) else {}
+        return found
+
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    lines = ",\n".join(f"  {encode(entry(test))}" for test in tests)
+    return f"[\n{lines}\n]\n" if lines else "[]\n"
+
+
+def overview(inventory: Inventory, excuses: Excuses) -> Iterator[Block]:
+    tests = inventory.tests
+    states = Counter(_state(inventory.runs(test)) for test in tests)
+    shown = [state for state in ("run", "may run", "are skipped") if states[state]]
+    counts = [*(f"{states[state]:,} {state}" for state in shown), f"{states['']:,} run in no job"]
+    excused = sum(1 for test in tests if not inventory.runs(test) and excuses.of(test))
+    files = counted(len({test.file for test in tests}), "file")
+    yield (
+        f"{counted(len(tests), 'test')} in {files}: {', '.join(counts)}"
+        + (f" ({excused:,} excused)." if excused else ".")
+    )
+    by_pipeline: dict[str, Counter[str]] = {job.pipeline: Counter() for job in inventory.jobs}
+    for runs, count in Counter(tuple(inventory.runs(test)) for test in tests).items():
+        for pipeline, own in groupby(runs, lambda run: run.pipeline):
+            by_pipeline[pipeline][_state(list(own))] += count
+    jobs = Counter(job.pipeline for job in inventory.jobs)
+    yield Table(
+        ("Pipeline", "Jobs", "Run", "May run", "Skipped"),
+        [
+            (name, jobs[name], *(f"{own[state]:,}" for state in ("run", "may run", "are skipped")))
+            for name, own in by_pipeline.items()
+        ],
+    )
+
+
+def who_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
+    """For each file, the jobs that run some of these tests."""
+    for file, in_file in groupby(tests, lambda test: test.file):
+        own = list(in_file)
+        by_run: dict[Run, list[Test]] = {}
+        for test in own:
+            for run in inventory.runs(test):
+                by_run.setdefault(run, []).append(test)
+        yield Heading(own[0].id if len(own) == 1 else f"{file}: {counted(len(own), 'test')}", 3)
+        yield Table(
+            ("Pipeline", "Job", "Runs", "Tests"),
+            [
+                (run.pipeline, run.job, _answer(run), _share(found, len(own)))
+                for run, found in sorted(by_run.items(), key=lambda each: each[0][:2])
+            ],
+        )
+        unrun = _by_reason(inventory, (test for test in own if not inventory.runs(test)))
+        yield Bullets(
+            [no_job_runs(found, reason).replace("no", "No", 1) for reason, found in unrun.items()]
+        )
+
+
+def what_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
+    """For each job, the files of which it runs tests."""
+    sizes = Counter(test.file for test in inventory.tests)
+    by_job: dict[tuple[str, str], dict[tuple[str, str], list[Test]]] = {
+        (job.pipeline, job.name): {} for job in inventory.jobs
+    }
+    for test in tests:
+        for run in inventory.runs(test):
+            by_job[run.pipeline, run.job].setdefault((test.file, _answer(run)), []).append(test)
+    for (pipeline, job), files in by_job.items():
+        yield Heading(f"{job} in {pipeline}: {counted(sum(map(len, files.values())), 'test')}", 3)
+        rows = [(file, answer, _share(own, sizes[file])) for (file, answer), own in files.items()]
+        yield Table(("File", "Runs", "Tests"), rows)
+    if not by_job:
+        yield "The job runs no Python tests."
+
+
+def unrun(inventory: Inventory, tests: Sequence[Test], excuses: Excuses) -> Iterator[Block]:
+    sizes = Counter(test.file for test in inventory.tests)
+    yield f"No job runs {len(tests):,} of {counted(len(inventory.tests), 'test')}."
+    for folder, in_folder in groupby(sorted(tests, key=_folder), _folder):
+        own = list(in_folder)
+        yield Heading(f"{folder}: {counted(len(own), 'test')}", 3)
+        yield Table(
+            ("File", "Tests", "Likely reason"),
+            [
+                (base_name(file), _share(found, sizes[file]), reason)
+                for file, in_file in groupby(own, lambda test: test.file)
+                for reason, found in _by_reason(inventory, in_file, excuses).items()
+            ],
+        )
+
+
+def no_job_runs(tests: Sequence[Test], reason: str) -> str:
+    names = some_of([test.name for test in tests], _MOST_NAMED)
+    return f"no job runs {names}: {'it' if len(tests) == 1 else 'each'} {reason}"
+
+
+def not_read(inventory: Inventory) -> Iterator[Block]:
+    if inventory.unread:
+        yield Heading("Could not be read", 3)
+        yield Bullets(inventory.unread)
+
+
+def _state(runs: Sequence[Run]) -> str:
+    if real := [run for run in runs if not run.skipped]:
+        return "run" if any(run.certain for run in real) else "may run"
+    return "are skipped" if runs else ""
+
+
+def _answer(run: Run) -> str:
+    return "skipped" if run.skipped else "yes" if run.certain else "maybe"
+
+
+def _folder(test: Test) -> str:
+    return parent(test.file)
+
+
+def _share(tests: Sequence[Test], total: int) -> str:
+    if len(tests) == total:
+        return f"all {total:,}" if total > 1 else "1"
+    return f"{len(tests):,} of {total:,}" + (f": {tests[0].name}" if len(tests) == 1 else "")
+
+
+def _by_reason(
+    inventory: Inventory, tests: Iterable[Test], excuses: Excuses | None = None
+) -> dict[str, list[Test]]:
+    groups: dict[str, list[Test]] = {}
+    for test in tests:
+        excuse = excuses and excuses.of(test)
+        reason = inventory.reason(test) + (f" (excused: {excuse.reason})" if excuse else "")
+        groups.setdefault(reason, []).append(test)
+    return groups

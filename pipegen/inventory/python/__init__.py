@@ -1,0 +1,5 @@
+"""An evaluator for the Python that runs when pytest imports a file.
+
+It works on the syntax tree and calls nothing of the project. What it cannot know becomes an
+`Unknown`, and where a condition is unknown it takes both branches.
+"""

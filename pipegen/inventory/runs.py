@@ -1,0 +1,145 @@
+"""Which jobs run each test."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from pipegen.buildkite.build_env import BuildEnv
+from pipegen.findings import Finding, some_of
+from pipegen.inventory.commands import Commands, JobCommands
+from pipegen.inventory.model import Test, TestFile
+from pipegen.inventory.reasons import Reasons
+from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
+from pipegen.inventory.selection import Choice, Selection
+from pipegen.inventory.suite import Suite
+from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.secrets import redacted
+
+
+class Run(NamedTuple):
+    pipeline: str
+    job: str
+    certain: bool
+    skipped: bool = False
+    """Whether the job selects the test, but is certain to skip it."""
+
+
+class TestJob(NamedTuple):
+    """A job that runs Python tests, or may."""
+
+    pipeline: str
+    name: str
+    found: JobCommands
+
+    def choices(self) -> dict[str, Choice]:
+        """By the id of each test that it selects, or may."""
+        choices: dict[str, Choice] = {}
+        for command in self.found.commands:
+            for test, choice in command.selection.tests.items():
+                if not command.is_certain:
+                    choice = Choice(False, choice.is_skipped)
+                if other := choices.get(test.id):
+                    choice = Choice(
+                        choice.is_certain or other.is_certain,
+                        choice.is_skipped and other.is_skipped,
+                    )
+                choices[test.id] = choice
+        return choices
+
+
+class Inventory:
+    """Add every pipeline before you ask anything."""
+
+    def __init__(
+        self, suite: Suite, pipelines: Iterable[Pipeline] = (), commands: Commands | None = None
+    ) -> None:
+        self.suite = suite
+        self.jobs: list[TestJob] = []
+        self._commands = commands or Commands(suite)
+        for pipeline in pipelines:
+            self.add(pipeline)
+
+    def add(self, pipeline: Pipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
+        if not self.suite.tree.python_files:
+            return
+        build_env = BuildEnv(pipeline.document.get("env"))
+        for job in pipeline.jobs:
+            if job.step.kind != "command" or build_env.skips(job.step) or not wanted(job):
+                continue
+            if job.planned:
+                found = self._commands.of(scripts_of_job(job.planned, build_env))
+            else:
+                found = self._commands.of(scripts_of_step(job.step, build_env))
+            if found.commands:
+                self.jobs.append(TestJob(pipeline.name, job.name, found))
+
+    @cached_property
+    def tests(self) -> list[Test]:
+        """In the order of their files and lines."""
+        by_id = {test.id: test for file in reversed(self.files) for test in file.tests}
+        return sorted(by_id.values(), key=lambda test: (test.file, test.line, test.name))
+
+    def runs(self, test: Test) -> Sequence[Run]:
+        return self._runs.get(test.id, ())
+
+    def reason(self, test: Test) -> str:
+        """The likely reason why no job runs a test."""
+        return self._reasons.of(test)
+
+    @property
+    def unread_files(self) -> list[str]:
+        """The test files whose tests are not known."""
+        return sorted({file.path for file in self.files if file.problem})
+
+    @cached_property
+    def unread(self) -> list[str]:
+        """What could not be read, in words. Each makes some answers uncertain."""
+        problems = {file.path: file.problem for file in self.files}
+        problems |= {module.path: module.problem for module in self.suite.unread_support}
+        problems |= {s.config.file or "": s.config.problem for s in self._selections}
+        found = [f"{path}: {problem}" for path, problem in sorted(problems.items()) if problem]
+        if not self.files:
+            return found
+        jobs: dict[str, dict[str, None]] = {}
+        for job in self.jobs:
+            for doubt in job.found.doubts:
+                jobs.setdefault(doubt, {})[job.name] = None
+        found += (f"{some_of(list(names), 3)}: {doubt}" for doubt, names in jobs.items())
+        hidden = redacted(Finding.unplaced("", text) for text in (*found, *self._hooks()))
+        return [finding.message for finding in hidden]
+
+    def _hooks(self) -> Iterator[str]:
+        plugins = {plugin: None for each in self._selections for plugin in each.search.plugins}
+        for plugin in (plugin for plugin in plugins if not plugin.module.problem):
+            if effects := plugin.doubts:
+                yield f"{plugin.module.path}: a hook may {' and '.join(effects)}"
+
+    @cached_property
+    def _selections(self) -> list[Selection]:
+        return list(dict.fromkeys(c.selection for job in self.jobs for c in job.found.commands))
+
+    @cached_property
+    def files(self) -> list[TestFile]:
+        """Those that pytest finds by their names, then others that a command names."""
+        self.suite.tree.fetch([*self.suite.files, *self.suite.conftests])
+        found = list(map(self.suite.read, self.suite.files))
+        self.suite.tree.fetch(())
+        return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
+
+    @cached_property
+    def _runs(self) -> dict[str, list[Run]]:
+        runs: dict[str, list[Run]] = {test.id: [] for test in self.tests}
+        for job in self.jobs:
+            choices = job.choices()
+            shared = {
+                choice: Run(job.pipeline, job.name, *choice) for choice in set(choices.values())
+            }
+            for test_id, choice in choices.items():
+                runs[test_id].append(shared[choice])
+        return runs
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self._selections)
