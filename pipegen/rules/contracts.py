@@ -14,8 +14,10 @@ from pipegen.catalog.policy import Contract, Selector
 from pipegen.findings import Finding, counted, suggest
 from pipegen.plan.model import Job
 from pipegen.project import Project
+from pipegen.pytest_expression import ExpressionError, parse
 from pipegen.rules import field_values
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import ProjectScope, Report, Rule, Subject, Upload
+from pipegen.rules.required_tests import check_required_tests
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -33,9 +35,8 @@ def read_contracts(project: Project, taken: Collection[str], findings: list[Find
             faults.append((contract.location, f'"{name}" is already the name of a rule'))
         findings += [location.finding("bad-contract", message) for location, message in faults]
         if not faults:
-            rules.append(
-                Rule(name, "error", model.reason or "A contract of the project", contract.check)
-            )
+            description = model.reason or "A contract of the project"
+            rules.append(Rule(name, "error", description, contract.check, contract.check_project))
     return rules
 
 
@@ -58,6 +59,10 @@ class _Contract:
                     regex.compile(pattern)
                 except (regex.error, RecursionError) as error:
                     yield self.location.at(clause, index), f"not a regular expression: {error}"
+        try:
+            parse(self.model.require_tests or "")
+        except ExpressionError as error:
+            yield self.location.at("require_tests"), f"not an expression for -m: {error}"
         platforms = self.project.catalog.platforms
         for index, name in enumerate(self.model.counterpart_on):
             if name.lower() not in platforms:
@@ -71,6 +76,11 @@ class _Contract:
             self._wrong_fields(subject, job, report)
             self._wrong_commands(subject, report)
             self._missing_counterparts(subject, job, report)
+
+    def check_project(self, scope: ProjectScope, report: Report) -> None:
+        if (marks := self.model.require_tests) is not None:
+            place = self.location.at("require_tests")
+            check_required_tests(scope, report, marks, self._selects, place, self._why)
 
     @property
     def _why(self) -> str:
@@ -89,14 +99,16 @@ class _Contract:
     def _selects(self, job: Job) -> bool:
         selector = self.model.match or Selector()
         return not job.is_setup and all(
-            _matches(value, getattr(selector, what))
-            for what, value in _selector_values(job).items()
+            any(_matches(value, getattr(selector, what)) for value in values)
+            for what, values in _selector_values(job).items()
         )
 
     def _selector_faults(self) -> Iterator[tuple[Location, str]]:
         is_misspelt = False
         for what, patterns in (self.model.match or Selector()).given().items():
-            known = sorted({_selector_values(job)[what] for job in self._all_jobs} - {""})
+            known = sorted(
+                {v for job in self._all_jobs for v in _selector_values(job)[what]} - {""}
+            )
             for index, pattern in enumerate(patterns):
                 if not any(_matches(value, [pattern]) for value in known):
                     is_misspelt = True
@@ -171,9 +183,13 @@ class _Contract:
             report(self.location.at(cap), message)
 
 
-def _selector_values(job: Job) -> dict[str, str]:
-    group, level = job.spec.group or "", job.level or ""
-    return {"platform": job.platform, "level": level, "group": group, "name": job.name}
+def _selector_values(job: Job) -> dict[str, list[str]]:
+    return {
+        "platform": [job.platform],
+        "level": [job.level or ""],
+        "group": [job.spec.group or ""],
+        "name": [job.name, job.family],
+    }
 
 
 def _matches(value: str, patterns: Sequence[str]) -> bool:

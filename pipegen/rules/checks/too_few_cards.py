@@ -1,0 +1,117 @@
+"""A test or a launcher needs more accelerators than its job has. Such a test skips in silence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from pipegen.buildkite.steps import plugins
+from pipegen.findings import counted, some_of
+from pipegen.inventory.cards import cards_needed, vendor_in
+from pipegen.inventory.selection import Selection
+from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.scripts import position, traced
+from pipegen.rules.tests import commands_of, pytest_calls
+from pipegen.shell.calls import Call, Word, option_values
+from pipegen.shell.programs import only_prints
+from pipegen.yaml.scalars import as_text
+
+_PROCESSES = {
+    "torchrun": ("--nproc-per-node", "--nproc_per_node"),
+    "accelerate launch": ("--num_processes", "--num-processes"),
+    "deepspeed": ("--num_gpus",),
+}
+_TENSOR_PARALLEL = ("--tensor-parallel-size", "--tensor_parallel_size", "--tp-size", "-tp")
+_PIPELINE_PARALLEL = ("--pipeline-parallel-size", "--pipeline_parallel_size", "--pp-size", "-pp")
+_OTHER_MACHINES = ("--nnodes", "--num_machines", "--num_nodes", "--cpu", "ray", "ssh", "srun")
+
+
+def check(upload: Upload, report: Report) -> None:
+    for job in upload.jobs:
+        cards, _ = _hardware(job)
+        if not cards or job.is_skipped:
+            continue
+        in_cells = commands_of(job, upload).calls if "matrix" in job.step.fields else ()
+        calls = in_cells or traced(job, upload).calls
+        if any(call.name == "ray" for call in calls):
+            continue  # it may bring the cards of other machines
+        for call in (call for call in calls if call.certain and not only_prints(call)):
+            for option, count in _demands(call):
+                if count > cards:
+                    place, containing = position(call, job, upload)
+                    message = f'{option} needs {count} cards, but "{job.name}" has {cards}'
+                    report(place, message, job, containing=containing)
+    for each in pytest_calls(upload):
+        cards, platform = _hardware(each.job)
+        if cards and (needs := dict(_needs(each.selection, cards, platform))):
+            most, names = max(needs.values()), some_of(list(needs), 3)
+            verb = "needs" if len(needs) == 1 else "need"
+            amount = f"{most}" if len(set(needs.values())) == 1 else f"up to {most}"
+            message = f'{counted(len(needs), "test")} {verb} {amount} cards, but "{each.job.name}"'
+            each.report(report, f"{message} has {cards}: {names}")
+
+
+def _hardware(job: Subject) -> tuple[int, str]:
+    """The job's cards and platform. 0 if it has none, or if that is not known."""
+    if job.planned:
+        return job.planned.gpus, job.planned.platform
+    for _, config in plugins(job.step.fields):
+        match config:
+            case {"podSpec": {"containers": [{"resources": {"limits": dict(limits)}}]}}:
+                for name in (name for name in limits if name.endswith("/gpu")):
+                    return _count(Word(as_text(limits[name]))), vendor_in(name)
+    return 0, ""
+
+
+def _demands(call: Call) -> Iterator[tuple[str, int]]:
+    options = [
+        word for launcher in call.launchers for word in (Word(launcher.name), *launcher.options)
+    ]
+    for word, following in zip(
+        (*options, *call.words), (*options, *call.words, Word(""))[1:], strict=True
+    ):
+        name, equals, value = word.text.partition("=")
+        if name in _OTHER_MACHINES and (value if equals else following.text) != "1":
+            return
+    for launcher in call.launchers:
+        if (names := _PROCESSES.get(launcher.name)) and (count := launcher.value(*names)):
+            yield f"`{launcher.name} {names[0]} {count.text}`", _count(count)
+    sizes = {
+        names[0]: _count(values[-1])
+        for names in (_TENSOR_PARALLEL, _PIPELINE_PARALLEL)
+        if (values := option_values(call.arguments, *names))
+    }
+    if sizes:
+        yield (
+            f"`{' '.join(f'{name} {size}' for name, size in sizes.items())}`",
+            math.prod(sizes.values()),
+        )
+
+
+def _count(word: Word) -> int:
+    return int(word.text) if word.known and word.text.isdecimal() and len(word.text) < 10 else 0
+
+
+def _needs(selection: Selection, cards: int, platform: str) -> Iterator[tuple[str, int]]:
+    """Each test of which the command selects a case that needs more, with how many."""
+    for file in selection.files:
+        for group in file.alike:
+            if max(cards_needed(case, platform) for case in group[0].cases) <= cards:
+                continue
+            for test in (
+                t for t in group if t in selection.tests and selection.tests[t].is_certain
+            ):
+                chosen = (
+                    c for c, answer in selection.cases_of(test) if answer and not c.is_skipped
+                )
+                if (most := max((cards_needed(c, platform) for c in chosen), default=0)) > cards:
+                    yield test.id, most
+
+
+RULE = Rule(
+    "too-few-cards",
+    "warning",
+    "A test or a launcher that needs more cards than its job has",
+    check,
+    needs_tree=True,
+)

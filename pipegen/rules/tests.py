@@ -1,0 +1,92 @@
+"""What the rules about Python tests share: one reading of the tests, and each job's commands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from pipegen.catalog.tests import TestSettings
+from pipegen.inventory.commands import Commands, JobCommands
+from pipegen.inventory.files import base_name, upwards
+from pipegen.inventory.runs import Inventory
+from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
+from pipegen.inventory.selection import Selection
+from pipegen.inventory.suite import Suite
+from pipegen.rules.model import Line, ProjectScope, Report, Subject, Upload
+from pipegen.rules.scripts import position
+from pipegen.rules.tracked import read_source
+from pipegen.shell.calls import Call
+from pipegen.source import Source
+from pipegen.tree import Tree
+from pipegen.yaml.location import Location
+
+_MAKE_NO_FILES = frozenset({"cd", "pushd", "echo", "printf", "ls", "cat", "export", "pytest"})
+
+
+class PytestCall(NamedTuple):
+    upload: Upload
+    job: Subject
+    call: Call
+    selection: Selection
+    job_calls: tuple[Call, ...]
+
+    def report(self, report: Report, message: str, about: str = "") -> None:
+        """`about` is the word of the command that is to blame."""
+        place, containing = position(self.call, self.job, self.upload)
+        if isinstance(place, Location) and not any(
+            about in line for line in self.job.lines.values()
+        ):
+            about = ""
+        report(place, message, self.job, containing=about or containing)
+
+    def may_be_made(self, path: str) -> bool:
+        """Whether the job may find files there that the repository does not have."""
+        files = self.selection.suite.tree
+        missing = [above for above in upwards(path) if not files.exists(above)]
+        made = [word for call in self.job_calls for word in call.outputs]
+        made += (w for c in self.job_calls if c.name not in _MAKE_NO_FILES for w in c.arguments)
+        if not missing:  # files may be copied into the folder
+            return any(self.selection.places.exact(word) == path for word in made)
+        names = {name for word in made for name in word.text.removesuffix(".git").split("/")}
+        return base_name(missing[-1]) in names or files.is_ignored_by_git(path)
+
+
+@lru_cache(maxsize=2)
+def _commands(tree: Tree, settings: TestSettings | None) -> Commands:
+    return Commands(Suite(tree, settings))
+
+
+def commands_of(job: Subject, upload: Upload) -> JobCommands:
+    """Empty if the repository is not known, or has no Python tests."""
+    settings = upload.settings.tests if upload.settings else None
+    commands = upload.tree and _commands(upload.tree, settings)
+    if not (commands and commands.suite.files) or job.is_skipped:
+        return JobCommands()
+    if job.planned:
+        return commands.of(scripts_of_job(job.planned, job.build_env))
+    return commands.of(scripts_of_step(job.step, job.build_env, job.commands))
+
+
+def pytest_calls(upload: Upload) -> Iterator[PytestCall]:
+    for job in upload.jobs:
+        found = commands_of(job, upload)
+        for command in found.commands:
+            if command.call:
+                yield PytestCall(upload, job, command.call, command.selection, found.calls)
+
+
+@lru_cache(maxsize=1)
+def inventory_of(scope: ProjectScope) -> Inventory | None:
+    if scope.tree is None:
+        return None
+    commands = _commands(scope.tree, scope.project.catalog.settings.model.tests)
+    return Inventory(commands.suite, scope.uploads, commands)
+
+
+def line_in(suite: Suite, path: str, line: int = 1, word: str = "") -> Line:
+    """A place in a test file. With `word`, the first line that has it, if any does."""
+    source = read_source(suite.tree.tree, path) or Source(path, "")
+    if word and (offset := source.text.find(word)) >= 0:
+        return Line(source, *source.position(offset))
+    return Line(source, line)
