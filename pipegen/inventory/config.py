@@ -6,11 +6,11 @@ import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -94,18 +94,18 @@ class Config:
         )
 
     def is_test_file(self, path: str) -> bool:
-        return path.endswith(".py") and _matches_path(path, self._python_files)
+        return path.endswith(".py") and self._python_files(path)
 
     def skips_folder(self, path: str) -> bool:
-        return _matches_path(path, self._norecursedirs)
+        return self._norecursedirs(path)
 
     @cached_property
-    def _python_files(self) -> tuple[str, ...]:
-        return self.words("python_files")
+    def _python_files(self) -> Callable[[str], bool]:
+        return _path_matcher(self.words("python_files"))
 
     @cached_property
-    def _norecursedirs(self) -> tuple[str, ...]:
-        return (*self.words("norecursedirs"), "__pycache__")
+    def _norecursedirs(self) -> Callable[[str], bool]:
+        return _path_matcher((*self.words("norecursedirs"), "__pycache__"))
 
 
 def marker_names(lines: Iterable[str]) -> frozenset[str]:
@@ -211,9 +211,15 @@ def _starts_or_matches(name: str, patterns: tuple[str, ...]) -> bool:
     return name.startswith(patterns) or any(is_glob(p) and fnmatchcase(name, p) for p in patterns)
 
 
-def _matches_path(path: str, patterns: Iterable[str]) -> bool:
-    name = base_name(path)
-    return any(
-        fnmatchcase(f"/{path}", f"*/{pattern}") if "/" in pattern else fnmatchcase(name, pattern)
-        for pattern in patterns
-    )
+def _path_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """A glob without a slash is for the last part of a path. Many commands ask the same."""
+
+    @cache
+    def matches(path: str) -> bool:
+        name = base_name(path)
+        return any(
+            fnmatchcase(f"/{path}", f"*/{glob}") if "/" in glob else fnmatchcase(name, glob)
+            for glob in globs
+        )
+
+    return matches

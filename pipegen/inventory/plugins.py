@@ -31,6 +31,7 @@ from pipegen.inventory.python.values import (
 _ITEM_HOOKS = ("pytest_collection_modifyitems", "pytest_itemcollected", "pytest_collection_finish")
 _CONFIG_HOOKS = ("pytest_configure", "pytest_cmdline_main", "pytest_sessionstart")
 _MAKING_HOOKS = ("pytest_collect_file", "pytest_pycollect_makeitem", "pytest_pycollect_makemodule")
+_IGNORE_LISTS = ("collect_ignore", "collect_ignore_glob")
 _ITEMS = re.compile(r"(?:session\.)?items")
 _REMOVAL = re.compile(r"(?:session\.)?items(?:\[\]=|=|\.(?:remove|pop|clear)\(\))")
 _ADDS_MARK = re.compile(r".*\.(?:add_marker|own_markers\.(?:append|extend|insert))\(\)")
@@ -91,6 +92,10 @@ class Plugin:
     def decides_on_files(self) -> bool:
         """Whether a hook may ignore any file below it, or keep one that would be ignored."""
         return "pytest_ignore_collect" in self._names
+
+    @cached_property
+    def may_ignore_files(self) -> bool:
+        return self.decides_on_files or not self._names.keys().isdisjoint(_IGNORE_LISTS)
 
     @property
     def may_change_ids(self) -> bool:

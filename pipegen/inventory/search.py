@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pipegen.inventory.arguments import Arguments
 from pipegen.inventory.config import Config
-from pipegen.inventory.files import base_name, is_within, joined, parent, upwards
+from pipegen.inventory.files import TOP, base_name, is_within, joined, parent, upwards
 from pipegen.inventory.places import Places, Target
 from pipegen.inventory.plugins import Plugin
 from pipegen.inventory.suite import Suite
@@ -22,7 +22,8 @@ class Search:
         self._places = places
         self._config = config
         self._arguments = arguments
-        self._entered: dict[tuple[str, str], Answer] = {}
+        self._entered: dict[str, Answer] = {}
+        self._reached: dict[str, list[tuple[str, Answer]]] = {}
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -39,7 +40,7 @@ class Search:
         if not arguments.paths:
             named = [t._replace(is_certain=t.is_certain and not possible) for t in self._default()]
         if arguments.unknown:
-            possible.append(Target(".", is_certain=False))
+            possible.append(Target(TOP, is_certain=False))
         return [*named, *possible]
 
     def _default(self) -> list[Target]:
@@ -61,29 +62,25 @@ class Search:
         tree, found = self._suite.tree, set()
         for target in self.targets:
             if tree.is_folder(target.path):
-                found.update(self._suite.test_files_in(target.path, self._config))
+                found.update(filter(self._config.is_test_file, tree.python_files_in(target.path)))
             elif tree.is_file(target.path) and target.path.endswith(".py"):
                 found.add(target.path)
         return sorted(path for path in found if self.reaches(path))
 
     def reaches(self, path: str) -> list[tuple[str, Answer]]:
         """The nodes of a file that the command asks for; "" is the whole file."""
-        found: list[tuple[str, Answer]] = []
-        for above in upwards(path):
-            for target in self._by_path.get(above, ()):
-                # pytest 9 drops a path that lies in another. Older versions do not.
-                answer: Answer = (target.is_certain and not self._is_in_another(above)) or None
-                if above != path:
-                    answer = self._config.is_test_file(path) and all_of(
-                        [answer, self._enters(path, above)]
-                    )
-                if answer is not False:
-                    found.append((target.node if above == path else "", answer))
-        return found
+        if path not in self._reached:
+            found = [(t.node, self._keeps_target(t)) for t in self._by_path.get(path, ())]
+            answer = self._enters(parent(path))
+            if answer is not False and self._config.is_test_file(path):
+                answer = all_of([answer, negated(self._is_ignored(path))])
+                found += [] if answer is False else [("", answer)]
+            self._reached[path] = found
+        return self._reached[path]
 
     def covers(self, path: str) -> bool:
         """Whether the file lies in one of the command's paths, even if it is then ignored."""
-        return any(above in self._by_path for above in upwards(path))
+        return path in self._by_path or (path != TOP and self.covers(parent(path)))
 
     @cached_property
     def plugins(self) -> list[Plugin]:
@@ -105,27 +102,31 @@ class Search:
             by_path.setdefault(target.path, []).append(target)
         return by_path
 
-    def _is_in_another(self, path: str) -> bool:
-        return path != "." and self.covers(parent(path))
+    def _keeps_target(self, target: Target) -> Answer:
+        """pytest 9 drops a path that lies in another. Older versions do not."""
+        is_in_another = target.path != TOP and self.covers(parent(target.path))
+        return (target.is_certain and not is_in_another) or None
 
-    def _enters(self, path: str, start: str) -> Answer:
-        """Whether pytest gets from the folder `start` down to the path."""
-        if path == start:
-            return True
-        if (path, start) not in self._entered:
-            above = self._enters(parent(path), start)
-            is_wanted = above is not False and negated(self.is_ignored(path))
-            if is_wanted is False and any(is_within(t.path, path) for t in self.targets):
-                is_wanted = None  # before version 9, pytest enters a folder that holds a named path
-            self._entered[path, start] = all_of([above, is_wanted])
-        return self._entered[path, start]
+    def _enters(self, folder: str) -> Answer:
+        """Whether pytest searches the folder."""
+        if folder not in self._entered:
+            answer = folder != TOP and self._enters(parent(folder))
+            is_ignored = answer is not False and self._is_ignored(folder)
+            if is_ignored and any(is_within(path, folder) for path in self._by_path):
+                is_ignored = None  # before version 9, pytest enters one that holds a named path
+            named = map(self._keeps_target, self._by_path.get(folder, ()))
+            self._entered[folder] = any_of([all_of([answer, negated(is_ignored)]), *named])
+        return self._entered[folder]
 
-    def is_ignored(self, path: str) -> Answer:
-        plugins = self._suite.plugins_above(parent(path), self._config)
-        if any(plugin.decides_on_files for plugin in plugins):
-            return None
+    def _is_ignored(self, path: str) -> Answer:
         if self._suite.tree.is_folder(path) and self._config.skips_folder(path):
             return True
+        plugins = self._suite.plugins_above(parent(path), self._config)
+        plugins = [plugin for plugin in plugins if plugin.may_ignore_files]
+        if not (plugins or self._ignored_globs or path in self._ignored_paths):
+            return False
+        if any(plugin.decides_on_files for plugin in plugins):
+            return None
         answers = [self._ignored_paths.get(path, False)]
         answers += (answer for glob, answer in self._ignored_globs if fnmatchcase(path, glob))
         by_conftest = _is_ignored_by_conftest(path, plugins)

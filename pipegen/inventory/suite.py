@@ -27,7 +27,6 @@ class Suite:
         self.mounts = settings.mounts if settings else ()
         self._evaluator = Evaluator(self.tree, self.configs, settings.helpers if settings else {})
         self._read: dict[tuple[str, Naming, str], TestFile] = {}
-        self._test_files: dict[tuple[str, Config], list[str]] = {}
         self._plugins: dict[str, Plugin] = {}
         self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
 
@@ -44,12 +43,6 @@ class Suite:
         config = self.configs.around(path)
         folders = (folder for folder in upwards(parent(path)) if folder != TOP)
         return config.is_test_file(path) and not any(map(config.skips_folder, folders))
-
-    def test_files_in(self, folder: str, config: Config) -> list[str]:
-        if (folder, config) not in self._test_files:
-            paths = self.tree.python_files_in(folder)
-            self._test_files[folder, config] = list(filter(config.is_test_file, paths))
-        return self._test_files[folder, config]
 
     def read(self, path: str, config: Config | None = None) -> TestFile:
         """`config` is that of a command. The default is the one nearest to the file."""
