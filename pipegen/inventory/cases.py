@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from pipegen.inventory import limits
 from pipegen.inventory.cards import vendor_in
@@ -59,6 +60,7 @@ def mark_values(value: Value, is_certain: bool = True) -> Iterator[tuple[MarkVal
         yield from mark_values(possible_marks(names))
 
 
+@lru_cache(maxsize=256)
 def to_mark(value: MarkValue, is_certain: bool) -> Mark:
     name, kwargs = value.name, value.kwargs
     is_certain = is_certain and "*" not in name

@@ -20,7 +20,9 @@ class ChangedTests:
         self._suite = suite
         self._commands = Commands(suite)
         self._changed = [
-            p for p in changed_paths if p.endswith(".py") or base_name(p) in FILE_NAMES
+            p
+            for p in changed_paths
+            if p.endswith(".py") or base_name(p) in FILE_NAMES or p in suite.tree.opaque
         ]
         self._touched: dict[Selection, str | None] = {}
 
@@ -39,6 +41,9 @@ class ChangedTests:
 
     def _touches(self, path: str, selection: Selection) -> bool:
         search, name = selection.search, base_name(path)
+        if self._suite.tree.is_opaque(path):  # its files are not known
+            targets = (target.path for target in search.targets)
+            return any(is_within(path, each) or is_within(each, path) for each in targets)
         if name == CONFTEST or ("pytest." in name and name in FILE_NAMES):
             below = (*search.files, *(target.path for target in search.targets))
             return any(is_within(each, parent(path)) for each in below)
@@ -49,4 +54,4 @@ class ChangedTests:
         file = self._suite.read(path, selection.config)
         is_named = any(target.path == path for target in search.targets)
         # A file that is deleted or cannot be read is not complete.
-        return is_named or not file.is_complete or any(selection.tests_in(file))
+        return is_named or not file.is_complete or bool(selection.tests_in(file))

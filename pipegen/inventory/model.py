@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from pipegen.pytest_expression import Answer
@@ -72,14 +73,20 @@ class TestFile:
 
     @cached_property
     def mark_names(self) -> frozenset[str]:
-        cases = (case for group in self.alike for case in group[0].cases)
+        cases = (case for group in self.alike.values() for case in group[0].cases)
         return frozenset(mark.name for case in cases for mark in case.marks)
 
     @cached_property
-    def alike(self) -> list[list[Test]]:
+    def alike(self) -> dict[Hashable, list[Test]]:
         """The tests, grouped so that no `-m` can tell two of a group apart."""
-        groups: dict[object, list[Test]] = {}
+        groups: dict[Hashable, list[Test]] = {}
         for test in self.tests:
             cases = frozenset([(case.marks, case.is_certain) for case in test.cases])
-            groups.setdefault((cases, test.is_collected), []).append(test)
-        return list(groups.values())
+            groups.setdefault(_shared((cases, test.is_collected)), []).append(test)
+        return groups
+
+
+@lru_cache(maxsize=4096)
+def _shared(key: Hashable) -> Hashable:
+    """The first equal key, since comparing identical objects is much faster."""
+    return key

@@ -25,10 +25,11 @@ class Reasons:
         if test.file not in self._near:
             near = (each for each in self._selections if each.search.covers(test.file))
             self._near[test.file] = [(s, bool(s.search.reaches(test.file))) for s in near]
+        cases = {case.marks: case for case in test.cases}.values()
         found = Counter(
             self._obstacles(selection, is_reached, test, case)
             for selection, is_reached in self._near[test.file]
-            for case in test.cases[:8]
+            for case in cases
         )
         if not found:
             return "is outside the paths of every command"

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pipegen.inventory.arguments import Arguments
 from pipegen.inventory.config import Config
-from pipegen.inventory.files import TOP, base_name, is_within, joined, parent, upwards
+from pipegen.inventory.files import TOP, base_name, is_within, joined, parent
 from pipegen.inventory.places import Places, Target
 from pipegen.inventory.plugins import Plugin
 from pipegen.inventory.suite import Suite
@@ -59,7 +59,7 @@ class Search:
     @cached_property
     def files(self) -> list[str]:
         """Every file that may be opened. No test file is read for this."""
-        tree, found = self._suite.tree, set()
+        tree, found = self._suite.tree, set[str]()
         for target in self.targets:
             if tree.is_folder(target.path):
                 found.update(filter(self._config.is_test_file, tree.python_files_in(target.path)))
@@ -80,7 +80,7 @@ class Search:
 
     def covers(self, path: str) -> bool:
         """Whether the file lies in one of the command's paths, even if it is then ignored."""
-        return path in self._by_path or (path != TOP and self.covers(parent(path)))
+        return path in self._by_path or f"{path}/".startswith(self._prefixes)
 
     @cached_property
     def plugins(self) -> list[Plugin]:
@@ -101,6 +101,11 @@ class Search:
         for target in self.targets:
             by_path.setdefault(target.path, []).append(target)
         return by_path
+
+    @cached_property
+    def _prefixes(self) -> tuple[str, ...]:
+        folders = filter(self._suite.tree.is_folder, self._by_path)
+        return tuple("" if folder == TOP else f"{folder}/" for folder in folders)
 
     def _keeps_target(self, target: Target) -> Answer:
         """pytest 9 drops a path that lies in another. Older versions do not."""

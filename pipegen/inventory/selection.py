@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from pipegen.pytest_expression import Answer, all_of, any_of
 from pipegen.shell.calls import Word
 
 _DEPENDS_ON_EARLIER_RUNS = ("--lf", "--last-failed", "--sw", "--stepwise", "--testmon")
+_WHOLE_FILE = [("", True)]
 _SHARD_OPTIONS = ("--shard-id", "--group")
 _NOT_PYTHON_TESTS = (".txt", ".rst")  # pytest runs them as doctests
 
@@ -37,6 +38,7 @@ class Selection:
         self.suite = suite
         self.places = places
         self._is_guess = is_guess
+        self._choices: dict[Hashable, Choice | None] = {}
         words = [expanded for word in words for expanded in places.expanded(word)]
         self.own_arguments = read_arguments(words)
         self.config = self._find_config(self.own_arguments)
@@ -130,7 +132,7 @@ class Selection:
     @cached_property
     def tests(self) -> dict[Test, Choice]:
         """Those that it selects, or may select."""
-        return {test: choice for file in self.files for test, choice in self.tests_in(file)}
+        return {test: choice for file in self.files for test, choice in self.tests_in(file).items()}
 
     @cached_property
     def certain_cases(self) -> list[tuple[str, int]]:
@@ -143,12 +145,17 @@ class Selection:
                 found += [(test.id, number) for number, (_, answer) in cases if answer]
         return found
 
-    def tests_in(self, file: TestFile) -> Iterator[tuple[Test, Choice]]:
+    def tests_in(self, file: TestFile) -> dict[Test, Choice]:
         nodes = self.search.reaches(file.path)
-        is_by_marks = not self.filters.reads_names and not any(node for node, _ in nodes)
-        for group in file.alike if is_by_marks else ([test] for test in file.tests):
-            if choice := self._choose(group[0], nodes):
-                yield from ((test, choice) for test in group)
+        if self.filters.reads_names or nodes != _WHOLE_FILE:
+            return {test: choice for test in file.tests if (choice := self._choose(test, nodes))}
+        chosen = {}
+        for kind, tests in file.alike.items():
+            if kind not in self._choices:
+                self._choices[kind] = self._choose(tests[0], nodes)
+            if choice := self._choices[kind]:
+                chosen.update(dict.fromkeys(tests, choice))
+        return chosen
 
     def cases_of(self, test: Test) -> list[tuple[Case, Answer]]:
         """Each case with whether the command selects it, if the test is collected."""
@@ -158,7 +165,7 @@ class Selection:
         found = []
         for case in test.cases:
             answer = self.filters.keeps(test, case) if self.knows_options else None
-            if answer is not False and nodes != [("", True)]:
+            if answer is not False and nodes != _WHOLE_FILE:
                 is_named = (
                     all_of([reached, is_in_node(test, case, node)]) for node, reached in nodes
                 )

@@ -33,6 +33,7 @@ from pipegen.inventory.python.values import (
     present,
 )
 
+_BUILT_IN = (str, *CONTAINERS)
 _KNOWN_VALUES = {"typing.TYPE_CHECKING": False}
 
 
@@ -44,12 +45,12 @@ class Calls(Statements):
     def attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Unknown):
             if owner.origin == "pytest.mark":
-                return MarkValue(name)
+                return marks.mark_named(name)
             found = owner.then(f".{name}")
             return _KNOWN_VALUES.get(found.origin, found)
         if isinstance(owner, Module):
             return owner.attribute(owner, name)
-        if isinstance(owner, (str, *CONTAINERS)):
+        if isinstance(owner, _BUILT_IN):
             return Native(
                 lambda args, kwargs: operators.call_method(
                     owner, name, args, kwargs, self.surely_changes(owner)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from pipegen.inventory.python import containers
 from pipegen.inventory.python.state import State
@@ -45,6 +46,12 @@ def add_marks(state: State, target: Definition, marks: Iterable[Value]) -> Defin
         [*(own if isinstance(own, list) else [own]), *(marks if is_certain else map(maybe, marks))]
     )
     return target
+
+
+@lru_cache(maxsize=1024)
+def mark_named(name: str) -> MarkValue:
+    """One object for each name, so that what is derived from it can be cached."""
+    return MarkValue(name)
 
 
 def possible_marks(names: Iterable[str]) -> list[Value]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 from pipegen.inventory import limits
@@ -227,8 +226,13 @@ def parts(value: Value) -> Iterator[Value]:
 
 def is_plain(value: Value) -> bool:
     """Whether it is small and fully known, so that Python's own operators can work on it."""
-    if type(value) in SCALARS:
-        return True
-    seen = parts(value)
-    is_known = all(type(p) in SCALARS + CONTAINERS for p in islice(seen, limits.VALUE_SIZE))
-    return is_known and next(seen, MISSING) is MISSING
+    found = [value]
+    for part in found:  # the list grows
+        if type(part) in CONTAINERS:
+            found += part
+            found += part.values() if type(part) is dict else ()
+            if len(found) > limits.VALUE_SIZE:
+                return False
+        elif type(part) not in SCALARS:
+            return False
+    return True

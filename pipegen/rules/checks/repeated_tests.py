@@ -30,7 +30,9 @@ def check(upload: Upload, report: Report) -> None:
                     2 * min(len(work), len(theirs)) > most
                     and 2 * len(shared := work & theirs) > most
                 ):
-                    if job.script != other.script:  # duplicate-job reports those
+                    if not any(
+                        s.planned and s.planned.spec.waives("duplicate-job") for s in (job, other)
+                    ):
                         tests, own = ({test for _, test, _ in each} for each in (shared, work))
                         message = (
                             f'{len(tests):,} of the {len(own):,} tests of "{job.name}" also run in'

@@ -95,7 +95,7 @@ def _count(word: Word) -> int:
 def _needs(selection: Selection, cards: int, platform: str) -> Iterator[tuple[str, int]]:
     """Each test of which the command selects a case that needs more, with how many."""
     for file in selection.files:
-        for group in file.alike:
+        for group in file.alike.values():
             if max(cards_needed(case, platform) for case in group[0].cases) <= cards:
                 continue
             for test in (

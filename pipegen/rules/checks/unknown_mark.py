@@ -62,7 +62,7 @@ def _unregistered(suite: Suite, file: TestFile, config: Config) -> list[tuple[st
         return []
     lines = {
         mark.name: group[0].line
-        for group in reversed(file.alike)
+        for group in reversed(file.alike.values())
         for case in group[0].cases
         for mark in case.marks
         if mark.name and mark.is_certain
