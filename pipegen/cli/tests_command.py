@@ -163,9 +163,13 @@ def _write_baseline(args: Namespace) -> int:
 
 
 def _settings_with_tests(project: Project) -> dict[str, str]:
-    from pipegen.importer.editor import Editor  # only this rare case pays for the importer
+    from pipegen.importer.write.editor import Editor  # only this rare case pays for the importer
 
     editor = Editor(project.files)
-    name = editor.file_of(project.catalog.settings.location)
+    name = (
+        Path(project.catalog.settings.location.source.name)
+        .relative_to(project.files.root)
+        .as_posix()
+    )
     editor.add(name, ["tests"], {})
     return {name: editor.edited().contents[name].decode()}
