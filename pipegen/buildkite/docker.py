@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipegen.data import listed
@@ -29,6 +29,12 @@ def docker_options(config: Any) -> dict[str, Any]:
     """By their usual names. The agent treats `shm_size` and `SHM-SIZE` as `shm-size`."""
     options = config if isinstance(config, dict) else {}
     return {name.lower().replace("_", "-"): value for name, value in options.items()}
+
+
+def secret_names(fields: Mapping[str, Any]) -> list[str]:
+    """The variables that the `secrets` of a step or pipeline set. A container must be told each."""
+    secrets = fields.get("secrets")
+    return list(map(as_text, secrets if isinstance(secrets, dict) else listed(secrets)))
 
 
 def is_on(value: Any) -> bool:

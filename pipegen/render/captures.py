@@ -38,6 +38,7 @@ _READS = re.compile(
     rf"""\|(?!\s*(?:{"|".join(_EDITS + _KEEP_SLOTS)})\b)"""  # any other filter
     rf"""|\.(?:{"|".join(dir(str))})\s*\("""  # a method of text
     r"|[)\]}]\s*\[|[-*/%]"  # an index into a result, or arithmetic
+    r"|^\s*(?:job|vars)\.[\w.]+\s*(?:\|\s*(?:upper|lower|replace)\s*(?:\(\d+\))?\s*)+$"  # no slots
 )
 _WEAKER_THAN_TIMES = re.compile(
     r"""(\b(?<!is )(?<!is not )(?:and|or|not|in)\b\s*|[=!<>~]+|(?<=[\w)\]}"])(?<!\de)\s*[-+])"""

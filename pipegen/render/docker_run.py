@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from pipegen.buildkite.docker import docker_options, is_on, plain_flags
+from pipegen.buildkite.docker import docker_options, is_on, plain_flags, secret_names
 from pipegen.buildkite.interpolation import InterpolationError, Part, Variable, parse
 from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.kubernetes.pod import Pod
@@ -56,9 +56,7 @@ def docker_run(
     if "docker" in configs:
         run = _of_docker(docker_options(configs["docker"]), commands, env)
     elif "kubernetes" in configs:
-        for owner in (pipeline, step):
-            secrets = owner.get("secrets")
-            env |= dict.fromkeys(secrets if isinstance(secrets, dict) else listed(secrets))
+        env |= dict.fromkeys([*secret_names(pipeline), *secret_names(step)])
         defaults = {**pipeline, **{name: step[name] for name in step if step[name]}}
         run = _of_pod(Pod(configs["kubernetes"]), defaults, commands, env)
     else:

@@ -42,6 +42,20 @@ def test_an_option_of_the_runner_is_reported_where_it_is_written(check):
     assert (finding.rule, finding.line) == ("docker-conflict", 9)
 
 
+@pytest.mark.parametrize(
+    ("fields", "lost"),
+    [
+        (step("echo $$MODE $${HF}"), ["MODE", "HF"]),
+        (step("echo $$MODE $$HF", propagate_environment=True), ["HF"]),
+        (step("echo $$MODE $$HF", environment=["MODE=x", "HF"]), []),
+        (step("MODE=own; echo $$MODE $$HF_HOME $$OTHER"), []),
+    ],
+)
+def test_variables_that_the_commands_read_but_the_container_lacks(said, fields, lost):
+    found = said("docker-conflict", {**fields, "env": {"MODE": "a"}}, secrets=["HF"])
+    assert [message.split()[0] for message in found] == lost
+
+
 UPLOAD = "buildkite-agent artifact upload a"
 
 

@@ -1,13 +1,15 @@
-"""Options that are each known to the docker plugin, but make it stop or do the opposite."""
+"""Options that the docker plugin knows, but that do not fit each other or the step."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from pipegen.buildkite.docker import docker_options
+from pipegen.buildkite.docker import docker_options, secret_names
 from pipegen.buildkite.interpolation import has_variables
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.data import listed
+from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
 from pipegen.yaml.scalars import as_text
 
@@ -16,9 +18,25 @@ _OFF = ("false", "off", "0")
 
 def check(upload: Upload, report: Report) -> None:
     for job, reference, config in uses_of(upload, "docker"):
-        has_commands = any(job.commands)
-        for option, message in _conflicts(docker_options(config), has_commands):
+        options = docker_options(config)
+        for option, message in _conflicts(options, has_commands=any(job.commands)):
             report(plugin_place(job, reference, (option,)), message, job, on_key=True)
+        for name in _left_outside(job, upload, options):
+            word = re.escape(name)
+            read = re.search(rf"[$\\]\$\{{?{word}\b", "\n".join(job.commands))
+            if read and job.interpolated and not re.search(rf"\b{word}=", job.script):
+                message = f"{name} does not reach the container; add it to the plugin's environment"
+                report(job.at_command(read[0]), message, job, containing=read[0])
+
+
+def _left_outside(job: Subject, upload: Upload, options: dict[str, Any]) -> list[str]:
+    """The step's variables and secrets that the plugin does not pass in."""
+    named = {as_text(entry).partition("=")[0] for entry in listed(options.get("environment"))}
+    if {"env-file", "env-propagation-list"} & options.keys() or has_variables(str(named)):
+        return []
+    names = [] if options.get("propagate-environment") else [*upload.build_env.values, *job.env]
+    names += [*secret_names(upload.document), *secret_names(job.step.fields)]
+    return [name for name in dict.fromkeys(names) if name not in named]
 
 
 def _conflicts(options: dict[str, Any], has_commands: bool) -> Iterator[tuple[str, str]]:
