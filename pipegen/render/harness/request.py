@@ -62,8 +62,6 @@ class Request:
         """Whether a failed test fails the job even in a shell that goes on after a failure."""
         return self.needs_errexit or bool(self.expect.junit)
 
-    sets_errexit = catches_each_failure
-
     @property
     def needs_errexit(self) -> bool:
         """Whether the commands run under `set -e`, whatever their shell started with."""
