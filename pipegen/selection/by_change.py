@@ -17,6 +17,7 @@ from pipegen.project import Project
 from pipegen.selection.choice import IGNORABLE, UNNEEDED, Reason
 from pipegen.selection.definitions import redefined
 from pipegen.selection.levels import condition_findings
+from pipegen.selection.own_tests import with_changed_tests
 from pipegen.selection.request import Change, Request, UnknownChange
 from pipegen.selection.rules import change_rules
 from pipegen.selection.watching import AppliedRules
@@ -65,6 +66,7 @@ def judge_change(
     wanted = _after_changed_setup(plan, wanted) | wanted
     full_runs = {job: reason for side in sides[::-1] for job, reason in side.full_runs.items()}
     wanted |= full_runs
+    wanted |= dict(with_changed_tests(project, plan, change, wanted))
 
     is_ignorable = may_ignore and all(side.ignores_everything for side in sides)
     others = (job for job in plan.jobs() if job not in wanted)
