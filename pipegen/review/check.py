@@ -14,6 +14,7 @@ from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.drift import drift
 from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
 from pipegen.review.lock.text import read_lock
+from pipegen.rules.checks.merge_queue import merge_queue_notes
 from pipegen.rules.project import check_project
 from pipegen.rules.registry import RULE_NOT_RUN
 from pipegen.rules.tracked import tree_around, unfinished_rules
@@ -36,6 +37,8 @@ def check(
     is_unexplained = not (tree or is_example or any(f.rule == RULE_NOT_RUN.name for f in findings))
     if notes is not None and is_unexplained and _watches_paths(pipelines):
         notes.append(f"git tracks no files here, so {unfinished_rules()}")
+    if notes is not None:
+        notes += merge_queue_notes(project, tree)
     return in_order(
         [
             *findings,

@@ -3,18 +3,45 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.findings import PipegenError
+from pipegen.project import Project
+from pipegen.tree import Tree
 from pipegen.rules.model import ProjectScope, Report, Rule
 from pipegen.selection.levels import Condition, level_rules
 
 _MOST_WORDS_TRIED = 20
+_NAME = "merge-queue"
+_MESSAGE = (
+    "pull requests get a level, but a merge queue's build gets none and would pass untested;"
+    " add `|| build.merge_queue.base_branch != null`"
+)
 
 
 def check_project(scope: ProjectScope, report: Report) -> None:
-    project = scope.project
+    if _has_a_queue(scope.project, scope.tree) and (condition := _only_for_pull_requests(scope.project)):
+        report(condition.location, _MESSAGE)
+
+
+def merge_queue_notes(project: Project, tree: Tree | None) -> Iterator[str]:
+    """Most projects have no queue. A finding would fail their `--strict` for nothing."""
+    if not _has_a_queue(project, tree) and (condition := _only_for_pull_requests(project)):
+        yield f'{condition.location}: {_MESSAGE}, or set `rules: {{{_NAME}: "off"}}`'
+
+
+def _has_a_queue(project: Project, tree: Tree | None) -> bool:
+    """Also true if the project has set the rule, and so has said what it wants."""
+    branches = ("for-each-ref", "--count=1", "refs/remotes/*/gh-readonly-queue/**")
+    return (
+        _NAME in project.catalog.settings.model.rules
+        or any(re.search("merge_queue|gh-readonly", each.text) for each in _conditions(project))
+        or bool(tree and tree.repository.ask(*branches))
+    )
+
+
+def _conditions(project: Project) -> list[Condition]:
     levels = (
         level_rules(project.catalog, platform, level)
         for platform, plans in project.expansion.plans.items()
@@ -23,20 +50,20 @@ def check_project(scope: ProjectScope, report: Report) -> None:
     by_text = {
         each.text: each for own in levels for each in (own.when, *own.parts.values()) if each
     }
-    conditions = list(by_text.values())
+    return list(by_text.values())
+
+
+def _only_for_pull_requests(project: Project) -> Condition | None:
+    """A condition that a pull request meets, if no merge queue's build meets any."""
+    conditions = _conditions(project)
     # The project's labels and the name of its default branch are among the quoted words.
-    words = list(dict.fromkeys(re.findall(r"""(?<=["'])[^"'=&|()]+(?=["'])""", " ".join(by_text))))
+    words = list(dict.fromkeys(re.findall(r"""(?<=["'])[^"'=&|()]+(?=["'])""", " ".join(map(str, conditions)))))
     branches = [USUAL_DEFAULT_BRANCH, "master", *words[:_MOST_WORDS_TRIED]]
     if _first_true(conditions, map(_queue_build, branches)):
-        return
+        return None
     label_sets = [words, *([word] for word in words[:_MOST_WORDS_TRIED]), []]
     builds = (_pull_request(branch, labels) for branch in branches for labels in label_sets)
-    if condition := _first_true(conditions, builds):
-        message = (
-            "pull requests get a level, but a merge queue's build gets none and would pass"
-            " untested; add `|| build.merge_queue.base_branch != null`"
-        )
-        report(condition.location, message)
+    return _first_true(conditions, builds)
 
 
 def _first_true(conditions: list[Condition], builds: Iterable[Build]) -> Condition | None:
@@ -70,7 +97,7 @@ def _pull_request(target: str, labels: list[str]) -> Build:
 
 
 RULE = Rule(
-    "merge-queue",
+    _NAME,
     "warning",
     "Levels that test pull requests, but not a merge queue's builds",
     check_project=check_project,
