@@ -54,7 +54,7 @@ class History:
             return UnknownChange(f"the changed files are unknown: {error}", NOTHING_KNOWN)
 
     def completed(self, files: Collection[str]) -> Change:
-        """A list with what it cannot say: the old names of moved files, and what was a link."""
+        """Adds what a list does not say: the old names of moved files, and which were links."""
         moves = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
         listed = set(files)
         for commit in self._base.commits:
@@ -91,14 +91,12 @@ class History:
             # The true base may be a later commit, so an edit counts even if it was undone.
             edits = _edits_since(repository, base.commits)
             files |= edits.keys()
-            repeated = [path for path, count in edits.items() if count > 1]
-            for path, name in project_files(
-                self.project, _change_of(repeated, self.tree, old_trees)
-            ):
+            paths = [path for path, count in edits.items() if count > 1]
+            repeated = _change_of(paths, self.tree, old_trees)
+            for path, name in project_files(self.project, repeated):
                 fault = fault or f"{path} was edited more than once since a base that may be old"
-                before = replace(
-                    before, has_all_rules=before.has_all_rules and not may_pick_levels(name)
-                )
+                if may_pick_levels(name):
+                    before = replace(before, has_all_rules=False)
         old_settings = {change_settings(old).push_base for old in before.projects}
         if base.is_push and old_settings - {self.pushes.setting}:
             fault = fault or "this push edits changes.push_base"
@@ -159,6 +157,5 @@ def _changed_files(repository: Repository, commits: Sequence[str]) -> set[str]:
 def _edits_since(repository: Repository, commits: Sequence[str]) -> Counter[str]:
     """For each path, how many of the later commits change it."""
     later = repository.run("rev-list", "HEAD", "--not", *commits, "--")
-    return Counter(
-        repository.paths(*_DIFF, "--stdin", "-c", "--root", "--no-commit-id", stdin=later)
-    )
+    each_commit = ("--stdin", "-c", "--root", "--no-commit-id")
+    return Counter(repository.paths(*_DIFF, *each_commit, stdin=later))

@@ -9,7 +9,9 @@ from pipegen.plan.model import Job, Plan
 from pipegen.render.pipeline import Pipeline
 
 Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
-Changed = Literal["definition-changed", "setup-changed", "sources-changed", "tests-changed", "no-sources"]
+Changed = Literal[
+    "definition-changed", "setup-changed", "sources-changed", "tests-changed", "no-sources"
+]
 Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
 LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate"]
 Code = Runs | Changed | Unchanged | LeftOut

@@ -20,7 +20,10 @@ LABEL = 'build.pull_request.labels includes "ready"'
 )
 def test_a_merge_queue_needs_a_level_if_pull_requests_get_one(project, ready, merge, warns):
     levels = {"ready": {"when": ready}, "merge": {"when": merge}}
-    project.write("platforms/pipegen.yml", json.dumps({"version": 1, "levels": levels, "rules": {"merge-queue": "warning"}}))
+    project.write(
+        "platforms/pipegen.yml",
+        json.dumps({"version": 1, "levels": levels, "rules": {"merge-queue": "warning"}}),
+    )
     project.jobs("jobs: {a: {commands: [a], timeout_in_minutes: 5}}")
     project.run("lock").ok()
     findings = project.run("check").ok().findings
@@ -32,7 +35,9 @@ def test_without_a_sign_of_a_queue_it_is_only_a_note(project):
     project.jobs("jobs: {a: {commands: [a], timeout_in_minutes: 5}}")
     project.run("lock").ok()
     project.commit()
-    assert "pipegen.yml:4: pull requests get a level" in project.run("check", "--strict").ok().stderr
+    assert (
+        "pipegen.yml:4: pull requests get a level" in project.run("check", "--strict").ok().stderr
+    )
     project.git("update-ref", "refs/remotes/origin/gh-readonly-queue/main/pr-1-abc", "HEAD")
     result = project.run("check", "--strict")
     assert (result.status, result.stderr.count("pull requests get a level")) == (1, 1)

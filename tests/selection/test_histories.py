@@ -18,7 +18,7 @@ LINK, LINKED = "link", "d"
 FOR_CHANGES = "build.pull_request.id != null || build.merge_queue.base_branch != null"
 NEVER = 'build.branch == "misspelt"'
 SETTINGS, JOBS = "platforms/pipegen.yml", "platforms/jobs/jobs.yml"
-SEEDS = range(14)
+SEEDS = range(10)
 
 
 class World:

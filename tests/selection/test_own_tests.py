@@ -48,6 +48,8 @@ def test_a_list_outside_git_selects_by_tests_too(tested):
 
 def test_the_bases_mounts_count(tested):
     tested.commit()
-    tested.write("platforms/pipegen.yml", tested.read("platforms/pipegen.yml").replace("/work", "/x"))
+    tested.write(
+        "platforms/pipegen.yml", tested.read("platforms/pipegen.yml").replace("/work", "/x")
+    )
     edit(tested, "tests/lora/test_a.py")
     assert "lora" in names(render(tested, "--base", "HEAD~1"))

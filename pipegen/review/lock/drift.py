@@ -91,10 +91,7 @@ def _compare_parts(
     removed = [record for record in locked if record.part not in actual]
     kept = [(record, actual[record.part]) for record in locked if record.part in actual]
     changed = [old for old, new in kept if old.digest != new.digest]
-    edited: dict[str, list[Record]] = {}
-    for old, new in kept:
-        for rule in sorted({name for name, _ in set(old.rules) ^ set(new.rules)}):
-            edited.setdefault(rule, []).append(old)
+    edited = [(old, new) for old, new in kept if old.rules != new.rules]
     in_order = sorted(locked, key=lambda record: record.file.split("/"))
     steps = (record.part for record in in_order if record.part.role != "group")
     explained = {record.part for record in changed}
@@ -103,14 +100,18 @@ def _compare_parts(
         *_listed("removed", [record.part for record in removed]),
         *_listed("changed", [record.part for record in changed]),
         *_listed("moved", [name for name in reordered(steps, parts) if name not in explained]),
-        *_listed("changed the sources of", [record.part for record in edited.get("sources", ())]),
-        *(f"changed `{rule}`" for rule in edited if rule != "sources"),
+        *_rule_edits(edited),
     ]
-    return differences, [
-        *removed,
-        *changed,
-        *(record for each in edited.values() for record in each),
-    ]
+    return differences, [*removed, *changed, *(old for old, _ in edited)]
+
+
+def _rule_edits(pairs: Sequence[tuple[Record, Record]]) -> Iterator[str]:
+    steps = [old.part for old, _ in pairs if old.part != TOP_LEVEL]
+    yield from _listed("changed the sources of", steps)
+    for old, new in pairs:
+        if old.part == TOP_LEVEL:
+            names = {name for name, _ in set(old.rules) ^ set(new.rules)}
+            yield from (f"changed `{name}`" for name in sorted(names))
 
 
 def _compare_totals(locked: list[Total], actual: Total, is_explained: bool) -> list[str]:

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.findings import PipegenError
 from pipegen.project import Project
-from pipegen.tree import Tree
 from pipegen.rules.model import ProjectScope, Report, Rule
 from pipegen.selection.levels import Condition, level_rules
+from pipegen.tree import Tree
 
 _MOST_WORDS_TRIED = 20
+_QUOTED = re.compile(r"""(?<=["'])[^"'=&|()]+(?=["'])""")
 _NAME = "merge-queue"
 _MESSAGE = (
     "pull requests get a level, but a merge queue's build gets none and would pass untested;"
@@ -21,18 +22,20 @@ _MESSAGE = (
 
 
 def check_project(scope: ProjectScope, report: Report) -> None:
-    if _has_a_queue(scope.project, scope.tree) and (condition := _only_for_pull_requests(scope.project)):
+    condition = _only_for_pull_requests(scope.project)
+    if condition and _has_a_queue(scope.project, scope.tree):
         report(condition.location, _MESSAGE)
 
 
 def merge_queue_notes(project: Project, tree: Tree | None) -> Iterator[str]:
     """Most projects have no queue. A finding would fail their `--strict` for nothing."""
-    if not _has_a_queue(project, tree) and (condition := _only_for_pull_requests(project)):
+    condition = _only_for_pull_requests(project)
+    if condition and not _has_a_queue(project, tree):
         yield f'{condition.location}: {_MESSAGE}, or set `rules: {{{_NAME}: "off"}}`'
 
 
 def _has_a_queue(project: Project, tree: Tree | None) -> bool:
-    """Also true if the project has set the rule, and so has said what it wants."""
+    """Also true if the project has chosen a severity for this rule."""
     branches = ("for-each-ref", "--count=1", "refs/remotes/*/gh-readonly-queue/**")
     return (
         _NAME in project.catalog.settings.model.rules
@@ -57,7 +60,7 @@ def _only_for_pull_requests(project: Project) -> Condition | None:
     """A condition that a pull request meets, if no merge queue's build meets any."""
     conditions = _conditions(project)
     # The project's labels and the name of its default branch are among the quoted words.
-    words = list(dict.fromkeys(re.findall(r"""(?<=["'])[^"'=&|()]+(?=["'])""", " ".join(map(str, conditions)))))
+    words = list(dict.fromkeys(_QUOTED.findall(" ".join(map(str, conditions)))))
     branches = [USUAL_DEFAULT_BRANCH, "master", *words[:_MOST_WORDS_TRIED]]
     if _first_true(conditions, map(_queue_build, branches)):
         return None
