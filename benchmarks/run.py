@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import yaml
 from entry_step import entry_commands
+from inventory_workload import write_tested_project
 from workload import write_catalogue, write_real_catalogue, write_wide_catalogue
 
 HERE = Path(__file__).resolve().parent
@@ -65,6 +66,7 @@ def measure(command: Command) -> Run:
 def cases(scratch: Path) -> Iterator[Case]:
     yield from real_size_cases(scratch / "real")
     yield from one_pipeline_cases(scratch)
+    yield from inventory_cases(scratch)
     yield from wide_cases(scratch)
 
 
@@ -79,6 +81,16 @@ def real_size_cases(root: Path) -> Iterator[Case]:
     steps = entry_commands(root, root)
     yield Case("entry step, cold", steps["cold"], "a venv and pip", steps["old"], 0.6, True)
     yield Case("entry step, warm", steps["warm"], "a venv and pip", steps["old"], 0.1, True)
+
+
+def inventory_cases(scratch: Path) -> Iterator[Case]:
+    tests = {}
+    for count in (5000, 50_000):
+        write_tested_project(root := scratch / f"tested-{count}", count)
+        tests[count] = [PIPEGEN, "-C", str(root), "tests", "--format", "json"]
+    render = [*tests[5000][:3], "render", "cuda", "--level", "ready"]
+    yield Case("`tests`, 5,000 functions and 125 jobs", tests[5000], "one `render`", render, 4)
+    yield Case("`tests`, 50,000 functions", tests[50_000], "5,000", tests[5000], 10, True)
 
 
 def wide_cases(scratch: Path) -> Iterator[Case]:
@@ -173,7 +185,7 @@ def row(case: Case, pairs: int) -> str:
         statistics.median(run.seconds for run in side) for side in zip(*runs, strict=True)
     )
     ratio = statistics.median(ours.seconds / theirs.seconds for ours, theirs in runs)
-    memory = f", {max(ours.megabytes for ours, _ in runs):.0f} MB" if "3,000" in case.title else ""
+    memory = f", {max(ours.megabytes for ours, _ in runs):.0f} MB"
     return (
         f"| {case.title} | {own:.2f} s{memory} | {case.against}, {other:.2f} s"
         f" | {ratio:.2f} | {case.target or ''} |"
