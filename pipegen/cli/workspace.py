@@ -10,7 +10,7 @@ from pathlib import Path
 from pipegen import limits
 from pipegen.buildkite.schema import Schema, official_schema, read_schema
 from pipegen.bundled import BUNDLED
-from pipegen.catalog.files import ProjectFiles, require_root
+from pipegen.catalog.files import ProjectFiles, is_passed_over, require_root
 from pipegen.cli.output import report, undo_interrupted_write
 from pipegen.findings import refusal
 from pipegen.project import Project
@@ -33,6 +33,13 @@ def open_project(args: Namespace) -> Project:
     """Load the project and print its warnings."""
     project = Project.load(ProjectFiles.read(project_root(args)), chosen_schema(args))
     report(project.warnings)
+    root = project.files.root
+    if any(
+        is_passed_over(path.relative_to(root).as_posix()) for path in root.glob("platforms/**/*")
+    ):
+        from pipegen.rules.checks import ignored_file  # slow to import, and it asks git
+
+        report(ignored_file.warnings_about(project))
     return project
 
 

@@ -51,6 +51,16 @@ def test_a_tracked_file_that_is_taken_for_a_backup(project, name):
     assert found(project) == [(f"platforms/jobs/{name}", 1, "ignored-file")]
 
 
+def test_a_render_names_that_file_too(project):
+    project.jobs(DEFAULTS + "jobs: {a: {commands: make}}")
+    project.commit()
+    project.write("platforms/jobs/llama_BASE_v2.yml", "jobs: {z: {commands: make z}}")
+    assert project.run("render", "amd", "--level=ready").ok().findings == []
+    project.commit()
+    [warning] = project.run("render", "amd", "--level=ready").ok().findings
+    assert warning.startswith("platforms/jobs/llama_BASE_v2.yml:1:1: warning")
+
+
 def test_an_external_key_needs_a_tracked_file_that_defines_it(project):
     project.jobs(
         DEFAULTS + "external_keys:\n- image\njobs: {a: {commands: make, depends_on: image}}"

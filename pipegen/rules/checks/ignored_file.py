@@ -3,34 +3,52 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from pipegen.catalog.files import is_passed_over, is_project_file
+from pipegen.findings import Finding
+from pipegen.project import Project
 from pipegen.rules.model import Line, ProjectScope, Report, Rule
-from pipegen.rules.tracked import read_source
+from pipegen.rules.tracked import read_source, tree_around
+from pipegen.source import Source
+from pipegen.tree import Tree
 
 _HAS_BACKUP_SUFFIX = re.compile(r"\.ya?ml[.~][^/]*$", re.IGNORECASE)
 _HAS_DEFINITIONS = re.compile(r"^(?:jobs|groups|bases|hardware|setup) *:", re.MULTILINE)
+_MESSAGE = (
+    "git tracks this file, but pipegen does not read it, since its name is that of a backup or "
+    "a hidden file; rename or remove it"
+)
 
 
 def check_project(scope: ProjectScope, report: Report) -> None:
-    if not (tree := scope.tree):
+    for source in _ignored_files(scope.project, scope.tree):
+        report(Line(source, 1), _MESSAGE)
+
+
+def warnings_about(project: Project) -> list[Finding]:
+    """For the commands that run no rules, so that a render never loses jobs without a word."""
+    if project.catalog.settings.model.rules.get(RULE.name) == "off":
+        return []
+    sources = _ignored_files(project, tree_around(project.files.root, []))
+    return [source.finding(1, 1, RULE.name, _MESSAGE, "warning") for source in sources]
+
+
+def _ignored_files(project: Project, tree: Tree | None) -> Iterator[Source]:
+    if not tree:
         return
-    root, top = scope.project.files.root.resolve(), tree.repository.top.resolve()
-    prefix = "".join(f"{part}/" for part in root.parts[len(top.parts) :])
+    below_top = project.files.root.resolve().parts[len(tree.repository.top.resolve().parts) :]
+    prefix = "".join(f"{part}/" for part in below_top)
     for path in tree.modes:
-        if not path.startswith(f"{prefix}platforms/"):
-            continue
-        name = path.removeprefix(prefix)
-        is_ignored = is_passed_over(name) or (
-            _HAS_BACKUP_SUFFIX.search(name) and not is_project_file(name)
-        )
-        source = read_source(tree, path) if is_ignored else None
-        if source and _HAS_DEFINITIONS.search(source.text):
-            message = (
-                "git tracks this file, but pipegen does not read it, since its name is that of a "
-                "backup or a hidden file; rename or remove it"
-            )
-            report(Line(source, 1), message)
+        if path.startswith(f"{prefix}platforms/") and _is_ignored(path.removeprefix(prefix)):
+            source = read_source(tree, path)
+            if source and _HAS_DEFINITIONS.search(source.text):
+                yield source
+
+
+def _is_ignored(name: str) -> bool:
+    is_copy = _HAS_BACKUP_SUFFIX.search(name) is not None and not is_project_file(name)
+    return is_copy or is_passed_over(name)
 
 
 RULE = Rule(
