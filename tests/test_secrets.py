@@ -44,7 +44,7 @@ steps:
         "check",
         "check --format=json",
         *(f"diff --format={name}" for name in ("text", "markdown", "json")),
-        *(f"explain a --format={name}" for name in ("text", "json", "script")),
+        *(f"explain a --format={name}" for name in ("text", "json", "script", "docker")),
         *(f"report --format={name}" for name in ("text", "markdown", "json", "html")),
     ],
 )

@@ -3,6 +3,7 @@
 pipegen explain lora
 pipegen explain lora --platform amd --level auto --changed --label ready
 pipegen explain lora --platform amd --level merge --format script > lora.sh
+pipegen explain amd-merge-lora --format docker
 """
 
 from __future__ import annotations
@@ -12,16 +13,16 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from pipegen.cli.output import UsageError, json_text, write_result
+from pipegen.cli.output import UsageError, json_text, note, write_result
 from pipegen.cli.selection import add_selection_options, overview_of
 from pipegen.cli.workspace import open_project
-from pipegen.findings import printable, refusal
+from pipegen.findings import PipegenError, printable, refusal
 from pipegen.project import Project
 from pipegen.secrets import Secrets
 from pipegen.selection.explain.hiding import secrets_of
 from pipegen.selection.explain.origins import Origin, origins
 from pipegen.selection.explain.placements import Outcome, outcomes
-from pipegen.selection.explain.replay import replay_script
+from pipegen.selection.explain.replay import docker_command, replay_script
 from pipegen.selection.explain.target import find_target
 from pipegen.table import text_table
 
@@ -32,7 +33,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("job", metavar="JOB", help="a job, a family, a setup step, or a step's key")
     parser.add_argument("--platform", metavar="PLATFORM", help="default: all")
     parser.add_argument(
-        "--format", choices=("text", "json", "script"), default="text", help="default: text"
+        "--format",
+        choices=("text", "json", "script", "docker"),
+        default="text",
+        help="default: text",
     )
     add_selection_options(parser)
 
@@ -48,8 +52,10 @@ def run(args: Namespace) -> int:
     records = [_record(project, outcome, secrets) for outcome in found]
     if args.format == "json":
         write_result(json_text({"job": name, "pipelines": records}))
+    elif args.format == "text":
+        write_result(_text(records))
     else:
-        write_result(_text(records) if args.format == "text" else _only_script(name, records))
+        write_result(_only(args.format, name, records))
     return 0
 
 
@@ -65,19 +71,30 @@ def _record(project: Project, outcome: Outcome, secrets: Secrets) -> dict[str, A
         "code": outcome.code,
         "values": [_value(origin, secrets) for origin in values],
         "script": replay_script(plan, job, secrets) if plan and job else None,
+        "docker": _docker(project, outcome, secrets),
     }
 
 
+def _docker(project: Project, outcome: Outcome, secrets: Secrets) -> str | None:
+    """A job that does not render can still be explained."""
+    plan, job = outcome.plan, outcome.job
+    try:
+        return docker_command(project, plan, job, secrets) if plan and job else None
+    except PipegenError as error:
+        where = f"{outcome.platform}/{outcome.level}"
+        note(f"{outcome.name} does not render in {where}: {error.findings[0].message}")
+        return None
+
+
 def _value(origin: Origin, secrets: Secrets) -> dict[str, Any]:
-    location = origin.location
+    location, inherits = origin.location, [_value(lower, secrets) for lower in origin.inherits]
     return {
         "field": origin.field,
         "value": secrets.hide_field(origin.value, origin.field),
         "layer": origin.layer,
         "file": location and location.source.name,
         "line": location and location.position(on_key=True)[0],
-        "inherits": [_value(lower, secrets) for lower in origin.inherits],
-    }
+    } | ({"inherits": inherits} if inherits else {})
 
 
 def _text(records: list[dict[str, Any]]) -> str:
@@ -92,13 +109,13 @@ def _text(records: list[dict[str, Any]]) -> str:
         rows = [row for value in record["values"] for row in _value_rows(value)]
         table = text_table([["FIELD", "VALUE", "FROM", "AT"], *rows])
         sections.append(f"{printable(title)}\n{table}")
-        if record["script"]:
-            sections.append("\n".join(map(printable, record["script"].split("\n"))))
+        for text in filter(None, (record["script"], record["docker"])):
+            sections.append("\n".join(map(printable, text.split("\n"))))
     return "\n".join(sections)
 
 
 def _value_rows(value: dict[str, Any]) -> Iterator[list[str]]:
-    for each in (value, *value["inherits"]):
+    for each in (value, *value.get("inherits", ())):
         place = f"{each['file']}:{each['line']}" if each["file"] else ""
         field = each["field"] if each is value else "  inherits"
         yield [field, _brief(each["value"]), each["layer"], place]
@@ -109,15 +126,16 @@ def _brief(value: Any) -> str:
     return text if len(text) <= _WIDEST_VALUE else f"{text[: _WIDEST_VALUE - 3]}..."
 
 
-def _only_script(name: str, records: list[dict[str, Any]]) -> str:
-    """The script from the pipelines that run the job. If none does, from those that have it."""
-    scripted = [record for record in records if record["script"]]
-    scripted = [record for record in scripted if record["runs"]] or scripted
-    if not scripted:
-        raise refusal("no-commands", f'"{name}" has no script in these pipelines')
-    if len({record["script"] for record in scripted}) > 1:
-        if len(jobs := dict.fromkeys(record["job"] for record in scripted)) > 1:
+def _only(field: str, name: str, records: list[dict[str, Any]]) -> str:
+    """The script or docker line from the pipelines that run the job, or else that have it."""
+    what = "script" if field == "script" else "container"
+    found = [record for record in records if record[field]]
+    found = [record for record in found if record["runs"]] or found
+    if not found:
+        raise refusal("no-commands", f'"{name}" has no {what} in these pipelines')
+    if len({record[field] for record in found}) > 1:
+        if len(jobs := dict.fromkeys(record["job"] for record in found)) > 1:
             raise UsageError(f'"{name}" has variants; name one of {", ".join(jobs)}')
-        pipelines = ", ".join(f"{record['platform']}/{record['level']}" for record in scripted)
-        raise UsageError(f"the script differs between {pipelines}; give --platform and --level")
-    return str(scripted[0]["script"])
+        pipelines = ", ".join(f"{record['platform']}/{record['level']}" for record in found)
+        raise UsageError(f"the {what} differs between {pipelines}; give --platform and --level")
+    return str(found[0][field])

@@ -64,7 +64,7 @@ def test_follows_the_selection_options(lora):
 
 def test_traces_each_value_to_its_line(lora):
     values = {
-        each.pop("field"): tuple(each.values())[:4] for each in explained(lora, "lora")[0]["values"]
+        each.pop("field"): tuple(each.values()) for each in explained(lora, "lora")[0]["values"]
     }
     jobs = "platforms/jobs/jobs.yml"
     assert values["timeout_in_minutes"] == (20, "file defaults", jobs, 1)
@@ -157,3 +157,13 @@ def test_a_family_with_bases_and_shared_hardware(project):
     assert (lower["value"], lower["layer"], lower["line"]) == (["./token.sh"], "base e2e", 2)
     assert "has variants" in project.run("explain", "accuracy", "--format=script").stderr
     assert "pytest wan" in project.run("explain", "accuracy-wan", "--format=script").ok().stdout
+
+
+def test_a_container_job_has_its_docker_line(lora):
+    assert "has no container" in lora.run("explain", "lora", "--format=docker").stderr
+    fields = "runner: docker, image: 'app:1', depends_on: [other], env: {HF_TOKEN: hush}"
+    lora.write("platforms/jobs/more.yml", f"jobs: {{boxed: {{{fields}, commands: [make]}}}}")
+    line = lora.run("explain", "amd-ready-boxed", "--format=docker").ok().stdout
+    assert all(word in line for word in ("docker run", "/dev/kfd", "-e HF_TOKEN ", "app:1"))
+    assert "hush" not in line
+    assert line in lora.run("explain", "boxed").stdout

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pipegen.catalog.expressions import OPENER, ExpressionError
+from pipegen.catalog.files import TIMINGS_FILE
 from pipegen.catalog.load import Catalog
 from pipegen.data import KeyPath, dotted, strings_with, without
 from pipegen.plan.expand import scopes_of
@@ -36,6 +37,9 @@ def origins(catalog: Catalog, plan: Plan, job: Job) -> Iterator[Origin]:
         given = without(given, "hardware")  # only a command step uses the default hardware
     elif not job.layers.giving("gpus"):
         yield Origin("gpus", job.gpus, "the hardware's smallest count")
+    if job.spec.shard and job.spec.parallelism:
+        yield Origin("parallelism", job.spec.parallelism, f"shard and {TIMINGS_FILE}")
+        given = without(given, "parallelism")
     if job.spec.quarantine:
         yield Origin("soft_fail", True, "quarantine", job.layers.locate("quarantine"))
         given = without(given, "soft_fail")

@@ -1,14 +1,17 @@
-"""A job's script in a form that can be pasted into a shell."""
+"""A job's script and its `docker run` line, in a form that can be pasted into a shell."""
 
 from __future__ import annotations
 
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from pipegen.buildkite.interpolation import Part, Variable, escape, parse
 from pipegen.buildkite.steps import matrix_cells, with_cell
 from pipegen.plan.model import Job, Plan
+from pipegen.project import Project
+from pipegen.render.docker_run import docker_run
 from pipegen.render.script import commands_for_upload
 from pipegen.secrets import Secrets
 from pipegen.selection.explain.hiding import HIDDEN, without_secrets
@@ -40,6 +43,16 @@ def replay_script(plan: Plan, job: Job, secrets: Secrets) -> str | None:
     if any(HIDDEN in line for line in lines):
         lines.insert(1, f"# replace each {HIDDEN} with the secret that it stands for")
     return "\n".join([*lines, ")\n"])
+
+
+def docker_command(project: Project, plan: Plan, job: Job, secrets: Secrets) -> str | None:
+    """None if the job runs in no container."""
+    if job.kind != "command":
+        return None
+    alone = replace(without_secrets(job, secrets), depends_on=None)
+    pipeline = project.renderer.render(replace(plan, entries=(alone,)))
+    line = docker_run(pipeline.jobs[0].step.fields, pipeline.document)
+    return line and f"{line}\n"
 
 
 def _exports(env: Mapping[str, str]) -> Iterator[str]:
