@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -44,6 +44,7 @@ _IN_FILE = rf"""(?imx) {_NAME} (?: = | :[-=] | ["']? [,\s]+ "?value"?:\ * | ["']
 _SECRETS_FIELD = r"""(?m)\bsecrets"?: *\{[^{}]*\}|^( *)(?:- )?secrets: *(?:\n\1 .*)+"""
 _REFERENCE = r"(?s)\$*|(?:\$+(?:[A-Za-z_]\w*|\{\w+(?::?-|:?\?[^}]*)?\}))+|\$+(?:\(.*\)|\{\{.*\}\})"
 _STARS = "***"
+_TEXTS_REMEMBERED = 4096  # jobs repeat most of their text
 
 
 class Secret(NamedTuple):
@@ -94,21 +95,25 @@ class Secrets:
     """
 
     def __init__(self, documents: Iterable[Any] = (), stand_in: str = _STARS) -> None:
-        """The secrets of `documents` are also hidden wherever else they turn up."""
         self._stand_in = stand_in
         self._numbers: dict[str, int] = {}
         self._copies = re.compile(_ISSUED_TOKEN)
-        self._hide_text = cache(self._hidden_text)  # jobs repeat most of their text
+        self._hide_text = lru_cache(_TEXTS_REMEMBERED)(self._hidden_text)
+        self.learn(documents)
+
+    def learn(self, documents: Iterable[Any]) -> bool:
+        """Hide the secrets of `documents` wherever else they turn up. True if any are new."""
+        known = len(self._numbers)
         for document in documents:
             self.hide(document)
-        known = {
-            piece
-            for value in self._numbers
-            for piece in (value, *map(str.strip, value.split("\n")))
-        }
-        long = sorted((v for v in known if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
-        self._copies = re.compile("|".join([*map(re.escape, long), _ISSUED_TOKEN]))
+        if len(self._numbers) == known:
+            return False
+        lines = (line.strip() for value in self._numbers for line in value.split("\n"))
+        sought = {text for text in (*self._numbers, *lines) if len(text) >= _SHORTEST_SECRET}
+        longest_first = map(re.escape, sorted(sought, key=len, reverse=True))
+        self._copies = re.compile("|".join([*longest_first, _ISSUED_TOKEN]))
         self._hide_text.cache_clear()
+        return True
 
     def __bool__(self) -> bool:
         return bool(self._numbers)

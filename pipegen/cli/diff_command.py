@@ -1,4 +1,4 @@
-"""Show what changes in the rendered pipelines, job by job.
+"""Show what changes in the pipelines, in the selection rules and in the tests that run.
 
 pipegen diff                       the last commit and the work tree
 pipegen diff main                  a revision and the work tree
@@ -17,8 +17,9 @@ from pathlib import Path
 from pipegen.bundled import BUNDLED
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import chosen_schema
+from pipegen.review.diff.as_json import as_json
 from pipegen.review.diff.compare import compare
-from pipegen.review.diff.formats import as_json, as_markdown, as_text
+from pipegen.review.diff.formats import as_markdown, as_text
 from pipegen.review.diff.sides import Side, file_side, project_sides
 
 _FILE_SUFFIXES = (".yml", ".yaml", ".json")
@@ -36,7 +37,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="auto",
         help="default: auto, which is on a terminal unless NO_COLOR is set",
     )
-    parser.add_argument("--exit-code", action="store_true", help="exit with 1 if anything changes")
+    parser.add_argument(
+        "--exit-code",
+        action="store_true",
+        help="exit with 1 if a pipeline or rule changes, or a test is lost",
+    )
 
 
 def run(args: Namespace) -> int:
@@ -47,7 +52,7 @@ def run(args: Namespace) -> int:
         write_result(as_markdown(diff))
     else:
         write_result(as_text(diff, colour=_wants_colour(args.color)))
-    return int(args.exit_code and bool(diff.pipelines))
+    return int(args.exit_code and diff.needs_review)
 
 
 def _sides(args: Namespace) -> tuple[Side, Side]:
@@ -66,6 +71,5 @@ def _are_files(*names: str) -> bool:
 def _wants_colour(choice: str) -> bool:
     if choice != "auto":
         return choice == "always"
-    return (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
+    is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

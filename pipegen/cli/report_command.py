@@ -1,4 +1,4 @@
-"""Show what runs where, parity, worst-case GPU-hours, critical paths and dependencies.
+"""Show what runs where, parity, quarantined jobs, GPU-hours, critical paths and dependencies.
 
 pipegen report
 pipegen report amd --level merge --format markdown
@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from pathlib import Path
 
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import comma_separated, open_project
+from pipegen.review.report.as_json import to_json
 from pipegen.review.report.content import Report, build_report
-from pipegen.review.report.formats import to_json, to_markdown, to_text
+from pipegen.review.report.formats import to_markdown, to_text
 from pipegen.review.report.page import to_html
+from pipegen.selection.suite import suite_on_disk
 
 _FORMATS: dict[str, Callable[[Report], str]] = {
     "text": to_text,
@@ -41,6 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    report = build_report(open_project(args), args.platforms, args.level or (), args.reference)
+    project = open_project(args)
+    suite = suite_on_disk(project, Path.cwd())
+    report = build_report(project, suite, args.platforms, args.level or (), args.reference)
     write_result(_FORMATS[args.format](report), args.output)
     return 0

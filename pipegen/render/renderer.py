@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from pipegen import __version__
@@ -71,13 +71,18 @@ class Renderer:
             if problem.path != ("steps",):  # the size is checked for each upload
                 yield locate(plan, problem.path).report(problem)
 
-    def render(self, plan: Plan) -> Pipeline:
+    def render(
+        self, plan: Plan, known: Callable[[Job], dict[str, Any] | None] | None = None
+    ) -> Pipeline:
+        """`known` gives a job's finished step if an earlier render already has it."""
         plan = with_implied_edges(with_level_env(plan))
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[tuple[Job, dict[str, Any]]]] = {}
 
         def step_of(job: Job) -> dict[str, Any]:
+            if known and (step := known(job)) is not None:
+                return step
             try:
                 step = self._step(job, plan, template, findings)
             except PipegenError as error:

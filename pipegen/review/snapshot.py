@@ -53,7 +53,6 @@ class Part:
 
 
 Snapshot = dict[PartName, Part]
-Outline = Snapshot
 
 
 def snapshot_of(pipeline: Pipeline) -> Snapshot:
@@ -77,9 +76,6 @@ def snapshot_of(pipeline: Pipeline) -> Snapshot:
         fields = step.fields if job else without(step.fields, "steps")
         parts[name] = Part(name, fields, groups[step.group.path] if step.group else None, job)
     return parts
-
-
-outline = snapshot_of
 
 
 def displaced(before: Iterable[H], after: Iterable[H]) -> list[H]:

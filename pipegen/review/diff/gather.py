@@ -5,27 +5,36 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from pipegen.data import grouped
 from pipegen.review.diff.model import Case, Change, Edit, Place
-from pipegen.review.snapshot import Part, PartName
+from pipegen.review.snapshot import PartName
 
-Versions = Mapping[Place, tuple[Part, Part]]
-"""Each changed step, before and after."""
-
-_OWN_ENTRIES = (("jobs",), ("setup",))
 _MANY_JOBS = 6
 """When this many jobs change in the same way, it was probably one edit."""
 
 
-def gather(changes: Sequence[Change], versions: Versions) -> tuple[Change, ...]:
+class ChangedStep(NamedTuple):
+    names: Sequence[str]
+    """Its key, label and name."""
+    is_planned: bool
+    """Whether it comes from a catalogue, and not from a rendered file."""
+    is_inherited: bool
+    """Whether its own entry in the catalogue is as it was."""
+
+
+Steps = Mapping[Place, ChangedStep]
+
+
+def gather(changes: Sequence[Change], steps: Steps) -> tuple[Change, ...]:
     kinds = grouped(changes, lambda change: change.kind)
     return (
         *_merge_many(_merge_pipelines(kinds.get("added", ()))),
         *_merge_many(_merge_pipelines(kinds.get("removed", ()))),
         *_merge_pipelines(kinds.get("renamed", ())),
         *_merge_pipelines(kinds.get("moved", ())),
-        *_merge_edits(kinds.get("changed", ()), versions),
+        *_merge_edits(kinds.get("changed", ()), steps),
     )
 
 
@@ -50,14 +59,14 @@ def _merge_many(changes: Iterable[Change]) -> Iterator[Change]:
         yield from [Change(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike
 
 
-def _merge_edits(changes: Iterable[Change], versions: Versions) -> Iterator[Change]:
+def _merge_edits(changes: Iterable[Change], steps: Steps) -> Iterator[Change]:
     """Changes from hardware, defaults or templates come first, then those of single jobs."""
-    inherited = {place for place, parts in versions.items() if _is_untouched(*parts)}
-    is_from_files = not any(part.job and part.job.planned for part, _ in versions.values())
+    inherited = {place for place, step in steps.items() if step.is_inherited}
+    is_from_files = not any(step.is_planned for step in steps.values())
     shared: list[list[Edit]] = []
     own: list[Edit] = []
     for cases in grouped(_cases(changes), lambda case: case.field_change.field).values():
-        edits = _edits(cases, versions)
+        edits = _edits(cases, steps)
         is_widespread = is_from_files and len(_names(edits)) >= _MANY_JOBS
         together: list[Edit] = []
         for edit in edits:
@@ -69,26 +78,14 @@ def _merge_edits(changes: Iterable[Change], versions: Versions) -> Iterator[Chan
     yield from map(_changed, grouped(own, lambda edit: edit[0].places[0].part).values())
 
 
-def _is_untouched(before: Part, after: Part) -> bool:
-    """Whether a job's own entry in the catalogue is known to be as it was."""
-    definitions = [
-        [layer.values for layer in job.layers.items if layer.location.path[:1] in _OWN_ENTRIES]
-        for part in (before, after)
-        if (job := part.job and part.job.planned)
-    ]
-    return before.name == after.name and len(definitions) == 2 and definitions[0] == definitions[1]
-
-
-def _edits(cases: Iterable[Case], versions: Versions) -> list[Edit]:
+def _edits(cases: Iterable[Case], steps: Steps) -> list[Edit]:
     def ignoring_names(alike: list[Case]) -> Hashable:
         """A template may write each job's key, label or name into what it adds."""
         places = _places(alike)
         texts = [text for pair in alike[0].field_change.replacements for text in pair]
         if len(names_in(places)) == 1:
-            _, part = versions[places[0]]
-            for name in (part.fields.get("key"), part.fields.get("label"), part.name.name):
-                if name and isinstance(name, str):
-                    texts = [text.replace(name, "\0") for text in texts]
+            for name in steps[places[0]].names:
+                texts = [text.replace(name, "\0") for text in texts]
         return tuple(texts)
 
     by_replacements = grouped(cases, lambda case: case.field_change.replacements).values()

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pipegen.review.diff.fields import FieldChange
+from pipegen.review.diff.size import Size
 from pipegen.review.snapshot import PartName
 
 Kind = Literal["added", "removed", "renamed", "moved", "changed"]
+TestKind = Literal["unrun", "lost", "deleted", "unread", "new-unrun", "gained"]
 
 
 class Place(NamedTuple):
@@ -43,17 +45,65 @@ class Change:
     """The step that a moved step now follows. None if it comes first."""
 
 
-class Size(NamedTuple):
-    jobs: int
-    gpu_minutes: int | None
-    """None where no catalogue says how many GPUs the jobs have."""
-
-
 @dataclass(frozen=True)
 class PipelineChange:
     name: str
     before: Size | None
     after: Size | None
+
+
+@dataclass(frozen=True)
+class RuleEdit:
+    """An edit to a selection rule, such as `when`, `sources` or a path set."""
+
+    field_change: FieldChange
+    pipelines: tuple[str, ...] = ()
+    """Empty for a path set."""
+    jobs: tuple[str, ...] = ()
+    """For `sources`."""
+    lost_builds: Sequence[str] = ()
+    """For a condition: the kinds of build for which it no longer holds."""
+    gained_builds: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class FileEffect:
+    """Jobs that a change to some files now selects, or no longer selects."""
+
+    jobs: tuple[str, ...]
+    pipelines: tuple[str, ...]
+    is_gain: bool
+    files: Sequence[str]
+
+
+class RuleChanges(NamedTuple):
+    edits: tuple[RuleEdit, ...] = ()
+    effects: tuple[FileEffect, ...] = ()
+
+
+class ChangedTest(NamedTuple):
+    id: str
+    old_id: str | None = None
+    """If it was moved or renamed."""
+    reason: str | None = None
+    """If it runs nowhere, the likely reason."""
+
+    @property
+    def file(self) -> str:
+        return self.id.partition("::")[0]
+
+
+@dataclass(frozen=True)
+class TestChange:
+    kind: TestKind
+    certain: bool
+    pipelines: tuple[str, ...]
+    """Empty for tests that run nowhere."""
+    tests: Sequence[ChangedTest]
+
+    @property
+    def is_loss(self) -> bool:
+        return self.kind not in ("new-unrun", "gained")
 
 
 @dataclass(frozen=True)
@@ -63,3 +113,20 @@ class Diff:
     pipelines: tuple[PipelineChange, ...]
     """Only those that differ."""
     changes: tuple[Change, ...]
+    rules: RuleChanges
+    tests: tuple[TestChange, ...]
+
+    @property
+    def needs_review(self) -> bool:
+        """Only adding a test does not."""
+        return bool(self.pipelines or self.rules.edits) or any(c.is_loss for c in self.tests)
+
+
+class Section(NamedTuple):
+    """A heading and its lines, for the text and Markdown formats."""
+
+    verb: str
+    """The first word of the heading, if it is to stand out."""
+    title: str
+    lines: Sequence[str] = ()
+    """Each starts with "-", "+" or a space, as in a unified diff."""

@@ -55,7 +55,9 @@ class _Matcher:
         for (old, new), _ in votes.most_common():
             if old not in self._removed or new not in self._added or old.role != new.role:
                 continue
-            if _similar(_commands(self._before[old]).split(), _commands(self._after[new]).split()):
+            if are_similar(
+                _commands(self._before[old]).split(), _commands(self._after[new]).split()
+            ):
                 self._pair(old, new)
 
     def match_groups(self) -> None:
@@ -65,7 +67,7 @@ class _Matcher:
             members = [self.renames.get(name, name) for name in old_members.get(old, ())]
             new_groups = Counter(self._after[name].group for name in members if name in self._after)
             for new, _ in new_groups.most_common(1):
-                if new and new in self._added and _similar(members, new_members[new]):
+                if new and new in self._added and are_similar(members, new_members[new]):
                     self._pair(old, new)
 
     def _pair(self, old: PartName, new: PartName) -> None:
@@ -99,6 +101,6 @@ def _unique_words(parts: Snapshot) -> dict[str, PartName]:
     return {word: name for word, name in owners.items() if name}
 
 
-def _similar(one: Iterable[object], other: Iterable[object]) -> bool:
+def are_similar(one: Iterable[object], other: Iterable[object]) -> bool:
     first, second = set(one), set(other)
     return len(first & second) >= _LEAST_SIMILARITY * len(first | second)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
+from pipegen.bundled import BUNDLED
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, require_root
 from pipegen.catalog.history import files_at
 from pipegen.findings import PipegenError, refusal, suggest
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
+from pipegen.selection.checkout import checkout_of
 from pipegen.source import decode, read_bytes
+from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
 
@@ -25,7 +28,14 @@ _FILE_PIPELINE = "pipeline"
 @dataclass(frozen=True)
 class Side:
     title: str
-    pipelines: Mapping[str, Pipeline]
+    renders: Mapping[str, Callable[[], Pipeline]]
+    """By the pipeline's name."""
+    project: Project | None = None
+    tree: Tree | None = None
+    """The repository's files. None for a rendered file, and for the example."""
+
+    def render(self, name: str) -> Pipeline | None:
+        return self.renders[name]() if name in self.renders else None
 
 
 def file_side(path: Path) -> Side:
@@ -41,7 +51,8 @@ def file_side(path: Path) -> Side:
     ):
         message = "expected a rendered pipeline: one document with a list of steps"
         raise PipegenError([source.finding(1, 1, "not-a-pipeline", message)])
-    return Side(source.name, {_FILE_PIPELINE: Pipeline(_FILE_PIPELINE, document, Location(source))})
+    pipeline = Pipeline(_FILE_PIPELINE, document, Location(source))
+    return Side(source.name, {pipeline.name: lambda: pipeline})
 
 
 def project_sides(
@@ -57,14 +68,25 @@ def project_sides(
             history.files(new) if new else ProjectFiles.read(Path(os.path.relpath(root or start)))
         )
     except GitError as error:
-        raise refusal("git", f"cannot read the project's history: {error}") from None
+        raise _no_history(error) from None
     if before is None and after is None:
         raise refusal("no-project", "neither revision has a project here")
-    head_side = _side(_title(head, new) if new else "the work tree", after, schema)
-    base_title = _title(base or "HEAD", old) if old else "an empty repository"
+    head_project = Project.load(after, schema) if after else None
     if before and after and before.contents == after.contents:
-        return replace(head_side, title=base_title), head_side
-    return _side(base_title, before, schema), head_side
+        base_project = head_project
+    else:
+        base_project = Project.load(before, schema) if before else None
+    is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
+    try:
+        old_tree, new_tree = (None, None) if is_example else history.trees(old, new, head_project)
+    except GitError as error:
+        raise _no_history(error) from None
+    return (
+        _side(
+            _title(base or "HEAD", old) if old else "an empty repository", base_project, old_tree
+        ),
+        _side(_title(head, new) if new else "the work tree", head_project, new_tree),
+    )
 
 
 @dataclass(frozen=True)
@@ -95,6 +117,15 @@ class _History:
         found = (files_at(self.repository, commit, root) for root in inside)
         return next((files for files in found if files.has_settings), None)
 
+    def trees(self, old: str | None, new: str | None, project: Project | None) -> tuple[Tree, Tree]:
+        own = self.repository
+        # A project at a commit has no folder of its own to look around from.
+        if project and not new and (checkout := checkout_of(project)) != own:
+            # The revisions are those of the catalogue's submodule, so the code is the same in both.
+            return (tree := Tree.on_disk(checkout)), tree
+        before = Tree.of(own, old) if old else Tree(own, {})
+        return before, Tree.of(own, new) if new else Tree.on_disk(own)
+
     def _commit(self, revision: str) -> str:
         if commit := self.repository.commit(revision):
             return commit
@@ -102,6 +133,10 @@ class _History:
         hint = suggest(revision, names.decode(errors="replace").split())
         advice = hint if "did you mean" in hint else "; fetch it, or give two rendered files"
         raise refusal("unknown-revision", f'unknown revision "{revision}"{advice}')
+
+
+def _no_history(error: GitError) -> PipegenError:
+    return refusal("git", f"cannot read the project's history: {error}")
 
 
 def _project_folders(start: Path, root: Path | None) -> list[Path]:
@@ -116,6 +151,5 @@ def _title(revision: str | None, commit: str) -> str:
     return f"{revision} ({commit[:12]})" if is_plain_name else commit[:12]
 
 
-def _side(title: str, files: ProjectFiles | None, schema: Schema) -> Side:
-    pipelines = Project.load(files, schema).pipelines() if files else []
-    return Side(title, {pipeline.name: pipeline for pipeline in pipelines})
+def _side(title: str, project: Project | None, tree: Tree | None) -> Side:
+    return Side(title, project.renders() if project else {}, project, tree)

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pipegen.findings import refusal
+from pipegen.inventory.runs import Inventory
+from pipegen.inventory.suite import Suite
 from pipegen.project import Project
-from pipegen.review.report.cost import Cost, QueueCost, queue_costs, total
+from pipegen.render.pipeline import Pipeline
+from pipegen.review.cost import Cost, QueueCost, queue_costs, total
+from pipegen.review.report.by_tests import Folder, Place, TestMap
 from pipegen.review.report.diagram import Diagram, diagram_of
-from pipegen.review.report.parity import Parity, Row, default_reference, matrix, parity
+from pipegen.review.report.parity import Comparison, Parity, Row, default_reference
 from pipegen.secrets import Secrets
+
+
+@dataclass(frozen=True)
+class Quarantined:
+    job: str
+    pipelines: tuple[str, ...]
+    until: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -19,10 +31,19 @@ class Report:
     platforms: tuple[str, ...]
     """The reference comes first."""
     levels: tuple[str, ...]
+    places: tuple[Place, ...]
+    """The platforms and levels that have a pipeline."""
     matrix: tuple[Row, ...]
     parity: tuple[Parity, ...]
+    folders: tuple[Folder, ...]
+    """Empty if no job runs a test that pipegen can see."""
+    quarantined: tuple[Quarantined, ...]
     costs: tuple[QueueCost, ...]
     diagrams: tuple[Diagram, ...]
+
+    @property
+    def is_measured(self) -> bool:
+        return any(diagram.expected_path for diagram in self.diagrams)
 
     def total(self, level: str, platform: str | None = None) -> Cost:
         return total(
@@ -34,6 +55,7 @@ class Report:
 
 def build_report(
     project: Project,
+    suite: Suite,
     platforms: Sequence[str] = (),
     levels: Sequence[str] = (),
     reference: str | None = None,
@@ -49,18 +71,33 @@ def build_report(
     places = [(platform, level) for platform in platforms for level in levels]
 
     everything = project.pipelines()
+    tests = TestMap(Inventory(suite, everything), places)
     if secrets := Secrets(pipeline.document for pipeline in everything):
         everything = [replace(p, document=secrets.hide(p.document)) for p in everything]
     by_place = {(p.plan.platform, p.plan.levels[0]): p for p in everything if p.plan}
     pipelines = {place: by_place[place] for place in places if place in by_place}
     without_levels = [pipeline for pipeline in everything if is_whole and not pipeline.plan]
-    rows = tuple(matrix(project, pipelines, places, reference, secrets))
+    comparison = Comparison(project, pipelines, places, reference, tests, secrets)
     return Report(
         reference,
         platforms,
         levels,
-        rows,
-        tuple(parity(rows, platform, reference, levels) for platform in platforms[1:]),
+        tuple(pipelines),
+        comparison.rows,
+        tuple(comparison.parity(platform, levels) for platform in platforms[1:]),
+        tuple(tests.folders(platforms, levels)) if tests else (),
+        tuple(_quarantined(pipelines.values(), secrets)),
         tuple(cost for place, found in pipelines.items() for cost in queue_costs(*place, found)),
         tuple(map(diagram_of, [*pipelines.values(), *without_levels])),
     )
+
+
+def _quarantined(pipelines: Iterable[Pipeline], secrets: Secrets) -> Iterator[Quarantined]:
+    """The one that ends first comes first."""
+    found: dict[tuple[str, str, str], list[str]] = {}
+    for pipeline in pipelines:
+        for job in pipeline.jobs:
+            if job.planned and (own := job.planned.spec.quarantine):
+                found.setdefault((own.until, job.name, own.reason), []).append(pipeline.name)
+    for (until, name, reason), names in sorted(found.items()):
+        yield Quarantined(name, tuple(names), until, secrets.hide(reason))

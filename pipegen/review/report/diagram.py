@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.steps import Kind, Step, copies, skip_of, walk
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.buildkite.steps import Kind, Step, copies, walk
+from pipegen.render.duration import worst_minutes
+from pipegen.render.pipeline import Pipeline
+from pipegen.review.critical_paths import CriticalPath, expected_path, worst_path
 
 _FILLED_IN_BY_BUILDKITE = re.compile(r"^(?::[\w+-]+: ?)+| ?[(\[]?%[nN](?:/| of )%[tT][)\]]?")
 
@@ -31,22 +33,13 @@ class Box:
 
 
 @dataclass(frozen=True)
-class CriticalPath:
-    """With a free agent for every job, and no time spent at block or input steps."""
-
-    steps: tuple[int, ...]
-    minutes: int
-    unbounded: tuple[str, ...]
-    """Steps anywhere in the pipeline that have no known limit, and so could take longer still."""
-
-
-@dataclass(frozen=True)
 class Diagram:
     pipeline: str
     nodes: tuple[Box, ...]
     order: tuple[int, ...]
     """Each node after all that it needs."""
     critical_path: CriticalPath
+    expected_path: CriticalPath | None
 
     def shared_needs(self, members: Sequence[int]) -> list[int]:
         """What all of `members` wait for, which one arrow to their box can show."""
@@ -71,26 +64,17 @@ def diagram_of(pipeline: Pipeline) -> Diagram:
             group=places[step.group.path] if step.group else None,
             needs=direct[place],
             count=copies(step.fields),
-            minutes=_minutes(job) if job else 0,
+            minutes=worst_minutes(job) if job else 0,
         )
         for place, step in enumerate(steps)
     )
-    return Diagram(pipeline.name, nodes, order, _critical_path(nodes, order))
+    return Diagram(pipeline.name, nodes, order, worst_path(pipeline), expected_path(pipeline))
 
 
 def shown_label(step: Step) -> str:
     """Without a leading `:emoji:` or a shard's `%N/%t`, which mean something only in Buildkite."""
     label = preview(step.title)
     return _FILLED_IN_BY_BUILDKITE.sub("", label).strip() or step.key or label
-
-
-def _minutes(job: RenderedJob) -> int | None:
-    step = job.step
-    if skip_of(step):
-        return 0
-    if step.kind == "trigger":
-        return 0 if step.fields.get("async") in (True, "true") else None
-    return job.timeout if step.kind == "command" else 0
 
 
 def _without_implied(
@@ -106,25 +90,3 @@ def _without_implied(
         direct[node] = tuple(sorted(need for need in needs[node] if not implied >> need & 1))
         ancestors[node] = implied | sum(1 << need for need in direct[node])
     return direct
-
-
-def _critical_path(nodes: Sequence[Box], order: Iterable[int]) -> CriticalPath:
-    # Of two ways that are equally long, the one with more unlimited steps is the one to watch.
-    finish: dict[int, tuple[int, int]] = {}
-    previous: dict[int, int | None] = {}
-    for place in order:
-        node = nodes[place]
-        previous[place] = before = max(node.needs, key=finish.__getitem__, default=None)
-        minutes, unlimited = (0, 0) if before is None else finish[before]
-        finish[place] = (minutes + (node.minutes or 0), unlimited + (node.minutes is None))
-    path = []
-    at = max(sorted(finish), key=finish.__getitem__, default=None)
-    while at is not None:
-        if nodes[at].kind != "group":
-            path.append(at)
-        at = previous[at]
-    return CriticalPath(
-        tuple(reversed(path)),
-        sum(nodes[place].minutes or 0 for place in path),
-        tuple(node.name for node in nodes if node.minutes is None),
-    )

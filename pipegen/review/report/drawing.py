@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from pipegen.review.report.diagram import Diagram
 
-CARD_WIDTH = 270
+CARD_WIDTH = 320
 ROW_HEIGHT = 22
 _COLUMN_GAP = 80
 _CARD_GAP = 10

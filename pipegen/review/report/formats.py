@@ -1,11 +1,9 @@
-"""A report as text, Markdown or JSON."""
+"""A report as text or as Markdown."""
 
 from __future__ import annotations
 
 import html
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
 
 from pipegen import markdown
 from pipegen.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
@@ -13,12 +11,14 @@ from pipegen.data import grouped
 from pipegen.findings import printable
 from pipegen.review.report import wording
 from pipegen.review.report.content import Report
-from pipegen.review.report.cost import Cost
 from pipegen.review.report.diagram import Diagram
+from pipegen.review.report.gaps import gaps_of
 from pipegen.review.report.mermaid import flowchart
-from pipegen.review.report.parity import Cell, Coverage
+from pipegen.review.report.parity import Cell
 
 _MARKS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
+_GAP_TABLES = (("Unexplained gap", "Note"), ("Declared gap", "Reason"), ("Same tests", "Run by"))
+"""The titles for each field of `Gaps`."""
 
 
 def to_text(report: Report) -> str:
@@ -32,137 +32,108 @@ def to_markdown(report: Report) -> str:
     return "\n".join([sections, *map(_mermaid_section, report.diagrams)])
 
 
-def to_json(report: Report) -> dict[str, Any]:
-    return {
-        "reference": report.reference,
-        "platforms": report.platforms,
-        "levels": report.levels,
-        "matrix": [
-            {
-                "job": row.name,
-                "label": row.label,
-                "group": row.group or None,
-                "platforms": {
-                    platform: {level: asdict(row.cells[platform, level]) for level in report.levels}
-                    for platform in report.platforms
-                },
-            }
-            for row in report.matrix
-        ],
-        "parity": [
-            {
-                "platform": parity.platform,
-                **_coverage_json(parity.overall),
-                "levels": {level: _coverage_json(part) for level, part in parity.by_level.items()},
-                "declared_gaps": list(map(asdict, parity.declared)),
-                "unexplained_gaps": list(map(asdict, parity.unexplained)),
-            }
-            for parity in report.parity
-        ],
-        "cost": [{**vars(entry), "cost": _cost_json(entry.cost)} for entry in report.costs],
-        "cost_by_level": {level: _cost_json(report.total(level)) for level in report.levels},
-        "pipelines": [
-            {
-                "name": diagram.pipeline,
-                "nodes": [{"id": place, **vars(node)} for place, node in enumerate(diagram.nodes)],
-                "critical_path": asdict(diagram.critical_path),
-            }
-            for diagram in report.diagrams
-        ],
-    }
-
-
-def _coverage_json(coverage: Coverage) -> dict[str, Any]:
-    return {"percent": coverage.percent, "total": coverage.total, **asdict(coverage)}
-
-
-def _cost_json(cost: Cost) -> dict[str, Any]:
-    return {"gpu_hours": None if cost.unbounded else round(cost.gpu_hours, 2), **asdict(cost)}
-
-
 def _sections(report: Report) -> Iterator[Block]:
     yield from _matrix(report)
     if report.parity:
         yield from _parity(report)
+    if report.quarantined:
+        yield Heading("Quarantine")
+        rows = [[q.job, ", ".join(q.pipelines), q.until, q.reason] for q in report.quarantined]
+        yield Table(["Job", "Pipelines", "Until", "Reason"], rows)
     yield from _costs(report)
     yield from _critical_paths(report)
 
 
 def _matrix(report: Report) -> Iterator[Block]:
     yield Heading("Jobs")
-    yield "Jobs after sharding. *: may soft-fail, n/a: declared gap, GAP: unexplained gap."
+    legend = "Jobs after sharding. *: may soft-fail, n/a: declared gap, GAP: unexplained gap"
+    has_same = any(parity.overall.same_tests for parity in report.parity)
+    yield f"{legend}, =: other jobs run its tests." if has_same else f"{legend}."
     for level in report.levels:
+        platforms = [platform for platform, own in report.places if own == level]
         rows = [
             [row.name, row.label, *map(_mark, cells)]
             for row in report.matrix
-            for cells in [[row.cells[platform, level] for platform in report.platforms]]
+            for cells in [[row.cells[platform, level] for platform in platforms]]
             if any(cell.status != "absent" for cell in cells)
         ]
-        yield Table([level, "Label", *report.platforms], rows)
+        yield Table([level, "Label", *platforms], rows)
 
 
 def _mark(cell: Cell) -> str:
-    return _MARKS.get(cell.status) or f"{cell.count}{'*' if cell.status == 'soft-fail' else ''}"
+    if cell.runs:
+        return f"{cell.count}{'*' if cell.status == 'soft-fail' else ''}"
+    return "=" if cell.runs_as else _MARKS[cell.status]
 
 
 def _parity(report: Report) -> Iterator[Block]:
     yield Heading(f"Parity with {report.reference}")
-    yield Table(
-        ["Platform", "Parity", "Covered", "Declared", "Unexplained", *report.levels],
+    by_tests = [
         [
-            [
-                parity.platform,
-                wording.percent(parity.overall),
-                f"{parity.overall.covered}/{parity.overall.total}",
-                parity.overall.declared,
-                parity.overall.unexplained,
-                *map(wording.percent, parity.by_level.values()),
-            ]
-            for parity in report.parity
-        ],
-    )
-    for title, remark, gaps in (
-        ("Unexplained gap", "Note", [parity.unexplained for parity in report.parity]),
-        ("Declared gap", "Reason", [parity.declared for parity in report.parity]),
-    ):
+            parity.platform,
+            wording.percent(tests.overall),
+            f"{tests.overall.covered:,}/{tests.overall.total:,}",
+            tests.overall.maybe,
+            *map(wording.percent, tests.by_level.values()),
+        ]
+        for parity in report.parity
+        if (tests := parity.tests)
+    ]
+    yield Table(["Platform", "By tests", "Covered", "Maybe", *report.levels], by_tests)
+    by_jobs = [
+        [
+            parity.platform,
+            wording.percent(parity.overall),
+            f"{parity.overall.covered}/{parity.overall.total}",
+            *([parity.overall.same_tests] if by_tests else []),
+            parity.overall.declared,
+            parity.overall.unexplained - parity.overall.same_tests,
+            *map(wording.percent, parity.by_level.values()),
+        ]
+        for parity in report.parity
+    ]
+    titles = ["By job names", "Covered", "Same tests"] if by_tests else ["Parity", "Covered"]
+    yield Table(["Platform", *titles, "Declared", "Unexplained", *report.levels], by_jobs)
+    gaps = {parity.platform: gaps_of(parity) for parity in report.parity}
+    for kind, (title, remark) in enumerate(_GAP_TABLES):
         rows = [
-            [parity.platform, gap.job, ", ".join(gap.levels), gap.reason]
-            for parity, own in zip(report.parity, gaps, strict=True)
-            for gap in own
+            [platform, gap.job, ", ".join(gap.levels), gap.reason]
+            for platform, own in gaps.items()
+            for gap in own[kind]
         ]
         yield Table(["Platform", title, "Levels", remark], rows)
 
 
 def _costs(report: Report) -> Iterator[Block]:
-    yield Heading("Worst-case GPU-hours")
+    yield Heading("GPU-hours" if report.is_measured else "Worst-case GPU-hours")
+    figures = {"GPU-hours": wording.hours}
+    if report.is_measured:
+        figures = {"Worst case": wording.hours, "Expected": wording.expected_hours}
     rows: list[list[object]] = []
     for level in report.levels:
         parts = [(c.platform, c.queue, c.cost) for c in report.costs if c.level == level]
         if parts:
             parts.append(("total", "", report.total(level)))
-        rows += [[level, *names, cost.jobs, wording.hours(cost)] for *names, cost in parts]
-    yield Table(["Level", "Platform", "Queue", "Jobs", "GPU-hours"], rows)
-    yield from _unbounded(
-        [
-            (f"{platform}/{level}", report.total(level, platform).unbounded)
-            for level in report.levels
-            for platform in report.platforms
-        ],
-        "no known timeout or shard count",
-    )
+        for *names, cost in parts:
+            rows.append([level, *names, cost.jobs, *(show(cost) for show in figures.values())])
+    yield Table(["Level", "Platform", "Queue", "Jobs", *figures], rows)
+    by_pipeline = [(f"{p}/{level}", report.total(level, p).unbounded) for p, level in report.places]
+    yield from _unbounded(by_pipeline, "no known timeout or shard count")
 
 
 def _critical_paths(report: Report) -> Iterator[Block]:
     yield Heading("Critical path")
-    rows = []
+    worst, expected = [], []
     for diagram in report.diagrams:
         steps = [diagram.nodes[place] for place in diagram.critical_path.steps]
         way = " > ".join(f"{step.name} ({wording.limit(step) or step.kind})" for step in steps)
-        rows.append([diagram.pipeline, wording.length(diagram.critical_path), way])
-    yield Table(["Pipeline", "Worst case", "Steps"], rows)
-    by_pipeline = [
-        (diagram.pipeline, diagram.critical_path.unbounded) for diagram in report.diagrams
-    ]
+        worst.append([diagram.pipeline, wording.length(diagram.critical_path), way])
+        if path := diagram.expected_path:
+            way = " > ".join(diagram.nodes[place].name for place in path.steps)
+            expected.append([diagram.pipeline, wording.expected_length(path), way])
+    yield Table(["Pipeline", "Worst case", "Steps"], worst)
+    yield Table(["Pipeline", "Expected", "Steps"], expected)
+    by_pipeline = [(each.pipeline, each.critical_path.unknown) for each in report.diagrams]
     yield from _unbounded(by_pipeline, "no known timeout")
 
 

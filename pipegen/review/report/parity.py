@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, cast
 
 from pipegen.buildkite.steps import skip_of
+from pipegen.data import grouped
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.review.report.by_tests import Place, TestMap, TestParity, percent
 from pipegen.review.report.diagram import shown_label
 from pipegen.secrets import Secrets
 
 Status = Literal["runs", "soft-fail", "declared", "unexplained", "absent"]
-Place = tuple[str, str]
-"""A platform and a level."""
 
 _USUAL_REFERENCE = "cuda"
 
@@ -25,6 +27,8 @@ class Cell:
     count: int = 0
     """Jobs, after `parallelism` and `matrix`."""
     reason: str = ""
+    runs_as: tuple[str, ...] = ()
+    """For an unexplained gap: other jobs of the pipeline that together run all the job's tests."""
 
     @property
     def runs(self) -> bool:
@@ -45,6 +49,7 @@ class Gap:
     levels: tuple[str, ...]
     reason: str
     """For an unexplained gap, what pipegen can tell about it, if anything."""
+    runs_as: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Coverage:
     covered: int
     declared: int
     unexplained: int
+    same_tests: int
+    """Those of the unexplained whose tests all run in other jobs."""
 
     @property
     def total(self) -> int:
@@ -61,8 +68,7 @@ class Coverage:
 
     @property
     def percent(self) -> float | None:
-        """Rounded down, so that 100 means all."""
-        return self.covered * 1000 // self.total / 10 if self.total else None
+        return percent(self.covered, self.total)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,9 @@ class Parity:
     by_level: Mapping[str, Coverage]
     declared: tuple[Gap, ...]
     unexplained: tuple[Gap, ...]
+    missing_levels: Mapping[str, str | None]
+    """The levels at which only the reference has a pipeline, each with the declared reason."""
+    tests: TestParity | None
 
 
 def default_reference(project: Project) -> str | None:
@@ -86,80 +95,99 @@ def default_reference(project: Project) -> str | None:
     return max(sizes, key=sizes.__getitem__, default=None)
 
 
-def matrix(
-    project: Project,
-    pipelines: Mapping[Place, Pipeline],
-    places: Sequence[Place],
-    reference: str,
-    secrets: Secrets,
-) -> Iterator[Row]:
-    """A row for each command job that is rendered at any of `places`."""
-    rendered: dict[str, dict[Place, RenderedJob]] = {}
-    for place, pipeline in pipelines.items():
-        for job in pipeline.jobs:
-            if job.count:
-                rendered.setdefault(job.name, {})[place] = job
-    for name in project.expansion.placements:
-        if jobs := rendered.get(name):
-            step = next(jobs[place] for place in places if place in jobs).step
-            cells = {place: _cell(project, name, jobs, place, reference) for place in places}
-            cells = {at: replace(c, reason=secrets.hide(c.reason)) for at, c in cells.items()}
-            yield Row(name, shown_label(step), shown_label(step.group) if step.group else "", cells)
+@dataclass(frozen=True)
+class Comparison:
+    """The pipelines that a report shows, set against those of the reference."""
+
+    project: Project
+    pipelines: Mapping[Place, Pipeline]
+    places: Sequence[Place]
+    """Every platform at every level, with or without a pipeline."""
+    reference: str
+    tests: TestMap
+    secrets: Secrets
+
+    @cached_property
+    def rows(self) -> tuple[Row, ...]:
+        """One for each command job that any of the pipelines has."""
+        rendered: dict[str, dict[Place, RenderedJob]] = {}
+        for place, pipeline in self.pipelines.items():
+            for job in pipeline.jobs:
+                if job.count:
+                    rendered.setdefault(job.name, {})[place] = job
+        names = (name for name in self.project.expansion.placements if name in rendered)
+        return tuple(self._row(name, rendered[name]) for name in names)
+
+    def parity(self, platform: str, levels: Sequence[str]) -> Parity:
+        wanted = {
+            level: {
+                row.name: row.cells[platform, level]
+                for row in self.rows
+                if row.cells[self.reference, level].runs
+            }
+            for level in levels
+        }
+
+        def gaps(status: Status) -> Iterator[Gap]:
+            for name in (row.name for row in self.rows):
+                cells = [(level, own[name]) for level, own in wanted.items() if name in own]
+                for cell, alike in grouped(cells, lambda each: each[1]).items():
+                    if cell.status == status:
+                        yield Gap(name, tuple(at for at, _ in alike), cell.reason, cell.runs_as)
+
+        missing = [at for at in levels if wanted[at] and (platform, at) not in self.pipelines]
+        return Parity(
+            platform,
+            _coverage([cell for cells in wanted.values() for cell in cells.values()]),
+            {level: _coverage(cells.values()) for level, cells in wanted.items()},
+            tuple(gaps("declared")),
+            tuple(gaps("unexplained")),
+            {level: self._why_unsupported(platform, level) for level in missing},
+            self.tests.parity(platform, self.reference, levels) if self.tests else None,
+        )
+
+    def _row(self, name: str, jobs: Mapping[Place, RenderedJob]) -> Row:
+        step = next(jobs[place] for place in self.places if place in jobs).step
+        cells = {place: self._cell(name, jobs, place) for place in self.places}
+        return Row(name, shown_label(step), shown_label(step.group) if step.group else "", cells)
+
+    def _cell(self, name: str, jobs: Mapping[Place, RenderedJob], place: Place) -> Cell:
+        platform, level = place
+        job = jobs.get(place)
+        if job and not skip_of(job.step):
+            is_soft = job.step.fields.get("soft_fail") not in (None, False, "false")
+            return Cell("soft-fail" if is_soft else "runs", job.count)
+        if job and isinstance(why := skip_of(job.step), str):
+            return Cell("declared", reason=f"skipped: {why}")
+        counterpart = jobs.get((self.reference, level))
+        if counterpart is None or skip_of(counterpart.step):
+            return Cell("absent", reason="skipped" if job else "")
+        if job:
+            return Cell("unexplained", reason="skipped without a reason")
+        placement = self.project.expansion.placements[name]
+        reason = self.secrets.hide(placement.unsupported.get(platform))
+        if reason := reason or self._why_unsupported(platform, level):
+            return Cell("declared", reason=reason)
+        elsewhere = ", ".join(placement.runs.get(platform, ()))
+        return self._unexplained(name, place, elsewhere and f"runs only at {elsewhere}")
+
+    def _unexplained(self, name: str, place: Place, reason: str) -> Cell:
+        if self.tests:
+            share, jobs = self.tests.counterparts(name, self.reference, place)
+            if jobs and share.covered == share.total:
+                return Cell("unexplained", reason=reason, runs_as=tuple(jobs))
+            if jobs:
+                overlap = f"other jobs run {share.covered:,} of its {share.total:,} tests"
+                reason = f"{reason}; {overlap}" if reason else overlap
+        return Cell("unexplained", reason=reason)
+
+    def _why_unsupported(self, platform: str, level: str) -> str | None:
+        levels = self.project.catalog.platforms[platform].model.levels.items()
+        reasons = (own.unsupported for name, own in levels if name.lower() == level)
+        return cast("str | None", self.secrets.hide(next(reasons, None)))
 
 
-def parity(rows: Sequence[Row], platform: str, reference: str, levels: Sequence[str]) -> Parity:
-    wanted = {
-        level: [row.cells[platform, level] for row in rows if row.cells[reference, level].runs]
-        for level in levels
-    }
-
-    def gaps(status: Status) -> Iterator[Gap]:
-        for row in rows:
-            by_reason: dict[str, list[str]] = {}
-            for level in levels:
-                cell = row.cells[platform, level]
-                if cell.status == status and row.cells[reference, level].runs:
-                    by_reason.setdefault(cell.reason, []).append(level)
-            yield from (Gap(row.name, tuple(at), reason) for reason, at in by_reason.items())
-
-    return Parity(
-        platform,
-        _coverage([cell for cells in wanted.values() for cell in cells]),
-        {level: _coverage(cells) for level, cells in wanted.items()},
-        tuple(gaps("declared")),
-        tuple(gaps("unexplained")),
-    )
-
-
-def _coverage(cells: Sequence[Cell]) -> Coverage:
-    statuses = [cell.status for cell in cells]
-    covered = sum(cell.runs for cell in cells)
-    return Coverage(covered, statuses.count("declared"), statuses.count("unexplained"))
-
-
-def _cell(
-    project: Project, name: str, jobs: Mapping[Place, RenderedJob], place: Place, reference: str
-) -> Cell:
-    platform, level = place
-    job = jobs.get(place)
-    if job and not skip_of(job.step):
-        is_soft = job.step.fields.get("soft_fail") not in (None, False, "false")
-        return Cell("soft-fail" if is_soft else "runs", job.count)
-    if job and isinstance(why := skip_of(job.step), str):
-        return Cell("declared", reason=f"skipped: {why}")
-    counterpart = jobs.get((reference, level))
-    if counterpart is None or skip_of(counterpart.step):
-        return Cell("absent", reason="skipped" if job else "")
-    if job:
-        return Cell("unexplained", reason="skipped without a reason")
-    placement = project.expansion.placements[name]
-    if reason := placement.unsupported.get(platform) or _why_level_is_unsupported(project, place):
-        return Cell("declared", reason=reason)
-    elsewhere = ", ".join(placement.runs.get(platform, ()))
-    return Cell("unexplained", reason=elsewhere and f"runs only at {elsewhere}")
-
-
-def _why_level_is_unsupported(project: Project, place: Place) -> str | None:
-    platform, level = place
-    levels = project.catalog.platforms[platform].model.levels
-    return next((own.unsupported for name, own in levels.items() if name.lower() == level), None)
+def _coverage(cells: Collection[Cell]) -> Coverage:
+    statuses = Counter(cell.status for cell in cells)
+    covered, same_tests = sum(cell.runs for cell in cells), sum(bool(c.runs_as) for c in cells)
+    return Coverage(covered, statuses["declared"], statuses["unexplained"], same_tests)

@@ -88,3 +88,17 @@ def test_labels_stay_text(open_report):
     assert "unbounded" in page.inner_text("#cost")
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_wide_catalogue_fits_the_page(project, open_report):
+    project.write("platforms/pipegen.yml", "version: 1\nlevels: [ready, merge, nightly, weekly]\n")
+    for name in ("intel", "npu"):
+        project.write(f"platforms/{name}.yml", project.read("platforms/amd.yml"))
+    page = open_report(f"""{{
+        a: {{label: {"A long label " * 8}, timeout_in_minutes: null,
+            platforms: {{cuda: , amd: , intel: , npu: {{levels: [ready, merge, nightly]}}}}}}}}""")
+    page.set_viewport_size({"width": 1400, "height": 900})
+    assert page.locator("[data-job] td").count() == 15
+    assert page.locator("[data-job] .unexplained").count() == 0
+    assert page.eval_on_selector("#matrix .scroll", "box => box.scrollWidth <= box.clientWidth")
+    assert page.inner_text("#cost").count("no known timeout") == 1

@@ -1,3 +1,5 @@
+import html
+import json
 import re
 
 import pytest
@@ -107,3 +109,55 @@ def test_labels_stay_text(report):
 @pytest.mark.parametrize("form", ["text", "markdown", "json", "html"])
 def test_a_project_without_jobs(project, form):
     assert "amd" in project.run("report", "--format", form).ok().stdout.lower()
+
+
+def test_a_level_that_a_platform_lacks_is_one_gap(report):
+    jobs = "{a: {levels: [ready]}, b: {platforms: [cuda], levels: [merge]}, c: {extends: b}}"
+    assert report(jobs)["parity"][0]["missing_levels"] == ["merge"]
+    text = report(jobs, form="text")
+    assert re.search(r"^amd +\(2 jobs\) +merge +amd has no merge pipeline$", text, re.M)
+    assert re.search(r"^MERGE +LABEL +CUDA$", text, re.M)
+
+
+def test_parity_by_tests_sees_through_job_names(project, report):
+    project.write("tests/lora/test_a.py", "def test_a(): pass\ndef test_b(): pass\n")
+    project.write("tests/video/test_v.py", "def test_a(): pass\ndef test_b(): pass\n")
+    project.write("tests/manual/test_m.py", "def test_a(): pass\n")
+    project.commit()
+    jobs = """{
+        lora: {platforms: [cuda], commands: [pytest tests/lora]},
+        video: {platforms: [cuda], commands: [pytest tests/video]},
+        rocm: {platforms: [amd], commands: [pytest tests/lora tests/video/test_v.py::test_a]}}"""
+    data = report(jobs)
+    [amd] = data["parity"]
+    assert (amd["percent"], amd["same_tests"], amd["tests"]["percent"]) == (0, 2, 75)
+    assert [
+        (each["name"], each["platforms"]["amd"]["covered"], each["unrun"])
+        for each in data["folders"]
+    ] == [("tests/lora/", 2, 0), ("tests/manual/", 0, 1), ("tests/video/", 1, 0)]
+    gaps, same_tests = report(jobs, form="text").split("UNEXPLAINED GAP")[1].split("RUN BY")
+    assert "lora" not in gaps
+    assert "other jobs run 1 of its 2 tests" in gaps
+    assert re.search(r"amd +lora +ready, merge +rocm", same_tests)
+    assert "tests/manual/" in html.unescape(report(jobs, form="html"))
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "html"])
+def test_quarantined_variants_are_listed(report, form):
+    jobs = "{a: {variants: {x: , y: {quarantine: {reason: hangs at exit, until: 2027-01-31}}}}}"
+    output = str(report(jobs, form=form))
+    assert all(text in output for text in ("a-y", "hangs at exit", "2027-01-31"))
+
+
+def test_expected_time_stands_beside_the_worst_case(project, report):
+    seconds = {"a": 600, "b": 1200, "c": 300}
+    timings = {f"cuda/ready/{job}/l4": {"seconds": value} for job, value in seconds.items()}
+    project.write("platforms/timings.json", json.dumps({"version": 1, "jobs": timings}))
+    jobs = "{a: {gpus: 2, timeout_in_minutes: 90}, b: {}, c: {depends_on: [b]}, new: {}}"
+    data = report(jobs, "cuda", "--level=ready")
+    cost, path = data["cost_by_level"]["ready"], data["pipelines"][0]["expected_critical_path"]
+    assert (cost["expected_gpu_minutes"], cost["unmeasured"]) == (45, ["new"])
+    assert critical_path(data)[:2] == (["a"], 90)
+    assert (path["steps"], path["minutes"]) == ([1, 2], 25)
+    for form in ("text", "html"):
+        assert "25m + 1 unmeasured" in report(jobs, form=form)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections import Counter
 from importlib.resources import files
 from typing import Any
 
@@ -11,9 +12,11 @@ import minijinja
 
 from pipegen import __version__
 from pipegen.data import grouped
-from pipegen.findings import printable
+from pipegen.findings import counted, printable
+from pipegen.review.cost import total
 from pipegen.review.report import drawing, wording
 from pipegen.review.report.content import Report
+from pipegen.review.report.gaps import gaps_of
 
 
 def to_html(report: Report) -> str:
@@ -30,17 +33,27 @@ def to_html(report: Report) -> str:
         finalizer=_printable,
         filters={
             "percent": wording.percent,
-            "hours": wording.hours,
-            "duration": wording.length,
+            "number": "{:,}".format,
+            "counted": counted,
+            "hours": lambda minutes: f"{minutes / 60:.1f}",
+            "duration": wording.duration,
+            "path_length": wording.length,
+            "expected_length": wording.expected_length,
             "limit": wording.limit,
             "caption": wording.caption,
-            "some": wording.some,
+            "gaps": lambda parity: gaps_of(parity)._asdict(),
+            "cells": lambda row: [(*place, row.cells[place]) for place in report.places],
         },
     )
+    labels = Counter(row.label for row in report.matrix)
     return environment.render_template(
         "page.html",
         report=report,
         groups=list(grouped(report.matrix, lambda row: row.group).items()),
+        columns=list(grouped(report.places, lambda place: place[0]).items()),
+        shared_labels=[label for label, count in labels.items() if count > 1],
+        has_same_tests=any(parity.overall.same_tests for parity in report.parity),
+        whole=total(each.cost for each in report.costs),
         drawings=[(diagram, drawing.draw(diagram)) for diagram in report.diagrams],
         card_width=drawing.CARD_WIDTH,
         row_height=drawing.ROW_HEIGHT,

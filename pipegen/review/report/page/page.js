@@ -5,13 +5,16 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 function filterMatrix() {
   const [platform, level, status] = ["platform", "level", "status"].map((id) => byId(id).value);
   const words = byId("search").value.toLowerCase().split(/\s+/);
-  const levelCount = byId("level").options.length - 1;
 
-  for (const cell of all("#matrix [data-platform]")) {
+  for (const cell of all("#matrix [data-level]")) {
     const own = cell.dataset;
-    const isOtherLevel = level && own.level && own.level !== level;
-    cell.hidden = Boolean((platform && own.platform !== platform) || isOtherLevel);
-    if (!own.level) cell.colSpan = level ? 1 : levelCount;
+    cell.hidden = Boolean((platform && own.platform !== platform) || (level && own.level !== level));
+  }
+  const columns = all("#matrix th[data-level]:not([hidden])");
+  for (const heading of all("#matrix [scope=colgroup]")) {
+    const own = columns.filter((column) => column.dataset.platform === heading.dataset.platform);
+    heading.hidden = own.length === 0;
+    heading.colSpan = own.length;
   }
 
   const rows = all("#matrix [data-job]");

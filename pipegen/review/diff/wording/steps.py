@@ -1,4 +1,4 @@
-"""The sentences and lines of a diff, which the text and Markdown formats share."""
+"""Changes to steps, as headings and lines."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pipegen.differences import ABSENT
 from pipegen.findings import counted, some_of
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
-from pipegen.review.diff.model import Case, Change, Diff, Edit, Place, Size
+from pipegen.review.diff.model import Case, Change, Edit, Place, Section
 from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
 
 _MOST_CASES = 4
@@ -22,25 +22,19 @@ _WIDEST_PAIR = 70
 _NOUNS: dict[Role, str] = {"job": "job", "setup": "setup step", "group": "group"}
 
 
-def headline(diff: Diff) -> str:
-    if not diff.pipelines:
-        return f"No pipeline changes between {diff.base} and {diff.head}"
-    return f"{counted(len(diff.pipelines), 'pipeline')} changed between {diff.base} and {diff.head}"
+def step_section(change: Change) -> Section:
+    return Section(change.kind, _title(change), list(_body(change)))
 
 
-def size_table(diff: Diff) -> list[list[str]]:
-    """With a header row."""
-    rows = [["Pipeline", "Jobs", "GPU-minutes"]]
-    for pipeline in diff.pipelines:
-        old, new = pipeline.before or Size(0, 0), pipeline.after or Size(0, 0)
-        name = pipeline.name
-        if not (pipeline.before and pipeline.after):
-            name += " (added)" if pipeline.after else " (removed)"
-        rows.append([name, *map(_old_and_new, old, new)])
-    return rows
+def field_lines(change: FieldChange, where: str = "") -> Iterator[str]:
+    if pair := _on_one_line(change):
+        yield f"{pair}{where}"
+    else:
+        yield f"  {change.field}:{where}"
+        yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
 
 
-def title(change: Change) -> str:
+def _title(change: Change) -> str:
     """What follows the change's kind."""
     names = names_in(change.places)
     subject = str(names[0]) if len(names) == 1 else _count_by_role(names)
@@ -51,8 +45,7 @@ def title(change: Change) -> str:
     return f"{subject} in {', '.join(pipelines_in(change.places))}"
 
 
-def body(change: Change) -> Iterator[str]:
-    """Each line starts with "-", "+" or a space, as in a unified diff."""
+def _body(change: Change) -> Iterator[str]:
     names = names_in(change.places)
     if len(names) > 1 and change.kind == "changed":
         yield f"  ({some_of(names, _MOST_NAMES)})"
@@ -92,12 +85,7 @@ def _edit_lines(edit: Edit, scope: _Scope, is_new: bool) -> Iterator[str]:
     if len(shown) > _MOST_CASES:
         shown = shown[:1]
     for case in shown:
-        change, where = case.field_change, scope.of(case)
-        if pair := _on_one_line(change):
-            yield f"{pair}{where}"
-        else:
-            yield f"  {change.field}:{where}"
-            yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
+        yield from field_lines(case.field_change, scope.of(case))
     if others := sum(len(case.places) for case in edit if case not in shown):
         how = "other values" if is_new else "the same edit"
         yield f"    and {how} in {counted(others, 'more step')}"
@@ -121,12 +109,6 @@ def _scalar(value: Any) -> str:
     return (
         value if isinstance(value, str) and value and value == value.strip() else inline_json(value)
     )
-
-
-def _old_and_new(before: int | None, after: int | None) -> str:
-    if before is None or after is None:
-        return "-"
-    return f"{after:,}" if before == after else f"{before:,} -> {after:,} ({after - before:+,})"
 
 
 def _count_by_role(names: Sequence[PartName]) -> str:

@@ -1,0 +1,142 @@
+"""Edits to the selection rules, which decide whether a job runs but change no rendered step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from pipegen.catalog.changes import RUN_ALL_WHEN
+from pipegen.catalog.paths import PathPattern
+from pipegen.data import grouped, without
+from pipegen.differences import ABSENT, differences
+from pipegen.plan.model import Job
+from pipegen.project import Project
+from pipegen.review.diff.builds import affected_builds
+from pipegen.review.diff.fields import FieldChange
+from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit
+from pipegen.review.diff.sides import Side
+from pipegen.review.snapshot import PartName
+from pipegen.secrets import Secrets
+from pipegen.selection.links import tracked_index
+from pipegen.selection.rules import change_rules, written_paths, written_rules
+from pipegen.selection.watching import watched
+from pipegen.tree import Tree
+
+Renames = Mapping[str, Mapping[PartName, PartName]]
+"""For each pipeline, the new name for each old one."""
+
+
+class _Job(NamedTuple):
+    """A job or setup step that a pipeline has on both sides."""
+
+    pipeline: str
+    old: Job
+    new: Job
+
+
+def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) -> RuleChanges:
+    old, new = base.project, head.project
+    if old is None or new is None or old is new:
+        return RuleChanges()
+    jobs = list(_shared_jobs(old, new, renames))
+    found = [*_level_edits(old, new), *_path_set_edits(old, new), *_source_edits(jobs)]
+    alike = grouped(found, lambda edit: edit.field_change.identity).values()
+    edits = tuple(_merged(each, secrets) for each in alike)
+    effects = _effects(old, new, jobs, head.tree) if edits and head.tree else ()
+    return RuleChanges(edits, tuple(effects))
+
+
+def _shared_jobs(old: Project, new: Project, renames: Renames) -> Iterator[_Job]:
+    def name_of(job: Job) -> PartName:
+        return PartName("setup" if job.is_setup else "job", job.name)
+
+    for platform, plans in new.expansion.plans.items():
+        for level, plan in plans.items():
+            if old_plan := old.expansion.plans.get(platform, {}).get(level):
+                pipeline, now = f"{platform}/{level}", {name_of(job): job for job in plan.jobs()}
+                for job in old_plan.jobs():
+                    name = renames.get(pipeline, {}).get(name_of(job), name_of(job))
+                    if name in now:
+                        yield _Job(pipeline, job, now[name])
+
+
+def _level_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
+    for platform, plans in new.expansion.plans.items():
+        for level in plans:
+            after = written_rules(new, platform, level)
+            older = [
+                name for name in new.expansion.plans if level in old.expansion.plans.get(name, ())
+            ]
+            if platform in older:
+                before = written_rules(old, platform, level)
+            elif any(written_rules(new, other, level) == after for other in older):
+                continue  # a new pipeline that follows the same rules as an older one
+            else:
+                before = without(after, "when", "parts")
+            for path, was, now in differences({"parts": {}, **before}, {"parts": {}, **after}):
+                change = FieldChange(".".join(map(str, path)), was, now)
+                yield RuleEdit(change, (f"{platform}/{level}",))
+
+
+def _path_set_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
+    def path_sets(project: Project) -> dict[str, list[str]]:
+        settings, sets = project.catalog.settings, project.expansion.path_sets
+        return {
+            f"paths.{name}": written_paths(sets.expand([name], settings.location))
+            for name in settings.model.paths
+        }
+
+    for (name,), was, now in differences(path_sets(old), path_sets(new)):
+        yield RuleEdit(FieldChange(str(name), was, now))
+
+
+def _source_edits(jobs: list[_Job]) -> Iterator[RuleEdit]:
+    """Not those that follow from an edit to a path set, which is listed itself."""
+    for pipeline, old, new in jobs:
+        if old.spec.sources != new.spec.sources:
+            was, now = written_paths(old.sources), written_paths(new.sources)
+            if was != now:
+                change = FieldChange("sources", was or ABSENT, now or ABSENT)
+                yield RuleEdit(change, (pipeline,), (new.name,))
+
+
+def _merged(edits: list[RuleEdit], secrets: Secrets) -> RuleEdit:
+    """The same edit in several pipelines and jobs, with the builds that it affects."""
+    change = edits[0].field_change
+    merged = RuleEdit(
+        replace(change, before=secrets.hide(change.before), after=secrets.hide(change.after)),
+        tuple(dict.fromkeys(name for edit in edits for name in edit.pipelines)),
+        tuple(dict.fromkeys(name for edit in edits for name in edit.jobs)),
+    )
+    kind = change.field.partition(".")[0]
+    if kind not in ("when", "parts", "run_all_when"):
+        return merged
+    default = RUN_ALL_WHEN if kind == "run_all_when" else "false"
+    was, now = (default if text is ABSENT else text for text in (change.before, change.after))
+    lost, gained = secrets.hide(affected_builds(was, now))
+    return replace(merged, lost_builds=lost, gained_builds=gained)
+
+
+def _effects(old: Project, new: Project, jobs: list[_Job], tree: Tree) -> Iterator[FileEffect]:
+    """Both sides' rules are applied to the files of the newer side. Losses come first."""
+    index = tracked_index(tree)
+    rules = {old: change_rules(old), new: change_rules(new)}
+
+    @cache
+    def files(project: Project, sources: tuple[PathPattern, ...]) -> int:
+        return watched(index, sources, rules[project], tracked=index)
+
+    for is_gain in (False, True):
+        affected: dict[int, list[_Job]] = {}
+        for job in jobs:
+            # A setup step without sources runs whenever a job needs it.
+            if job.new.does_work or (job.old.sources and job.new.sources):
+                was, now = files(old, job.old.sources), files(new, job.new.sources)
+                if changed := now & ~was if is_gain else was & ~now:
+                    affected.setdefault(changed, []).append(job)
+        for changed, alike in affected.items():
+            names = tuple(dict.fromkeys(job.new.name for job in alike))
+            pipelines = tuple(dict.fromkeys(job.pipeline for job in alike))
+            yield FileEffect(names, pipelines, is_gain, index.members(changed))

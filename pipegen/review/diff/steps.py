@@ -1,0 +1,162 @@
+"""Two versions of a pipeline, compared step by step."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from pipegen.data import listed, without
+from pipegen.differences import ENV_ORDER, changed_fields, env_order
+from pipegen.render.pipeline import Pipeline
+from pipegen.review.diff.fields import FieldChange, field_changes
+from pipegen.review.diff.gather import ChangedStep, gather
+from pipegen.review.diff.model import Case, Change, Edit, Place
+from pipegen.review.diff.renames import find_renames
+from pipegen.review.snapshot import (
+    TOP_LEVEL,
+    Part,
+    PartName,
+    Snapshot,
+    reordered,
+    siblings,
+    snapshot_of,
+)
+from pipegen.secrets import Secrets
+
+_MAIN_FIELDS = ("agents", "timeout_in_minutes", "parallelism", "soft_fail", "skip", "if")
+_OWN_ENTRIES = (("jobs",), ("setup",))
+
+
+class StepComparison:
+    """Takes one pipeline at a time, and keeps only what has changed in it."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._changes: list[Change] = []
+        self._steps: dict[Place, ChangedStep] = {}
+        self._field_changes: dict[Hashable, FieldChange] = {}
+        self.renames: dict[str, dict[PartName, PartName]] = {}
+        """For each pipeline, the new name for each old one."""
+        self.is_stale = False
+        """Whether a secret turned up late, so that earlier changes may hold a copy of it."""
+
+    def add(self, name: str, old: Pipeline | None, new: Pipeline | None) -> bool:
+        """True if the two differ."""
+        before, after = (snapshot_of(p) if p and old is not new else {} for p in (old, new))
+        only_before = (p.fields for key, p in before.items() if not _is_same(p, after.get(key)))
+        is_new_secret = self._secrets.learn([*only_before, new and new.document])
+        self.is_stale |= is_new_secret and bool(self._changes)
+        found = list(self._compare(name, before, after))
+        self._changes += found
+        return bool(found)
+
+    def result(self) -> tuple[Change, ...]:
+        return gather(self._changes, self._steps)
+
+    def _compare(self, pipeline: str, before: Snapshot, after: Snapshot) -> Iterator[Change]:
+        """A change for each thing that happens to each step."""
+        renames = self.renames[pipeline] = find_renames(before, after)
+        # From here on, the old steps go by their new names.
+        old = {
+            renames.get(name, name): replace(part, group=renames[part.group])
+            if part.group in renames
+            else part
+            for name, part in before.items()
+        }
+        for name in after | old:
+            was, part = old.get(name), after.get(name)
+            if was and part:
+                yield from self._compare_step(pipeline, was, part)
+            elif name != TOP_LEVEL:
+                places = self._places(pipeline, name)
+                edits = self._edits(places, {}, _main_fields(part)) if part else ()
+                yield Change("added" if part else "removed", places, edits)
+        stayed = (n for n, part in old.items() if n in after and part.group == after[n].group)
+        follows = {b: a for members in siblings(after).values() for a, b in pairwise(members)}
+        for name in reordered(stayed, after):
+            predecessor = self._shown(follows[name]) if name in follows else None
+            yield Change("moved", self._places(pipeline, name), follows=predecessor)
+
+    def _compare_step(self, pipeline: str, before: Part, after: Part) -> Iterator[Change]:
+        if _is_same(before, after):
+            return
+        places = self._places(pipeline, after.name)
+        if before.name != after.name:
+            yield Change("renamed", places, old_name=self._shown(before.name).name)
+        if edits := self._edits(places, *_compared(before, after)):
+            self._steps[places[0]] = _changed_step(before, after)
+            yield Change("changed", places, edits)
+
+    def _edits(
+        self, places: tuple[Place, ...], before: Mapping[str, Any], after: Mapping[str, Any]
+    ) -> tuple[Edit, ...]:
+        names = changed_fields(before, after)
+        old, new = ({n: side[n] for n in names if n in side} for side in (before, after))
+        changes = field_changes(self._secrets.hide(old), self._secrets.hide(new))
+        # One edit often reaches thousands of steps, which then share one record of it.
+        shared = (self._field_changes.setdefault(change.identity, change) for change in changes)
+        return tuple([Case(change, places)] for change in shared)
+
+    def _places(self, pipeline: str, name: PartName) -> tuple[Place, ...]:
+        return (Place(pipeline, self._shown(name)),)
+
+    def _shown(self, name: PartName) -> PartName:
+        """A step without a key goes by its label, which may hold anything."""
+        return PartName(name.role, self._secrets.hide(name.name))
+
+
+def _is_same(before: Part, after: Part | None) -> bool:
+    if after is None or before.name != after.name:
+        return False
+    is_reused = before.fields is after.fields and before.group == after.group
+    return is_reused or before.canonical == after.canonical
+
+
+def _changed_step(before: Part, after: Part) -> ChangedStep:
+    definitions = [
+        [layer.values for layer in job.layers.items if layer.location.path[:1] in _OWN_ENTRIES]
+        for part in (before, after)
+        if (job := part.job and part.job.planned)
+    ]
+    names = (after.fields.get("key"), after.fields.get("label"), after.name.name)
+    return ChangedStep(
+        [name for name in names if name and isinstance(name, str)],
+        is_planned=bool(definitions),
+        is_inherited=before.name == after.name and definitions[:1] == definitions[1:] != [],
+    )
+
+
+def _compared(before: Part, after: Part) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields to compare: with the group and the order of `env`, without a mere renaming."""
+    old, new = dict(before.fields), dict(after.fields)
+    if before.group != after.group:
+        for fields, part in ((old, before), (new, after)):
+            fields.update({"(group)": part.group.name} if part.group else {})
+    if before.name != after.name:
+        for field in ("key", "label", "group"):
+            if _is_renaming(old.get(field), new.get(field), before.name.name, after.name.name):
+                del old[field], new[field]
+    if after.name == TOP_LEVEL:
+        for order in env_order(before.fields, after.fields):
+            old[ENV_ORDER], new[ENV_ORDER] = order.before, order.after
+    return old, new
+
+
+def _is_renaming(before: object, after: object, old_name: str, new_name: str) -> bool:
+    if not isinstance(before, str) or not isinstance(after, str):
+        return False
+    ends_in_name = before.lower().endswith(old_name.lower())
+    return ends_in_name and (before[: -len(old_name)] + new_name).lower() == after.lower()
+
+
+def _main_fields(part: Part) -> dict[str, Any]:
+    """The fields that a reviewer needs to see of a new step, without those of its runner."""
+    if part.job is None or part.job.step.kind != "command":
+        return without(part.fields, "key", "group")
+    fields = {name: part.fields[name] for name in _MAIN_FIELDS if name in part.fields}
+    planned = part.job.planned
+    commands = planned.spec.commands if planned else part.job.step.get("commands")
+    written = {"commands": commands, "sources": planned and planned.spec.sources}
+    return fields | {name: listed(value) for name, value in written.items() if value}

@@ -1,0 +1,1 @@
+"""A diff as headings and lines, which the text and Markdown formats share."""
