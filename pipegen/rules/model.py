@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from pipegen.buildkite.build_env import BuildEnv as BuildEnv
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
 from pipegen.catalog.paths import PathPattern

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 from typing import Any
 
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, walk
 from pipegen.findings import PipegenError
-from pipegen.rules.model import BuildEnv
 from pipegen.source import Source, decode, read_bytes
 from pipegen.tree import Tree
 from pipegen.yaml.reader import read_documents

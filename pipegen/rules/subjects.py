@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, plugins, walk
 from pipegen.data import KeyPath, listed
 from pipegen.plan.model import Job
 from pipegen.render.harness.request import Request
 from pipegen.render.pipeline import Pipeline
-from pipegen.rules.model import BuildEnv, ProjectScope, Subject, Upload
+from pipegen.rules.model import ProjectScope, Subject, Upload
 from pipegen.shell.programs import Options
 from pipegen.tree import Tree
 from pipegen.yaml.location import Location

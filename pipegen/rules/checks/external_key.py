@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import nearest
-from pipegen.rules.model import BuildEnv, ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Report, Rule
 from pipegen.rules.pipeline_files import keys_of, may_be_defined, tracked_keys
 from pipegen.yaml.location import Location
 

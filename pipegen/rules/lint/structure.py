@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.interpolation import escape
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Step, walk
@@ -18,7 +19,6 @@ from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
 from pipegen.dialects.keys import SUITE_IMAGE_KEY, is_suite_job, private_keys
 from pipegen.findings import Problem
-from pipegen.rules.model import BuildEnv
 from pipegen.rules.pipeline_files import keys_of, may_be_defined
 from pipegen.yaml.scalars import Timestamp, as_text
 
