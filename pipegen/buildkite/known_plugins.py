@@ -130,7 +130,7 @@ _OFFICIAL = re.compile(
     r"(?:(?:(?:https://|ssh://git@|git@)?github\.com[/:])?buildkite-plugins/)?"
     r"([\w-]+?)(?:-buildkite-plugin)?(?:\.git)?(?:#.*)?"
 )
-_VERSION = re.compile(r"#v?([0-9]{1,9})\.([0-9]{1,9})")
+_VERSION = re.compile(r"v?([0-9]{1,3})(?:\.([0-9]{1,9})|$)")
 _FLAG_WORDS = ("true", "false", "on", "off", "1", "0", "no", "")
 _SURELY_A_TYPO = 0.85
 
@@ -146,8 +146,7 @@ def option_problems(reference: str, config: Mapping[str, Any]) -> Iterator[Probl
     name = plugin_name(reference)
     if not (plugin := KNOWN_PLUGINS.get(name)):
         return
-    pinned = _VERSION.search(reference)
-    version = (int(pinned[1]), int(pinned[2])) if pinned else plugin.version
+    version = _version(reference.partition("#")[2], plugin.version)
     types = plugin.types()
     if version[0] != plugin.version[0]:
         types = dict.fromkeys((*types, *plugin.retired.split()), "any")
@@ -165,6 +164,13 @@ def option_problems(reference: str, config: Mapping[str, Any]) -> Iterator[Probl
                 hint = f'; did you mean "{meant}"?' if meant else ""
                 message = f'the {name} plugin has no option "{option}"{hint}'
                 yield Problem((option,), "unknown-field", message, "warning")
+
+
+def _version(ref: str, newest: tuple[int, int]) -> tuple[int, int]:
+    """A commit, or a branch of somebody's own, may be of any age."""
+    if tag := _VERSION.match(ref):
+        return int(tag[1]), int(tag[2] or newest[1])
+    return newest if ref in ("", "main", "master") else (0, 0)
 
 
 def _variable(option: str) -> str:

@@ -35,7 +35,7 @@ def check(
     is_example = root.resolve() == BUNDLED.resolve()
     tree = None if is_example else tree_around(root, findings, project)
     is_unexplained = not (tree or is_example or any(f.rule == RULE_NOT_RUN.name for f in findings))
-    if notes is not None and is_unexplained and _watches_paths(pipelines):
+    if notes is not None and is_unexplained and _is_about_files(project, pipelines):
         notes.append(f"git tracks no files here, so {unfinished_rules()}")
     if notes is not None:
         notes += merge_queue_notes(project, tree)
@@ -49,8 +49,9 @@ def check(
     )
 
 
-def _watches_paths(pipelines: Sequence[Pipeline]) -> bool:
-    return any(job.planned and job.planned.sources for p in pipelines for job in p.jobs)
+def _is_about_files(project: Project, pipelines: Sequence[Pipeline]) -> bool:
+    has_sources = any(job.planned and job.planned.sources for p in pipelines for job in p.jobs)
+    return has_sources or project.catalog.settings.model.tests is not None
 
 
 def check_lock(

@@ -31,6 +31,7 @@ def test_an_option_that_does_not_reach_the_plugin(said, plugin, fault, spelling)
     [
         {"ecr#v2.0.0": {"account_ids": 1, "login": "true"}},
         {"docker#v5.99.0": {"a-later-option": True, "privileged": "$ROOT"}},
+        {"docker#0d9b114b": {"volumes": "a:b", "an-old-option": 1}},
         {"docker#v1.4.0": {"volumes": "a:b"}},
         {"docker-compose#v4.16.0": {"image-repository": "a"}},
         {"someone/docker#v1.0.0": {"anything": 1}},

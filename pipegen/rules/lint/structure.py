@@ -55,6 +55,8 @@ def problems(
             or (problem.rule == "bad-value" and _is_date_in_env(problem.path, steps))
             or (problem.rule == "unknown-field" and _may_be_ignored(problem.path, steps))
         )
+        if problem.rule == "schema" and problem.path[-2:-1] == ("agents",):
+            problem = problem._replace(message="write agents as one map, or as a list of tag=value")
         if problem.rule == "unknown-dependency":
             problem = problem._replace(message=f"unless another upload has it, {problem.message}")
         yield problem._replace(severity="warning") if is_tolerated else problem
