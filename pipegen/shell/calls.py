@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -27,11 +27,13 @@ _SHIFT = 0xF0000
 _HIDDEN = re.compile("[\U000f0000-\U000ffffd]")
 
 
+@lru_cache(maxsize=4096)
 def hide(written: str) -> str:
     """Text that stands for an unknown value, such as that of `$X`."""
     return "".join([chr(_SHIFT + min(ord(character), 0xFFFD)) for character in reveal(written)])
 
 
+@lru_cache(maxsize=4096)
 def reveal(value: str) -> str:
     return value if value.isascii() else _HIDDEN.sub(lambda m: chr(ord(m[0]) - _SHIFT), value)
 

@@ -15,7 +15,7 @@ from pipegen.shell.conditions import Outcome
 from pipegen.shell.expansion import Expander
 from pipegen.shell.places import Source
 from pipegen.shell.state import Function, Reach, State, join, merge, unknown_value
-from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script, alone, leaves
+from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script, alone, leaves, leaves_of
 
 _MOST_COMMANDS = 10_000
 _MOST_ROUNDS = 64
@@ -36,7 +36,7 @@ class Flow(ABC):
         self._source, self._state = source, state
         self._jumps: list[Jump] = []
         self._work = self._depth = 0
-        self._in_loop = False
+        self._in_loop = self._has_given_up = False
         self._handles_failure = False  # as the `exit` in `make || exit` does
 
     @abstractmethod
@@ -62,16 +62,18 @@ class Flow(ABC):
         chains = []
         self._depth += 1
         for chain in script:
-            if not self._state.reach:
-                break
-            self._work += 1 + len(self._state.variables) // 50
-            if self._work > _MOST_COMMANDS or self._depth > limits.NESTING:
-                if command := next(leaves((chain,)), None):
-                    self._give_up(command)
+            if not self._state.reach or self._is_past_limits(chain.pipes[0].stages[0]):
                 break
             chains.append(self._statement(chain))
         self._depth -= 1
         return tuple(chains)
+
+    def _is_past_limits(self, stage: Command | Block[Command]) -> bool:
+        is_past = self._work > _MOST_COMMANDS or self._depth > limits.NESTING
+        if is_past and not self._has_given_up and (command := next(leaves_of(stage), None)):
+            self._has_given_up = True
+            self._give_up(command)
+        return is_past
 
     def _subshell(self, script: Script[Command]) -> Script[Call]:
         with self._process(self._state.fork()) as traps:
@@ -111,7 +113,6 @@ class Flow(ABC):
         return Chain(tuple(pipes)), passed, failed
 
     def _pipe(self, pipe: Pipe[Command]) -> tuple[Pipe[Call], Outcome]:
-        self._work += bool(pipe.after)
         if len(pipe.stages) == 1:
             stage, outcome = self._stage(pipe.stages[0])
             stages = [stage]
@@ -127,6 +128,9 @@ class Flow(ABC):
         return traced, outcome if outcome is Outcome.PROGRAM else Outcome.UNKNOWN
 
     def _stage(self, stage: Command | Block[Command]) -> tuple[Call | Block[Call], Outcome]:
+        if self._is_past_limits(stage):
+            return Block("{", (), ()), Outcome.UNKNOWN
+        self._work += 1 + (len(self._state.variables) + len(self._jumps)) // 50
         if isinstance(stage, Command):
             return self._command(stage)
         redirected = self._command(stage.redirected)[0] if stage.redirected else None
@@ -188,7 +192,10 @@ class Flow(ABC):
 
     def _for(self, block: Block[Command]) -> Block[Call]:
         head = self._script(block.heads[0])
-        keyword, name, *items = next((call.words for call in leaves(head)), (Word(""), Word("")))
+        words = next((call.words for call in leaves(head)), ())
+        if len(words) < 2:
+            return Block("{", (head,), ())
+        keyword, name, *items = words
         items = items[1:] if items else list(self._state.variables["@"].words)
         if keyword.text != "for" or not name.known or len(items) > _MOST_ROUNDS:
             items = [unknown_value(name.text)]

@@ -30,7 +30,7 @@ _PREFIX = re.compile(r"(?:!|time(?: -p)?|coproc(?: \w+(?= [{(]))?)(?=[ \t])")
 _JOINER = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r";(?![;&])|&")
-_REDIRECTION = re.compile(r"\d{0,2}(<<<|<<-?|>>|>\||<>|[<>]&|[<>](?!\())|(&>>?)")
+_REDIRECTION = re.compile(r"(?:\d*|\{\w+\})(<<<|<<-?|>>|>\||<>|[<>]&|[<>](?!\())|(&>>?)")
 _TEST_START = re.compile(r"\[\[(?=[\s(])")
 _TEST_END = re.compile(rf"\]\]{_WORD_END}")
 _TEST_OPERATOR = re.compile(r"&&|\|\||[()]|[<>](?!\()")
@@ -84,19 +84,21 @@ class _Parser(Scanner):
         while self._take(_PIPE):
             self._skip_lines()
             stages.append(self._stage())
-        return Pipe(tuple(stages), prefixes.count("!") % 2 == 1, after)
+        return Pipe(tuple(stages), "!" in prefixes, after)
 
     def _stage(self) -> Command | Block[Command]:
         self._peek()
         offset = self._start + self.at
         if arithmetic := self._arithmetic():
-            return self._command()._replace(offset=offset, words=((Text("(("),), (arithmetic,)))
+            return self._redirections()._replace(
+                offset=offset, words=((Text("(("),), (arithmetic,))
+            )
         if self._take(_TEST_START):
             words = self._test()
-            return self._command()._replace(offset=offset, words=words)
+            return self._redirections()._replace(offset=offset, words=words)
         if opener := self._take(_OPENER):
             block = self._block(opener, offset)
-            redirected = self._command()
+            redirected = self._redirections()
             return replace(block, redirected=redirected) if redirected.redirections else block
         if match := self._match(_FUNCTION):
             self.has_rare_syntax |= not set(match[0]).isdisjoint("/+")
@@ -111,6 +113,7 @@ class _Parser(Scanner):
 
     def _test(self) -> tuple[Parts, ...]:
         """The words of `[[ … ]]`, in which operators and a regular expression need no quotes."""
+        start = self.at
         words: list[Parts] = [(Text("[["),)]
         self._skip_lines()
         while not self._take(_TEST_END):
@@ -123,7 +126,7 @@ class _Parser(Scanner):
             if not words[-1]:
                 raise UnreadableError
             self._skip_lines()
-        self.has_rare_syntax |= not self._text[self.at - 3].isspace()
+        self.has_rare_syntax |= len(re.findall(r"\s]]", self._text[start : self.at])) != 1
         return (*words, (Text("]]"),))
 
     def _block(self, opener: str, offset: int) -> Block[Command]:
@@ -148,7 +151,8 @@ class _Parser(Scanner):
         self._peek()
         if arithmetic := self._arithmetic():
             return [(arithmetic,)]
-        name = self._word()
+        if not (name := self._word()):
+            raise UnreadableError
         self.has_rare_syntax |= self._peek() == "d"
         self._skip_lines()
         return [name, (Text("in"),), *self._words()] if self._take(_IN) else [name]
@@ -173,6 +177,7 @@ class _Parser(Scanner):
             self._skip_lines()
             if self._take(_ESAC):
                 break
+            self.has_rare_syntax |= bool(_CLOSER.match(self._text, self.at))
             self.at += self._peek() == "("
             choices = self._words()
             while self._take(_PIPE):
@@ -193,14 +198,26 @@ class _Parser(Scanner):
         redirections = []
         while True:
             if operator := self._take(_REDIRECTION):
-                redirections.append(self._redirection(operator.lstrip("0123456789")))
+                redirections.append(self._redirection(operator))
                 continue
             assigns = not words and ASSIGNMENT.match(self._text, self.at)
             if not (word := self._word()):
                 return Command(offset, tuple(words), tuple(assignments), tuple(redirections))
             (assignments if assigns else words).append(word)
 
+    def _redirections(self) -> Command:
+        """What may follow a block. A keyword needs no `;` here, as in `{ (a) }`."""
+        offset, redirections = self._start + self.at, []
+        while operator := self._take(_REDIRECTION):
+            redirections.append(self._redirection(operator))
+        if self._peek() not in ("", *"\n;&|)"):
+            if not _CLOSER.match(self._text, self.at):
+                raise UnreadableError
+            self.has_rare_syntax = True
+        return Command(offset, (), (), tuple(redirections))
+
     def _redirection(self, operator: str) -> Redirection:
+        operator = operator.lstrip("0123456789").rpartition("}")[2]
         if not (target := self._word()):
             raise UnreadableError
         if operator not in ("<<", "<<-"):

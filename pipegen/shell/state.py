@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os.path
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import reduce
 from itertools import takewhile
@@ -62,12 +62,15 @@ class State:
         }
 
     def fork(self, at_most: Reach = Reach.CERTAIN) -> State:
-        return replace(
-            self,
-            variables=self.variables.copy(),
-            functions=self.functions.copy(),
-            shadowed=self.shadowed.copy(),
-            reach=min(self.reach, at_most),
+        return State(
+            self.cwd,
+            self.mounts,
+            self.variables.copy(),
+            self.functions.copy(),
+            self.shadowed.copy(),
+            self.folders,
+            self.exports_all,
+            min(self.reach, at_most),
         )
 
     def inherited(self) -> State:
