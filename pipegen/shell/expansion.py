@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from pipegen.shell import parameters
@@ -15,10 +15,10 @@ from pipegen.shell.syntax import Array, Parameter, Part, Parts, Substitution, Te
 
 _LONGEST_VALUE = 64 * 1024
 _SPECIAL = re.compile(r"[*?\[{~]")
-_GLOB = re.compile(r"[*?]|\[.+\]")
+_GLOB = re.compile(r"[*?]|\[[^\[\]]+\]")
 _BRACE_TOKEN = re.compile(r"([{,}])")
 _RANGE = re.compile(r"(0|[1-9]\d{0,5})\.\.(0|[1-9]\d{0,5})")
-_CHANGES_A_NUMBER = re.compile(r"(\w+) *(?:[-+*/%|&^]?=(?!=)|\+\+|--)|(?:\+\+|--) *(\w+)")
+_CHANGES_A_NUMBER = re.compile(r"\b(\w+) *(?:[-+*/%|&^]?=(?!=)|\+\+|--)|(?:\+\+|--) *(\w+)")
 _OPEN, _COMMA, _CLOSE = Text("{"), Text(","), Text("}")
 
 
@@ -38,8 +38,9 @@ class Expander:
             if text.isascii() and (parts[0].quoted or not _SPECIAL.search(text)):
                 return [Word(text)]
         choices = _brace_choices(parts)
-        words = [word for choice in choices for word in self._split(choice)]
-        return words if len(choices) > 0 and len(words) <= MOST_WORDS else [_any(parts)]
+        found = (word for choice in choices for word in self._split(choice))
+        words = list(islice(found, MOST_WORDS + 1))
+        return words if choices and len(words) <= MOST_WORDS else [_any(parts)]
 
     def single(self, parts: Parts) -> Word:
         """Without splitting and globs, as on the right of an assignment."""
@@ -56,6 +57,8 @@ class Expander:
         fields: list[list[_Piece]] = [[]]
         pieces = list(self._pieces(parts))
         for piece in pieces:
+            if len(fields) > MOST_WORDS:
+                return [_any(parts)]
             if piece.mode == "end of word":
                 fields.append([])
             elif piece.mode != "split":

@@ -229,11 +229,12 @@ class _Run:
         """Only an assignment has the status of its `$(…)`."""
         failing = []
         is_assignment = call.assigned and not call.words
+        uses_output = call.substitutions and self._effects.uses_output(call)
         for script in call.substitutions:
             child = self._fork()
             child._options = self._options._replace(errexit=False)
             child._shell_name = "`$(…)`"
-            if self._effects.uses_output(call):
+            if uses_output:
                 child._out = Failures()  # the output is looked at, and may fail the job
             failing = child.to_exit(script)
             if not is_assignment:

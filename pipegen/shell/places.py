@@ -10,7 +10,8 @@ from functools import cached_property
 from pipegen.shell.calls import Place
 
 # The start of a command, up to the first character that quoting or expansion may have changed.
-_UNCHANGED = re.compile(r"[ !#%-&(-\[\]-_a-~]{0,80}")
+_UNCHANGED = re.compile(r"[ !#%-&(-\[\]-_a-~]{1,80}")
+_SEARCHED = 20_000  # characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +27,11 @@ class Source:
         if not self.written_in:
             return Place(self.file, bisect_right(self._line_starts, offset), offset)
         start = match[0] if (match := _UNCHANGED.match(self.text, offset)) else ""
-        earlier = self.text.count(start, 0, offset)
-        for source, position in self.written_in if start else ():
-            found = source.text.find(start, position)
-            for _ in range(min(earlier, 100)):
-                found = max(found, source.text.find(start, max(found + 1, position)))
-            if found >= 0:
-                return source.place(found)
+        for source, position in self.written_in if start and offset < _SEARCHED else ():
+            # The third `pytest` of this text is the third one after the place where it starts.
+            pieces = source.text[position : position + _SEARCHED].split(start)
+            if passed := pieces[:-1][: self.text.count(start, 0, offset) + 1]:
+                return source.place(position + len(start.join(passed)))
         source, position = self.written_in[0]
         return source.place(position)
 

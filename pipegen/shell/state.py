@@ -14,7 +14,7 @@ from pipegen.shell.calls import Mounts, Word, hide
 from pipegen.shell.places import Source
 from pipegen.shell.syntax import Command, Script
 
-MOST_WORDS = 1_000  # from one word as written, or in one array
+MOST_WORDS = 1_000  # in one command or array
 
 
 class Reach(IntEnum):

@@ -45,7 +45,7 @@ def check(upload: Upload, report: Report) -> None:
 
 
 class _Names:
-    """A name with a variable or a matrix token in it may be anything between its fixed ends."""
+    """A name with a variable or a matrix token in it stands for any name with the same start."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.all = set(filter(None, names))
