@@ -13,3 +13,7 @@ EXPRESSION_LENGTH = 2_000  # of its code, in characters
 EXPRESSION_FUEL = 20_000
 EXPRESSION_SIZE = 128 * 1024  # of its value, in characters
 TEMPLATE_FUEL = 2_000_000
+SHELL_COMMANDS = 10_000  # that are followed in one job's script, with all that it calls
+SHELL_ROUNDS = 64  # of a loop that are followed one by one
+SHELL_WORDS = 1_000  # in one command or array
+SHELL_VALUE = 64 * 1024  # of one word, in characters

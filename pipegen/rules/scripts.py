@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.findings import Severity
+from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
 from pipegen.rules.model import Line, Subject, Upload
 from pipegen.rules.tracked import read_source
 from pipegen.shell.calls import Call, Trace, Unread, hide
@@ -16,7 +18,6 @@ from pipegen.shell.failures import Failures, follow_failures
 from pipegen.shell.parser import parse
 from pipegen.shell.tracer import trace
 from pipegen.yaml.location import Location
-from pipegen.yaml.scalars import as_text
 
 # Several rules ask about each job.
 _traces: WeakKeyDictionary[Subject, Trace] = WeakKeyDictionary()
@@ -87,24 +88,27 @@ def may_fail(job: Subject) -> bool:
     return job.step.fields.get("soft_fail") not in (None, False, "false", [])
 
 
-def working_dir(job: Subject) -> str:
-    return (job.planned and job.planned.spec.working_dir) or "."
-
-
 def _trace(script: str, job: Subject, upload: Upload) -> Trace:
     def read(path: str) -> str | None:
         source = read_source(upload.tree, path) if upload.tree else None
         return source.text if source else None
 
-    values = {name: job.build_env.expand(as_text(value)) for name, value in job.env.items()}
+    # All the cells of a matrix are read as one script, in which what differs is unknown.
+    if job.planned:
+        first, *others = scripts_of_job(job.planned, job.build_env)
+    else:
+        fields = {name: value for name, value in job.step.fields.items() if name != "matrix"}
+        first, *others = scripts_of_step(job.step._replace(fields=fields), job.build_env, [""])
     env = {
-        name: hide(value) if "$" in value else _without_matrix(value)
-        for name, value in (job.build_env.values | values).items()
+        name: _without_matrix(value) if all((name, value) in o.env for o in others) else hide(value)
+        for name, value in first.env
     }
-    folder = working_dir(job)
-    cwd = None if folder.startswith("~") or "$" in folder else folder
-    # An absolute working_dir is most often the image's copy of the repository.
-    mounts = [folder] if folder.startswith("/") and folder != "/" else []
+    is_known = not re.search(r"^~|\$|\{\{", first.cwd) and all(o.cwd == first.cwd for o in others)
+    tests = upload.settings.tests if upload.settings else None
+    mounts = [*first.mounts, *(tests.mounts if tests else ())]
+    if not mounts and first.cwd.startswith("/") and first.cwd != "/":
+        mounts = [first.cwd]  # most often the image's copy of the repository
+    cwd = first.cwd if is_known else None
     return trace(_without_matrix(script), cwd=cwd, env=env, read=read, mounts=mounts)
 
 

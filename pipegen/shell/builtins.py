@@ -6,11 +6,12 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from pipegen import limits
 from pipegen.shell.calls import CHECKOUT, Call, Word, resolve
 from pipegen.shell.expansion import Expander
 from pipegen.shell.parameters import absolute
 from pipegen.shell.parser import ASSIGNMENT
-from pipegen.shell.state import MOST_WORDS, State, Variable, unknown_value
+from pipegen.shell.state import State, Variable, unknown_value
 from pipegen.shell.syntax import Array, Command, Parts, Script, Text, leaves, unquoted
 
 DECLARATIONS = frozenset({"export", "local", "declare", "readonly", "typeset"})
@@ -60,7 +61,7 @@ def assign(parts: Parts, expander: Expander, state: State, export: bool = False)
         words = [expander.single(start + value), *old.words[1:]]
     else:
         words = [expander.single(value)]
-    if index or match.end() > len(parts[0].text) or len(words) > MOST_WORDS:
+    if index or match.end() > len(parts[0].text) or len(words) > limits.SHELL_WORDS:
         words = [unknown_value(name)]
     state.assign(name, *words, export=export)
     if appends and (old.assumed or any(word.assumed for word in old.words)):

@@ -5,23 +5,29 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from pipegen.shell.calls import Call, commands_in
+from pipegen.shell.calls import Call, Trace, commands_in
 from pipegen.shell.programs import CONDITIONS, is_chore, is_test_run, only_prints
-from pipegen.shell.syntax import Script, leaves
+from pipegen.shell.syntax import Block, Chain, Script, leaves
 
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
 _RUNS_A_COMMAND = re.compile(r"\$\((?!\()|`")
 # A name is in use unless it is being assigned. An exported name is always in use.
 _NAME_IN_USE = re.compile(r"(?<=export )\w+|\b\w+\b(?!\+?=(?!=))")
 _FILE_NAME = re.compile(r"[\w.-]+")
+_CONTROL = frozenset({"exit", "return", "break", "continue", "touch"})
 _CHANGES_ITS_LAST_ARGUMENT = frozenset({"cp", "mv", "rm", "touch", "mkdir", "ln", "tee"})
 
 
 class Effects:
-    """The commands of one shell. With `everything`, the whole job, more of them are known."""
+    """Answers for one shell. Without `job`, only commands that print count as harmless."""
 
-    def __init__(self, script: Script[Call], everything: Script[Call] | None) -> None:
-        self._script, self._everything = script, everything
+    def __init__(self, script: Script[Call], job: Trace | None) -> None:
+        self._script, self._job = script, job
+        self.is_thorough = job is not None
+
+    def of_shell(self, script: Script[Call]) -> Effects:
+        """Another shell of the job has its own variables, but sees the same files."""
+        return Effects(script, self._job)
 
     def are_harmless(self, calls: list[Call]) -> bool:
         """Whether the commands succeed, and leave nothing that could fail the job later."""
@@ -48,12 +54,12 @@ class Effects:
 
     @property
     def _commands(self) -> list[Call]:
-        return list((commands_in if self._everything else leaves)(self._script))
+        return list((commands_in if self.is_thorough else leaves)(self._script))
 
     def _is_harmless(self, call: Call) -> bool:
         if call.assigned and not call.words and not _RUNS_A_COMMAND.search(call.text):
             return self.names_read.isdisjoint(call.assigned)
-        if not self._everything:
+        if not self.is_thorough:
             return only_prints(call)
         if call.inner:
             return self.are_harmless(list(leaves(call.inner.script)))
@@ -71,11 +77,11 @@ class Effects:
     def _is_branch(self, call: Call) -> bool:
         """As in `if [ -f log ]; then cat log; fi`."""
         is_head = call.name in ("[", "[[", "test", "for", "case")
-        return bool(self._everything) and is_head and not reads_status(call)
+        return self.is_thorough and is_head and not reads_status(call)
 
     @cached_property
     def _files_read(self) -> frozenset[str]:
-        calls = commands_in(self._everything or ())
+        calls = self._job.commands() if self._job else ()
         acting = (
             call
             for call in calls
@@ -88,3 +94,30 @@ class Effects:
 
 def reads_status(call: Call) -> bool:
     return bool(_READS_STATUS.search(call.text))
+
+
+def first_call(chain: Chain[Call]) -> Call | None:
+    """A function's first command still sees the `$?` of its caller."""
+    first = next(leaves((chain,)), None)
+    while first and first.inner and first.inner.kind == "here" and not reads_status(first):
+        first = next(leaves(first.inner.script), None)
+    return first
+
+
+def notes_success(call: Call) -> bool:
+    """After `pytest && exit 0` or `pytest && ok=1`, a later command may fail the job."""
+    if call.inner and call.inner.kind == "here":
+        return any(inner.name == "exit" for inner in commands_in(call.inner.script))
+    return call.name in _CONTROL or bool(not call.words and call.assigned)
+
+
+def trap_in(chain: Chain[Call]) -> Block[Call] | None:
+    stage = chain.pipes[0].stages[0]
+    return stage if isinstance(stage, Block) and stage.keyword == "trap" else None
+
+
+def exits_with_success(trap: Block[Call]) -> bool:
+    calls = list(commands_in(*trap.bodies))
+    exits = {call.text for call in calls if call.name == "exit"}
+    is_plain = not any(call.name in CONDITIONS or reads_status(call) for call in calls)
+    return "EXIT" in trap.name.split() and exits == {"exit 0"} and is_plain

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
+from pipegen import limits
 from pipegen.shell import parameters
 from pipegen.shell.calls import Word, hide, is_known
-from pipegen.shell.state import MOST_WORDS, State
+from pipegen.shell.state import State
 from pipegen.shell.syntax import Array, Parameter, Part, Parts, Substitution, Text, unquoted
 
-_LONGEST_VALUE = 64 * 1024
 _SPECIAL = re.compile(r"[*?\[{~]")
 _GLOB = re.compile(r"[*?]|\[[^\[\]]+\]")
 _BRACE_TOKEN = re.compile(r"([{,}])")
@@ -39,8 +39,8 @@ class Expander:
                 return [Word(text)]
         choices = _brace_choices(parts)
         found = (word for choice in choices for word in self._split(choice))
-        words = list(islice(found, MOST_WORDS + 1))
-        return words if choices and len(words) <= MOST_WORDS else [_any(parts)]
+        words = list(islice(found, limits.SHELL_WORDS + 1))
+        return words if choices and len(words) <= limits.SHELL_WORDS else [_any(parts)]
 
     def single(self, parts: Parts) -> Word:
         """Without splitting and globs, as on the right of an assignment."""
@@ -57,7 +57,7 @@ class Expander:
         fields: list[list[_Piece]] = [[]]
         pieces = list(self._pieces(parts))
         for piece in pieces:
-            if len(fields) > MOST_WORDS:
+            if len(fields) > limits.SHELL_WORDS:
                 return [_any(parts)]
             if piece.mode == "end of word":
                 fields.append([])
@@ -144,7 +144,7 @@ def _concatenate(pieces: list[_Piece], is_one_word: bool = False) -> Word:
     is_glob = bool(_GLOB.search("".join(p.word.value for p in pieces if p.mode != "quoted")))
     values = [hide(word.text) if word.is_glob else word.value for word in words]
     value = "".join(map(_as_pattern, pieces) if is_glob else values)
-    if len(value) > _LONGEST_VALUE:
+    if len(value) > limits.SHELL_VALUE:
         return Word.unknown(f"{Word.of(value[:40]).text}…", not is_one_word)
     word = Word.of(value, any(word.assumed for word in words))
     splits = any(p.word.may_split or (p.mode != "quoted" and not p.word.known) for p in pieces)
@@ -158,7 +158,7 @@ def _brace_choices(parts: Parts) -> list[Parts]:
     pending = [tuple(token for part in parts for token in _brace_tokens(part))]
     done: list[Parts] = []
     while pending:
-        if len(pending) + len(done) > MOST_WORDS or len(pending[-1]) > MOST_WORDS:
+        if len(pending) + len(done) > limits.SHELL_WORDS or len(pending[-1]) > limits.SHELL_WORDS:
             return []
         tokens = pending.pop()
         if choices := _open_first_braces(tokens):
@@ -194,6 +194,6 @@ def _open_first_braces(tokens: Parts) -> list[Parts]:
 def _sequence(text: str) -> list[Parts]:
     """The choices of `{1..3}`. Other sequences are unknown."""
     match = _RANGE.fullmatch(text)
-    if match and 0 <= int(match[2]) - int(match[1]) < MOST_WORDS:
+    if match and 0 <= int(match[2]) - int(match[1]) < limits.SHELL_WORDS:
         return [(Text(str(number)),) for number in range(int(match[1]), int(match[2]) + 1)]
     return [(Text(hide(f"{{{text}}}")),)] if ".." in text else []

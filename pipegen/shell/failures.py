@@ -6,15 +6,24 @@ If a script reads the status and may act on it, the status does not count as los
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pipegen.shell.calls import Call, Trace, commands_in
-from pipegen.shell.effects import Effects, reads_status
+from pipegen.shell.calls import Call, Inner, Trace, commands_in
+from pipegen.shell.effects import (
+    Effects,
+    exits_with_success,
+    first_call,
+    notes_success,
+    reads_status,
+    trap_in,
+)
 from pipegen.shell.programs import (
     CONDITIONS,
+    SHELL,
     Options,
     is_chore,
     is_generator,
@@ -23,11 +32,10 @@ from pipegen.shell.programs import (
     only_prints,
     uploads_pipeline,
 )
-from pipegen.shell.syntax import Block, Chain, Pipe, Script, alone, leaves, leaves_of
+from pipegen.shell.syntax import Block, Chain, Pipe, Script, leaves, leaves_of
 
 AFTER_OR = "what follows `||` succeeds; use soft_fail to allow it"
 
-_CONTROL = frozenset({"exit", "return", "break", "continue", "touch"})
 _EXEC = re.compile(r"(?:\w+=.* )?exec ")
 _PASSES_OUTPUT_ON = re.compile(r"(?s).*(?:^echo|upload)(?: -\S+)* [$<]\(.*\)")
 
@@ -54,8 +62,8 @@ class Failures:
 
 def follow_failures(trace: Trace, options: Options, thorough: bool = True) -> Failures:
     """Unless `thorough`, only well-known test runners and the plainest losses count."""
-    failures = Failures()
-    _Run(trace.script, options, failures, trace.script if thorough else None).to_exit(trace.script)
+    failures, effects = Failures(), Effects(trace.script, trace if thorough else None)
+    _Run(options, effects, failures).to_exit(trace.script)
     return failures
 
 
@@ -68,21 +76,19 @@ def is_test(call: Call) -> bool:
 class _Run:
     """One shell process. Each method returns the failures that would now be in `$?`."""
 
-    def __init__(
-        self, script: Script[Call], options: Options, out: Failures, whole: Script[Call] | None
-    ) -> None:
-        self._options, self._out, self._whole = options, out, whole
-        self._effects = Effects(script, whole)
+    def __init__(self, options: Options, effects: Effects, out: Failures) -> None:
+        self._options, self._effects, self._out = options, effects, out
+        self._is_thorough = effects.is_thorough
         self._shell_name = "the shell"
         self._is_tested = False
         self._final: list[Status] = []  # they end the process, or are kept for its `exit`
         self._returned: list[Status] = []
-        self._blocker: Call | None = None
+        self._blocker: Call | None = None  # a test whose failure would keep the shell from here
 
     def to_exit(self, script: Script[Call]) -> list[Status]:
-        failing = self._script(tuple(chain for chain in script if not _trap(chain)))
+        failing = self._script(tuple(chain for chain in script if not trap_in(chain)))
         failing = self._final + self._returned + failing
-        if any(map(_exits_with_success, filter(None, map(_trap, script)))):
+        if any(map(exits_with_success, filter(None, map(trap_in, script)))):
             return self._lose(failing, "the EXIT trap ends with `exit 0`")
         return failing
 
@@ -95,7 +101,7 @@ class _Run:
         failing: list[Status] = []
         for chain in script:
             if failing:
-                self._hand_over(failing, _first_call(chain))
+                self._hand_over(failing, first_call(chain))
             failing = self._chain(chain)
         return failing
 
@@ -103,71 +109,77 @@ class _Run:
         """Only the next command can read the status. After that command it is gone."""
         if first and first.texts in (("exit",), ("exit", "$?")):
             self._final += failing
-        elif first and first.texts in (("return",), ("return", "$?")) and self._whole:
+        elif first and first.texts in (("return",), ("return", "$?")) and self._is_thorough:
             self._returned += failing
         elif not first or not reads_status(first) or only_prints(first):
-            if self._options.errexit and not (self._is_tested and self._whole):
-                reason = "`set -e` ignores what stands left of `&&` or `||`; use separate lines"
-            elif self._options.errexit:
-                reason = (
-                    "`set -e` is off inside whatever stands left of `&&` or `||`; add `|| exit`"
-                )
-            else:
-                reason = f"{self._shell_name} goes on to the next command; start with `set -e`"
-            self._lose(failing, reason)
+            self._lose(failing, self._why_it_goes_on)
         elif first.assigned and self._effects.are_harmless([first]):
             self._lose(failing, f"its status is kept in {first.assigned[0]}, on which nothing acts")
         else:
             self._keep(failing)
 
+    @property
+    def _why_it_goes_on(self) -> str:
+        if not self._options.errexit:
+            return f"{self._shell_name} goes on to the next command; start with `set -e`"
+        if self._is_tested and self._is_thorough:
+            return "`set -e` is off inside a condition and left of `&&` or `||`; add `|| exit`"
+        return "`set -e` ignores what stands left of `&&` or `||`; use separate lines"
+
     def _chain(self, chain: Chain[Call]) -> list[Status]:
         failing: list[Status] = []
         for pipe in chain.pipes:
-            calls, blocker = list(leaves_of(*pipe.stages)) if failing else [], self._blocker
-            if failing and pipe.after == "||":
-                failing = self._handled(failing, calls)
-            elif any(map(_notes_success, calls)):
-                failing = []
-            exits = self._blocker
-            self._blocker = blocker or (_test_in(failing) if pipe.after == "&&" else None)
             is_last = pipe is chain.pipes[-1] and not chain.in_background
-            has_blocker = self._blocker
-            failing += self._pipe(pipe) if is_last else self._tested(pipe)
-            self._blocker = exits if has_blocker else exits or self._blocker
+            calls = list(leaves_of(*pipe.stages)) if failing else []
+            if any(map(notes_success, calls)) and pipe.after == "&&":
+                failing = []
+            blocker = self._blocker
+            self._blocker = blocker or (_test_in(failing) if pipe.after == "&&" else None)
+            with self._tested(not is_last):
+                own = self._pipe(pipe)
+            if failing:
+                self._blocker = blocker
+            if failing and pipe.after == "||":
+                failing = self._handled(failing, calls, is_last)
+            failing += own
         if chain.in_background and not self._effects.waits_for_status:
             self._lose(failing, "it runs in the background, and nothing waits for its status")
         elif chain.in_background:
             self._keep(failing)
         return [] if chain.in_background else failing
 
-    def _handled(self, failing: list[Status], handler: list[Call]) -> list[Status]:
+    def _handled(self, failing: list[Status], handler: list[Call], is_last: bool) -> list[Status]:
         """What is left of a failure after `||`."""
         if self._effects.are_harmless(handler):
             return self._lose(failing, AFTER_OR)
-        deciding = [call for call in handler if not is_chore(call)]
-        if self._whole and deciding and all(call.name in CONDITIONS for call in deciding):
-            return failing
-        if self._whole and deciding and deciding[-1].name == "return":
+        deciding = [call.name for call in handler if self._is_thorough and not is_chore(call)]
+        if deciding and CONDITIONS.issuperset(deciding):  # as in `|| [ $? = 5 ]`
+            return self._stop(failing) if is_last and self._exits_on_failure else failing
+        if deciding[-1:] == ["return"]:
             self._returned += failing
-        elif deciding and deciding[-1].name == "exit" and self._whole:
+        elif deciding[-1:] == ["exit"]:
             self._stop(failing)
         elif any(call.assigned or call.inner for call in handler):
             self._keep(failing)
         return []
 
-    def _tested(self, pipe: Pipe[Call]) -> list[Status]:
-        """Left of `&&` or `||`, where `set -e` does not hold, not even inside a block."""
-        was_tested, self._is_tested = self._is_tested, True
-        failing = self._pipe(pipe)
-        self._is_tested = was_tested
-        return failing
+    @property
+    def _exits_on_failure(self) -> bool:
+        return self._options.errexit and not self._is_tested
+
+    @contextmanager
+    def _tested(self, is_tested: bool = True) -> Iterator[None]:
+        """In a condition and left of `&&` or `||`, `set -e` is off, even inside a function."""
+        outer, self._is_tested = self._is_tested, self._is_tested or is_tested
+        yield
+        self._is_tested = outer
 
     def _pipe(self, pipe: Pipe[Call]) -> list[Status]:
         if pipe.negated:
             return []  # the test is meant to fail
         *earlier, last = pipe.stages
         upstream = [status for stage in earlier for status in self._stage(stage, forked=True)]
-        if self._whole and any(map(uploads_pipeline, leaves_of(last))):
+        if self._is_thorough and any(map(uploads_pipeline, leaves_of(last))):
             upstream += self._generators(pipe)
         failing = self._stage(last, forked=bool(earlier))
         if self._options.pipefail:
@@ -176,7 +188,7 @@ class _Run:
             self._lose(upstream, "a pipe has the status of its last command; `set -o pipefail`")
         is_process = earlier or isinstance(last, Call) or last.keyword == "("
         replaces_shell = not earlier and isinstance(last, Call) and _EXEC.match(last.text)
-        if replaces_shell or (self._options.errexit and is_process and not self._is_tested):
+        if replaces_shell or (is_process and self._exits_on_failure):
             return self._stop(failing)
         return failing
 
@@ -201,27 +213,25 @@ class _Run:
             self._out.skipped[call] = self._blocker
         failing = self._substitutions(call)
         if call.inner:
-            failing = [Status(status.test, call) for status in self._inner(call)]
+            failing = [Status(status.test, call) for status in self._inner(call, call.inner)]
         elif call.name == "set":
             self._options = self._options.after(call.texts[1:])
         elif call.name == "trap" and "ERR" in call.texts[2:]:
             self._options = self._options._replace(errexit=True)
-        is_watched = is_test(call) if self._whole else is_test_run(call.texts) and not call.inner
+        is_watched = (
+            is_test(call) if self._is_thorough else is_test_run(call.texts) and not call.inner
+        )
         return [*failing, Status(call, call)] if is_watched else failing
 
-    def _inner(self, call: Call) -> list[Status]:
-        assert call.inner
-        kind, script, flags = call.inner
+    def _inner(self, call: Call, inner: Inner) -> list[Status]:
+        kind, script, flags = inner
         if kind == "here":
             outer, self._returned = self._returned, []
             failing = self._script(script) + self._returned
             self._returned = outer
             return failing
-        child = _Run(script, Options().after(flags), self._out, self._whole)
-        is_file = any(inner.place.file != call.place.file for inner in leaves(script[:1]))
-        child._shell_name = (
-            "the script" if is_file and "c" not in "".join(flags) else "the inner shell"
-        )
+        child = _Run(Options().after(flags), self._effects.of_shell(script), self._out)
+        child._shell_name = "the inner shell" if SHELL.fullmatch(call.name) else "the script"
         child._blocker = self._blocker
         return child.to_exit(script)
 
@@ -246,10 +256,11 @@ class _Run:
             return []  # its caller decides
         if block.keyword == "(":
             return self._fork().to_exit(block.bodies[0])
-        for call in leaves(*block.heads):
-            self._substitutions(call)
         if block.keyword == "if":
             self._conditions(block)
+        else:
+            for call in leaves(*block.heads):
+                self._substitutions(call)
         failing, before, after = [], self._blocker, self._blocker
         for body in block.bodies:
             self._blocker = before
@@ -261,13 +272,11 @@ class _Run:
         return failing
 
     def _conditions(self, block: Block[Call]) -> None:
-        failing = [
-            Status(test, call)
-            for call in leaves(*block.heads)
-            for test in (commands_in(alone(call)) if self._whole else [call])
-            if call.name not in CONDITIONS
-            and (is_test(test) if self._whole else is_test_run(test.texts))
-        ]
+        if self._is_thorough:
+            with self._tested():
+                failing = [status for head in block.heads for status in self._script(_plain(head))]
+        else:
+            failing = [Status(c, c) for c in leaves(*block.heads) if is_test_run(c.texts)]
         if failing and self._effects.are_harmless(list(leaves(*block.bodies))):
             self._lose(failing, "it is the condition of an `if` whose branches all succeed")
         elif any(call.name == "exit" for call in leaves(*block.bodies)):
@@ -280,7 +289,7 @@ class _Run:
 
     def _keep(self, failing: list[Status]) -> None:
         """The script has looked at the status, so it probably fails in the end."""
-        self._final += failing if self._whole else []
+        self._final += failing if self._is_thorough else []
 
     def _lose(self, failing: Iterable[Status], reason: str) -> list[Status]:
         self._out.lost += [Loss(*status, reason) for status in failing]
@@ -291,26 +300,11 @@ def _test_in(failing: list[Status]) -> Call | None:
     return next((status.test for status in failing if is_test(status.test)), None)
 
 
-def _first_call(chain: Chain[Call]) -> Call | None:
-    """A function's first command still sees the `$?` of its caller."""
-    first = next(leaves((chain,)), None)
-    while first and first.inner and first.inner.kind == "here" and not reads_status(first):
-        first = next(leaves(first.inner.script), None)
-    return first
-
-
-def _notes_success(call: Call) -> bool:
-    """After `pytest && exit 0` or `pytest && ok=1`, a later command may fail the job."""
-    return call.name in _CONTROL or bool(not call.words and call.assigned)
-
-
-def _trap(chain: Chain[Call]) -> Block[Call] | None:
-    stage = chain.pipes[0].stages[0]
-    return stage if isinstance(stage, Block) and stage.keyword == "trap" else None
-
-
-def _exits_with_success(trap: Block[Call]) -> bool:
-    calls = list(commands_in(*trap.bodies))
-    exits = {call.text for call in calls if call.name == "exit"}
-    is_plain = not any(call.name in CONDITIONS or reads_status(call) for call in calls)
-    return "EXIT" in trap.name.split() and exits == {"exit 0"} and is_plain
+def _plain(condition: Script[Call]) -> Script[Call]:
+    """`if ! pytest` looks at the same status as `if pytest`."""
+    return tuple(
+        replace(chain, pipes=(replace(chain.pipes[0], negated=False),))
+        if len(chain.pipes) == 1
+        else chain
+        for chain in condition
+    )

@@ -17,9 +17,6 @@ from pipegen.shell.places import Source
 from pipegen.shell.state import Function, Reach, State, join, merge, unknown_value
 from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script, alone, leaves, leaves_of
 
-_MOST_COMMANDS = 10_000
-_MOST_ROUNDS = 64
-
 
 class Jump(NamedTuple):
     """An `exit`, `return`, `break` or `continue` whose target has not been reached yet."""
@@ -69,7 +66,7 @@ class Flow(ABC):
         return tuple(chains)
 
     def _is_past_limits(self, stage: Command | Block[Command]) -> bool:
-        is_past = self._work > _MOST_COMMANDS or self._depth > limits.NESTING
+        is_past = self._work > limits.SHELL_COMMANDS or self._depth > limits.NESTING
         if is_past and not self._has_given_up and (command := next(leaves_of(stage), None)):
             self._has_given_up = True
             self._give_up(command)
@@ -197,7 +194,7 @@ class Flow(ABC):
             return Block("{", (head,), ())
         keyword, name, *items = words
         items = items[1:] if items else list(self._state.variables["@"].words)
-        if keyword.text != "for" or not name.known or len(items) > _MOST_ROUNDS:
+        if keyword.text != "for" or not name.known or len(items) > limits.SHELL_ROUNDS:
             items = [unknown_value(name.text)]
         body: Script[Call] = ()
         for item in items:
@@ -232,13 +229,13 @@ class Flow(ABC):
             return self._round(block.bodies[0])
 
         # As long as the condition is decided, as in a loop that reads options, follow each round.
-        while len(bodies) < _MOST_ROUNDS and self._state.reach:
+        while len(bodies) < limits.SHELL_ROUNDS and self._state.reach:
             before, jumps = self._state.fork(), len(self._jumps)
             body = one_round()
             if ends[0].reach and not body:
                 self._meet(ends, reach)
                 break
-            if ends[0].reach or self._state == before or len(bodies) == _MOST_ROUNDS - 1:
+            if ends[0].reach or self._state == before or len(bodies) == limits.SHELL_ROUNDS - 1:
                 self._state, self._jumps[jumps:] = before, []
                 bodies.append(self._repeated(one_round))
                 self._meet(ends, reach)
@@ -260,7 +257,7 @@ class Flow(ABC):
             self._state, self._jumps[jumps:] = start.fork(), []
             traced = one_round()
             widened = merge(start, self._state) if self._state.reach else start
-            if widened == start or self._work > _MOST_COMMANDS:
+            if widened == start or self._work > limits.SHELL_COMMANDS:
                 self._state = widened
                 return traced
             start = widened

@@ -39,6 +39,7 @@ _PRINTER = re.compile(
 _CHORE = re.compile(
     r"(?:cp|mv|rm|rmdir|mkdir|touch|ln|chmod|chown|tar|zip|gzip|rsync|scp|find|du|tree|stat|wc|sync"
     r"|sort|sed|awk|cut|tr|cd|pwd|env|printenv|set|export|unset|local|uname|hostname|id|uptime|top"
+    r"|jq|xz|bzip2|unzip|pushd|popd|basename|dirname|whoami|nproc|lscpu|lspci|lsblk|vmstat|ulimit"
     r"|pkill|killall|lsof|netstat|ss|rocminfo|logger|mail|curl|wget|gsutil|gcloud|aws|az|codecov"
     r"|pip3? (?:list|freeze|show)|git (?:status|log|show|clean)|coverage (?:xml|html|combine)"
     r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:rmi?|cp|stop|kill|down|inspect|images?|system"

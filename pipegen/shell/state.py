@@ -14,8 +14,6 @@ from pipegen.shell.calls import Mounts, Word, hide
 from pipegen.shell.places import Source
 from pipegen.shell.syntax import Command, Script
 
-MOST_WORDS = 1_000  # in one command or array
-
 
 class Reach(IntEnum):
     """Whether the shell gets to a point."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from pipegen import limits
 from pipegen.shell import builtins, conditions
 from pipegen.shell.calls import (
     CHECKOUT,
@@ -26,7 +27,7 @@ from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.places import Source
 from pipegen.shell.processes import Processes, Read, Trap
 from pipegen.shell.programs import CONDITIONS
-from pipegen.shell.state import MOST_WORDS, Function, Reach, State, Variable
+from pipegen.shell.state import Function, Reach, State, Variable
 from pipegen.shell.syntax import Command, Script, Substitution, unquoted
 
 _JUMPS = ("exit", "return", "break", "continue")
@@ -84,7 +85,7 @@ class _Tracer(Processes):
             builtins.declare(command, expander, self._state, self._in_function)
             return call, Outcome.PROGRAM
         call.words = _expand(command, keyword, expander)
-        self._work += len(call.words) // 20
+        self._work += len(call.words) // 5
         targets = [(r.operator, expander.single(tuple(r.target))) for r in command.redirections]
         call.outputs = builtins.files_written(targets)
         names = [match[1] for a in command.assignments if (match := ASSIGNMENT.match(unquoted(a)))]
@@ -192,7 +193,7 @@ class _Tracer(Processes):
 def _expand(command: Command, keyword: str, expander: Expander) -> Words:
     if keyword not in ("[[", "case"):
         found = (word for parts in command.words for word in expander.words(parts))
-        first = tuple(islice(found, MOST_WORDS))
+        first = tuple(islice(found, limits.SHELL_WORDS))
         return (*first, Word.unknown("…", may_split=True)) if next(found, None) else first
     words: list[Word] = []
     for parts in command.words:

@@ -1,4 +1,8 @@
-"""Lists a script's commands as they are written: each once, with nothing expanded or skipped."""
+"""Lists a script's commands as they are written: each once, with nothing expanded or skipped.
+
+What rules report as an error rests on this reading. It needs no files and no variables, and does
+not learn new launchers, so that a project whose check passes keeps passing.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,6 @@ from pipegen.shell.programs import guess_launched, is_test_run
 from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script
 
 _SHELLS_FOLLOWED = 4
-# Rules give errors for what they find behind these, so a new name here can fail a user's check.
 _COMMON_LAUNCHER = re.compile(
     r"timeout|env|sudo|time|nice|nohup|exec|stdbuf|taskset|numactl|xvfb-run|srun|mpirun|mpiexec"
     r"|torchrun|docker|podman|kubectl|python[\d.]*|coverage|uvx?|poetry|pdm|pixi|hatch|pipenv"
@@ -67,26 +70,20 @@ class _Reader:
         targets = [(r.operator, unexpanded(tuple(r.target))) for r in command.redirections]
         call.text, call.assigned = command.text, assigned_by(command)
         call.outputs = files_written(targets)
-        while call.words and not self._follow_shell(call, targets, source, command.offset):
-            is_launcher = _COMMON_LAUNCHER.fullmatch(
-                call.launchers[0].name if call.launchers else call.name
-            )
-            if (
-                not is_launcher
-                or len(call.launchers) > 3
-                or not (index := guess_launched(call.words))
-            ):
-                break
-            call.launchers += (Launcher(call.name, call.words[1:index]),)
-            call.words = call.words[index:]
-            if is_test_run(call.texts):
-                break
+        is_shell = self._follow_shell(call, targets, source, command.offset)
+        if not is_shell and _COMMON_LAUNCHER.fullmatch(call.name):
+            while index := guess_launched(call.words):
+                call.launchers += (Launcher(call.name, call.words[1:index]),)
+                call.words = call.words[index:]
+                is_last = is_test_run(call.texts) or len(call.launchers) == _SHELLS_FOLLOWED
+                if self._follow_shell(call, targets, source, command.offset) or is_last:
+                    break
         return call
 
     def _follow_shell(
         self, call: Call, targets: list[tuple[str, Word]], source: Source, offset: int
     ) -> bool:
-        start = shell_start(call.words)
+        start = call.words and shell_start(call.words)
         if not start or len(self._callers) == _SHELLS_FOLLOWED:
             return False
         fed = [word for operator, word in targets if "<<" in operator and not start.operands]

@@ -1,6 +1,7 @@
 """bash is the judge: each script is also run, with a `pytest` that fails where told to."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -39,7 +40,37 @@ MASKED = [
     "case x in\n  x|y) pytest bad || true ;;\n  *) ;;\nesac",
     "A=1 env B=2 pytest \\\n  bad || : # why not",
 ]
+MASKED_LESS_PLAINLY = [
+    "pytest bad || cp /dev/null copy",
+    "pytest bad || { mkdir -p logs; rm -f logs/a; date > logs/b; }",
+    "pytest bad || { if [ -f log ]; then cat log; fi; }",
+    "pytest bad || [ $? -eq 5 ] || true",
+    'warn() { echo "$1"; }\npytest bad || warn failed',
+    "t() { pytest bad; }\nt || true",
+    "t() { pytest bad || return 1; }\nt | cat",
+    "t() { pytest bad; echo done; }\nt || exit 1",
+    "t() { pytest bad; pytest good; }\nif ! t; then exit 1; fi",
+    "(pytest bad || exit 1) || true",
+    "(set +e; pytest bad; rc=$?; exit $rc) | cat",
+    "echo $(pytest bad)",
+    'export out="$(pytest bad)"',
+    "out=$(pytest bad; echo done)",
+    "cat <(pytest bad)",
+    "for line in `pytest bad`; do echo $line; done",
+    'runner="pytest bad"\n$runner || true',
+    "eval 'pytest bad | cat'",
+    "relax() { set +e; }\nrelax\npytest bad\necho done",
+    "trap 'echo bye; exit 0' EXIT\npytest bad",
+    "echo bad | xargs pytest || true",
+]
 COUNTED = [
+    "out=$(pytest bad)",
+    "pytest bad || [ $? -eq 5 ]",
+    "pytest bad || touch failed\n[ ! -e failed ]",
+    "die() { echo no; exit 1; }\npytest bad || die",
+    "t() { pytest bad || exit 1; echo done; }\nt || true",
+    "failed=0\ntrap 'exit $failed' EXIT\npytest bad || failed=1",
+    'out=$(pytest bad || true)\n[ -n "$out" ]',
     "pytest bad\necho done",
     "pytest good && pytest bad",
     "cd . && pytest bad\necho done",
@@ -101,6 +132,13 @@ def test_a_failure_that_bash_loses_is_found(passes, script):
     assert losses(script)
 
 
+@pytest.mark.parametrize("script", MASKED_LESS_PLAINLY)
+def test_a_less_plain_loss_is_found_only_by_the_thorough_reading(passes, script):
+    assert passes(script)
+    assert len(losses(script)) == 1
+    assert losses(script, thorough=False) == []
+
+
 @pytest.mark.parametrize("script", COUNTED)
 def test_a_failure_that_bash_counts_is_left_alone(passes, script):
     assert not passes(script)
@@ -120,6 +158,27 @@ def test_the_verdict_on_any_nesting_is_that_of_bash(passes, layers):
     for layer in layers:
         script = layer.format(script)
     assert bool(losses(script)) == passes(script), script
+
+
+FURTHER_AROUND = [
+    *AROUND,
+    *("fN() {{ {}; }}; fN", "{} || cp /dev/null copy", "echo $( {} )", "x=$( {} )", "{} || exit 1"),
+    *("for i in 1 2; do {}; done", "{} || [ $? = 5 ]", "case a in a) {} ;; esac", "{} || false"),
+]
+
+
+def test_a_failure_that_the_thorough_reading_calls_lost_is_lost(passes):
+    chance, found, masked = random.Random(1), 0, 0
+    for _ in range(400):
+        script = "pytest bad"
+        for number in range(chance.randint(1, 4)):
+            script = chance.choice(FURTHER_AROUND).replace("N", str(number)).format(script)
+        is_lost = [loss for loss in losses(script) if loss.test.text == "pytest bad"]
+        is_green = passes(script)
+        # Of two rounds, the first may be lost and the second still fail the job.
+        assert is_green or not is_lost or "for i" in script, script
+        found, masked = found + bool(is_lost and is_green), masked + is_green
+    assert found > 0.95 * masked > 100
 
 
 PIECES = [*"'\"`(){}|&;<>\\\n $#", "$(", "${", "<<E", "E", "if ", "then ", "fi", "for ", "do "]
@@ -206,3 +265,94 @@ def test_showing_a_log_does_not_fail_the_job(said):
 def test_a_catalogues_finding_is_at_the_command(check):
     [finding] = check("jobs: {a: {commands: [pytest a -x, 'env pytest ${{ job }} || true']}}")
     assert finding.source_line[finding.column - 1 :].startswith("pytest ${{ job }} || true")
+
+
+@pytest.mark.parametrize(
+    ("fields", "severity"),
+    [
+        ("commands: [pytest t || true]", "error"),
+        ("commands: [pytest t || cp a b]", "warning"),
+        ("commands: [python t/test_c.py | tee log]", "warning"),
+        ("commands: [setsid pytest t || true]", "warning"),
+        ("commands: [$RUN t || true], env: {RUN: pytest}", "warning"),
+        ("commands: [make], after: [pytest t]", "warning"),
+    ],
+)
+def test_only_a_plain_loss_is_an_error(check, fields, severity):
+    [finding] = check(f"jobs: {{a: {{{fields}}}}}", "rules: {masked-failure: error}")
+    assert (finding.rule, finding.severity) == ("masked-failure", severity)
+
+
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("./gen.py | UPLOAD", 1),
+        ("cat a.yml | envsubst | UPLOAD --replace", 1),
+        ('echo "$$(./gen.py)" | UPLOAD', 1),
+        ("set -o pipefail; UPLOAD <(./gen.py)", 1),
+        ("set -o pipefail; ./gen.py | UPLOAD", 0),
+        ("./gen.py > a.yml; UPLOAD a.yml", 0),
+        ("steps() { echo a; echo b; }; steps | UPLOAD", 0),
+        ("cat <<E | UPLOAD\nlabel: $$(date)\nE", 0),
+    ],
+)
+def test_a_generator_that_fails_must_fail_the_upload(said, command, count):
+    command = command.replace("UPLOAD", "buildkite-agent pipeline upload")
+    assert len(said("masked-failure", {"command": command})) == count
+
+
+@pytest.fixture
+def places(folder, lint):
+    """Where masked-failure reports, for two jobs that run a command next to a tracked file."""
+
+    def run(command, path, text):
+        folder.write(path, text)
+        folder.commit()
+        steps = "".join(f"- command: {command}\n  label: {name}\n" for name in "ab")
+        return [
+            (f["file"], f["line"])
+            for f in lint(f"steps:\n{steps}")
+            if f["rule"] == "masked-failure"
+        ]
+
+    return run
+
+
+IN_THE_JOBS = [("pipeline.yml", 2), ("pipeline.yml", 4)]
+
+
+@pytest.mark.parametrize(
+    ("command", "script", "expected"),
+    [
+        ("ci/t.sh", "#!/bin/bash\npytest a\npytest b\n", [("ci/t.sh", 2)]),
+        ("ci/t.sh", "#!/bin/bash -e\npytest a\npytest b\n", []),
+        ("bash ci/t.sh", "#!/bin/bash -e\npytest a\npytest b\n", [("ci/t.sh", 2)]),
+        ("bash -e ci/t.sh", "pytest a\npytest b\n", []),
+        (". ci/t.sh", "pytest a\npytest b\n", []),
+        ("ci/t.sh pytest a", 'set -e\n\n"$@" | tee log\n', [("ci/t.sh", 3)]),
+        ("ci/t.sh || true", "pytest || rc=$?\nexit $rc\n", IN_THE_JOBS),
+        ("ci/t.sh 'pytest a; echo'", 'docker run image bash -c "$1"\n', IN_THE_JOBS),
+        ("ci/t.sh strict", "if [ $1 = lax ]; then pytest || true; else pytest; fi\n", []),
+    ],
+)
+def test_a_tracked_script_is_followed(places, command, script, expected):
+    assert places(command, "ci/t.sh", script) == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("", IN_THE_JOBS),
+        ("if __name__ == '__main__':\n    pytest.main([__file__])", IN_THE_JOBS),
+        ("if __name__ == '__main__':\n    sys.exit(pytest.main([__file__]))", []),
+        ("unittest.main()", []),
+        ("test_a()", []),
+        ("(", []),
+    ],
+)
+def test_a_test_file_that_python_runs_must_run_its_tests(places, ending, expected):
+    assert places("python test_a.py", "test_a.py", f"def test_a(): pass\n{ending}\n") == expected
+
+
+def test_an_error_is_dropped_if_a_function_makes_the_failure_count(said):
+    assert said("masked-failure", {"command": "on() { set -o pipefail; }; on; pytest | cat"}) == []

@@ -7,7 +7,9 @@ import re
 from collections.abc import Sequence
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
+from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
+from pipegen.data import listed
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.report_steps import check_report_steps
 from pipegen.rules.scripts import failures_of, position, traced, traced_after
@@ -18,11 +20,11 @@ _REPORT_OPTIONS = (
     *("--junitxml", "--junit-xml", "--html", "--report-log", "--json-report-file"),
     *("--junitfile", "--output-junit"),
 )
-_EVIDENCE = re.compile(
-    r"\.(?:xml|trx)\b|\blogs?\b|junit|report|test.?result|screenshot", re.IGNORECASE
-)
-_UNKNOWN_IN_GLOB = re.compile(r"[$~]|\{\{")
-_LEAVE_FILES_ALONE = frozenset({"mkdir", "rm", "cd", "echo", "ls", "export", "for", "case"})
+_EVIDENCE = re.compile(r"(?i)\.(?:xml|trx)\b|\blogs?\b|junit|report|test.?result|screenshot")
+_UNKNOWN_IN_GLOB = re.compile(r"\$\w+|\$\{.*?\}|\$\(.*\)|\{\{.*?\}\}|^~")
+_PATH_PART = re.compile(r"[\w.*-]+")
+_LEAVE_FILES_ALONE = frozenset({"mkdir", "rm", "cd", "echo", "ls", "cat", "export", "for", "case"})
+_SENDS_FILES = frozenset({"curl", "aws", "gsutil", "gcloud", "scp"})
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -35,38 +37,46 @@ def check(upload: Upload, report: Report) -> None:
 
 def _check_skipped_uploads(job: Subject, upload: Upload, report: Report) -> None:
     skipped = failures_of(job, upload).skipped
-    if not skipped:
+    if not skipped or (job.planned and job.planned.spec.keep_going):
         return
     calls = (*traced(job, upload).calls, *traced_after(job, upload).calls)
     reports = {word.name for call in calls for word in _reports_of(call)} - {""}
     anyway = {call.texts for call in calls if call not in skipped}
+    has_read_a_report = False
     for call, test in skipped.items():
-        if call.texts not in anyway and _saves_evidence(call, reports, job):
-            what = " ".join(call.texts[:3]) if call.name == "buildkite-agent" else call.name
-            fix = "use `after` or artifact_paths" if job.planned else "use artifact_paths or a trap"
+        names_a_report = not is_test(call) and not reports.isdisjoint(_path_parts(call))
+        has_read_a_report |= names_a_report
+        is_needed = (
+            _saves_evidence(call, reports, _globs(job))
+            or _annotates_failure(call, has_read_a_report)
+            or (call.name in _SENDS_FILES and names_a_report)
+        )
+        if is_needed and call.texts not in anyway:
+            what = " ".join(call.texts[:2]) if call.name == "buildkite-agent" else call.name
+            fix = "`after`" if job.planned else "an EXIT trap"
+            message = f"`{what}` does not run if `{test.name}` fails; use artifact_paths or {fix}"
             place, containing = position(call, job, upload)
-            message = (
-                f"`{what}` does not run when `{test.name}` fails, which is when it is needed; {fix}"
-            )
             report(place, message, job, containing=containing)
             return
 
 
-def _saves_evidence(call: Call, reports: set[str], job: Subject) -> bool:
-    """Whether it uploads, or copies for upload, a file that `artifact_paths` does not have."""
-    if call.texts[:2] == ("buildkite-agent", "annotate"):
-        return any(style.text == "error" for style in option_values(call.arguments, "--style"))
+def _saves_evidence(call: Call, reports: set[str], globs: Sequence[str]) -> bool:
+    """Whether it uploads, or copies for upload, a report or a log that `globs` do not match."""
     is_copy = call.name in ("cp", "mv") or call.texts[:2] == ("docker", "cp")
-    files = call.arguments[:-1] if is_copy else call.arguments
-    if is_copy or _uploads(call):
-        named = (w for w in files if _EVIDENCE.search(w.text) and "cov" not in w.text)
-        files = (*named, *(word for word in files if word.name in reports))
-        is_wanted = _uploads(call) or bool(_globs(job))
-        return is_wanted and any(not _is_matched(word, call, _globs(job)) for word in files)
-    is_sent = call.name in ("curl", "aws", "gsutil", "gcloud", "scp")
-    return is_sent and any(
-        word.text.rpartition("@")[2].rpartition("/")[2] in reports for word in files
+    if not (_uploads(call) or (is_copy and globs)):
+        return False
+    return any(
+        not globs or not _is_matched(file, call, globs)
+        for file in (call.arguments[:-1] if is_copy else call.arguments)
+        if file.name in reports or (_EVIDENCE.search(file.text) and "cov" not in file.text)
     )
+
+
+def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
+    if call.texts[:2] != ("buildkite-agent", "annotate"):
+        return False
+    styles = [style.text for style in option_values(call.arguments, "--style")]
+    return "error" in styles or (has_read_a_report and "success" not in styles)
 
 
 def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: bool) -> None:
@@ -78,7 +88,7 @@ def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: boo
     for test in trace.calls:
         for file in _reports_of(test):
             if not _is_matched(file, test, globs) and not _is_handled(file, job, calls):
-                verdict = "no glob of artifact_paths matches it" if globs else "never uploads it"
+                verdict = "no artifact glob matches it" if globs else "never uploads it"
                 message = f'"{job.name}" writes the report {file.text}, but {verdict}'
                 place, containing = position(test, job, upload)
                 report(place, message, job, containing=containing)
@@ -93,8 +103,15 @@ def _reports_of(call: Call) -> list[Word]:
 
 
 def _globs(job: Subject) -> list[str]:
-    written = job.step.fields.get("artifact_paths") or job.step.fields.get("artifacts")
-    return [job.build_env.expand(glob) for glob in artifact_globs(written)]
+    """What the agent or the artifacts plugin uploads, however the job ends."""
+    written = [job.step.fields.get("artifact_paths") or job.step.fields.get("artifacts")]
+    for name, config in plugins(job.step.fields):
+        if plugin_name(name) == "artifacts" and isinstance(config, dict):
+            entries = listed(config.get("upload"))
+            written += [e.get("from") if isinstance(e, dict) else e for e in entries]
+    globs = [job.build_env.expand(glob) for entry in written for glob in artifact_globs(entry)]
+    folder = job.planned and job.planned.spec.working_dir  # the harness copies them from there
+    return globs + [posixpath.join(folder, glob) for glob in globs if folder]
 
 
 def _uploads(call: Call) -> list[str]:
@@ -102,21 +119,25 @@ def _uploads(call: Call) -> list[str]:
     if call.texts[:3] != ("buildkite-agent", "artifact", "upload"):
         return []
     globs = artifact_globs([text for text in call.texts[3:] if not text.startswith("-")])
-    return [posixpath.join(call.cwd or "$PWD", glob) for glob in globs]
+    return [resolve(Word(glob), call.cwd or "$PWD", call.mounts) or glob for glob in globs]
 
 
 def _is_matched(file: Word, call: Call, globs: Sequence[str]) -> bool:
     """True if in doubt. If only the file's name is unknown, its folder decides."""
     folder = file.value.rpartition("/")[0]
     path = resolve(file if file.known else Word.of(f"{folder or '.'}/x"), call.cwd, call.mounts)
-    if path is None or any(_UNKNOWN_IN_GLOB.search(glob) for glob in globs):
-        return bool(globs) or path is None
-    for glob in map(posixpath.normpath, globs):
-        any_name = posixpath.join(
-            posixpath.dirname(glob), "**" if "**" in posixpath.basename(glob) else "*"
-        )
+    if path is None:
+        return True
+    # Any absolute folder may be where a container sees the checkout.
+    parts = path.split("/")
+    paths = ["/".join(parts[n:]) for n in range(len(parts))] if path.startswith("/") else [path]
+    for written in globs:
+        glob = posixpath.normpath(_UNKNOWN_IN_GLOB.sub("**", written)).replace("***", "**")
+        if not file.known:
+            folder, name = posixpath.split(glob)
+            glob = posixpath.join(folder, "**" if "**" in name else "*")
         try:
-            if glob == path or compile_glob(glob if file.known else any_name).matches(path):
+            if glob in paths or any(map(compile_glob(glob).matches, paths)):
                 return True
         except GlobError:
             return True
@@ -126,13 +147,16 @@ def _is_matched(file: Word, call: Call, globs: Sequence[str]) -> bool:
 def _is_handled(file: Word, job: Subject, calls: Sequence[Call]) -> bool:
     """Whether a command, a plugin or `expect` may take the report from where it is written."""
     others = (c for c in calls if not (is_test(c) or _uploads(c) or c.name in _LEAVE_FILES_ALONE))
-    texts = [" ".join((call.text, *call.texts)) for call in others]
-    texts += [str(config) for _, config in plugins(job.step.fields)]
-    texts += [str(job.planned.spec.expect)] if job.planned and job.planned.spec.expect else []
-    parts = [part for part in file.text.split("/") if part.strip(".")]
-    signs = {*parts, "*" + posixpath.splitext(file.text)[1]}
-    in_container = any("compose" in name for name, _ in plugins(job.step.fields))
-    return in_container or any(sign in text for sign in signs for text in texts)
+    named = {part for call in others for part in _path_parts(call)}
+    configs = {plugin_name(name): config for name, config in plugins(job.step.fields)}
+    configs.pop("artifacts", None)
+    named.update(_PATH_PART.findall(str([configs, job.planned and job.planned.spec.expect])))
+    signs = {*_PATH_PART.findall(file.text), "*" + posixpath.splitext(file.text)[1]} - {".", ".."}
+    return "docker-compose" in configs or not signs.isdisjoint(named)
+
+
+def _path_parts(call: Call) -> list[str]:
+    return _PATH_PART.findall(" ".join((call.text, *call.texts)))
 
 
 RULE = Rule("lost-evidence", "warning", "A report or a log that is not kept when tests fail", check)

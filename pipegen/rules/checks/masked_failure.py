@@ -41,6 +41,10 @@ def check(upload: Upload, report: Report) -> None:
 def _report_plain_losses(job: Subject, upload: Upload, report: Report) -> set[int]:
     """Returns the offsets of the commands that were reported."""
     losses = follow_failures(as_run(job).shell, job.options, thorough=False).lost
+    if losses:  # a function or a sourced file may show that the failure counts after all
+        lost = {loss.test.place for loss in failures_of(job, upload).lost}
+        safe = {call.place for call in traced(job, upload).calls if is_test(call)} - lost
+        losses = [loss for loss in losses if loss.test.place not in safe]
     for loss in losses:
         # A catalogue's job may have its commands from another file.
         place, containing = position(loss.test, job, upload) if job.planned else (job.at(), "")

@@ -3,45 +3,73 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from pipegen.buildkite.steps import MATRIX_TOKEN
+from pipegen.buildkite.known_plugins import plugin_name
+from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
+from pipegen.data import listed
 from pipegen.findings import suggest
 from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.rules.scripts import position, traced, traced_after
+from pipegen.rules.scripts import Position, position, traced, traced_after
 from pipegen.shell.calls import Call, option_values
 from pipegen.shell.programs import uploads_pipeline
 from pipegen.yaml.scalars import as_text
 
 _TAKES_A_STEP = re.compile(r"step (?:get|update|cancel)|artifact (?:download|search|shasum)")
-_ID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_NOT_A_NAME = re.compile(r"[$*]|\{\{|^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
 _UNKNOWN_PART = re.compile(rf"\$|{MATRIX_TOKEN.pattern}|%[nN]")
 
 
+class _Use(NamedTuple):
+    name: str
+    may_be_label: bool
+    job: Subject
+    position: Position
+
+
 def check(upload: Upload, report: Report) -> None:
-    calls = [
-        (job, field, call)
-        for job in upload.jobs
-        for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload)))
-        for call in trace.calls
-        if call.name == "buildkite-agent"
-    ]
-    uses = [(job, field, call, key) for job, field, call in calls for key in _steps_named(call)]
-    if not uses or any(_uploads_generated_steps(call) for _, _, call in calls):
+    uses = [use for job in upload.jobs for use in (*_in_commands(job, upload), *_in_plugins(job))]
+    if not uses:
         return
-    own_keys = _Names(upload.build_env.expand(s.step.key or "") for s in upload.subjects)
+    keys = _Names(upload.build_env.expand(s.step.key or "") for s in upload.subjects)
     labels = _Names(upload.build_env.expand(as_text(s.step.get("label"))) for s in upload.subjects)
-    missing = [use for use in uses if use[3] not in own_keys]
-    other_keys = _Names(upload.other_keys() if missing else ())
-    for job, field, call, key in missing:
-        if key in other_keys or (call.texts[1] == "artifact" and key in labels):
-            continue
-        message = f'no step has the key "{key}"{_hint(key, upload, own_keys)}'
-        if any(key in line for line in job.lines.values()):
-            report(job.at_command(key), message, job, containing=key)
-        else:
-            place, containing = position(call, job, upload, field)
+    uses = [u for u in uses if u.name not in keys and not (u.may_be_label and u.name in labels)]
+    calls = (call for job in upload.jobs for call in traced(job, upload).calls)
+    if not uses or any(map(_uploads_generated_steps, calls)):
+        return
+    other_keys = _Names(upload.other_keys())
+    for name, _, job, (place, containing) in uses:
+        if name not in other_keys and not _NOT_A_NAME.search(name):
+            message = f'no step has the key "{name}"{_hint(name, upload, keys)}'
             report(place, message, job, containing=containing)
+
+
+def _in_commands(job: Subject, upload: Upload) -> Iterator[_Use]:
+    for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload))):
+        for call in trace.calls:
+            for name in _steps_named(call) if call.name == "buildkite-agent" else ():
+                # A key that the job hands to a script is mended in the job.
+                is_own = any(name in line for line in job.lines.values())
+                where = (
+                    Position(job.at_command(name), name)
+                    if is_own
+                    else position(call, job, upload, field)
+                )
+                yield _Use(name, call.texts[1] == "artifact", job, where)
+
+
+def _in_plugins(job: Subject) -> Iterator[_Use]:
+    for plugin, config in plugins(job.step.fields):
+        if (
+            plugin_name(plugin) == "artifacts"
+            and isinstance(config, dict)
+            and "build" not in config
+        ):
+            for entry in (config, *listed(config.get("download"))):
+                if isinstance(entry, dict) and entry.get("step") and "build" not in entry:
+                    name = job.build_env.expand(as_text(entry["step"]))
+                    yield _Use(name, True, job, Position(job.at("plugins")))
 
 
 class _Names:
@@ -58,15 +86,11 @@ class _Names:
 def _steps_named(call: Call) -> list[str]:
     if not _TAKES_A_STEP.fullmatch(" ".join(call.texts[1:3])):
         return []
-    builds = [word.text for word in option_values(call.arguments, "--build")]
-    if (
-        any(build.strip("${}") != "BUILDKITE_BUILD_ID" for build in builds)
-        or "BUILDKITE_BUILD_ID" in call.env
-    ):
-        return []
+    builds = {word.text.strip("${}") for word in option_values(call.arguments, "--build")}
+    if builds - {"BUILDKITE_BUILD_ID"} or "BUILDKITE_BUILD_ID" in call.env:
+        return []  # it asks about another build
     steps = option_values(call.arguments, "--step")
-    names = (word.text for word in steps if word.known and not word.assumed)
-    return [name for name in names if name and "*" not in name and not _ID.fullmatch(name)]
+    return [word.text for word in steps if word.text and word.known and not word.assumed]
 
 
 def _uploads_generated_steps(call: Call) -> bool:
@@ -77,7 +101,7 @@ def _uploads_generated_steps(call: Call) -> bool:
 
 def _hint(key: str, upload: Upload, keys: _Names) -> str:
     """A catalogue's job gets a longer key than its name."""
-    named: list[Subject] = [job for job in upload.jobs if job.planned and job.name == key]
+    named = [job for job in upload.jobs if job.planned and job.name == key]
     if named and named[0].step.key:
         return f'; the job "{key}" has the key "{named[0].step.key}"'
     return suggest(key, sorted(keys.all)[:500])
