@@ -1,5 +1,6 @@
 """The rules of `check` that look at the repository, or at the date."""
 
+import json
 from datetime import date
 from pathlib import Path
 
@@ -84,3 +85,23 @@ def test_a_quarantine_holds_through_its_last_day(project, day, rules):
 def test_a_contract_may_be_older_than_a_rule_of_its_name(check):
     [finding] = check("jobs: {a: {commands: make}}", "contracts: {no-effect: {max_jobs: 0}}")
     assert "over the cap" in finding.message
+
+
+def test_paths_inside_a_submodule(project):
+    project.jobs(
+        DEFAULTS + "jobs: {a: {commands: make, sources: [vendor/k/csrc/, 'vendor/*/a.cu']}}"
+    )
+    project.commit()
+    assert [rule for *_, rule in found(project)] == ["dead-path"] * 2
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor/k")
+    assert found(project) == []
+
+
+def test_the_chosen_schema_decides_whether_a_schema_waiver_is_needed(project):
+    waived = "passthrough: {brand_new: 1}, waive: {schema: not released yet}"
+    project.jobs(DEFAULTS + f"jobs: {{a: {{commands: make, {waived}}}}}")
+    assert found(project) == []
+    kinds = ("command", "wait", "block", "input", "trigger", "group")
+    project.write("newer.json", json.dumps({"definitions": {f"{kind}Step": {} for kind in kinds}}))
+    [finding] = project.run("check", "--schema=newer.json", "--format=json").json
+    assert finding["rule"] == "unused-waiver"
