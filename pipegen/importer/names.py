@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
-from itertools import count
+from itertools import count, takewhile
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.importer.model import SourceStep
@@ -54,9 +54,14 @@ def label_of(step: SourceStep) -> str:
     return preview(str(step.fields.get("label") or (isinstance(own, str) and own) or ""))
 
 
+def without_emoji(label: str) -> str:
+    """Also without the tokens that Buildkite replaces, such as `%N`."""
+    return _DECORATION.sub(" ", label)
+
+
 def label_words(label: str) -> list[str]:
     """The words that tell a label from others."""
-    return [word for word in words(_DECORATION.sub(" ", label)) if word not in _FILLER]
+    return [word for word in words(without_emoji(label)) if word not in _FILLER]
 
 
 def wishes_for(
@@ -71,16 +76,12 @@ def wishes_for(
         [word for word in label_words(text) if word not in levels]
         for text in (_ASIDE.sub(" ", label), label)
     )
-    # Of "Diffusion X2I" in the group "Diffusion X2I", the last word is enough.
-    in_group = label_words(label_of(group)) if group else []
-    shared = next((n for n, word in enumerate(short) if in_group[n : n + 1] != [word]), len(short))
-    shortest = short[max(shared - 1, 0) :]
-    shortest = shortest[1:] if shortest and shortest[0] in shortest[1:] else shortest
+    shortest = _shortened(short, label_words(label_of(group)) if group else [])
     plugin = next(iter(step.fields.get("plugins", ())), "")
     plugin = next(iter(plugin), "") if isinstance(plugin, dict) else str(plugin)
     from_label = [" ".join(part) for part in (shortest, short, whole) if part]
     others = (
-        _DECORATION.sub(" ", label),
+        without_emoji(label),
         preview(step.step.key or ""),
         " ".join(_EMOJI.findall(label)),
         " ".join(" ".join(step.fields.get("commands", ())[:1]).split()[:3]),
@@ -88,3 +89,12 @@ def wishes_for(
     )
     wishes = list(dict.fromkeys(map(slug, from_label)))
     return wishes or [next(filter(None, map(slug, others)), step.kind)]
+
+
+def _shortened(own: list[str], of_group: list[str]) -> list[str]:
+    """Of the words that start the group's label too, one is enough, at best one like `x2i`."""
+    shared = [
+        word for word, _ in takewhile(lambda p: p[0] == p[1], zip(own, of_group, strict=False))
+    ]
+    own = sorted(shared, key=str.isalpha)[:1] + own[len(shared) :]
+    return own[1:] if own and own[0] in own[1:] else own

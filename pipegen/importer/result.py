@@ -104,9 +104,9 @@ def _about_jobs(decision: Decision, is_reordered: bool) -> Iterator[str]:
         f"{counted(sum(len(job.steps) for job in jobs), 'step')} became {counted(len(jobs), 'job')}"
     )
     if spanning := sum(len(job.platforms) > 1 for job in jobs):
-        line += f", {spanning} on several platforms"
+        line += f", {spanning:,} on several platforms"
     if joined := sum(bool(job.existing) for job in jobs):
-        line += f", {joined} that the project had"
+        line += f", {joined:,} that the project had"
     yield line
     for pieces in decision.kept_apart[:_MOST_KEPT_APART]:
         names = ", ".join(piece.existing or piece.name for piece in pieces)

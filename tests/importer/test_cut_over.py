@@ -1,5 +1,7 @@
 """A bootstrap pipeline becomes setup steps and the levels' conditions."""
 
+import re
+
 import pytest
 
 from tests.importer.helpers import catalogue, loaded
@@ -128,3 +130,20 @@ def test_what_cannot_become_setup_is_refused(old, step, words):
     result = run(old, "--cut-over")
     assert (result.status, catalogue(old)) == (1, {})
     assert words in result.stderr
+
+
+def test_a_platform_without_conditions_gets_none_of_another(old):
+    old.write(".buildkite/amd-ready.yml", "- {label: Unit, command: unit}")
+    run(old, "--cut-over").ok()
+    assert "no level has a `when` on amd" in old.refused("amd", "auto", "--branch=main")[0]
+
+
+def test_a_computed_condition_has_the_labels_that_the_levels_groups_ask_for(old):
+    text = old.read(".buildkite/pipeline.yml")
+    old.write(".buildkite/pipeline.yml", re.sub(r"if: build.env.*", "if: __NIGHTLY_IF__", text))
+    old.write(
+        ".buildkite/nightly.yml",
+        '- {label: A, command: a, if: build.pull_request.labels includes "tts"}',
+    )
+    run(old, "--cut-over").ok()
+    assert "if" in build(old, "--label=tts", "--branch=topic")["A"]

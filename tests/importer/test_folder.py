@@ -101,11 +101,11 @@ def test_the_same_tests_become_one_job_with_the_marker_as_a_var(folder):
 
 
 def test_other_tests_in_one_folder_stay_other_jobs(folder):
-    job = "- {{label: {0} models, command: pytest tests/e2e -m {0}}}"
+    job = "- {{label: {0} on one H100 GPU, command: pytest tests/e2e -m {0}}}"
     import_folder(
         folder, {"cuda-ready.yml": job.format("speech"), "amd-ready.yml": job.format("image")}
     ).ok()
-    assert sorted(loaded(folder)["jobs"]) == ["image-models", "speech-models"]
+    assert sorted(loaded(folder)["jobs"]) == ["image-one-h100-gpu", "speech-one-h100-gpu"]
 
 
 def test_one_machine_is_one_entry_with_its_variations_as_extends(folder):
@@ -204,3 +204,20 @@ def test_a_random_folder_comes_back_the_same_and_can_be_reordered(folder, judge,
     import_folder(folder, files).ok()
     for target, text in sources.items():
         assert judge(text, rendered(folder, *target)) == []
+
+
+def test_the_proof_covers_the_sources_although_no_render_shows_them(folder, monkeypatch):
+    defaults = {"platforms": ["amd"], "levels": ["ready"], "sources": ["app/"]}
+    monkeypatch.setattr("pipegen.importer.decide.jobs.file_defaults", lambda jobs: defaults)
+    monkeypatch.setattr("pipegen.importer.decide.layering.Need.above", lambda need, values: need)
+    result = import_folder(folder, {"amd-ready.yml": steps("A")})
+    assert (result.status, catalogue(folder)) == (1, {})
+    assert "sources would not be the same" in result.stderr
+
+
+def test_a_job_that_others_extend_is_not_joined_but_the_rest_are(project):
+    jobs = "a: {label: A, command: run-A}, a2: {extends: a, command: z, label: Z}, b: {label: B, command: run-B}"
+    project.jobs(f"jobs: {{{jobs}}}")
+    result = import_folder(project, {"tpu-ready.yml": steps("A", "B")}).ok()
+    assert "2 jobs, 1 that the project had" in result.stderr
+    assert labels(project, "tpu") == ["A", "B"]

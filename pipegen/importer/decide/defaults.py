@@ -19,7 +19,7 @@ _OWN = {"label", "key", "commands", "depends_on", "passthrough", "interpolate", 
 _SHAREABLE = FIELDS_OF_KIND["command"] - _OWN - {"waive", "matrix"}
 # A job that is added later and forgets these would be skipped, ignored or misplaced without a word.
 _RISKY = JobFields.fields_with(Trait.CONDITION) | {
-    *("soft_fail", "sources", "plugins", "agents", "movable_to", "shard", "parallelism")
+    *("soft_fail", "sources", "plugins", "agents", "shard", "parallelism")
 }
 
 

@@ -22,23 +22,18 @@ def new_job(
     slots = slots_for(needs)
     fields = layered(needs, slots)
     by_level = {target.level: fields.get(("levels", target.level), {}) for target in needs}
-    own: dict[str, dict[str, Any]] = {}
+    levels_on: dict[str, dict[str, Any]] = {}
     for platform, level in needs:
-        own.setdefault(platform, {})[level] = fields.get(
-            ("platforms", platform, "levels", level), {}
-        )
-    plain = Counter(tuple(levels) for levels in own.values() if not any(levels.values()))
+        own = fields.get(("platforms", platform, "levels", level), {})
+        levels_on.setdefault(platform, {})[level] = own
     if not any(by_level.values()):
-        by_level = {level: {} for levels, _ in plain.most_common(1) for level in levels}
-    platforms = {
-        platform: fields.get(("platforms", platform), {})
-        | (
-            {"levels": _choices(levels)}
-            if any(levels.values()) or levels.keys() != by_level.keys()
-            else {}
-        )
-        for platform, levels in own.items()
-    }
+        # Then the job's list is free to be the one that most platforms would have to write.
+        lists = Counter(tuple(own) for own in levels_on.values() if not any(own.values()))
+        by_level = {level: {} for levels, _ in lists.most_common(1) for level in levels}
+    platforms = {name: dict(fields.get(("platforms", name), {})) for name in levels_on}
+    for name, own in levels_on.items():
+        if any(own.values()) or own.keys() != by_level.keys():
+            platforms[name]["levels"] = _choices(own)
     place = {"levels": _choices(by_level)} if by_level else {}
     return fields[()] | place | {"platforms": _choices(platforms)}, placed(comments, fields, slots)
 

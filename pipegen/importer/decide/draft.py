@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pipegen.importer.model import SourceStep, Target
+from pipegen.plan.model import Plan
 from pipegen.project import Project
 from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
@@ -44,14 +45,18 @@ class Addition(NamedTuple):
     """The entry of the same map that it goes next to, and whether it goes before it."""
 
 
+def plans_of(project: Project) -> list[Plan]:
+    return [plan for by_level in project.expansion.plans.values() for plan in by_level.values()]
+
+
 def file_of(project: Project, location: Location) -> str:
     """The path below the project's root."""
     root = project.files.root
     return next(n for n in project.files.contents if (root / n).as_posix() == location.source.name)
 
 
-def platform_file(project: Project, platform: str | None = None) -> str:
-    """The file of a platform, or with None that of the settings."""
+def platform_file(project: Project, platform: str = "") -> str:
+    """The file of a platform, or without one that of the settings."""
     catalog = project.catalog
     return file_of(
         project, (catalog.platforms[platform] if platform else catalog.settings).location

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from pipegen.catalog.jobs import GroupFields
 from pipegen.importer.decide.definitions import overrides_only
-from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments
+from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments, plans_of
 from pipegen.importer.decide.layering import Need, slots_for
 from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.variables import with_variables
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
-from pipegen.importer.names import Names, wishes_for
+from pipegen.importer.names import Names, label_of, slug, wishes_for, without_emoji
 from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, without_expressions
 from pipegen.plan.model import Group
 from pipegen.plan.placement import Placer
@@ -25,8 +25,12 @@ class Groups:
         """With `join`, a group may become one of the project's that has its label."""
         self._project, self._needs = project, needs
         self._placer = Placer(project.catalog, [])
-        plans = (plan for own in project.expansion.plans.values() for plan in own.values())
-        self._planned = [(p.platform, e) for p in plans for e in p.entries if isinstance(e, Group)]
+        self._planned = [
+            (plan.platform, entry)
+            for plan in plans_of(project)
+            for entry in plan.entries
+            if isinstance(entry, Group)
+        ]
         existing = {g.name: g.spec.label or g.name for _, g in self._planned if join and g.level}
         by_label: dict[object, list[Match]] = {}
         for name, label in existing.items():
@@ -40,13 +44,7 @@ class Groups:
             for step in (step for step in pipeline.steps if step.kind == "group"):
                 alike = free.get(step.values["label"], ())
                 if not (match := next((m for m in alike if self._fits(step, target, m)), None)):
-                    wishes = wishes_for(step, levels=project.catalog.levels)
-                    match = Match(
-                        {},
-                        name=names.claim(
-                            *wishes, f"{wishes[0]}-{target.platform}", f"more-{wishes[0]}"
-                        ),
-                    )
+                    match = Match({}, name=names.claim(*self._wishes(step)))
                     by_label.setdefault(step.values["label"], []).append(match)
                 match.steps[target] = step
                 self.of |= dict.fromkeys(step.members, match)
@@ -63,15 +61,17 @@ class Groups:
             platforms = {on for on, other in self._planned if other.name == group.name}
             is_alone = len({*platforms, *group.platforms}) == 1 and not declared.model.platforms
             for target, need in needs.items():
-                slot = (
-                    *(() if is_alone else ("platforms", target.platform)),
-                    "levels",
-                    target.level,
-                )
+                place = [] if is_alone else ["platforms", target.platform]
+                path = ["groups", group.name, *place, "levels", target.level]
                 notes = new_comments(comments[target], declared.location)
                 if need.overrides() or notes:
                     home = file_of(self._project, declared.location)
-                    yield Addition(home, ("groups", group.name, *slot), need.overrides(), notes)
+                    yield Addition(home, path, need.overrides(), notes)
+
+    def _wishes(self, step: SourceStep) -> list[str]:
+        wishes = wishes_for(step, levels=self._project.catalog.levels)
+        whole_label = slug(without_emoji(label_of(step))) or wishes[0]
+        return [*wishes, whole_label, f"more-{wishes[0]}"]
 
     def _fits(self, step: SourceStep, target: Target, group: Match) -> bool:
         if not group.existing:

@@ -11,12 +11,10 @@ from pipegen.buildkite.steps import plugins
 from pipegen.differences import canonical
 from pipegen.importer.decide.hardware_names import machine_name, name_suffixes
 from pipegen.importer.decide.inherited import Inherited
-from pipegen.importer.decide.layering import Need
 from pipegen.importer.decide.variations import Variations
 from pipegen.importer.model import Machine, SourcePipeline, SourceStep, Target
 from pipegen.importer.names import Names, slug
 from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine, in_terms_of_gpus, shape
-from pipegen.importer.read.spelling import without_expressions
 
 # A suite's script forwards no variables, and keeps only the status of the last command.
 _SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False, "export_env": True}}
@@ -87,16 +85,9 @@ class HardwarePlan:
         for pipeline, step in jobs:
             if not step.machine and not step.values.get("agents"):
                 continue
-            whole, bare = (
-                step.machine or _described(step, MACHINE_FIELDS),
-                _described(step, ["agents"]),
-            )
-            contains = all(name.startswith(_CONTAINER_PLUGINS) for name, _ in plugins(whole.fields))
-            # Plugins that only this step has, or that it has in place of commands, are its work.
-            is_machine = step.machine or (
-                step.script.strip() and (contains or uses[shape(whole)] > 1)
-            )
-            machine = whole if is_machine else bare
+            whole = machine = step.machine or _described(step, MACHINE_FIELDS)
+            if not step.machine and _plugins_are_its_work(step, uses[shape(whole)]):
+                machine = _described(step, ["agents"])
             for known in (whole, machine):
                 if (key := (pipeline.target, _identity(known))) not in found:
                     found[key] = inherited[pipeline.target].hardware_for(known, pipeline.is_suite)
@@ -117,11 +108,9 @@ class HardwarePlan:
         return [step for machine in machines for step in self._steps.get(_identity(machine), ())]
 
     def _deserves_an_entry(self, machines: Sequence[Machine]) -> bool:
-        first = machines[0]
-        is_bare_queue = first.fields.keys() == {"agents"} and first.fields["agents"].keys() == {
-            "queue"
-        }
-        return is_bare_queue or first.gpus > 0 or self._is_common(machines)
+        fields = machines[0].fields
+        is_bare_queue = list(fields) == ["agents"] and list(fields["agents"]) == ["queue"]
+        return is_bare_queue or machines[0].gpus > 0 or self._is_common(machines)
 
     def _is_common(self, machines: Sequence[Machine]) -> bool:
         return len(self._steps_on(machines)) > 1 or _identity(machines[0]) in self._presets
@@ -132,24 +121,13 @@ class HardwarePlan:
         variations = Variations(usual.fields, [m for family in rest for m in family.machines])
         is_preset = _identity(kind[0]) in self._presets
         wishes = [slug(kind[0].name)] if is_preset else machine_name(kind[0], self._steps_on(kind))
-        name = self._names.claim(
-            *wishes, *(f"{wishes[0]}-{s}" for s in name_suffixes(usual.fields, {}))
-        )
+        wishes += [f"{wishes[0]}-{suffix}" for suffix in name_suffixes(usual.fields, {})]
+        name = self._names.claim(*wishes)
         self._enter(name, NewHardware(variations.definition(), []), usual.machines)
-        close: dict[str, tuple[dict[str, Any], list[Machine]]] = {}
-        for machine in variations.machines:
-            own, below = (
-                without_expressions(dict(machine.fields)),
-                variations.usual_at(machine.gpus),
-            )
-            fields = Need(below, own | {"plugins": below.get("plugins")}).overrides()
-            fields |= {"vars": found} if (found := variations.variables_of(machine)) else {}
-            close.setdefault(canonical(fields), (fields, []))[1].append(machine)
-        for fields, machines in close.values():
+        for fields, machines in variations.by_overrides():
             if fields and self._is_common(machines):
-                own_name = self._name_beside(
-                    name, machines[0].fields, variations.usual_at(machines[0].gpus)
-                )
+                first = machines[0]
+                own_name = self._name_beside(name, first.fields, variations.usual_at(first.gpus))
                 self._enter(own_name, NewHardware(fields, [], name), machines)
             else:
                 self._place(name, machines, fields.get("vars", {}))
@@ -186,6 +164,12 @@ class HardwarePlan:
 
 def _identity(machine: Machine) -> str:
     return canonical(machine)
+
+
+def _plugins_are_its_work(step: SourceStep, steps_alike: int) -> bool:
+    """Plugins belong to the machine if they start a container, or if other steps have them too."""
+    only_contain = all(name.startswith(_CONTAINER_PLUGINS) for name, _ in plugins(step.values))
+    return not step.script.strip() or (not only_contain and steps_alike == 1)
 
 
 def _described(step: SourceStep, names: Sequence[str]) -> Machine:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,9 +24,9 @@ def with_each_image_once(project: Project, additions: Sequence[Addition]) -> lis
     )
     names, variables = Names(()), {}
     for image in (image for image, count in uses.items() if count > 1):
-        *folders, last = image.split("/")
+        *folders, last = re.sub(r"\$\{?\w+", "", image).split("/")
         name, _, tag = last.partition(":")
-        wishes = (slug(f"{name} {more}") for more in ("", tag.rpartition("}")[2], *folders))
+        wishes = (slug(f"{name} {more.partition('.')[0]}") for more in ("", tag, *folders))
         claimed = names.claim(*(w if w[:1].isalpha() and w.isascii() else "image" for w in wishes))
         variables[image] = claimed.replace("-", "_")
     taken = [project.catalog.settings.model.vars]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import derive_key
-from pipegen.importer.decide.draft import Match
+from pipegen.importer.decide.draft import Match, plans_of
 from pipegen.importer.decide.needs import Needs
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.names import Names, slug, wishes_for
@@ -28,32 +28,33 @@ class JobNames:
 
     def give(self, jobs: Sequence[Match]) -> None:
         """The job with the most steps gets the plain name."""
-        placements = self._project.expansion.placements
-        plans = (plan for own in self._project.expansion.plans.values() for plan in own.values())
-        taken = [*placements, *self._project.catalog.jobs, *self._project.catalog.bases]
-        taken += [
-            name for own in self._needs.inherited.values() for name in self._needs.setup_steps(own)
-        ]
-        taken += [f"group-{group.name}" for group in self._groups.values()]
-        names = Names([*taken, *(entry.key for plan in plans for entry in walk(plan.entries))])
-        first_owner = {
-            name: _only(job.runs) + _only([level for own in job.runs.values() for level in own])
-            for name, job in placements.items()
+        names = Names(self._taken())
+        # By name: the words that are true of the job that has it, and so set no other job apart.
+        true_of_owner = {
+            name: {*job.runs, *chain(*job.runs.values())}
+            for name, job in self._project.expansion.placements.items()
         }
         following = dict(pairwise(jobs))
         for job in sorted(jobs, key=lambda job: -len(job.steps)):
-            wishes, features = self._wishes(job), self._features(job)
-            owners = first_owner.setdefault(wishes[0], [*features, *wishes])
-            wishes = [wishes[0], *(wish for wish in wishes[1:] if wish not in owners)]
-            wishes += [f"{wishes[0]}-{word}" for word in features if word not in owners]
+            (plain, *longer), features = self._wishes(job), self._features(job)
+            common = true_of_owner.setdefault(plain, {*longer, *features, *chain(*job.steps)})
+            wishes = [plain, *(wish for wish in longer if wish not in common)]
             if job.typical[1].kind == "wait" and job in following:
-                wishes.insert(1, f"{wishes[0]}-before-{self._wishes(following[job])[0]}")
-            free = [
-                w
-                for w in wishes
-                if not any(self.is_anothers_key(w, s, t) for t, s in job.steps.items())
-            ]
-            job.name = job.existing or names.claim(*(free or [f"{wishes[0]}-job"]))
+                wishes.append(f"{plain}-before-{self._wishes(following[job])[0]}")
+            wishes += [f"{plain}-{word}" for word in features if word not in common]
+            usable = [wish for wish in wishes if self._is_usable(wish, job)] or [f"{plain}-job"]
+            job.name = job.existing or names.claim(*usable)
+
+    def _is_usable(self, name: str, job: Match) -> bool:
+        return not any(self.is_anothers_key(name, step, t) for t, step in job.steps.items())
+
+    def _taken(self) -> Iterator[str]:
+        catalog, expansion = self._project.catalog, self._project.expansion
+        yield from (*expansion.placements, *catalog.jobs, *catalog.bases)
+        yield from (f"group-{group.name}" for group in self._groups.values())
+        for inherited in self._needs.inherited.values():
+            yield from self._needs.setup_steps(inherited)
+        yield from (entry.key for plan in plans_of(self._project) for entry in walk(plan.entries))
 
     def _wishes(self, job: Match) -> list[str]:
         target, step = job.typical
@@ -61,12 +62,13 @@ class JobNames:
         return wishes_for(step, group, self._project.catalog.levels)
 
     def _features(self, job: Match) -> list[str]:
+        """Words that are true of the job. A platform or level counts only if it has no other."""
         step = job.typical[1]
         choice, group = self._needs.hardware.chosen.get(step), self._groups.get(step)
         return [
             *_only(job.platforms),
-            *([group.name] if group else []),
             *_only([target.level for target in job.steps]),
+            *([group.name] if group else []),
             *([choice.name, f"{choice.gpus}gpu"] if choice else []),
             *filter(None, map(slug, (preview(step.step.key or ""), *step.script.split()[-1:]))),
         ]
@@ -77,5 +79,5 @@ def _owners_of_keys(pipeline: SourcePipeline) -> dict[str, SourceStep | None]:
     return outside | {preview(step.step.key or ""): step for step in pipeline.walk()}
 
 
-def _only(names: Sequence[str] | Mapping[str, object]) -> list[str]:
+def _only(names: Sequence[str]) -> list[str]:
     return list(names)[:1] if len(set(names)) == 1 else []

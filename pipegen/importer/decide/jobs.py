@@ -9,7 +9,14 @@ from typing import Any
 from pipegen.importer.decide.bases import Base, find_bases
 from pipegen.importer.decide.defaults import file_defaults
 from pipegen.importer.decide.definitions import can_extend, extended_job, new_job
-from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments, platform_file
+from pipegen.importer.decide.draft import (
+    Addition,
+    Match,
+    file_of,
+    new_comments,
+    plans_of,
+    platform_file,
+)
 from pipegen.importer.decide.files import areas_of, job_files
 from pipegen.importer.decide.groups import Groups
 from pipegen.importer.decide.job_names import JobNames
@@ -40,12 +47,16 @@ class Jobs:
     ) -> None:
         """With `join`, steps may become overrides of the project's jobs."""
         self._project, self._needs = project, needs
+        self._main_platform = pipelines[0].target.platform
         self._placements = project.expansion.placements
+        self._extended = {
+            part.layer.location for job in self._placements.values() for part in job.parts[:-1]
+        }
         self._groups = Groups(project, pipelines, needs, join)
         self._names = JobNames(project, needs, self._groups.of)
         self._areas = areas_of(pipelines, self._groups.of)
-        plans = (plan for own in project.expansion.plans.values() for plan in own.values())
-        existing = [job for plan in plans if join for job in plan.jobs() if not job.is_setup]
+        plans = plans_of(project) if join else []
+        existing = [job for plan in plans for job in plan.jobs() if not job.is_setup]
         places = {name: place for place, name in enumerate(self._placements)}
         existing.sort(key=lambda job: places[job.name])
         matches = match_jobs(pipelines, existing, self._can_join)
@@ -60,6 +71,8 @@ class Jobs:
 
     def _can_join(self, step: SourceStep, target: Target, name: str) -> bool:
         job = self._placements[name]
+        if job.member.location in self._extended:
+            return False  # the jobs that extend it would come along
         need = self._need(step, target, name, job.parts)
         return not self._names.is_anothers_key(name, step, target) and can_extend(job, target, need)
 
@@ -115,9 +128,8 @@ class Jobs:
             for job in self.jobs
         }
         if not self._placements:
-            self._level_variables = level_variables(
-                item for own in needs.values() for item in own.items()
-            )
+            everything = (item for own in needs.values() for item in own.items())
+            self._level_variables = level_variables(everything, self._main_platform)
         for level, values in self._level_variables.items():
             for name, value in values.items():
                 yield Addition(platform_file(self._project), ("levels", level, "vars", name), value)
@@ -145,11 +157,9 @@ class Jobs:
         if defaults:
             yield Addition(file, ["defaults"], defaults)
         yield from self._groups_of(list(needs), file)
-        for base in (
-            bases[job] for job in needs if job in bases and job is next(iter(bases[job].needs))
-        ):
-            yield Addition(file, ("bases", base.name), base.fields)
         for job in needs:
+            if job in bases and job is next(iter(bases[job].needs)):
+                yield Addition(file, ("bases", bases[job].name), bases[job].fields)
             definition, notes = define(job, defaults)
             own = {k: v for k, v in definition.items() if k not in _PLACE or defaults.get(k) != v}
             extends = {"extends": bases[job].name} if job in bases else {}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from posixpath import dirname, normpath
 from typing import Any, NamedTuple
 
@@ -11,12 +11,15 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.importer.decide.draft import Match
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.names import label_words
+from pipegen.importer.read.machines import CHIP_MODEL
+from pipegen.inventory.arguments import read_arguments
 from pipegen.plan.model import Job
 from pipegen.shell.programs import is_test_run
 from pipegen.shell.tracer import trace
 
 # A label or a path that more jobs have than this tells nothing about a step.
 _MOST_CANDIDATES = 16
+_MACHINE_WORD = re.compile(rf"{CHIP_MODEL}|gpu|single|multi|\dx?")
 
 
 class _Features(NamedTuple):
@@ -27,6 +30,8 @@ class _Features(NamedTuple):
     label: str
     script: str
     words: frozenset[str]
+    machine: frozenset[str]
+    """Those of the label's words that say where it runs."""
     tests: frozenset[str]
 
     @classmethod
@@ -35,7 +40,15 @@ class _Features(NamedTuple):
         script = "\n".join(values.get("commands") or ())
         words = frozenset(word.removesuffix("s") for word in label_words(label))
         tests = _test_paths(preview(script) if values.get("interpolate") else script)
-        return cls(kind, platform, label, script, words, tests)
+        return cls(
+            kind,
+            platform,
+            label,
+            script,
+            words,
+            frozenset(filter(_MACHINE_WORD.fullmatch, words)),
+            tests,
+        )
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -114,26 +127,21 @@ class _Matcher:
 
 def _likeness(one: _Features, other: _Features) -> float:
     """Zero for steps that are different jobs."""
-    same_texts = [
-        bool(one.label) and one.label == other.label,
-        bool(one.script) and one.script == other.script,
-    ]
-    words = _overlap(one.words, other.words)
-    if (
-        any(same_texts)
-        or _run_the_same_tests(one, other, words)
-        or _run_the_same_tests(other, one, words)
-    ):
-        return 2 * sum(same_texts) + 2 * _overlap(one.tests, other.tests) + words
-    return 0
+    texts = ((one.label, other.label), (one.script, other.script))
+    same_texts = sum(bool(own) and own == others for own, others in texts)
+    if not (same_texts or _run_the_same_tests(one, other) or _run_the_same_tests(other, one)):
+        return 0
+    return 2 * same_texts + 2 * _overlap(one.tests, other.tests) + _overlap(one.words, other.words)
 
 
-def _run_the_same_tests(narrow: _Features, wide: _Features, shared_words: float) -> bool:
+def _run_the_same_tests(narrow: _Features, wide: _Features) -> bool:
+    shared_words = _overlap(narrow.words - narrow.machine, wide.words - wide.machine)
     if not narrow.tests or not shared_words:
         return False
     if not all("." in path.rpartition("/")[2] for path in narrow.tests):
         # Marks cut a folder into very different jobs, so the labels must agree well.
-        return narrow.tests == wide.tests and shared_words >= 0.5
+        same_machine = narrow.machine <= wide.machine or wide.machine <= narrow.machine
+        return narrow.tests == wide.tests and shared_words >= 0.5 and same_machine
     if narrow.tests <= wide.tests:
         return 2 * len(narrow.tests) >= len(wide.tests)
     # A platform that supports less runs single files where another runs their folder.
@@ -145,10 +153,12 @@ def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
 
 
 def _test_paths(script: str) -> frozenset[str]:
-    runs = (call.texts for call in trace(script).calls if is_test_run(call.texts))
-    return frozenset(
-        normpath(word)
-        for run in runs
-        for before, word in pairwise(run)
-        if "/" in word and not word.startswith("-") and before not in ("--ignore", "--deselect")
-    )
+    """With the paths in a project's own options, such as the configuration of a benchmark."""
+    words = []
+    for call in (call for call in trace(script).calls if is_test_run(call.texts)):
+        arguments = read_arguments(call.arguments)
+        words += arguments.paths
+        words += [
+            option.value for option in arguments.options if option.value and not option.is_known
+        ]
+    return frozenset(normpath(word.text.partition("::")[0]) for word in words if "/" in word.text)

@@ -7,10 +7,10 @@ from typing import Any
 
 from pipegen.data import merged, without
 from pipegen.importer.decide.defaults import platform_defaults
-from pipegen.importer.decide.hardware import HardwarePlan
+from pipegen.importer.decide.hardware import Choice, HardwarePlan
 from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.layering import Need
-from pipegen.importer.model import Sources, SourceStep, Target
+from pipegen.importer.model import SourcePipeline, Sources, SourceStep, Target
 from pipegen.importer.read.machines import MACHINE_FIELDS
 from pipegen.importer.read.spelling import (
     FALSE_BY_DEFAULT,
@@ -21,8 +21,6 @@ from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.plan.layers import Layer
 from pipegen.project import Project
 from pipegen.yaml.comments import Comment
-
-_FLAGS = dict.fromkeys(FALSE_BY_DEFAULT, False)
 
 
 class Needs:
@@ -45,40 +43,43 @@ class Needs:
     def of(self, step: SourceStep, target: Target, name: str, layers: Sequence[Layer] = ()) -> Need:
         """`layers` are those of the job's file and of the job, if they exist."""
         inherited, pipeline = self.inherited[target], self.pipelines[target]
-        fields = FIELDS_OF_KIND[step.kind]
-        wanted = without_expressions(dict(step.values))
-        platform = list(inherited.defaults) if target.level else []
+        fields, choice = FIELDS_OF_KIND[step.kind], self.hardware.chosen.get(step)
+        is_setup = not target.level
+        platform = [] if is_setup else list(inherited.defaults)
         names: dict[str, Any] = {"job": name, "hardware": None, "gpus": 0}
-        base: dict[str, Any] = {"label": name} if step.kind in ("command", "trigger") else {}
-        if choice := self.hardware.chosen.get(step):
+        base, wanted = self._built_in(step, target, name), _wanted(step, pipeline, choice)
+        if choice:
             platform += self._layers_of(choice.name, inherited)
             names |= {"hardware": choice.name, "gpus": choice.gpus}
-            wanted |= {"hardware": choice.name, "gpus": choice.gpus}
-            if choice.variables:
-                wanted["vars"] = dict(choice.variables)
-                layers = [*layers, inherited.layer({"vars": wanted["vars"]})]
-            # Any other count is written out, so that the hardware can come to offer smaller ones.
-            if choice.gpus == min(self.gpu_counts(choice.name, inherited)) <= 1:
-                base["gpus"] = choice.gpus
-        base = merged(base, self.defaults.get(target.platform, {})) if target.level else base
-        base = _FLAGS | merged(base, inherited.add_up([*platform, *layers], **names))
-        wanted = {flag: False for flag in _FLAGS if flag in fields} | wanted
-        if target.level and "setup" in fields and (setup := self.setup_steps(inherited)):
-            base["setup"] = base.get("setup") if base.get("setup") is not None else setup
+            layers = [*layers, inherited.layer({"vars": dict(choice.variables)})]
+        base |= {} if is_setup else self.defaults.get(target.platform, {})
+        given = inherited.add_up([*platform, *layers], **names)
+        # A null gives the built-in value back, but for a label it means that there is none.
+        base = without(self._built_in(step, target, name), "label") | merged(base, given)
+        if "setup" in base and "setup" in fields:
             wanted.setdefault("setup", base["setup"] if pipeline.is_suite else [])
         elif not wanted.get("setup"):
             wanted.pop("setup", None)
-        if step.kind == "command" and not pipeline.fields.get("agents"):
-            wanted.setdefault("agents", {})
-        if step.kind == "command" and not step.script.strip() and wanted.get("plugins"):
+        if not step.script.strip() and wanted.get("plugins"):
             base.pop("plugins", None)  # a plugin is the job's work only if the job names it
         if pipeline.is_suite:
             wanted = with_open_fields(inherited.add_up(platform, **names), wanted)
         texts = [step.values.get("label") or "", *step.values.get("commands", ())]
         harmless = () if any(map(needs_interpolation, texts)) else ["interpolate"]
-        return Need(
-            {name: value for name, value in base.items() if name in fields}, wanted, harmless
-        )
+        return Need({key: value for key, value in base.items() if key in fields}, wanted, harmless)
+
+    def _built_in(self, step: SourceStep, target: Target, name: str) -> dict[str, Any]:
+        """What a job has if no file says anything."""
+        inherited, choice = self.inherited[target], self.hardware.chosen.get(step)
+        values: dict[str, Any] = dict.fromkeys(FALSE_BY_DEFAULT, False)
+        if step.kind in ("command", "trigger"):
+            values["label"] = name
+            if target.level and (setup := self.setup_steps(inherited)):
+                values["setup"] = setup
+        # Any other count is written out, so that the hardware can come to offer smaller ones.
+        if choice and choice.gpus == min(self.gpu_counts(choice.name, inherited)) <= 1:
+            values["gpus"] = choice.gpus
+        return values
 
     def job_comments(self, step: SourceStep) -> list[Comment]:
         return [comment for comment in step.comments if comment not in self.hardware_comments(step)]
@@ -105,6 +106,17 @@ class Needs:
 
     def setup_steps(self, inherited: Inherited) -> list[str]:
         return [*inherited.platform.setup, *self._setup.get(inherited.target.platform, ())]
+
+
+def _wanted(step: SourceStep, pipeline: SourcePipeline, choice: Choice | None) -> dict[str, Any]:
+    flags = {flag: False for flag in FALSE_BY_DEFAULT if flag in FIELDS_OF_KIND[step.kind]}
+    wanted: dict[str, Any] = flags | without_expressions(dict(step.values))
+    if choice:
+        wanted |= {"hardware": choice.name, "gpus": choice.gpus}
+        wanted |= {"vars": dict(choice.variables)} if choice.variables else {}
+    if step.kind == "command" and not pipeline.fields.get("agents"):
+        wanted.setdefault("agents", {})
+    return wanted
 
 
 def with_open_fields(platform: Mapping[str, Any], suite: Mapping[str, Any]) -> dict[str, Any]:

@@ -44,14 +44,18 @@ def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[A
             for name in users.keys() & {*chosen, *step.values.get("movable_to", ())}:
                 users[plan.new[name].parent or name].add(target.platform)
     for name, entry in plan.new.items():
-        platforms = users[entry.parent or name] or sources.by_platform.keys() & name.split("-")
-        file = platform_file(project, platforms.copy().pop() if len(platforms) == 1 else None)
+        root = entry.parent or name
+        platforms = users[root] or sources.by_platform.keys() & name.split("-")
+        # A platform's own entry of that name would be laid over a shared one.
+        is_taken = any(root in project.catalog.hardware(own) for own in project.catalog.platforms)
+        homes = sorted(platforms) if len(platforms) == 1 or is_taken else [""]
         usual_counts = plan.new[entry.parent].gpu_counts if entry.parent else [1]
         fields: dict[str, Any] = {"extends": entry.parent} if entry.parent else {}
         fields |= {"gpu_counts": entry.gpu_counts} if entry.gpu_counts != usual_counts else {}
         comments = without_repeats(map(needs.hardware_comments, entry.steps))
         comments += _WRAPPER_COMMENT if "wrapper" in entry.fields else []
-        yield Addition(file, ("hardware", name), fields | entry.fields, comments)
+        for file in (platform_file(project, home) for home in homes):
+            yield Addition(file, ("hardware", name), fields | entry.fields, comments)
 
 
 def new_gpu_counts(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
@@ -73,12 +77,17 @@ def setup_steps(project: Project, sources: Sources, needs: Needs) -> Iterator[Ad
 
 
 def conditions(project: Project, sources: Sources) -> Iterator[Addition]:
-    """A `when` goes into the settings if all platforms with its level have the same one."""
+    """A `when` goes into the settings if all platforms with its level have the same one.
+
+    Not while some platform has none: `--level auto` refuses such a platform only as long as it
+    sees no condition at all, and would then pass with no jobs.
+    """
+    is_complete = all(pipeline.when for pipeline in sources.pipelines)
     for pipeline in (pipeline for pipeline in sources.pipelines if pipeline.when):
         platform, level = pipeline.target
         others = {other.when for other in sources.pipelines if other.target.level == level}
-        is_general = len(others) == 1 and not project.expansion.placements
-        file = platform_file(project, None if is_general else platform)
+        is_general = is_complete and len(others) == 1 and not project.expansion.placements
+        file = platform_file(project, "" if is_general else platform)
         yield Addition(file, ("levels", level, "when"), pipeline.when)
 
 

@@ -25,6 +25,8 @@ _PARTS = re.compile(
 )
 _MOST_VARS = 3
 _FEWEST_USES = 3
+# If most jobs of a level agree in these, that is a coincidence.
+_OF_ONE_JOB = ("time_limit", "tests")
 
 
 class Script(NamedTuple):
@@ -103,22 +105,21 @@ def with_variables(needs: Mapping[Target, Need]) -> dict[Target, Need]:
     return result
 
 
-def level_variables(needs: Iterable[tuple[Target, Need]]) -> dict[str, dict[str, str]]:
-    """For each level, the vars to which most of its jobs give one value."""
+def level_variables(
+    needs: Iterable[tuple[Target, Need]], platform: str
+) -> dict[str, dict[str, str]]:
+    """For each level, the vars to which most jobs of the main platform give one value."""
     values: dict[tuple[str, str], Counter[str]] = {}
     for target, need in needs:
+        if target.platform != platform:
+            continue
         for name, value in need.wanted.get("vars", {}).items():
             if f"vars.{name} " in "".join(need.wanted.get("commands", ())):
                 values.setdefault((target.level, name), Counter())[value] += 1
     result: dict[str, dict[str, str]] = {}
     for (level, name), uses in values.items():
         [(value, count)] = uses.most_common(1)
-        # A time limit or a path that most jobs share is a coincidence, not a fact about the level.
-        if (
-            count >= _FEWEST_USES
-            and 2 * count > uses.total()
-            and name not in ("time_limit", "tests")
-        ):
+        if count >= _FEWEST_USES and 2 * count > uses.total() and name not in _OF_ONE_JOB:
             result.setdefault(level, {})[name] = value
     return result
 

@@ -7,15 +7,15 @@ differs, and maps in vars merge.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from pipegen.catalog.expressions import Scope
-from pipegen.data import KeyPath, copied
-from pipegen.differences import ABSENT, differences
-from pipegen.importer.decide.layering import patch_for
+from pipegen.data import KeyPath, copied, without
+from pipegen.differences import ABSENT, canonical, differences
+from pipegen.importer.decide.layering import Need, patch_for
 from pipegen.importer.model import Machine
 from pipegen.importer.names import Names
 from pipegen.importer.read.machines import leaves
@@ -40,7 +40,7 @@ class Variations:
 
     def definition(self) -> dict[str, Any]:
         fields = copied(dict(self._usual))
-        variables = {name: _at(fields, path) for name, path in self._variables.items()}
+        variables = self._values_in(fields)
         for name, path in self._variables.items():
             _at(fields, path[:-1])[path[-1]] = f"${{{{ vars.{name} }}}}"
         return dict(fields | ({"vars": variables} if variables else {}))
@@ -52,12 +52,19 @@ class Variations:
             )
         return self._by_count[gpus]
 
-    def variables_of(self, machine: Machine) -> dict[str, Any]:
-        usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
-        below, wanted = (
-            {n: _at(f, path) for n, path in self._variables.items()} for f in (usual, own)
-        )
-        return patch_for(below, wanted)
+    def by_overrides(self) -> Iterable[tuple[dict[str, Any], list[Machine]]]:
+        """The close machines, with the fields that turn the usual one into each of them."""
+        found: dict[str, tuple[dict[str, Any], list[Machine]]] = {}
+        for machine in self.machines:
+            usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
+            fields = Need(without(usual, "plugins"), without(own, "plugins")).overrides()
+            if variables := patch_for(self._values_in(usual), self._values_in(own)):
+                fields["vars"] = variables
+            found.setdefault(canonical(fields), (fields, []))[1].append(machine)
+        return found.values()
+
+    def _values_in(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: _at(fields, path) for name, path in self._variables.items()}
 
     def _places(self, machine: Machine) -> list[KeyPath] | None:
         """Where in `plugins` the machine differs, or None if it differs too much."""

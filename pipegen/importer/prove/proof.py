@@ -13,6 +13,8 @@ from pipegen.importer.prove.compare import Comparison
 from pipegen.plan.model import Job, Plan, walk
 from pipegen.project import Project
 
+_UNRENDERED = ("sources", "setup", "movable_to", "shard", "working_dir")
+
 
 def prove(before: Before, after: Project, sources: Sources, jobs: Sequence[Match]) -> None:
     """Raises with every difference."""
@@ -52,15 +54,26 @@ def _differences(
     yield from comparison.top_level(pipeline, document)
     yield from comparison.pipeline(pipeline, imported)
     yield from Comparison().steps(list(setup.values()), new_setup, place)
-    yield from _setup_differences(plan, steps)
+    yield from _unrendered_differences(plan, steps, pipeline.is_suite)
     if earlier != before.steps[pipeline.target]:
         yield place.finding("import-differs", f"importing would change {pipeline.target}")
 
 
-def _setup_differences(plan: Plan, steps: Mapping[str, SourceStep]) -> Iterator[Finding]:
-    everything = [job.name for job in plan.jobs() if job.is_setup]
+def _unrendered_differences(
+    plan: Plan, steps: Mapping[str, SourceStep], is_suite: bool
+) -> Iterator[Finding]:
+    """Fields that decide when and where a job runs, but that no render shows."""
+    all_setup = [job.name for job in plan.jobs() if job.is_setup]
     for job in (job for job in plan.jobs() if not job.is_setup and job.name in steps):
-        step, actual = steps[job.name], everything if job.spec.setup is None else job.spec.setup
-        if set(step.values.get("setup", actual)) != set(actual):
-            message = f'"{step.step.title}" would wait for other setup steps'
-            yield step.location.finding("import-differs", message)
+        step, actual = steps[job.name], job.spec.given()
+        if actual.get("setup") is None:
+            actual["setup"] = all_setup
+        for name in _UNRENDERED:
+            is_open = name not in step.values and (is_suite or name == "setup")
+            if not is_open and _unordered(step.values.get(name)) != _unordered(actual.get(name)):
+                message = f'"{step.step.title}": {name} would not be the same in the catalogue'
+                yield step.location.finding("import-differs", message)
+
+
+def _unordered(value: Any) -> Any:
+    return set(value) if isinstance(value, list | tuple) else value

@@ -42,7 +42,7 @@ class CutOver:
             own = [step for step, targets in uploads.items() if pipeline.target in targets]
             needed = {name for step in own for name in _needed(bootstrap, step, names, uploads)}
             setup = [name for name in self.setup[platform] if name in needed]
-            when = self._when(pipeline.target, own, bootstrap)
+            when = self._when(pipeline, own, bootstrap)
             result.append(self._without(gone, replace(pipeline, when=when), bootstrap, setup))
         return result
 
@@ -82,8 +82,9 @@ class CutOver:
         return chosen
 
     def _when(
-        self, target: Target, uploads: Sequence[SourceStep], bootstrap: SourcePipeline
+        self, pipeline: SourcePipeline, uploads: Sequence[SourceStep], bootstrap: SourcePipeline
     ) -> str | None:
+        target = pipeline.target
         if not uploads:
             self.to_do.append(f"{target}: give it a `when`; the bootstrap does not upload it")
             return None
@@ -91,7 +92,9 @@ class CutOver:
         condition = step.fields.get("if")
         is_injected = condition is None and bootstrap.location.source.name.endswith(STEPS_FILE)
         if is_injected or is_placeholder(condition):
-            when = usual_condition(target.level)
+            when = usual_condition(
+                target.level, (s.values.get("if") or "" for s in pipeline.walk())
+            )
             advice = "compare its `when` with the uploader's code" if when else "give it a `when`"
             self.to_do.append(f"{target}: the uploader computes its condition; {advice}")
         else:
