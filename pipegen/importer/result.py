@@ -88,6 +88,7 @@ class Import:
             yield f"{platform}: name the suite's script in the hardware's wrapper.command"
             if SUITE_IMAGE_KEY in keys:
                 yield f"{platform}: copy {SUITE_IMAGE_KEY} from the suite's template to `setup`"
+            yield f"{platform}: put what else the template adds, such as a `cd`, in `defaults`"
             keys = [key for key in keys if key != SUITE_IMAGE_KEY]
         elif any(step.machine for pipeline in pipelines for step in pipeline.jobs()):
             yield f"{platform}: put any commands that the uploader prepends in `before`"

@@ -216,8 +216,12 @@ def test_the_proof_covers_the_sources_although_no_render_shows_them(folder, monk
 
 
 def test_a_job_that_others_extend_is_not_joined_but_the_rest_are(project):
-    jobs = "a: {label: A, command: run-A}, a2: {extends: a, command: z, label: Z}, b: {label: B, command: run-B}"
-    project.jobs(f"jobs: {{{jobs}}}")
+    project.jobs("""
+        jobs:
+          a: {label: A, command: run-A}
+          z: {extends: a, label: Z, command: run-Z}
+          b: {label: B, command: run-B}
+    """)
     result = import_folder(project, {"tpu-ready.yml": steps("A", "B")}).ok()
     assert "2 jobs, 1 that the project had" in result.stderr
     assert labels(project, "tpu") == ["A", "B"]
