@@ -36,10 +36,8 @@ def _build_lines(edit: RuleEdit) -> Iterator[str]:
     kind, _, part = edit.field_change.field.partition(".")
     subject = f"the part {part}" if part else "the level"
     does = "{} runs every job" if kind == "run_all_when" else "is {} picked"
-    if edit.lost_builds:
-        yield f"- {subject} {does.format('no longer')} for {', or '.join(edit.lost_builds)}"
-    if edit.gained_builds:
-        yield f"+ {subject} {does.format('now')} for {', or '.join(edit.gained_builds)}"
+    yield from (f"- {subject} {does.format('no longer')} for {each}" for each in edit.lost_builds)
+    yield from (f"+ {subject} {does.format('now')} for {each}" for each in edit.gained_builds)
 
 
 def _sentence(effect: FileEffect) -> str:

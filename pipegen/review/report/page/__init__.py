@@ -17,6 +17,7 @@ from pipegen.review.cost import total
 from pipegen.review.report import drawing, wording
 from pipegen.review.report.content import Report
 from pipegen.review.report.gaps import gaps_of
+from pipegen.review.report.parity import Row
 
 
 def to_html(report: Report) -> str:
@@ -49,7 +50,7 @@ def to_html(report: Report) -> str:
     return environment.render_template(
         "page.html",
         report=report,
-        groups=list(grouped(report.matrix, lambda row: row.group).items()),
+        groups=_groups(report),
         columns=list(grouped(report.places, lambda place: place[0]).items()),
         shared_labels=[label for label, count in labels.items() if count > 1],
         has_same_tests=any(parity.overall.same_tests for parity in report.parity),
@@ -67,3 +68,14 @@ def to_html(report: Report) -> str:
 def _printable(value: Any) -> Any:
     """Users' text may hold control characters, such as those that reverse the direction of text."""
     return printable(value) if type(value) is str else NotImplemented
+
+
+def _groups(report: Report) -> list[tuple[str, list[Row]]]:
+    """The groups of the earliest level come first, since most changes meet those."""
+
+    def first_level(group: tuple[str, list[Row]]) -> int:
+        cells = (each for row in group[1] for each in row.cells.items())
+        levels = (report.levels.index(level) for (_, level), cell in cells if cell.runs)
+        return min(levels, default=len(report.levels))
+
+    return sorted(grouped(report.matrix, lambda row: row.group).items(), key=first_level)
