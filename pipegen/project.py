@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pipegen.buildkite.schema import Schema, official_schema
 from pipegen.catalog.files import ProjectFiles
@@ -18,6 +19,9 @@ from pipegen.render.pipeline import Pipeline
 from pipegen.render.renderer import Renderer
 from pipegen.render.templates import Templates
 
+if TYPE_CHECKING:
+    from pipegen.plan.memo import JobMemo
+
 
 @dataclass(frozen=True, eq=False)
 class Project:
@@ -28,16 +32,23 @@ class Project:
     warnings: tuple[Finding, ...]
 
     @classmethod
-    def load(cls, files: ProjectFiles, schema: Schema | None = None) -> Project:
-        """Check every job, not only those rendered later, so that a typo fails at once."""
+    def load(
+        cls, files: ProjectFiles, schema: Schema | None = None, memo: JobMemo | None = None
+    ) -> Project:
+        """Check every job, not only those rendered later, so that a typo fails at once.
+
+        `memo` is for `diff`, which loads two versions and renders every pipeline of them. The
+        checks of Buildkite's fields are then left to those renders.
+        """
         findings: list[Finding] = []
         catalog = load_catalog(files, findings)
-        expansion = expand(catalog, findings)
+        expansion = expand(catalog, findings, memo=memo)
         renderer = Renderer(catalog, Templates(files), schema or official_schema())
         findings += renderer.check_names()
         for by_level in expansion.plans.values():
             for plan in by_level.values():
-                findings += renderer.check_plan(plan)
+                findings += renderer.check_jobs(plan)
+                findings += () if memo else renderer.check_plan(plan)
         return cls(files, catalog, expansion, renderer, raise_errors(findings))
 
     def retargeted(self, platform: str, hardware: str, levels: Collection[str] = ()) -> Project:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.catalog.buildkite_fields import PipelineFields
@@ -23,6 +23,9 @@ from pipegen.plan.model import Group, Job, Plan, PlanStep
 from pipegen.plan.placement import Overrides, Placement, Placer
 from pipegen.plan.resolve import Resolver
 
+if TYPE_CHECKING:
+    from pipegen.plan.memo import JobMemo, Resolve
+
 Pins = Mapping[tuple[str, str, str], Sequence[Layer]]
 """Extra layers that override the catalogue, by platform, level and job."""
 
@@ -36,7 +39,9 @@ class Expansion:
     path_sets: PathSets
 
 
-def expand(catalog: Catalog, findings: list[Finding], pins: Pins | None = None) -> Expansion:
+def expand(
+    catalog: Catalog, findings: list[Finding], pins: Pins | None = None, memo: JobMemo | None = None
+) -> Expansion:
     settings = catalog.settings
     path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     placer = Placer(catalog, findings)
@@ -44,7 +49,9 @@ def expand(catalog: Catalog, findings: list[Finding], pins: Pins | None = None) 
     placements = {name: placer.place(member) for name, member in members.items()}
     groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
     plans = {
-        name: _Platform(catalog, name, placements, groups, path_sets, findings, pins or {}).plans()
+        name: _Platform(
+            catalog, name, placements, groups, path_sets, findings, pins or {}, memo
+        ).plans()
         for name in catalog.platforms
     }
     expansion = Expansion(placements, plans, path_sets)
@@ -85,9 +92,11 @@ class _Platform:
         path_sets: PathSets,
         findings: list[Finding],
         pins: Pins,
+        memo: JobMemo | None,
     ) -> None:
         self._catalog = catalog
         self._pins = pins
+        self._memo = memo
         self._name = name
         self._file = catalog.platforms[name]
         self._placements = placements
@@ -128,9 +137,13 @@ class _Platform:
         fields = {name: value for name, value in given.items() if value is not None}
         return Plan(self._name, (level,), fields, layers, (), self._external_keys)
 
+    def _resolve_with(self, resolver: Resolver) -> Resolve:
+        return self._memo.around(resolver) if self._memo else resolver.job
+
     def _setup(self, resolver: Resolver) -> list[PlanStep]:
+        resolve = self._resolve_with(resolver)
         jobs = [
-            resolver.job(
+            resolve(
                 Member(name, name, None, place := self._file.location.at("setup", name), (), ()),
                 [],
                 [Layer.of("setup", place, step)],
@@ -149,8 +162,9 @@ class _Platform:
             variables=self._variables(level),
             has_default_agents=bool(plan.fields.get("agents")),
         )
+        resolve = self._resolve_with(resolver)
         jobs = [
-            resolver.job(
+            resolve(
                 job.member,
                 [layer for part in job.from_file for layer in part.layers(self._name, level)],
                 [

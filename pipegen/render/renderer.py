@@ -59,13 +59,16 @@ class Renderer:
             known = self._templates.names("pipelines")
             yield from _unknown(declared.template or name, "pipelines/", known, location)
 
-    def check_plan(self, plan: Plan) -> Iterator[Finding]:
-        """The findings about a plan that need no template. Most findings are of this kind."""
+    def check_jobs(self, plan: Plan) -> Iterator[Finding]:
+        """What must hold before a template can run."""
         for job in plan.jobs():
             yield from script_findings(job)
             if job.runner not in self._runners:
                 message = f'unknown runner "{job.runner}"{suggest(job.runner, self._runners)}'
                 yield job.layers.locate("runner").finding("unknown-runner", message)
+
+    def check_plan(self, plan: Plan) -> Iterator[Finding]:
+        """The findings of `render` that need no template. Most findings are of this kind."""
         plan = with_implied_edges(plan)
         for problem in self._plan_problems(plan, assemble(plan, _typed_fields)):
             if problem.path != ("steps",):  # the size is checked for each upload

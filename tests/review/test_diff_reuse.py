@@ -3,8 +3,9 @@
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
+from pipegen.plan.memo import JobMemo
 from pipegen.project import Project
-from pipegen.review.diff.reuse import BaseRenderer
+from pipegen.review.diff.reuse import render_base
 from pipegen.review.diff.sides import Side
 
 FILES = {
@@ -15,7 +16,7 @@ FILES = {
         pipeline: {env: {TOP: one}}
         """,
     "platforms/amd.yml": """
-        hardware: {gpu: {queue: q, runner: docker, image: i}}
+        hardware: {gpu: {gpu_counts: [1, 2], queue: q, runner: docker, image: "i${{ gpus }}"}}
         defaults: {hardware: gpu}
         setup: {image: {queue: cpu, commands: [build]}}
         """,
@@ -45,6 +46,8 @@ FILES = {
         ("label: One", "label: Two"),
         ("key: see", "key: sea"),
         ("queue: q", "queue: r"),
+        ("gpu_counts: [1, 2]", "gpu_counts: [2]"),
+        ("{hardware: gpu}", "{hardware: gpu, env: {D: d}}"),
         ("{image: {", "{other: {"),
         ("pause: {wait: }", "pause: {wait: , continue_on_failure: true}"),
         ("pause: {wait: }", ""),
@@ -52,12 +55,23 @@ FILES = {
     ],
 )
 def test_the_base_is_what_a_whole_render_gives(folder, old, new):
-    sides = []
-    for text in (old, new):
+    memo, sides = JobMemo(), []
+    for text in (new, old):
         for name, content in FILES.items():
             folder.write(name, content.replace(old, text))
-        project = Project.load(ProjectFiles.read(folder.path))
+        project = Project.load(ProjectFiles.read(folder.path), memo=memo)
         sides.append(Side("", project.renders(), project))
-    base, head = (side.render("amd/ready") for side in sides)
-    assert base.to_json() != head.to_json()
-    assert BaseRenderer(*sides).render("amd/ready", head).to_json() == base.to_json()
+    head, base = sides
+    whole = Project.load(ProjectFiles.read(folder.path)).render("amd", ["ready"]).to_json()
+    after = head.render("amd/ready")
+    assert after.to_json() != whole
+    assert render_base(base, head, "amd/ready", after).to_json() == whole
+
+
+def test_an_error_of_the_base_points_at_the_base(project):
+    project.jobs("jobs: {a: {commands: [a], depends_on: [b]}, b: {commands: [b], depends_on: [a]}}")
+    broken = project.commit()
+    project.jobs("jobs: {a: {commands: [a], depends_on: [b]}, b: {commands: [b]}}")
+    result = project.run("diff")
+    assert (result.status, result.stdout) == (1, "")
+    assert {finding[:12] for finding in result.findings} == {broken[:12]}

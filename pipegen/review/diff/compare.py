@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pipegen.findings import Finding, PipegenError, raise_errors
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.diff.model import Diff, PipelineChange
-from pipegen.review.diff.reuse import BaseRenderer
+from pipegen.review.diff.reuse import render_base
 from pipegen.review.diff.rules import compare_rules
 from pipegen.review.diff.sides import Side
 from pipegen.review.diff.size import size_of
@@ -40,11 +40,10 @@ def compare(base: Side, head: Side, secrets: Secrets | None = None) -> Diff:
 def _versions(base: Side, head: Side) -> Iterator[tuple[str, Pipeline | None, Pipeline | None]]:
     """Each pipeline's name, its old render and its new one. Errors are raised at the end."""
     findings: list[Finding] = []
-    base_renderer = BaseRenderer(base, head)
     for name in {**head.renders, **base.renders}:
         try:
             new = head.render(name)
-            old = base_renderer.render(name, new)
+            old = render_base(base, head, name, new)
         except PipegenError as error:
             findings += error.findings
         else:

@@ -14,6 +14,7 @@ from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, requ
 from pipegen.catalog.history import files_at
 from pipegen.findings import PipegenError, refusal, suggest
 from pipegen.git import GitError, Repository
+from pipegen.plan.memo import JobMemo
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.selection.checkout import checkout_of
@@ -71,11 +72,12 @@ def project_sides(
         raise _no_history(error) from None
     if before is None and after is None:
         raise refusal("no-project", "neither revision has a project here")
-    head_project = Project.load(after, schema) if after else None
+    memo = JobMemo()
+    head_project = Project.load(after, schema, memo) if after else None
     if before and after and before.contents == after.contents:
         base_project = head_project
     else:
-        base_project = Project.load(before, schema) if before else None
+        base_project = Project.load(before, schema, memo) if before else None
     is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
     try:
         old_tree, new_tree = (None, None) if is_example else history.trees(old, new, head_project)
