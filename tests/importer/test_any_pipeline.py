@@ -201,6 +201,8 @@ def test_stdin(folder):
         ("- command: a\n  env: [A=b]", "2:3", "expected a map"),
         ("- command: ${A[0]}", "1:12", "upload cannot expand"),
         ("- {command: a, id: k}\n- {command: b, id: k}", "2:20", "already taken"),
+        ("- command: a\n- command: b\n  steps: [command: c]", "3:3", "steps"),
+        ("- command: a\n- group: G\n  steps: text", "2:3", "no steps"),
         ("- group: G\n  steps: []", "1:3", "no steps"),
         ("- group: G\n  steps:\n  - {group: H, steps: [wait]}", "3:5", "group inside a group"),
         ("- command: a\n---\n- wait", "3:3", "one by one"),

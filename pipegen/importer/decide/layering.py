@@ -97,11 +97,10 @@ def layered(needs: Mapping[Target, Need], slots: Slots) -> dict[Slot, dict[str, 
         own = [needs[target] for target in targets]
         # What one level says would also reach the platforms that come to run it later.
         is_level = slot[:1] == ("levels",)
-        values = (
-            own[0].overrides()
-            if len(own) == 1
-            else _common({t: needs[t] for t in targets}, is_level)
-        )
+        if len(own) == 1:
+            values = own[0].overrides()
+        else:
+            values = _common({target: needs[target] for target in targets}, unanimous=is_level)
         values |= {} if result else resets
         result[slot] = {name: _spliced(name, value, own) for name, value in values.items()}
         needs |= {target: needs[target].above(values) for target in targets}
@@ -195,4 +194,6 @@ def _are_maps(*values: Any) -> bool:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    return one is other or (one == other and canonical(one) == canonical(other))
+    if one is other or isinstance(one, str):
+        return bool(one == other)
+    return bool(one == other) and canonical(one) == canonical(other)

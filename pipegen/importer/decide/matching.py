@@ -40,15 +40,8 @@ class _Features(NamedTuple):
         script = "\n".join(values.get("commands") or ())
         words = frozenset(word.removesuffix("s") for word in label_words(label))
         tests = _test_paths(preview(script) if values.get("interpolate") else script)
-        return cls(
-            kind,
-            platform,
-            label,
-            script,
-            words,
-            frozenset(filter(_MACHINE_WORD.fullmatch, words)),
-            tests,
-        )
+        machine = frozenset(filter(_MACHINE_WORD.fullmatch, words))
+        return cls(kind, platform, label, script, words, machine, tests)
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -66,6 +59,8 @@ def match_jobs(
     can_join: Callable[[SourceStep, Target, str], bool],
 ) -> list[Match]:
     """Every step is in one match. `can_join` says whether it may join an existing job."""
+    if len(pipelines) == 1 and not existing:  # reading the scripts is slow
+        return [Match({pipelines[0].target: step}) for step in pipelines[0].jobs()]
     matcher = _Matcher(can_join)
     known: dict[str, Match] = {}
     for job in existing:
@@ -94,12 +89,9 @@ class _Matcher:
         chosen: dict[SourceStep, Match] = {}
 
         def offer(step: SourceStep, match: Match | None) -> None:
-            is_free = match and step not in chosen and target not in match.steps
-            if (
-                match
-                and is_free
-                and (not match.existing or self._can_join(step, target, match.existing))
-            ):
+            if not match or step in chosen or target in match.steps:
+                return
+            if not match.existing or self._can_join(step, target, match.existing):
                 chosen[step], match.steps[target] = match, step
 
         # Exact copies pair up in order. The other steps take the best match that is left.

@@ -47,15 +47,15 @@ class Needs:
         is_setup = not target.level
         platform = [] if is_setup else list(inherited.defaults)
         names: dict[str, Any] = {"job": name, "hardware": None, "gpus": 0}
-        base, wanted = self._built_in(step, target, name), _wanted(step, pipeline, choice)
+        built_in, wanted = self._built_in(step, target, name), _wanted(step, pipeline, choice)
         if choice:
             platform += self._layers_of(choice.name, inherited)
             names |= {"hardware": choice.name, "gpus": choice.gpus}
             layers = [*layers, inherited.layer({"vars": dict(choice.variables)})]
-        base |= {} if is_setup else self.defaults.get(target.platform, {})
+        base = built_in | ({} if is_setup else self.defaults.get(target.platform, {}))
         given = inherited.add_up([*platform, *layers], **names)
         # A null gives the built-in value back, but for a label it means that there is none.
-        base = without(self._built_in(step, target, name), "label") | merged(base, given)
+        base = without(built_in, "label") | merged(base, given)
         if "setup" in base and "setup" in fields:
             wanted.setdefault("setup", base["setup"] if pipeline.is_suite else [])
         elif not wanted.get("setup"):

@@ -16,7 +16,7 @@ from pipegen.buildkite.validate import JobLimits, no_kind, validate
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.keys import is_suite_job
-from pipegen.findings import Finding, PipegenError, suggest
+from pipegen.findings import Finding, PipegenError, has_errors, suggest
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.read.spelling import SYNONYMS, catalogue_values, respell, typed
 from pipegen.importer.read.translate import Dialect, Translation
@@ -66,7 +66,7 @@ def read_pipeline(
             own = members if step.kind == "group" and not step.group else ()
             siblings.append(replace(read, comments=owned.get(place, ()), members=own))
     # A dialect's uploader drops a group along with its last job.
-    had_members = {place for place, step in found if step.fields.get("steps")}
+    had_members = {place._replace(path=s.group.path) for place, s in found if s.group}
     steps = [step for step in steps if step.members or step.location not in had_members]
     if len({(step.location.source, step.location.document) for step in steps}) > 1:
         findings += _barriers_between_uploads(steps)
@@ -110,7 +110,7 @@ def check_source(
             finding = _locate(pipeline, problem.path).report(problem)
             if (finding.file, finding.line, finding.column) not in reported:
                 findings.append(finding)
-    for step in pipeline.jobs():
+    for step in () if has_errors(findings) else pipeline.jobs():
         if "waive" in step.values:
             message = "Buildkite's schema objects to this step; it is kept as it is, with a waiver"
             findings.append(step.location.finding("schema", message, "warning"))

@@ -97,26 +97,21 @@ class Dialect:
     ) -> Translation | None:
         """A step that names no machine gets the one that its pytest marks ask for."""
         marks = HardwareMarks.of("\n".join(_commands(step)))
-        if not marks.has_cards:
-            if marks.default_chip and self.presets:
-                message = f'"{step.title}" has a chip but no cards_N in its pytest marks'
-                self._report(location, f"{message}; add one, or give it {keys.MIRROR}")
-            elif marks.chips and self.presets:
-                self._report_no_chip(step, location)
-                return None
+        if not marks.has_cards and not (marks.chips and self.presets):
             return Translation(fields, extras)
-        if not marks.default_chip and self.presets:
-            self._report_no_chip(step, location)
+        if self.presets and not marks.default_chip:
+            message = f'"{step.title}" is left out, as the uploader does: its pytest marks name'
+            self._report(location, f"{message} no default chip; give it {keys.MIRROR}", "warning")
             return None
+        if not marks.has_cards:
+            message = f'"{step.title}" has a chip but no cards_N in its pytest marks'
+            self._report(location, f"{message}; add one, or give it {keys.MIRROR}")
+            return Translation(fields, extras)
         name = marks.preset(marks.default_chip or "CHIP", self.presets)
         others = (self.presets.get(marks.preset(chip, self.presets)) for chip in marks.other_chips)
         if movable_to := [slug(machine.name) for machine in others if machine]:
             extras["movable_to"] = movable_to
         return self._on_preset(name, fields, extras, location)
-
-    def _report_no_chip(self, step: Step, location: Location) -> None:
-        message = f'"{step.title}" is left out, as the uploader does: its pytest marks name'
-        self._report(location, f"{message} no default chip; give it {keys.MIRROR}", "warning")
 
     def _on_preset(
         self, name: str, fields: dict[str, Any], extras: dict[str, Any], location: Location
@@ -179,7 +174,7 @@ def _with_run_time_exports(step: Step, top_level: Mapping[str, Any]) -> dict[str
     lines = [
         f'export {name}="{as_text(v)}"' for name, v in env.items() if _ESCAPED.search(as_text(v))
     ]
-    return {step.spelling("commands"): [*lines, *_commands(step)]} if lines else {}
+    return {step.spelling("commands"): [*lines, *listed(step.get("commands"))]} if lines else {}
 
 
 def _commands(step: Step) -> list[str]:
