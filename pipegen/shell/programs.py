@@ -43,8 +43,9 @@ _CHORE = re.compile(
     r"|pkill|killall|lsof|netstat|ss|rocminfo|logger|mail|curl|wget|gsutil|gcloud|aws|az|codecov"
     r"|pip3? (?:list|freeze|show)|git (?:status|log|show|clean)|coverage (?:xml|html|combine)"
     r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:rmi?|cp|stop|kill|down|inspect|images?|system"
-    r"|get|delete)|buildkite-agent (?:meta-data set|annotation)|ray stop|make clean|return 0"
-    r"|(?:\w+[-_])?(?:notify|collect|dump|clean|cleanup|upload|save|print|show)(?:[-_.][\w.-]+)?"
+    r"|get|delete)|buildkite-agent (?:meta-data set|annotation)|ray stop|return 0"
+    r"|make (?:clean|logs)"
+    r"|(?:\w+[-_])?(?:notify|collect|dump|clean|cleanup|upload|save|print|show|report)(?:[-_.][\w.-]+)?"
     r")(?: |\Z)"
 )
 
@@ -106,6 +107,8 @@ def only_prints(call: Call) -> bool:
 def is_chore(call: Call) -> bool:
     """Whether it prints, copies, cleans up or notifies, and so says nothing about any test."""
     start = " ".join(call.texts[:3])
+    if call.texts in (("wait",), ("git", "diff")):  # with arguments, these can fail
+        return True
     if call.name == "kill":  # unless it is the shell itself that is killed
         return {"$$", "0", "$PPID", "$BASHPID"}.isdisjoint(call.texts)
     return bool(_PRINTER.match(start) or _CHORE.match(start))

@@ -24,6 +24,7 @@ TESTS = {"key": "t", "command": "pytest"}
         {"command": 'pytest\nbuildkite-agent artifact upload "$$OUT/*.log"'},
         {"command": "pytest\nbuildkite-agent annotate --style error < failures.md"},
         {"command": "pytest --junitxml=a.xml\npython show.py a.xml | buildkite-agent annotate"},
+        {"command": "pytest\nbuildkite-agent annotate < summary.md"},
         {"command": "pytest --junitxml=a.xml\ncurl -F data=@a.xml $$URL"},
         {"command": "pytest --junitxml=/tmp/a.xml\ncp /tmp/a.xml out/", "artifact_paths": "out/*"},
     ],

@@ -20,7 +20,7 @@ _REPORT_OPTIONS = (
     *("--junitxml", "--junit-xml", "--html", "--report-log", "--json-report-file"),
     *("--junitfile", "--output-junit"),
 )
-_EVIDENCE = re.compile(r"(?i)\.(?:xml|trx)\b|\blogs?\b|junit|report|test.?result|screenshot")
+_EVIDENCE = re.compile(r"(?i)\.(?:xml|trx|png)\b|\blogs?\b|junit|report|result|screenshot")
 _UNKNOWN_IN_GLOB = re.compile(r"\$\w+|\$\{.*?\}|\$\(.*\)|\{\{.*?\}\}|^~")
 _PATH_PART = re.compile(r"[\w.*-]+")
 _LEAVE_FILES_ALONE = frozenset({"mkdir", "rm", "cd", "echo", "ls", "cat", "export", "for", "case"})
@@ -52,7 +52,9 @@ def _check_skipped_uploads(job: Subject, upload: Upload, report: Report) -> None
             or (call.name in _SENDS_FILES and names_a_report)
         )
         if is_needed and call.texts not in anyway:
-            what = " ".join(call.texts[:2]) if call.name == "buildkite-agent" else call.name
+            what = call.name
+            if what == "buildkite-agent":
+                what += " artifact upload" if _uploads(call) else " annotate"
             fix = "`after`" if job.planned else "an EXIT trap"
             message = f"`{what}` does not run if `{test.name}` fails; use artifact_paths or {fix}"
             place, containing = position(call, job, upload)
@@ -76,7 +78,10 @@ def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
     if call.texts[:2] != ("buildkite-agent", "annotate"):
         return False
     styles = [style.text for style in option_values(call.arguments, "--style")]
-    return "error" in styles or (has_read_a_report and "success" not in styles)
+    is_report = has_read_a_report or re.search(
+        r"(?i)(?:junit|report|result|summary)\S*\.\w", call.text
+    )
+    return "error" in styles or (bool(is_report) and "success" not in styles)
 
 
 def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: bool) -> None:

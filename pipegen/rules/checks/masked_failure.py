@@ -100,15 +100,15 @@ def _why_it_cannot_fail(text: str) -> str | None:
     if "pytest.main" in _ignored_calls(ast.walk(module)):
         return "ignores what `pytest.main()` returns; pass that to `sys.exit`"
     defined = {node.name for node in module.body if isinstance(node, _DEFINITIONS)}
-    at_import = [
-        n for top in module.body if not isinstance(top, _DEFINITIONS) for n in ast.walk(top)
-    ]
-    used = {node.id for node in at_import if isinstance(node, ast.Name)}
+    statements = (node for node in module.body if not isinstance(node, _DEFINITIONS))
+    at_import = [node for statement in statements for node in ast.walk(statement)]
     may_run_tests = (
-        "__name__" in used or used & defined or any(isinstance(n, ast.Assert) for n in at_import)
+        any(isinstance(n, ast.Name) and (n.id in defined or n.id == "__name__") for n in at_import)
+        or any(isinstance(node, ast.Assert) for node in at_import)
+        or any("main" in name or "exit" in name for name in _ignored_calls(at_import))
     )
-    has_main = any("main" in name or "exit" in name for name in _ignored_calls(at_import))
-    if any("test" in name.lower() for name in defined) and not may_run_tests and not has_main:
+    names = (node.name for node in ast.walk(module) if isinstance(node, _DEFINITIONS))
+    if any(name.startswith("test") for name in names) and not may_run_tests:
         return "defines its tests but runs none of them; run it with pytest"
     return None
 
