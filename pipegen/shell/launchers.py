@@ -23,7 +23,7 @@ class _Syntax(NamedTuple):
 
 
 _DOCKER = _Syntax(
-    "--name --entrypoint -u --user -e -v -w --label",
+    "--name --entrypoint -u --user -e --env -v --volume --mount -w --workdir --label",
     "--rm --init --privileged --interactive --tty --detach --read-only --no-deps --build --quiet "
     "--service-ports --no-TTY --remove-orphans --use-aliases --oom-kill-disable --no-healthcheck "
     "--publish-all --sig-proxy --stdin -i -t -d -T -P -q -it -ti -itd -dit -dt -di",
@@ -95,6 +95,11 @@ class ShellStart(NamedTuple):
     def has_text(self) -> bool:
         """Whether the first operand is the script itself."""
         return any(re.fullmatch(r"-[a-z]*c[a-z]*", flag.text) for flag in self.flags)
+
+    @property
+    def runs_nothing(self) -> bool:
+        """As `bash --version`, or `bash -n`, which only checks the syntax."""
+        return any(re.fullmatch(r"-[a-z]*n[a-z]*|--version|--help", f.text) for f in self.flags)
 
     @property
     def reads_input(self) -> bool:

@@ -71,7 +71,8 @@ class Processes(Flow):
         launchers, call.words = unwrap(call.words)
         start = shell_start(call.words)
         is_file = "/" in call.words[0].text and not call.name.endswith(".py")
-        if not (launchers or start or is_file or _may_launch(call)):
+        needs_a_look = launchers or start or is_file or _may_launch(call)
+        if not needs_a_look or (start and start.runs_nothing):
             return
         state = state.inherited()
         for launcher in launchers:
