@@ -12,7 +12,7 @@ from pipegen.data import listed, strings_with, without
 from pipegen.findings import Finding, raise_errors
 from pipegen.plan.document import entry_at, locate
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import E, Plan, rewritten, with_fields
+from pipegen.plan.model import E, Job, Plan, rewritten, with_fields
 
 _ENV_CALL = re.compile(r"""\benv\(\s*["'](\w+)""")
 
@@ -74,15 +74,27 @@ def _shared_fields(plans: Sequence[Plan]) -> dict[str, Any]:
 
 def with_level_env(plan: Plan) -> Plan:
     """Each level's own variables go to its jobs. Setup steps serve all levels, and get them all."""
-    of_all = {name: text for env in plan.level_env.values() for name, text in env.items()}
 
     def with_env(step: E) -> E:
-        env = plan.level_env.get(step.level) if step.level else of_all
-        if step.kind != "command" or not env:
+        if step.kind != "command" or not (env := _env_of(plan, step.level)):
             return step
-        return with_fields(step, env={**env, **(step.field("env") or {})})
+        own = step.field("env")  # this may come from `passthrough`, which would replace `env`
+        others = without(step.spec.passthrough or {}, "env")
+        return with_fields(step, env=env | (own or {}), passthrough=others)
 
-    return rewritten(plan, with_env) if of_all else plan
+    return rewritten(plan, with_env) if plan.level_env else plan
+
+
+def fields_for(plan: Plan, job: Job) -> Mapping[str, Any]:
+    """The top-level fields as the job's template would see them if its level were alone."""
+    if not (env := _env_of(plan, job.level)):
+        return plan.fields
+    return {**plan.fields, "env": plan.fields.get("env", {}) | env}
+
+
+def _env_of(plan: Plan, level: str | None) -> dict[str, str]:
+    owned = (env for owner, env in plan.level_env.items() if level in (owner, None))
+    return {name: text for env in owned for name, text in env.items()}
 
 
 def level_env_findings(plan: Plan, document: Mapping[str, Any]) -> Iterator[Finding]:

@@ -212,3 +212,12 @@ def test_service_limits(project):
     assert "warning: 501 jobs" in result.stderr
     project.append("platforms/pipegen.yml", "limits: {jobs_per_build: 500}")
     assert "[service-limit]" in project.refused()[0]
+
+
+def test_a_levels_env_joins_an_env_in_passthrough(project):
+    levels = "{ready: {pipeline: {env: {A: level, B: level}}}, merge: }"
+    project.write("platforms/pipegen.yml", f"version: 1\nlevels: {levels}")
+    project.jobs("jobs: {a: {commands: x, passthrough: {env: {B: job}}}}")
+    steps = project.steps("amd", "ready,merge")
+    assert steps["amd-ready-a"]["env"] == {"A": "level", "B": "job"}
+    assert steps["amd-merge-a"]["env"] == {"B": "job"}
