@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pipegen import limits
+from pipegen.catalog.expressions import OPENER
 from pipegen.catalog.jobs import JobDefinition
 from pipegen.catalog.load import Catalog, JobEntry, Located
 from pipegen.catalog.model import NameList
@@ -72,8 +73,16 @@ class _Families:
         for part in defaults:
             self._refuse_variants(part, "a file's defaults")
         stack, home = self._lineage.of(entry.name), entry.definition.location
+
+        def member(variant: str | None, place: Location, parts: Sequence[Definition]) -> Member:
+            name = entry.name if variant is None else f"{entry.name}-{variant}"
+            # A base that the defaults extend too counts only once, or `inherited` would repeat it.
+            taken = {part.location for part in defaults} - {home}
+            own = [part for part in parts if part.location not in taken]
+            return Member(name, entry.name, variant, place, defaults, own)
+
         if (variants := self._variant_names(stack)) is None:
-            yield Member(entry.name, entry.name, None, home, defaults, stack)
+            yield member(None, home, stack)
             return
         if not variants:
             self._report(home.at("variants"), "runs-nowhere", f'"{entry.name}" has no variants')
@@ -81,8 +90,7 @@ class _Families:
             parts = [part for owner in stack for part in (owner, *self._variant(owner, variant))]
             is_own = variant in (entry.definition.model.variants or ())
             place = home.at("variants", variant) if is_own else home
-            parts = self._lineage.with_parents(parts)
-            yield Member(f"{entry.name}-{variant}", entry.name, variant, place, defaults, parts)
+            yield member(variant, place, self._lineage.with_parents(parts))
 
     def _variant_names(self, stack: Sequence[Definition]) -> list[str] | None:
         """As for `levels`, two maps merge and a list replaces. A null takes the variants away."""
@@ -101,6 +109,9 @@ class _Families:
         if name not in (variants := owner.model.variants or {}):
             return []
         variant = owner.child(variants[name], "variants", name)
+        if not name.strip() or OPENER in name:
+            message = "a variant needs a plain name, without an expression"
+            self._report(variant.location, "bad-value", message)
         for part in self._lineage.with_parents([variant]):
             self._refuse_variants(part, "a variant")
         return [variant]
@@ -118,6 +129,9 @@ class _Families:
     def _unknown(self, name: str) -> str:
         if self._catalog.unreadable:
             return ""  # it may be in that file
+        for family, entry in self._catalog.jobs.items():
+            if any(name == f"{family}-{own}" for own in entry.definition.model.variants or ()):
+                return f'"{name}" is a variant, and only a base or a whole job can be extended'
         hint = suggest(name, [*self._catalog.bases, *self._catalog.jobs])
         return f'no base or job is called "{name}"{hint}'
 

@@ -78,6 +78,7 @@ class Placer:
         defaults = [self._part(part, member) for part in member.defaults]
         definitions = [self._part(part, member) for part in member.definitions]
         parts = [*defaults, *definitions]
+        self._check_nulls([*member.defaults, *member.definitions])
         runs, unsupported = {}, {}
         for platform in _chosen([part.platforms for part in parts], self._catalog.platforms):
             on_platform = [found for part in parts if (found := part.on(platform))]
@@ -130,6 +131,18 @@ class Placer:
         if key not in self._parts:
             self._parts[key] = self.overrides(title, definition)
         return self._parts[key]
+
+    def _check_nulls(self, parts: Sequence[Located[JobDefinition]]) -> None:
+        """A null clears other fields. Somebody who expects that here would lose runs unseen."""
+        for field in ("levels", "platforms"):
+            lower: Location | None = None
+            for part in (part for part in parts if field in part.model.model_fields_set):
+                if getattr(part.model, field) is not None:
+                    lower = part.location.at(field)
+                elif lower:
+                    message = f"null does not clear the {field} at {lower}; list the ones you want"
+                    place = part.location.at(field)
+                    self._findings.append(place.finding("bad-value", message, "warning"))
 
     def _levels_on(self, platform: str, definitions: list[Overrides]) -> tuple[str, ...]:
         """Levels given for a platform replace general ones, unless a higher layer gives those."""

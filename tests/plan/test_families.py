@@ -192,3 +192,45 @@ def test_a_quarantined_job_fails_softly_whatever_the_date(project, until):
     """)
     assert project.steps()["amd-ready-a"]["soft_fail"] is True
     assert "soft_fail" not in project.steps("amd", "merge")["amd-merge-a"]
+
+
+def test_a_base_of_both_the_defaults_and_the_job_counts_once(project):
+    project.jobs("""
+        defaults: {extends: root, commands: ["${{ inherited }}", file]}
+        bases:
+          root: {commands: ["${{ inherited }}", root]}
+          e2e: {extends: root, commands: ["${{ inherited }}", e2e]}
+        jobs:
+          a: {extends: e2e, variants: [x]}
+    """)
+    assert project.steps()["amd-ready-a-x"]["commands"] == ["root", "file", "e2e"]
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ("{commands: x, variants: ['${{ vars.model }}']}", "a variant needs a plain name"),
+        ("{commands: x, variants: {'': }}", "a variant needs a plain name"),
+        ("{extends: accuracy-wan}", '"accuracy-wan" is a variant'),
+    ],
+)
+def test_a_misused_variant_is_refused(project, job, message):
+    project.jobs(FAMILY)
+    project.write("platforms/jobs/more.yml", f"jobs: {{other: {job}}}")
+    [finding] = project.refused()
+    assert finding.startswith("platforms/jobs/more.yml:1:")
+    assert message in finding
+
+
+@pytest.mark.parametrize(("field", "name"), [("levels", "ready"), ("platforms", "amd")])
+def test_a_null_that_does_not_widen_a_job_is_reported(project, field, name):
+    project.jobs(f"""
+        bases:
+          narrow: {{commands: x, {field}: [{name}]}}
+        jobs:
+          a: {{extends: narrow, {field}: null, variants: [x, y]}}
+          b: {{commands: y, {field}: null}}
+    """)
+    [finding] = project.run("render", "amd", "--level=ready").ok().findings
+    assert finding.startswith("platforms/jobs/jobs.yml:4:")
+    assert f"null does not clear the {field} at platforms/jobs/jobs.yml:2" in finding
