@@ -45,7 +45,11 @@ _WEAKER_THAN_TIMES = re.compile(
 )
 _LIKE_TIMES = re.compile(r"((?<!\*)\*(?!\*)|//?|%)")
 _WHITE_SPACE = re.compile(r"""\((["'])(?:\\n|\s)*\1\)""")
-_NEVER_CAPTURED = re.compile(r"(?:job|vars|pipeline|loop)\.|(?:self|true|false|none)$", re.I)
+_NEVER_CAPTURED = re.compile(
+    r"(?:job|vars|pipeline)\.|loop\.(?!previtem|nextitem)|(?:self|true|false|none)$", re.I
+)
+_READS_ITS_ARGUMENTS = re.compile(r"(?:\.get|\bloop\.changed)\s*$")
+_HAS_FALLBACK = re.compile(r"\s*(?:or|and|\|\s*default)\b")
 
 
 def with_real_text(template: str) -> str:
@@ -127,17 +131,20 @@ class _Expression:
 
     def _terms(self, flat: str, is_read: bool, is_iterated: bool = False) -> str:
         def rewritten(term: re.Match[str]) -> str:
+            has_fallback = _HAS_FALLBACK.match(flat, term.end())
             if term["start"]:
                 test = "_has_slots" if is_read else ""
                 if not is_read and (is_iterated or term["rest"].lstrip().startswith("[")):
                     test = "_is_text"
-                elif not is_read and re.match(r"\s*(or|and|\|\s*default)\b", flat[term.end() :]):
+                elif not is_read and has_fallback:
                     test = "_is_empty"
                 return self._operand(term["start"], term["rest"], test)
             name = term["filter"]
             if name in _EDITS and not is_read:
                 arguments = self._expanded(term["arguments"] or "()", True)[1:]
-                return f'|string|_edit("{name}", {arguments} ' + "\n" * term[0].count("\n")
+                if_empty = '|_text("_is_empty") ' if has_fallback else " "
+                line_breaks = "\n" * term[0].count("\n")
+                return f'|string|_edit("{name}", {arguments}{if_empty}{line_breaks}'
             # The results of these two are "safe", so joining them to other text would make a slot.
             unsafe = "|_text " if is_read and name in ("tojson", "safe") else ""
             return self._expanded(term[0], is_read or name != "default") + unsafe
@@ -159,7 +166,8 @@ class _Expression:
             name = self._expanded(name, is_read)
         text = name + dot + self._expanded(method, is_read)
         for piece in _NESTED.split(rest):
-            text += self._expanded(piece, is_read or piece.startswith("["))
+            is_key = piece.startswith("[") or bool(_READS_ITS_ARGUMENTS.search(text))
+            text += self._expanded(piece, is_read or is_key)
             if test and piece.startswith("("):
                 text = f'({text}|_text("{test}"))'
         return text
