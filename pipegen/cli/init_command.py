@@ -10,6 +10,7 @@ pipegen init .buildkite --pipegen https://HOST/pipegen.git --gate
 from __future__ import annotations
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from pipegen.project import Project
 from pipegen.review.lock.model import LOCK_FILE, lock_of
 from pipegen.review.lock.text import format_lock
 from pipegen.starter import scaffold
-from pipegen.starter.origin import running_origin, without_credentials
+from pipegen.starter.origin import git_url, running_origin, without_credentials
 
 _UNPINNED = "HEAD moves with every push; pin a commit with --pipegen-ref"
 _ASK_FOR_URL = "this pipegen has no git origin; name one with `init --pipegen URL`"
@@ -96,15 +97,17 @@ def _start(folder: Path, args: Namespace) -> int:
 def _what_to_install(args: Namespace) -> tuple[dict[str, str], list[str]]:
     """The vars of the entry steps, if they are known, and what the user should know about them."""
     origin = running_origin()
-    if (given := origin.url if origin and args.pipegen is None else args.pipegen) is None:
+    if args.pipegen is not None:
+        given = _given_url(args.pipegen)
+    elif origin:
+        given = origin.url
+    else:
         return {}, [f"wrote no entry steps: {_ASK_FOR_URL}"]
     url = without_credentials(given)
     default_ref = origin.commit if origin else "HEAD"
     ref = default_ref if args.pipegen_ref is None else args.pipegen_ref
-    install, remarks = (
-        {"pipegen": url, "pipegen_ref": ref},
-        [f"the entry steps install {url}@{ref}"],
-    )
+    install = {"pipegen": url, "pipegen_ref": ref}
+    remarks = [f"the entry steps install {url}@{ref}"]
     if url != given:
         remarks.append("the URL's credentials were left out; set them up in git on the agents")
     if url.startswith("file:"):
@@ -115,6 +118,15 @@ def _what_to_install(args: Namespace) -> tuple[dict[str, str], list[str]]:
         read_input(args.constraints)
         install["constraints"] = _from_checkout(Path(args.constraints), args.constraints).as_posix()
     return install, remarks
+
+
+def _given_url(address: str) -> str:
+    url = git_url(address, Path())
+    # The message does not show the URL: the `@` may follow a password that has a `/` in it.
+    if re.search(r"://.*/.*@|#", url):
+        message = "--pipegen takes a URL with no @REF or # in its path; use --pipegen-ref for a ref"
+        raise refusal("bad-value", message)
+    return url
 
 
 def _lock_text(root: Path, texts: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from contextlib import suppress
 from importlib import metadata
@@ -29,11 +30,23 @@ def running_origin() -> Origin | None:
         return origin
     with suppress(metadata.PackageNotFoundError, ValueError, LookupError):
         record = json.loads(metadata.distribution("pipegen").read_text("direct_url.json") or "")
+        if "subdirectory" in record:  # an entry step installs the top of a repository
+            return None
         if record.get("vcs_info", {}).get("vcs") == "git":
             return Origin(without_credentials(record["url"]), record["vcs_info"]["commit_id"])
         if "dir_info" in record:
             return _of_clone(Path(url2pathname(urlsplit(record["url"]).path)))
     return None
+
+
+def git_url(address: str, folder: Path) -> str:
+    """The URL for any of git's ways to name a repository. A relative path starts in `folder`."""
+    address = address.removeprefix("git+")
+    if scp := _SCP_FORM.fullmatch(address):
+        return f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
+    if address and "://" not in address and os.path.isdir(folder / address):  # noqa: PTH112
+        return (folder / address).resolve().as_uri()
+    return address
 
 
 def without_credentials(url: str) -> str:
@@ -58,9 +71,7 @@ def _of_clone(folder: Path) -> Origin | None:
         is_pushed = clone.run("branch", "--remotes", "--contains", commit)
     except (GitError, OSError):
         return None
-    if scp := _SCP_FORM.fullmatch(address):
-        address = f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
-    elif "://" not in address:
-        address = (clone.top / address).resolve().as_uri()
+    if "://" not in (url := git_url(address, clone.top)):
+        return None  # the folder that it was cloned from is gone
     warning = f"no remote branch has the commit {commit[:12]}: push it before the first build"
-    return Origin(without_credentials(address), commit, "" if is_pushed or not remote else warning)
+    return Origin(without_credentials(url), commit, "" if is_pushed or not remote else warning)

@@ -111,9 +111,25 @@ def test_nothing_is_overwritten_or_half_written(folder, existing):
     assert contents(folder) == before
 
 
-def test_a_bad_url_writes_nothing(folder):
-    [finding] = folder.run("init", "--pipegen", "pipegen.git").findings
-    assert finding.startswith("pipegen: error: pipegen's address must be a git URL")
+@pytest.mark.parametrize("address", ["git@git.example.invalid:ci/pipegen.git", f"git+{URL}"])
+def test_the_url_may_be_written_as_for_git_or_pip(project, address):
+    project.run("init", "--pipegen", address, "--pipegen-ref", "v1").ok()
+    assert entry_commands(project, ".buildkite/entry-amd.yml")[0] == f"git+{URL}@v1"
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("pipegen.git", "pipegen's address must be a git URL"),
+        (f"{URL}@v1", "use --pipegen-ref"),
+        (f"{URL}#subdirectory=tools", "no @REF or #"),
+        ("https://me:s3/cret@host.invalid/p.git", "no @REF or #"),
+    ],
+)
+def test_a_bad_url_writes_nothing(folder, address, message):
+    [finding] = folder.run("init", "--pipegen", address).findings
+    assert message in finding
+    assert "cret" not in finding
     assert contents(folder) == {}
 
 
