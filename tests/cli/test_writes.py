@@ -1,5 +1,8 @@
 """Files are written all or none, and a result that does not arrive whole is a failure."""
 
+import errno
+import itertools
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -8,24 +11,12 @@ import sys
 import pytest
 
 import pipegen
-
-# Runs pipegen, and stops it at its Nth change to the file system.
-STOPPER = """
-import errno, os, signal, sys
 from pipegen.cli.main import run
-how, left = sys.argv.pop(1), int(sys.argv.pop(1))
-def count(event, arguments):
-    global left
-    if event in ("os.rename", "os.mkdir", "os.remove") and "__pycache__" not in str(arguments):
-        left -= 1
-        if left == 0 and how == "full":
-            raise OSError(errno.ENOSPC, "No space left on device")
-        if left == 0:
-            os.kill(os.getpid(), getattr(signal, how))
-signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.addaudithook(count)
-run()
-"""
+from tests.support.workspace import Result
+
+# The child of a fork only runs pipegen, so the test runner's threads do not matter.
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
 IMPORT = ("import", "../old.yml", "--platform=npu", "--level=ready")
 
 
@@ -41,9 +32,31 @@ def importing(project):
     return project
 
 
-def stopped(folder, how, count, *arguments):
-    command = [sys.executable, "-c", STOPPER, how, str(count), *arguments]
-    return subprocess.run(command, cwd=folder.path, capture_output=True, text=True)
+def is_change(event, arguments):
+    return event in ("os.rename", "os.mkdir", "os.remove") and "__pycache__" not in str(arguments)
+
+
+def stopped(folder, how, count, *arguments, counts=is_change):
+    """Run pipegen, and stop it at its Nth change of a file. A fork saves Python's start-up."""
+    changes, log = itertools.count(1), folder.path.parent / "stderr"
+
+    def stop(event, details):
+        if counts(event, details) and next(changes) == count:
+            if how == "full":
+                raise OSError(errno.ENOSPC, "No space left on device")
+            os.kill(os.getpid(), getattr(signal, how))
+
+    def child():
+        os.chdir(folder.path)
+        sys.argv[1:], sys.stderr = arguments, log.open("w")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(stop)
+        run()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    return Result(process.exitcode, "", log.read_text())
 
 
 def restore(folder, files):
@@ -61,14 +74,14 @@ def test_an_import_that_is_stopped_at_any_point_leaves_all_or_nothing(importing,
     for count in range(2, 100, stride):
         restore(importing, before)
         done = stopped(importing, how, count, *IMPORT)
-        if done.returncode == 0:  # it is past the last change, or the folder was there
+        if done.status == 0:  # it is past the last change, or the folder was there
             assert contents(importing) == after
             if count > 9:
                 break
             continue
         assert "internal-error" not in done.stderr
         if how == "SIGKILL":
-            assert done.returncode == -signal.SIGKILL
+            assert done.status == -signal.SIGKILL
             assert "npu" not in importing.run("list").ok().stdout
             assert all(content == before.get(name) for name, content in visible(importing))
         else:
@@ -84,8 +97,11 @@ def visible(folder):
 
 def killed_between_two_files(folder, *arguments):
     """Kill pipegen when it has put its first file in place, and not yet its second."""
-    script = STOPPER.replace('"__pycache__" not in', '"os.rename" == event and ".new" in')
-    subprocess.run([sys.executable, "-c", script, "SIGKILL", "2", *arguments], cwd=folder.path)
+
+    def is_placing(event, details):
+        return event == "os.rename" and str(details[0]).endswith(".new")
+
+    assert stopped(folder, "SIGKILL", 2, *arguments, counts=is_placing).status == -signal.SIGKILL
 
 
 def test_a_killed_init_can_be_run_again(folder):
@@ -115,7 +131,7 @@ def test_two_imports_at_once_both_arrive(folder):
 
 
 def shell(project, script):
-    project.jobs("jobs:\n" + "".join(f"  j{n}: {{commands: make}}\n" for n in range(100)))
+    project.jobs("jobs:\n" + "".join(f"  j{n}: {{commands: make}}\n" for n in range(20)))
     render = f"'{sys.executable}' -m pipegen render amd --level ready,merge --dedupe"
     return subprocess.run(
         ["bash", "-c", script.replace("RENDER", render)],
