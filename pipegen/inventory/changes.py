@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.inventory.commands import Commands
-from pipegen.inventory.config import FILE_NAMES
-from pipegen.inventory.files import base_name, is_within, parent
+from pipegen.inventory.config import FILE_NAMES, Config
+from pipegen.inventory.files import TOP, base_name, is_within, parent
 from pipegen.inventory.scripts import scripts_of_job
 from pipegen.inventory.selection import Selection
 from pipegen.inventory.suite import CONFTEST, Suite
@@ -19,25 +20,44 @@ class ChangedTests:
         """`changed_paths` may hold files that were deleted."""
         self._suite = suite
         self._commands = Commands(suite)
-        self._changed = [
-            p
-            for p in changed_paths
-            if p.endswith(".py") or base_name(p) in FILE_NAMES or p in suite.tree.opaque
-        ]
+        paths = set(changed_paths)
+        self._python = {path for path in paths if path.endswith(".py")}
+        self._support = sorted(
+            path
+            for path in paths
+            if base_name(path) in (CONFTEST, *FILE_NAMES)
+            or path in suite.tree.opaque
+            or (path in self._python and suite.tree.is_opaque(path))
+        )
+        """The changed files that can affect tests elsewhere."""
+        self._test_files: dict[Config, list[str]] = {}
         self._touched: dict[Selection, str | None] = {}
 
     def file_of(self, job: Job, plan: Plan) -> str | None:
         """A changed test file that the job runs or may run, or a changed conftest.py above one."""
-        if not self._changed or job.kind != "command":
+        if not (self._python or self._support) or job.kind != "command":
             return None
         scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
         for selection in (command.selection for command in self._commands.of(scripts).commands):
             if selection not in self._touched:
-                touched = (path for path in self._changed if self._touches(path, selection))
+                paths = self._candidates(selection)
+                touched = (path for path in paths if self._touches(path, selection))
                 self._touched[selection] = next(touched, None)
             if path := self._touched[selection]:
                 return path
         return None
+
+    def _candidates(self, selection: Selection) -> Iterator[str]:
+        """Trying every changed file for every command would take quadratic time."""
+        if (config := selection.config) not in self._test_files:
+            self._test_files[config] = sorted(filter(config.is_test_file, self._python))
+        files = self._test_files[config]
+        for target in (target.path for target in selection.search.targets):
+            if target in self._python:
+                yield target
+            below = slice(bisect_left(files, f"{target}/"), bisect_left(files, f"{target}0"))
+            yield from files if target == TOP else files[below]
+        yield from self._support
 
     def _touches(self, path: str, selection: Selection) -> bool:
         search, name = selection.search, base_name(path)
