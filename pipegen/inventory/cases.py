@@ -103,8 +103,8 @@ def parameter_names(argnames: Value) -> list[str] | None:
 
 
 def unknown_axis(values: Value) -> Axis:
-    """Cases that may not exist, with any of the marks in `values`."""
-    return [Case(UNKNOWN_TEXT, marks_of(possible_marks(marks_in(values))), is_certain=False)]
+    """Cases with any of the marks in `values`. If there are none, pytest makes a skipped one."""
+    return [Case(UNKNOWN_TEXT, marks_of(possible_marks(marks_in(values) | {"skip"})), is_certain=False)]
 
 
 def axis_of(state: State, given: Mapping[str, Value]) -> Axis:
@@ -132,7 +132,7 @@ def axis_of(state: State, given: Mapping[str, Value]) -> Axis:
             )
             axis.append(Case(label, marks, type(item) is not Maybe and len(choices) == 1))
     if not any(case.is_certain for case in axis):
-        axis += unknown_axis(())  # pytest makes one skipped case of an empty list
+        axis += unknown_axis(())
     counts = Counter(case.id for case in axis)
     # pytest appends a number to ids that occur twice.
     return [c._replace(id=f"{c.id}{UNKNOWN_TEXT}") if counts[c.id] > 1 else c for c in axis]

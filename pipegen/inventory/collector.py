@@ -207,4 +207,4 @@ def _is_concrete(found: Class, names: Mapping[str, Value]) -> Answer:
         return True
     if any(base.origin in _ABSTRACT for base in found.unread_bases):
         return False
-    return None if found.unread_bases else True
+    return all(_TEST_CASE.fullmatch(base.origin) for base in found.unread_bases) or None
