@@ -25,6 +25,7 @@ from pipegen.inventory.python.values import (
     FewerCards,
     MarkValue,
     Maybe,
+    Native,
     OneOf,
     Param,
     Unknown,
@@ -39,6 +40,7 @@ Axis = list[Case]
 
 _SKIPS_IF = ("skipif", SKIP_WITHOUT_MARK)
 _CARD_ARGUMENT = re.compile(r"(?:num_|n_|min_)?(?:cards|gpus|devices)")
+_LONGEST_ID = 100  # pytest may shorten a longer one
 _NO_MARKS: frozenset[Mark] = frozenset()
 
 
@@ -104,7 +106,9 @@ def parameter_names(argnames: Value) -> list[str] | None:
 
 def unknown_axis(values: Value) -> Axis:
     """Cases with any of the marks in `values`. If there are none, pytest makes a skipped one."""
-    return [Case(UNKNOWN_TEXT, marks_of(possible_marks(marks_in(values) | {"skip"})), is_certain=False)]
+    return [
+        Case(UNKNOWN_TEXT, marks_of(possible_marks(marks_in(values) | {"skip"})), is_certain=False)
+    ]
 
 
 def axis_of(state: State, given: Mapping[str, Value]) -> Axis:
@@ -154,7 +158,9 @@ def _case_id(
         ids = None
     values = row.values if isinstance(row, Param) else (row,) if is_single else row
     is_known = names and isinstance(values, (list, tuple)) and len(values) == len(names)
-    if not (names and is_known and is_exact(values)) or isinstance(ids, (list, tuple)):
+    if not (names and is_known and is_exact(values)):
+        return UNKNOWN_TEXT
+    if ids is not None and (state.fuel <= 0 or not isinstance(ids, (Definition, Native, Unknown))):
         return UNKNOWN_TEXT
     labels = []
     for name, value in zip(names, values, strict=True):
@@ -171,7 +177,7 @@ def _value_id(value: Value) -> str | None:
     """None where pytest uses the parameter's name and the case's number."""
     if isinstance(value, str):
         is_plain_text = value.isascii() and value.isprintable() and "\\" not in value
-        return value if is_plain_text else UNKNOWN_TEXT
+        return value if is_plain_text and len(value) <= _LONGEST_ID else UNKNOWN_TEXT
     if type(value) in SCALARS and not isinstance(value, bytes):
         return str(value)
     if isinstance(value, Definition) and not isinstance(value.node, ast.Lambda):

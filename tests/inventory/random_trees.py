@@ -131,7 +131,9 @@ class RandomTree:
         return self._random.choice(plain if self._plain or self._random.random() < 0.6 else unsure)
 
     def _test_file(self, path):
-        parts = ["import abc, functools, os, pytest\nfrom unittest import mock\nfrom marking import *"]
+        parts = [
+            "import abc, functools, os, pytest\nfrom unittest import mock\nfrom marking import *"
+        ]
         parts.append(
             self._choose(
                 ["", "pytestmark = pytest.mark.core", "pytestmark = [*on('cuda'), *TAGS['fast']]"],

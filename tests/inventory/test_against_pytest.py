@@ -20,11 +20,15 @@ def collected_by_pytest(top, commands):
     """bash expands each command line, and pytest collects for it."""
     requests = []
     for command in commands:
-        words = subprocess.check_output(["bash", "-c", SHOW_ARGUMENTS + command], cwd=top, text=True)
+        words = subprocess.check_output(
+            ["bash", "-c", SHOW_ARGUMENTS + command], cwd=top, text=True
+        )
         cwd, addopts, *arguments = words.split("\0")[:-1]
         requests.append([str(top), cwd, addopts, arguments])
     script = Path(__file__).with_name("real_pytest.py")
-    output = subprocess.check_output([sys.executable, script], input=json.dumps(requests), text=True)
+    output = subprocess.check_output(
+        [sys.executable, script], input=json.dumps(requests), text=True
+    )
     return [json.loads(line) for line in output.splitlines()]
 
 

@@ -74,6 +74,7 @@ class Calls(Statements):
         return unknown_from(owner)
 
     def call(self, callee: Value, args: Args, kwargs: Kwargs) -> Value:
+        self.fuel -= 1
         if isinstance(callee, MarkValue):
             return marks.call_mark(self, callee, args, kwargs)
         if self.helpers and (helper := find_helper(self.helpers, _dotted_name(callee))):
@@ -88,7 +89,7 @@ class Calls(Statements):
             return callee.run(args, kwargs)
         if isinstance(callee, MarkList) and (target := marks.decorated_by(args, kwargs)):
             return marks.add_marks(self, target, callee)
-        if isinstance(callee, OneOf):
+        if isinstance(callee, OneOf) and self.fuel > 0:
             with self.uncertain():
                 return either([self.call(option, args, kwargs) for option in callee.options])
         unread = unknown_from(callee)

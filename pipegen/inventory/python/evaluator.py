@@ -29,6 +29,7 @@ from pipegen.inventory.python.values import (
     Scope,
     Unknown,
     Value,
+    either,
     is_plain,
     maybe,
     options,
@@ -157,7 +158,14 @@ class Evaluator(Calls):
         if isinstance(result, Function) and isinstance(target, Function):
             is_same = result.original.node is target.original.node
             return result if is_same else replace(result, wrapped=target.original)
-        # Whatever it returned most likely stands for the function, perhaps with more marks.
+        if any(
+            each is None or (type(each) is MarkValue and not each.args) for each in options(result)
+        ):
+            return either([self._keep(target, result), None])  # it may lose the function
+        return self._keep(target, result)
+
+    def _keep(self, target: Definition, result: Value) -> Definition:
+        """What a decorator returned most likely stands for `target`, perhaps with more marks."""
         others = [each for each in options(result) if each is not target]
         held = [each.attributes if isinstance(each, Definition) else each for each in others]
         if any(isinstance(each, Function) and each.wrapped is None for each in others):

@@ -5,23 +5,28 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
+from pipegen.inventory import limits
 from pipegen.inventory.python import containers, operators
 from pipegen.inventory.python.mentions import unknown_from
 from pipegen.inventory.python.state import Effect, State
 from pipegen.inventory.python.values import (
+    CONTAINERS,
     MISSING,
     SCALARS,
     FewerCards,
     Function,
     Maybe,
+    OneOf,
     Scope,
     Unknown,
     Value,
     bare,
     either,
     options,
+    parts,
     truth,
 )
 from pipegen.pytest_expression import all_of, negated
@@ -102,6 +107,8 @@ class Expressions(State):
 
     def _name(self, node: ast.Name, scope: Scope) -> Value:
         value = scope.get(node.id)
+        if isinstance(value, _LARGE):  # what is done with it takes longer
+            self.fuel -= sum(1 for _ in islice(parts(value), 10 * limits.VALUE_SIZE)) // 8
         if value is MISSING:
             return Unknown(
                 node.id, is_foreign=not scope.module.is_complete and node.id not in _BUILTINS
@@ -228,6 +235,7 @@ class Expressions(State):
         return unknown_from(self.values(inner, scope))
 
 
+_LARGE = (*CONTAINERS, OneOf)
 _BUILTINS = frozenset(dir(builtins))
 _BY_TYPE: dict[type[ast.AST], Callable[[Expressions, Any, Scope], Value]] = {
     ast.Name: Expressions._name,

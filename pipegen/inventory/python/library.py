@@ -79,6 +79,8 @@ def _collections(state: State, name: str, args: Args, kwargs: Kwargs) -> Value:
 
 
 def _iterators(state: State, name: str, args: Args, kwargs: Kwargs) -> Value:
+    if state.fuel <= 0:
+        return MISSING
     match name:
         case "range":
             most = limits.VALUE_SIZE + 1
@@ -115,6 +117,8 @@ def _objects(state: State, name: str, args: Args, kwargs: Kwargs) -> Value:
         case "getattr", [owner, str(attribute), *default]:
             found = state.attribute(owner, attribute)
             return either([found, *default]) if isinstance(found, Unknown) else found
+        case "sys.modules.get" | "importlib.import_module" | "__import__", ["pytest", *_]:
+            return Unknown("pytest")
         case "setattr", [owner, attribute, value]:
             state.set_attribute(owner, attribute, value)
             return None

@@ -18,7 +18,7 @@ MISSING = object()
 """The value of a name that has none."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Unknown:
     origin: str = ""
     """How it was reached, such as `torch.cuda.device_count()`."""
@@ -33,31 +33,31 @@ class Unknown:
         return Unknown(origin, self.marks | marks, self.is_foreign)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PartialText(Unknown):
     glob: str = "*"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class FewerCards(Unknown):
     """The condition that the machine has fewer accelerators than this."""
 
     than: int = 0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class OneOf:
     options: list[Value]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Maybe:
     """An item of a list that may be missing, or there more than once."""
 
     value: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class MarkValue:
     name: str
     args: tuple[Value, ...] = ()
@@ -70,7 +70,7 @@ class MarkList(list[Value]):
     """What a declared helper returns. It is also a decorator."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Param:
     """A `pytest.param`."""
 
@@ -79,7 +79,7 @@ class Param:
     id: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Native:
     """A function that the evaluator provides."""
 
@@ -95,7 +95,7 @@ class Import(NamedTuple):
     load: Callable[[], Value]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Module:
     name: str
     path: str
@@ -110,7 +110,7 @@ class Module:
     """False if it may define names that the evaluator has not seen."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Scope:
     module: Module
     parent: Scope | None
@@ -129,7 +129,7 @@ class Scope:
         return MISSING
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Definition:
     node: Any
     scope: Scope
@@ -139,7 +139,7 @@ class Definition:
     mentioned_marks: frozenset[str] | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Function(Definition):
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     wrapped: Function | None = None
@@ -152,7 +152,7 @@ class Function(Definition):
         return self.wrapped or self
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Class(Definition):
     node: ast.ClassDef
     ancestors: list[Class] = field(default_factory=list)
@@ -184,7 +184,18 @@ def either(values: Iterable[Value]) -> Value:
         for option in options(value)
     }
     found = list(distinct.values())
+    if len(found) > limits.ALTERNATIVES:
+        is_foreign = any(isinstance(option, Unknown) and option.is_foreign for option in found)
+        return Unknown("", frozenset().union(*map(_marks_at_a_glance, found)), is_foreign)
     return found[0] if len(found) == 1 else OneOf(found) if found else Unknown()
+
+
+def _marks_at_a_glance(value: Value) -> frozenset[str]:
+    if isinstance(value, Unknown):
+        return value.marks
+    if isinstance(value, MarkValue):
+        return frozenset([value.name])
+    return frozenset() if value is MISSING or is_plain(value) else ANY_MARK
 
 
 def as_glob(text: Value) -> str:

@@ -1,0 +1,65 @@
+"""Where pytest is found in a job, and what is uncertain about it."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _tests(repo):
+    repo.source("@pytest.mark.gpu\ndef test_a(): ...", "tests/a/test_a.py")
+    repo.source("def test_b(): ...", "tests/b/test_b.py")
+    repo.write("ci/run.sh", '#!/bin/bash\ncd "$(dirname "$0")/../tests"\npytest "$@"\n')
+
+
+@pytest.mark.parametrize(
+    ("job", "selected"),
+    [
+        ("timeout 5m bash -c 'python -m pytest tests/a'", "test_a"),
+        ("uv run coverage run -m pytest -n 2 --cov tests/b tests/a", "test_a"),
+        ("torchrun --nproc-per-node 1 -m pytest tests/a", "test_a"),
+        ("export M=gpu; pytest -m $M", "test_a"),
+        ("bash ci/run.sh b", "test_b"),
+        ({"commands": ["pytest ."], "working_dir": "tests/b"}, "test_b"),
+        ({"commands": ["pytest"], "env": {"PYTEST_ADDOPTS": "-m 'not gpu'"}}, "test_b"),
+        ({"commands": ["pytest tests/{{matrix}}"], "matrix": ["a", "b"]}, "test_a test_b"),
+        ({"commands": ["pytest"], "skip": "broken"}, ""),
+        ("pytest --collect-only; echo pytest; pip install pytest", ""),
+        ("curl -s example.invalid | bash; source ~/.bashrc; $PIP install x", ""),
+        ('if [ -n "$X" ]; then pytest tests/a; fi', "test_a?"),
+        ("pytest tests/$SUITE/test_a.py", "test_a?"),
+        ('pytest tests/a -m "$MARKS"', "test_a?"),
+        ("pytest tests/a $EXTRA", "test_a? test_b?"),
+        ("pytest tests/a --token=$X", "test_a"),
+        ("pytest tests/a --unknown tests/b", "test_a test_b?"),
+        ("pytest tests/a tests/gone", "test_a?"),
+        ("pytest /workspace/app/tests/a", "test_a?"),
+        ("cd /workspace/app && pytest -m gpu", "test_a?"),
+        ("cd $WHERE && pytest test_b.py", "test_b?"),
+        ("./unknown.sh pytest tests/a", "test_a?"),
+        ("./unknown.sh", "test_a? test_b?"),
+        ("make test", "test_a? test_b?"),
+    ],
+)
+def test_selected(repo, job, selected):
+    assert repo.selects(job) == selected
+
+
+def test_mounts_make_a_container_path_certain(repo):
+    repo.jobs(j="pytest /workspace/app/tests/a")
+    assert "not in `tests.mounts`" in repo.project.run("tests").ok().stdout
+    repo.project.append("platforms/pipegen.yml", "tests: {mounts: [/workspace/app/]}\n")
+    assert repo.selects("pytest /workspace/app/tests/a") == "test_a"
+    assert (
+        repo.selects({"commands": ["pytest b"], "working_dir": "/workspace/app/tests"}) == "test_b"
+    )
+
+
+def test_the_projects_own_options_are_known(repo):
+    repo.write(
+        "conftest.py",
+        """
+        def pytest_addoption(parser):
+            parser.addoption("--data")
+            parser.getgroup("x").addoption("--fast", action="store_true")
+        """,
+    )
+    assert repo.selects("pytest --data tests/b --fast tests/a") == "test_a"

@@ -1,0 +1,145 @@
+"""What is read from test files. test_against_pytest.py covers pytest's ordinary rules."""
+
+import pytest
+
+from pipegen.inventory import limits
+
+TWO_TESTS = "\n@helper\ndef test_a(): ...\ndef test_b(): ...\n"
+
+
+@pytest.mark.parametrize(
+    ("helper", "gpu", "slow"),
+    [
+        ("helper = pytest.mark.gpu", "test_a", ""),
+        ("from unittest.mock import patch as helper", "", ""),
+        ("from other_package import helper", "test_a?", "test_a?"),
+        ("import os\nhelper = pytest.mark.gpu if os.sep else pytest.mark.cpu", "test_a?", ""),
+        ("import os\nhelper = getattr(pytest.mark, f'g{os.sep}')", "test_a?", ""),
+        ("def helper(f):\n  while True: pass\n  return pytest.mark.gpu(f)", "test_a", ""),
+        ("def helper(f):\n  return helper(pytest.mark.gpu(f))", "test_a", ""),
+        ("class H:\n  def __call__(s, f): return pytest.mark.gpu(f)\nhelper = H()", "test_a?", ""),
+        ("import sys\nhelper = sys.modules.get('pytest').mark.gpu", "test_a", ""),
+    ],
+)
+def test_an_unknown_helper_is_uncertain_only_about_its_own_marks(repo, helper, gpu, slow):
+    repo.source(helper + TWO_TESTS)
+    assert repo.selects("pytest -m gpu") == gpu
+    assert repo.selects("pytest -m slow") == slow
+
+
+def test_a_wrapper_without_wraps_loses_the_marks_below_it(repo):
+    repo.source("""
+        def helper(f):
+            def wrapper(): return f()
+            return wrapper
+        @pytest.mark.slow
+        @helper
+        @pytest.mark.gpu
+        def test_a(): ...
+    """)
+    assert (repo.selects("pytest -m gpu"), repo.selects("pytest -m slow")) == ("", "test_a")
+
+
+def test_helpers_are_followed_through_packages_and_relative_imports(repo):
+    repo.write("src/app/__init__.py", "from .needs import *\n")
+    repo.write("src/app/needs.py", "import pytest as p\nfrom . import needs\ngpu = p.mark.gpu\n")
+    repo.source("from app import gpu as helper" + TWO_TESTS)
+    assert repo.selects("pytest -m gpu") == "test_a"
+
+
+def test_nothing_of_the_project_is_executed(repo):
+    trap = "import os\nopen('ran', 'w')\nos.mkdir('ran')\n"
+    repo.write("conftest.py", trap)
+    repo.source(trap + "eval(\"open('ran', 'w')\")\ndef test_a(): ...")
+    assert repo.selects("pytest") == "test_a"
+    assert not (repo.project.path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x = 'a' * 10**12; y = 9**9**9; z = '%9999999999d' % 1; w = '{:>9999999999}'.format(1)",
+        "x = [1]\nfor _ in range(4000): x = [x, x]\ny = x == x",
+        "x = [1]\nwhile True: x += x",
+        "x = [1 for a in range(4000) for b in range(4000) for c in range(4000)]",
+        "def f(n): return f(n) + f(n) + f(n) + f(n)\nx = f(1)",
+        "import os\nx = os\nfor _ in range(99): x = x.a() if os.sep else x.b()",
+    ],
+)
+def test_work_is_bounded(repo, code):
+    repo.source(f"{code}\n@pytest.mark.gpu\ndef test_a(): ...")
+    assert repo.selects("pytest -m gpu") == "test_a"
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"def test_a():\n    x = = 1\n", "line 2: invalid syntax"),
+        (b"def test_a(): '\xe9'\n", "line 1: "),
+        ("def test_a(): ...".encode("utf-16"), ""),
+        (b"#" * (limits.FILE_BYTES + 1), "it is larger than 2 MiB"),
+    ],
+    ids=["syntax", "latin-1", "utf-16", "size"],
+)
+def test_a_file_that_cannot_be_read_is_named_and_causes_no_finding(repo, content, problem):
+    repo.write("tests/test_a.py", content)
+    repo.jobs(j="pytest tests/test_a.py::test_a -m skip")
+    assert f"- tests/test_a.py: {problem}" in repo.project.run("tests").ok().stdout
+    assert repo.check() == []
+
+
+def test_a_declared_encoding_is_read(repo):
+    repo.write("tests/test_a.py", b"# coding: latin-1\ndef test_a(): '\xe9'\n")
+    assert repo.selects("pytest") == "test_a"
+
+
+@pytest.mark.parametrize(
+    ("body", "gpu", "cpu"),
+    [
+        ("items.sort(key=str)", "test_a", ""),
+        ("items[:] = sorted(items, key=str)", "test_a", ""),
+        ("for item in items: item.add_marker(pytest.mark.cpu)", "test_a", "test_a? test_b?"),
+        ("for item in items: tag(item)", "test_a", "test_a? test_b?"),
+        ("del items[1:]", "test_a?", ""),
+        ("config.option.markexpr = 'x'", "test_a? test_b?", "test_a? test_b?"),
+    ],
+)
+def test_a_hook_makes_uncertain_only_what_it_may_touch(repo, body, gpu, cpu):
+    hook = f"def pytest_collection_modifyitems(config, items):\n  {body}"
+    repo.source(f"def tag(item): item.add_marker('cpu')\n{hook}", "tests/hooks.py")
+    repo.write("conftest.py", "pytest_plugins = ['tests.hooks']\n")
+    repo.source("helper = pytest.mark.gpu" + TWO_TESTS)
+    assert (repo.selects("pytest -m gpu"), repo.selects("pytest -m cpu")) == (gpu, cpu)
+
+
+def test_a_declared_helper_replaces_its_source(repo):
+    repo.project.append(
+        "platforms/pipegen.yml",
+        """
+        tests:
+          helpers:
+            lib.on:
+              arguments: {res: null, n: 1}
+              marks: ["{res.keys}", "{res}", "cards_{n}"]
+              may_add: [gpu]
+              cards: n
+        """,
+    )
+    repo.source("""
+        from lib import on
+        @on({"rocm": ["MI325", "MI300"]}, n={"rocm": 2})
+        def test_a(): ...
+        @pytest.mark.parametrize("x", [pytest.param(1, marks=on(res={"cuda": "L4"}))])
+        def test_b(x): ...
+    """)
+    assert repo.selects("pytest -m 'cuda and L4 and cards_1'") == "test_b"
+    assert repo.selects("pytest -m 'gpu or slow'") == "test_a? test_b?"
+    assert repo.selects("pytest -m 'MI300 or slow'") == "test_a"
+    assert any("1 test needs 2 cards" in finding for finding in repo.check())
+
+
+def test_a_helper_may_use_only_its_own_arguments(repo):
+    repo.project.append("platforms/pipegen.yml", "tests: {helpers: {on: {marks: ['{res}']}}}\n")
+    [finding] = repo.project.run("tests").findings
+    assert "platforms/pipegen.yml:3:" in finding
+    assert '"res" is not among' in finding

@@ -1,0 +1,86 @@
+import pytest
+
+import pipegen
+from pipegen.inventory.suite import Suite
+from pipegen.tree import Tree
+
+
+@pytest.fixture
+def run(repo):
+    repo.source("""
+        @pytest.mark.core
+        def test_a(): ...
+        class TestB:
+            def test_b(self): ...
+        @pytest.mark.core
+        @pytest.mark.skip
+        def test_c(): ...
+    """)
+    repo.source("def test_d(): ...", "other/test_<d>.py")
+    repo.jobs(unit="pytest tests -m core", rest={"commands": ["true"], "platforms": ["cuda"]})
+    return repo.project.run
+
+
+def test_json(run):
+    unit = {"pipeline": "amd/ready", "job": "unit", "certain": True}
+    a, b, c = run("tests", "tests", "--format=json").ok().json
+    assert a == {
+        "id": "tests/test_a.py::test_a",
+        "file": "tests/test_a.py",
+        "line": 4,
+        "runs": [unit],
+    }
+    assert (b["runs"], b["reason"]) == ([], "has no `core` mark")
+    assert c["runs"] == [unit | {"skipped": True}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "names"),
+    [
+        (["--unrun"], "test_d test_b"),
+        (["--unrun", "--platform=cuda"], "test_d test_a test_b test_c"),
+        (["--job=unit"], "test_a test_c"),
+        (["tests/test_a.py::TestB", "./other/"], "test_d test_b"),
+        (["-C", "tests", "test_a.py::test_a[1]"], "test_a"),
+    ],
+)
+def test_filters(run, arguments, names):
+    tests = run("tests", *arguments, "--format=json").ok().json
+    assert " ".join(test["id"].rpartition("::")[2] for test in tests) == names
+
+
+@pytest.mark.parametrize(
+    "wrong", ["tests/test_b.py", "--job=unti", "--platform=x", "--level=merge"]
+)
+def test_a_misspelt_question_is_refused(run, wrong):
+    result = run("tests", wrong)
+    assert (result.status, result.stdout, len(result.findings)) == (1, "", 1)
+
+
+def test_unrun_tests_are_grouped_by_folder_with_reasons(run):
+    text = run("tests", "--unrun", "--format=markdown").ok().stdout
+    assert "### other: 1 test" in text
+    assert r"| test\_&lt;d&gt;.py | 1 | is outside the paths of every command |" in text
+
+
+def test_api(run, repo):
+    project = pipegen.load(repo.project.path)
+    assert [bool(test.runs) for test in project.tests()] == [False, True, False, True]
+    assert project.tests()[1].runs == (pipegen.Run("amd/ready", "unit", True, False),)
+    assert not any(test.runs for test in project.tests(project.render("cuda", "ready")))
+    assert project.unread() == []
+
+
+def test_a_fingerprint_survives_a_move_and_a_new_name(repo):
+    repo.source("""
+        def test_a(x):
+            assert x
+        class TestB:
+            def test_b(self, x):
+                # moved
+                assert x
+        def test_c(x):
+            assert not x
+    """)
+    a, b, c = Suite(Tree.around(repo.project.path)).read("tests/test_a.py").tests
+    assert a.fingerprint == b.fingerprint != c.fingerprint
