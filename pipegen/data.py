@@ -15,7 +15,7 @@ def listed(value: Any) -> list[Any]:
     """Buildkite takes a single value wherever it takes a list."""
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
 def merged(low: Mapping[str, Any], high: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,23 +54,23 @@ def copied(value: Any) -> Any:
 def strings_with(needle: str, value: Any, path: KeyPath = ()) -> list[tuple[KeyPath, str]]:
     """Every string in `value` that holds `needle`, map keys included, with its path."""
     found: list[tuple[KeyPath, str]] = []
-
-    def search(node: Any, at: KeyPath) -> None:
-        if isinstance(node, dict):
-            for key, item in node.items():
-                if needle in key:
-                    found.append(((*at, key), key))
-                if type(item) is not str or needle in item:
-                    search(item, (*at, key))
-        elif isinstance(node, (list, tuple)):
-            for index, item in enumerate(node):
-                if type(item) is not str or needle in item:
-                    search(item, (*at, index))
-        elif isinstance(node, str) and needle in node:
-            found.append((at, node))
-
-    search(value, path)
+    _search(needle, value, path, found)
     return found
+
+
+def _search(needle: str, node: Any, at: KeyPath, found: list[tuple[KeyPath, str]]) -> None:
+    if isinstance(node, dict):
+        for key, item in node.items():
+            if needle in key:
+                found.append(((*at, key), key))
+            if type(item) is not str or needle in item:
+                _search(needle, item, (*at, key), found)
+    elif isinstance(node, (list, tuple)):
+        for index, item in enumerate(node):
+            if type(item) is not str or needle in item:
+                _search(needle, item, (*at, index), found)
+    elif isinstance(node, str) and needle in node:
+        found.append((at, node))
 
 
 def dotted(path: KeyPath) -> str:

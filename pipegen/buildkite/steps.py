@@ -62,10 +62,14 @@ class Step(NamedTuple):
         """The name under which this step gives `field`."""
         if field in self.fields:
             return field
-        return next((a for a, name in ALIASES.items() if name == field and a in self.fields), field)
+        for alias, name in ALIASES.items():
+            if name == field and alias in self.fields:
+                return alias
+        return field
 
     def get(self, field: str) -> Any:
-        return self.fields.get(self.spelling(field))
+        fields = self.fields
+        return fields[field] if field in fields else fields.get(self.spelling(field))
 
     @property
     def key(self) -> str | None:
@@ -101,7 +105,10 @@ def flag(value: Any) -> bool | str:
 def kind_of(fields: Mapping[str, Any]) -> Kind | None:
     if isinstance(declared := fields.get("type"), str) and declared in KIND_OF_FIELD:
         return KIND_OF_FIELD[declared]
-    return next((kind for field, kind in KIND_OF_FIELD.items() if field in fields), None)
+    for field, kind in KIND_OF_FIELD.items():
+        if field in fields:
+            return kind
+    return None
 
 
 def walk(document: Any) -> Iterator[Step]:

@@ -208,13 +208,24 @@ def _dependency_problems(steps: Sequence[Step], external: Collection[str]) -> It
     known = {preview(step.key) for step in steps if step.key is not None}
     known.update(map(preview, external))
     hints: dict[str, str] = {}
+    is_earlier: dict[str, bool] = {}
+    points_forward = False
     for step in steps:
         for index, edge in enumerate(step.edges):
+            points_forward |= not is_earlier.get(preview(edge.key))
             if preview(edge.key) not in known:
                 if edge.key not in hints and len(hints) < HINTS:
                     hints[edge.key] = suggest(edge.key, sorted(known))
                 message = f'no step has the key "{edge.key}"{hints.get(edge.key, "")}'
                 yield Problem((*step.path, "depends_on", index), "unknown-dependency", message)
+        if step.key is not None:
+            # A group ends after its members, so an edge to one may point forward.
+            is_earlier.setdefault(preview(step.key), step.kind != "group")
+    if points_forward:  # every cycle has such an edge
+        yield from _cycle_problems(steps)
+
+
+def _cycle_problems(steps: Sequence[Step]) -> Iterator[Problem]:
     try:
         Graph.of_steps(steps).order()
     except CycleError as error:

@@ -20,6 +20,7 @@ NAMES = ("platform", "level", "job", "variant", "hardware", "gpus", "vars", "inh
 
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_ONE_VAR = re.compile(r"vars\.(\w+)")
 _HANDLES_MISSING = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
 # `[0] * 10**9` costs no fuel until it is iterated. This template iterates it under the fuel limit.
 _WALK = (
@@ -44,6 +45,8 @@ class _Expression(NamedTuple):
     names: frozenset[str]
     handles_missing: bool
     may_repeat_a_list: bool
+    only_var: str | None
+    """NAME, if the whole expression is `vars.NAME`."""
 
 
 class Scope:
@@ -124,12 +127,15 @@ class Scope:
         return as_text(value)
 
     def _value(self, expression: _Expression) -> Any:
+        text = expression.only_var and self._variables.get(expression.only_var)
+        if type(text) is str and OPENER not in text and len(text) <= limits.EXPRESSION_SIZE:
+            return text  # the most common expression needs no evaluation
         absent = expression.names - self._names.keys() - {"vars"}
         if absent and not expression.handles_missing:
             raise ExpressionError(f'"{min(absent)}" has no value here', min(absent))
         if absent or "vars" in expression.names or "inherited" in expression.names:
             return self._compute(expression)
-        return _without_vars(expression, *(self._names[name] for name in sorted(expression.names)))
+        return _without_vars(expression, *map(self._names.get, sorted(expression.names)))
 
     def _compute(self, expression: _Expression) -> Any:
         code = expression.code
@@ -284,7 +290,9 @@ def _compile(code: str) -> _Expression:
             raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
         names.add(name)
     repeats = "*" in code and (bool(names & {"vars", "inherited"}) or "[" in code or "(" in code)
-    return _Expression(code, frozenset(names), bool(_HANDLES_MISSING.search(code)), repeats)
+    only_var = var[1] if (var := _ONE_VAR.fullmatch(code)) else None
+    handles_missing = bool(_HANDLES_MISSING.search(code))
+    return _Expression(code, frozenset(names), handles_missing, repeats, only_var)
 
 
 def _plain(value: Any, code: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pipegen import limits
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
@@ -47,14 +48,18 @@ class PathSets:
         self._location = location
         self._findings = findings
         self._expanded: dict[str, tuple[PathPattern, ...] | None] = {}
+        self._lists: dict[tuple[tuple[str, ...], Location], tuple[PathPattern, ...]] = {}
         self._depth = 0
         for name in sets:
             self._named(name, location)
 
     def expand(self, entries: Iterable[str], location: Location) -> tuple[PathPattern, ...]:
         """The patterns that a list at `location` stands for."""
-        expanded = (self._entry(entry, location.at(index)) for index, entry in enumerate(entries))
-        return tuple(dict.fromkeys(pattern for patterns in expanded for pattern in patterns))
+        key = (tuple(entries), location)
+        if key not in self._lists:  # a job has the same list in each of its pipelines
+            found = (self._entry(entry, location.at(index)) for index, entry in enumerate(key[0]))
+            self._lists[key] = tuple(dict.fromkeys(chain.from_iterable(found)))
+        return self._lists[key]
 
     def _entry(self, entry: str, location: Location) -> Iterator[PathPattern]:
         excludes, text = entry.startswith("!"), entry.removeprefix("!")

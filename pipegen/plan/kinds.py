@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import Any, get_args
 
 from pipegen.buildkite.steps import Kind, kind_of
 from pipegen.catalog.jobs import JobFields
@@ -17,7 +17,9 @@ FIELDS_OF_KIND: dict[Kind, frozenset[str]] = {
 
 def kind_of_job(own: Iterable[Layer]) -> Kind:
     """The kind of step, from the job's own fields. `group` does not make it a group."""
-    fields = {field: value for layer in own for field, value in layer.values.items()}
+    fields: dict[str, Any] = {}
+    for layer in own:
+        fields |= layer.values
     kind = kind_of(fields)
     if kind not in FIELDS_OF_KIND and isinstance(fields.get("passthrough"), dict):
         kind = kind_of(fields["passthrough"])  # an old spelling, such as `manual`

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, TypeVar
+from functools import cache, reduce
+from typing import Any, TypeVar, cast
 
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.expressions import OPENER, ExpressionError, Scope, uses_inherited
@@ -13,7 +13,8 @@ from pipegen.catalog.layered import EVALUATED
 from pipegen.catalog.model import Model, Trait
 from pipegen.catalog.validation import validate_leniently
 from pipegen.data import KeyPath, copied, merged, strings_with, without
-from pipegen.findings import Finding
+from pipegen.findings import Finding, Problem
+from pipegen.memo import cached_by_value
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -25,7 +26,7 @@ class Layer:
     title: str
     """What `explain` calls it, such as "platform defaults"."""
     location: Location
-    values: Mapping[str, Any]
+    values: dict[str, Any]
     dynamic: frozenset[str]
     """The fields that hold expressions."""
     inheriting: frozenset[str]
@@ -53,7 +54,7 @@ class Layer:
         """How many keys of `path` lead somewhere in this layer."""
         value: Any = self.values
         for depth, key in enumerate(path):
-            if not isinstance(value, Mapping):
+            if not isinstance(value, dict):
                 return len(path)
             if key not in value:
                 return depth
@@ -74,11 +75,10 @@ class Layer:
         """Where a value is written, also if the file uses an alias of its field."""
         if path[:2] == ("agents", "queue") and self.location.at("queue").exists():
             return self.location.at("queue")
-        aliases = (
-            self.location.at(alias) for alias, name in ALIASES.items() if (name,) == path[:1]
-        )
-        spelt = next((place for place in aliases if place.exists()), None)
-        return spelt.at(*path[1:]) if spelt else self.location.at(*path)
+        for alias, name in ALIASES.items():
+            if (name,) == path[:1] and self.location.at(alias).exists():
+                return self.location.at(alias, *path[1:])
+        return self.location.at(*path)
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,10 @@ class Layers:
 
     def giving(self, *path: str | int) -> Layer | None:
         """The layer whose value counts at `path`."""
-        best = max(reversed(self.items), key=lambda layer: layer.depth(path), default=None)
-        return best if best and best.depth(path) else None
+        having = [layer for layer in reversed(self.items) if path and path[0] in layer.values]
+        if len(having) < 2 or len(path) == 1:
+            return having[0] if having else None
+        return max(having, key=lambda layer: layer.depth(path))
 
     def contributing(self, *path: str | int) -> list[Layer]:
         """The layer whose value counts at `path`, then those that it takes in with `inherited`."""
@@ -124,15 +126,22 @@ class Layers:
         return result
 
     def validate(self, model: type[M], values: Mapping[str, Any], findings: list[Finding]) -> M:
-        result, problems = validate_leniently(model, values, EVALUATED)
+        result, problems = _validator(model)(values)
         findings += [self.locate(*problem.path).report(problem) for problem in problems]
-        return result or model()
+        return cast("M | None", result) or model()
+
+
+@cache
+def _validator(model: type[M]) -> Callable[[Mapping[str, Any]], tuple[M | None, list[Problem]]]:
+    """Equal values share one model: in other pipelines, and on both sides of a diff."""
+    return cached_by_value(lambda values: validate_leniently(model, values, EVALUATED))
 
 
 def _surviving(name: str, stack: list[Layer], scope: Scope, findings: list[Finding]) -> list[Any]:
     """The values that are not overridden, highest first: several maps, or one other value."""
     values: list[Any] = []
-    for height, layer in reversed(list(enumerate(stack))):
+    for height in reversed(range(len(stack))):
+        layer = stack[height]
         value, lower = layer.values[name], None
         try:
             if name in layer.inheriting:

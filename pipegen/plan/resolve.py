@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pipegen.buildkite.keys import derive_key
@@ -49,7 +49,7 @@ class Resolver:
         machine = self._machine(layers, names) if kind == "command" else None
         if machine:
             items = [*self.defaults, *machine.layers, *file_defaults, *own]
-            layers = replace(layers, items=items)
+            layers = Layers(items, member.location)
         names = {**names, "hardware": machine.name if machine else None}
         gpus = self._gpus(layers, names, machine) if kind == "command" else 0
 
@@ -97,7 +97,7 @@ class Resolver:
 
     def _early(self, field: str, layers: Layers, names: Mapping[str, Any]) -> Any:
         """A field that the other fields' expressions can refer to."""
-        layer = next((layer for layer in reversed(layers.items) if field in layer.values), None)
+        layer = layers.giving(field)
         if layer is None or field not in layer.dynamic:
             return layer and layer.values[field]
         values = layers.values(self._scope(layers, names), self.findings, [field])

@@ -13,9 +13,8 @@ from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
 from pipegen.data import copied
-from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
-from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
+from pipegen.render.script import PlannedStep
 from pipegen.yaml.scalars import as_text
 
 # The fields that templates see as `job.NAME`, and their values when a job does not set them.
@@ -32,11 +31,11 @@ _NAMED_FIELDS: dict[str, Any] = {
 }
 
 
-def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
+def step_context(job: Job, planned: PlannedStep, pipeline: Mapping[str, Any]) -> dict[str, Any]:
     """Everything in it is a copy, because templates can call the methods of lists and maps."""
-    fields = job_fields(job)
+    fields = copied(planned.fields)
     fields.pop("commands", None)
-    commands = commands_for_upload(job)
+    commands = list(planned.commands)
     spec = job.spec
     own = {
         name: fields.pop(name) if name in fields else copied(v) for name, v in _NAMED_FIELDS.items()
@@ -49,7 +48,7 @@ def step_context(job: Job, pipeline: Mapping[str, Any]) -> dict[str, Any]:
         "hardware": spec.hardware,
         "gpus": job.gpus,
         "runner": job.runner,
-        "artifact_paths": artifact_paths_for_upload(job),
+        "artifact_paths": list(planned.artifact_paths),
         "commands": commands,
         "script": "\n".join([*_exports(job, pipeline), *commands]),
         "fields": fields,

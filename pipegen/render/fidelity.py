@@ -13,20 +13,20 @@ from pipegen.catalog.model import Trait
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
 from pipegen.plan.model import Job
-from pipegen.render.script import artifact_paths_for_upload, commands_for_upload
+from pipegen.render.script import PlannedStep
 from pipegen.render.template_errors import shown
 from pipegen.yaml.scalars import as_text
 
 _ADDITIVE = JobFields.fields_with(Trait.ADDITIVE)
 
 
-def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
+def lost_fields(job: Job, wanted: PlannedStep, fields: Mapping[str, Any]) -> Iterator[str]:
     """The planned fields that the step no longer has, or has with another value."""
     step = Step((), kind_of(fields), fields)
-    for name, planned in job_fields(job).items():
+    for name, planned in wanted.fields.items():
         actual = step.get(name)
         if name == "commands":
-            kept = _runs(commands_for_upload(job), step)
+            kept = _runs(wanted.commands, step)
         elif name == "label":
             kept = planned in as_text(actual)
         elif name == "image":
@@ -34,7 +34,7 @@ def lost_fields(job: Job, fields: Mapping[str, Any]) -> Iterator[str]:
         elif name in ("depends_on", job.kind) and name not in fields:
             kept = False
         elif name == "artifact_paths":
-            kept = _contains(actual, artifact_paths_for_upload(job))
+            kept = _contains(actual, wanted.artifact_paths)
         elif name in _ADDITIVE:
             kept = _contains(actual, planned)
         else:

@@ -24,7 +24,7 @@ from pipegen.render.context import Variables, step_context
 from pipegen.render.fidelity import describe_loss, lost_fields
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.pod_commands import with_pod_escapes
-from pipegen.render.script import script_findings
+from pipegen.render.script import PlannedStep, script_findings
 from pipegen.render.template_errors import shown
 from pipegen.render.templates import SUFFIX, Templates
 from pipegen.yaml.location import Location
@@ -86,12 +86,13 @@ class Renderer:
         def step_of(job: Job) -> dict[str, Any]:
             if known and (step := known(job)) is not None:
                 return step
+            planned = PlannedStep.of(job)
             try:
-                step = self._step(job, plan, template, findings)
+                step = self._step(job, planned, plan, template, findings)
             except PipegenError as error:
                 findings.extend(error.findings)
-                return job_fields(job)
-            for field in lost_fields(job, step):
+                return planned.fields
+            for field in lost_fields(job, planned, step):
                 losses.setdefault(field, []).append((job, step))
             if skips_a_barrier(plan, job, step):
                 losses.setdefault(_PLACE, []).append((job, step))
@@ -136,10 +137,10 @@ class Renderer:
             (t for t in self._platform_templates if t.lower() == platform), _GENERIC
         )
 
-    def _step(self, job: Job, plan: Plan, template: str, findings: list[Finding]) -> dict[str, Any]:
+    def _step(self, job: Job, planned: PlannedStep, plan: Plan, template: str, findings: list[Finding]) -> dict[str, Any]:
         if job.kind != "command":
-            return job_fields(job)
-        context = step_context(job, plan.fields)
+            return planned.fields
+        context = step_context(job, planned, plan.fields)
         step, warnings = self._templates.render(template, job.layers.home, context)
         findings += warnings
         if not isinstance(step, dict) or "steps" in step:

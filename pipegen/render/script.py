@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipegen.buildkite.globs import artifact_globs
 from pipegen.catalog.harness import HarnessFields
 from pipegen.findings import Finding
-from pipegen.plan.document import for_upload
+from pipegen.plan.document import for_upload, job_fields
 from pipegen.plan.model import Job
 
 if TYPE_CHECKING:
     from pipegen.render.harness.request import Request
 
 _HARNESS_FIELDS = frozenset(HarnessFields.spellings()) - {"device_probe"}
+
+
+class PlannedStep(NamedTuple):
+    """What a job's step must carry: the template is given it, and its output is checked for it."""
+
+    fields: dict[str, Any]
+    commands: list[str]
+    artifact_paths: list[str]
+
+    @classmethod
+    def of(cls, job: Job) -> PlannedStep:
+        return cls(job_fields(job), commands_for_upload(job), artifact_paths_for_upload(job))
 
 
 def script_findings(job: Job) -> list[Finding]:

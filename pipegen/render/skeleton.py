@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from pipegen.data import without
 from pipegen.source import Source
 from pipegen.yaml.reader import MERGE, Entry, YamlReader
 from pipegen.yaml.scalars import as_text
@@ -44,9 +45,18 @@ class _Text(NamedTuple):
     """A scalar with slots inside its text."""
 
     text: str
+    only_slot: int | None
+    """The slot's number, if there is no other text."""
+
+    @classmethod
+    def of(cls, text: str) -> _Text:
+        whole = SLOT.fullmatch(text)
+        return cls(text, slot_number(whole) if whole else None)
 
 
 class _Map(NamedTuple):
+    """A map in which a key is a slot, is `<<`, or is written twice. Other maps are dicts."""
+
     entries: list[tuple[Any, Any]]
 
 
@@ -81,20 +91,22 @@ class _SkeletonReader(YamlReader):
     def plain(self, text: str) -> Any:
         if whole := SLOT.fullmatch(text):
             return _Slot(slot_number(whole))
-        return _Text(text) if SLOT_START in text else super().plain(text)
+        return _Text.of(text) if SLOT_START in text else super().plain(text)
 
     def quoted(self, event: Any) -> Any:
-        return _Text(event.value) if SLOT_START in event.value else event.value
+        return _Text.of(event.value) if SLOT_START in event.value else event.value
 
     def key(self, value: Any, offset: int) -> Any:
         if isinstance(value, _Slot):
-            return _Text(slot(value.number))
+            return _Text.of(slot(value.number))
         if isinstance(value, _Text):
             return value
         return super().key({} if isinstance(value, _Map) else value, offset)
 
     def mapping(self, entries: list[Entry]) -> Any:
-        return _Map([(key, value) for key, value, _ in entries])
+        pairs = [(key, value) for key, value, _ in entries]
+        is_plain = len({key for key, _ in pairs if type(key) is str}) == len(pairs)
+        return dict(pairs) if is_plain else _Map(pairs)
 
 
 @lru_cache(maxsize=1024)
@@ -110,11 +122,18 @@ def _fill(node: Any, values: Sequence[Any]) -> Any:
     kind = type(node)
     if kind is _Slot:
         return values[node.number]
+    if kind is dict:
+        return {k: item if type(item) is str else _fill(item, values) for k, item in node.items()}
     if kind is _Map:
         return _fill_map(node, values)
     if kind is list:
         return [_fill(item, values) for item in node]
-    return bind_text(node.text, values) if kind is _Text else node
+    if kind is not _Text:
+        return node
+    number = node.only_slot
+    if number is not None and number < len(values) and type(values[number]) is str:
+        return values[number]
+    return bind_text(node.text, values)
 
 
 def _fill_map(node: _Map, values: Sequence[Any]) -> dict[str, Any]:
@@ -130,7 +149,7 @@ def _fill_map(node: _Map, values: Sequence[Any]) -> dict[str, Any]:
             continue
         name = key if type(key) is str else _fill(key, values)
         own[name] = _added(own[name], value) if name in own else value
-    return own | {name: value for name, value in inherited.items() if name not in own}
+    return own | without(inherited, *own) if inherited else own
 
 
 def _added(first: Any, second: Any) -> Any:

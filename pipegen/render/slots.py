@@ -100,7 +100,7 @@ class Slots:
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._text(value)
+            return value if type(value) is str and value.isascii() else self._text(value)
         if isinstance(value, dict):
             return {self._text(key): self._plain(item) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
