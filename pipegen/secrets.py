@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from pipegen.data import KeyPath
 from pipegen.findings import Finding
+from pipegen.memo import CACHE_SIZE, cached_by_value
 
 # The agent's default for `--redacted-vars`.
 _ENDING = r"(?:PASSWORD|SECRET|TOKEN|(?:PRIVATE|SSH|ACCESS|SECRET|API)[_-]KEY|CONNECTION_STRING)"
@@ -44,7 +45,6 @@ _IN_FILE = rf"""(?imx) {_NAME} (?: = | :[-=] | ["']? [,\s]+ "?value"?:\ * | ["']
 _SECRETS_FIELD = r"""(?m)\bsecrets"?: *\{[^{}]*\}|^( *)(?:- )?secrets: *(?:\n\1 .*)+"""
 _REFERENCE = r"(?s)\$*|(?:\$+(?:[A-Za-z_]\w*|\{\w+(?::?-|:?\?[^}]*)?\}))+|\$+(?:\(.*\)|\{\{.*\}\})"
 _STARS = "***"
-_TEXTS_REMEMBERED = 4096  # jobs repeat most of their text
 
 
 class Secret(NamedTuple):
@@ -98,7 +98,7 @@ class Secrets:
         self._stand_in = stand_in
         self._numbers: dict[str, int] = {}
         self._copies = re.compile(_ISSUED_TOKEN)
-        self._hide_text = lru_cache(_TEXTS_REMEMBERED)(self._hidden_text)
+        self._forget_results()
         self.learn(documents)
 
     def learn(self, documents: Iterable[Any]) -> bool:
@@ -112,8 +112,12 @@ class Secrets:
         sought = {text for text in (*self._numbers, *lines) if len(text) >= _SHORTEST_SECRET}
         longest_first = map(re.escape, sorted(sought, key=len, reverse=True))
         self._copies = re.compile("|".join([*longest_first, _ISSUED_TOKEN]))
-        self._hide_text.cache_clear()
+        self._forget_results()
         return True
+
+    def _forget_results(self) -> None:
+        self._hide_text = lru_cache(CACHE_SIZE)(self._hidden_text)
+        self._hide_plugin = cached_by_value(lambda plugin: self.hide(plugin, "plugins"))
 
     def __bool__(self) -> bool:
         return bool(self._numbers)
@@ -129,6 +133,8 @@ class Secrets:
                 key: self.hide(item, "" if name == "secrets" else str(names.get(key, key)))
                 for key, item in value.items()
             }
+        if type(value) is list and name == "plugins":  # most of a step, and many steps share them
+            return list(map(self._hide_plugin, value))
         if type(value) in (list, tuple):
             return type(value)(self.hide(item, name) for item in value)
         is_number = type(value) in (int, float)

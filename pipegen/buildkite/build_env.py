@@ -39,8 +39,11 @@ class BuildEnv:
 
     def skips(self, step: Step) -> bool:
         """Whether `skip`, its own or its group's, is certain to keep the step from running."""
-        reasons = (self.settle(as_text(s.fields.get("skip"))) for s in (step, step.group) if s)
-        return any(reason not in (None, "", "false") for reason in reasons)
+        for own in (step, step.group):
+            reason = own and own.fields.get("skip")
+            if reason is not None and self.settle(as_text(reason)) not in (None, "", "false"):
+                return True
+        return False
 
     def _value(self, name: str, unknown: Mapping[str, str]) -> str | None:
         # Each entry may double the one before, so a long value is treated as unknown.

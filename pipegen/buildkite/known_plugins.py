@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.interpolation import has_variables
@@ -135,6 +136,7 @@ _FLAG_WORDS = ("true", "false", "on", "off", "1", "0", "no", "")
 _SURELY_A_TYPO = 0.85
 
 
+@lru_cache(maxsize=1024)
 def plugin_name(reference: str) -> str:
     """`docker` for every way to write Buildkite's docker plugin. Others keep their owner."""
     official = _OFFICIAL.fullmatch(reference)

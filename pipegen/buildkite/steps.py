@@ -193,7 +193,9 @@ def matrix_token(dimension: str) -> str:
 
 def with_cell(text: str, cell: Mapping[str, str]) -> str:
     """`text` as the job of one matrix cell has it."""
-    return MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text)
+    return (
+        MATRIX_TOKEN.sub(lambda token: cell.get(token[1] or "", token[0]), text) if cell else text
+    )
 
 
 def copies(fields: Mapping[str, Any]) -> int:

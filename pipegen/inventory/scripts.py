@@ -25,19 +25,17 @@ class JobScript(NamedTuple):
 
 def scripts_of_job(job: Job, build_env: BuildEnv) -> list[JobScript]:
     """As the author wrote them, before any template. There is one for each cell of a matrix."""
-    spec, fields = job.spec, job.spec.given()
+    spec = job.spec
     commands = "\n".join(spec.commands or ())
     lines = [*(spec.before or ()), build_env.expand(commands) if spec.interpolate else commands]
     env = dict(spec.env or {})
-    containers = list(_docker_plugins(fields))
+    containers = list(_docker_plugins({"plugins": spec.plugins}))
     if job.runner == "docker":
-        docker = fields.get("docker") or {}
-        containers.append({"environment": docker.get("environment"), **docker.get("options", {})})
+        docker = spec.docker
+        containers.append({"environment": docker.environment, **docker.options} if docker else {})
     elif job.runner == "kubernetes" and spec.kubernetes:
         env |= spec.kubernetes.env
-    return _scripts(
-        lines, env, spec.working_dir or ".", fields.get("matrix"), containers, build_env
-    )
+    return _scripts(lines, env, spec.working_dir or ".", spec.matrix, containers, build_env)
 
 
 def scripts_of_step(

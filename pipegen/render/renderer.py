@@ -137,7 +137,9 @@ class Renderer:
             (t for t in self._platform_templates if t.lower() == platform), _GENERIC
         )
 
-    def _step(self, job: Job, planned: PlannedStep, plan: Plan, template: str, findings: list[Finding]) -> dict[str, Any]:
+    def _step(
+        self, job: Job, planned: PlannedStep, plan: Plan, template: str, findings: list[Finding]
+    ) -> dict[str, Any]:
         if job.kind != "command":
             return planned.fields
         context = step_context(job, planned, plan.fields)

@@ -5,23 +5,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.findings import Severity
-from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
+from pipegen.inventory.scripts import JobScript, scripts_of_job, scripts_of_step
+from pipegen.memo import CACHE_SIZE
 from pipegen.rules.model import Line, Subject, Upload
 from pipegen.rules.tracked import read_source
 from pipegen.shell.calls import Call, Trace, Unread, hide
 from pipegen.shell.failures import Failures, follow_failures
 from pipegen.shell.parser import parse
 from pipegen.shell.tracer import trace
+from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 
+_EMPTY = Trace(())
 # Several rules ask about each job.
 _traces: WeakKeyDictionary[Subject, Trace] = WeakKeyDictionary()
-_failures: WeakKeyDictionary[Subject, Failures] = WeakKeyDictionary()
 
 
 class Position(NamedTuple):
@@ -31,19 +34,15 @@ class Position(NamedTuple):
 
 def traced(job: Subject, upload: Upload) -> Trace:
     """What `before` and the commands run."""
-    if job not in _traces:
-        _traces[job] = _trace(as_run(job).script, job, upload)
-    return _traces[job]
+    return _traces.get(job) or _traces.setdefault(job, _trace(as_run(job).script, job, upload))
 
 
 def traced_after(job: Subject, upload: Upload) -> Trace:
-    return _trace("\n".join(job.after), job, upload) if job.after else Trace(())
+    return _trace("\n".join(job.after), job, upload) if job.after else _EMPTY
 
 
 def failures_of(job: Subject, upload: Upload) -> Failures:
-    if job not in _failures:
-        _failures[job] = follow_failures(traced(job, upload), job.options)
-    return _failures[job]
+    return follow_failures(traced(job, upload), job.options)
 
 
 def as_run(job: Subject) -> Subject:
@@ -89,23 +88,32 @@ def may_fail(job: Subject) -> bool:
 
 
 def _trace(script: str, job: Subject, upload: Upload) -> Trace:
-    def read(path: str) -> str | None:
-        source = read_source(upload.tree, path) if upload.tree else None
-        return source.text if source else None
-
-    # All the cells of a matrix are read as one script, in which what differs is unknown.
     if job.planned:
-        first, *others = scripts_of_job(job.planned, job.build_env)
+        cells = scripts_of_job(job.planned, job.build_env)
     else:
         fields = {name: value for name, value in job.step.fields.items() if name != "matrix"}
-        first, *others = scripts_of_step(job.step._replace(fields=fields), job.build_env, [""])
+        cells = scripts_of_step(job.step._replace(fields=fields), job.build_env, [""])
+    tests = upload.settings.tests if upload.settings else None
+    return _trace_cells(script, tuple(cells), tests.mounts if tests else (), upload.tree)
+
+
+@lru_cache(CACHE_SIZE)
+def _trace_cells(
+    script: str, cells: tuple[JobScript, ...], test_mounts: tuple[str, ...], tree: Tree | None
+) -> Trace:
+    """All the cells of a matrix are read as one script, in which what differs is unknown."""
+
+    def read(path: str) -> str | None:
+        source = read_source(tree, path) if tree else None
+        return source.text if source else None
+
+    first, *others = cells
     env = {
         name: _without_matrix(value) if all((name, value) in o.env for o in others) else hide(value)
         for name, value in first.env
     }
     is_known = not re.search(r"^~|\$|\{\{", first.cwd) and all(o.cwd == first.cwd for o in others)
-    tests = upload.settings.tests if upload.settings else None
-    mounts = [*first.mounts, *(tests.mounts if tests else ())]
+    mounts = [*first.mounts, *test_mounts]
     if not mounts and first.cwd.startswith("/") and first.cwd != "/":
         mounts = [first.cwd]  # most often the image's copy of the repository
     cwd = first.cwd if is_known else None

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
+from pipegen.memo import CACHE_SIZE
 from pipegen.shell.calls import Call, Inner, Trace, commands_in
 from pipegen.shell.effects import (
     Effects,
@@ -60,6 +62,7 @@ class Failures:
     """Each command that does not run if an earlier test fails, with that test."""
 
 
+@lru_cache(CACHE_SIZE)
 def follow_failures(trace: Trace, options: Options, thorough: bool = True) -> Failures:
     """Unless `thorough`, only well-known test runners and the plainest losses count."""
     failures, effects = Failures(), Effects(trace.script, trace if thorough else None)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from pipegen.memo import CACHE_SIZE
 from pipegen.shell.builtins import assigned_by, files_written
 from pipegen.shell.calls import Call, Inner, Launcher, Trace, Word
 from pipegen.shell.expansion import unexpanded
@@ -26,7 +27,7 @@ _COMMON_LAUNCHER = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(CACHE_SIZE)
 def as_written(script: str) -> Trace:
     """Unlike `trace`, this includes functions that are never called, and no other file."""
     reader = _Reader()

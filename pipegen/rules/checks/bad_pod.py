@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pipegen.buildkite.kubernetes.pod import Pod
+from pipegen.findings import Problem
+from pipegen.memo import cached_by_value
 from pipegen.rules.model import Report, Rule, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
 
@@ -10,9 +14,14 @@ from pipegen.rules.plugin_places import plugin_place, uses_of
 def check(upload: Upload, report: Report) -> None:
     for job, reference, config in uses_of(upload, "kubernetes"):
         agents = str([upload.document.get("agents"), job.step.fields.get("agents")])
-        for problem in Pod(config, has_resource_class="resource_class" in agents).problems():
+        for problem in _problems(config, "resource_class" in agents):
             place = plugin_place(job, reference, problem.path)
             report(place, problem.message, job, on_key=problem.rule == "unknown-field")
+
+
+@cached_by_value
+def _problems(config: Any, has_resource_class: bool) -> list[Problem]:
+    return Pod(config, has_resource_class).problems()
 
 
 RULE = Rule(

@@ -6,13 +6,18 @@ import re
 from functools import cache
 
 from pipegen.buildkite.graph import Graph
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step, why_never
 from pipegen.rules.model import Report, Rule, Subject, Upload
 
+_CONDITIONS = JobFields.fields_with(Trait.CONDITION)
 _ONLY_FOLLOWS = re.compile(r"\bnotif|\bclean[ -]?up\b|\btear[ -]?down\b", re.IGNORECASE)
 
 
 def check(upload: Upload, report: Report) -> None:
+    if all(_CONDITIONS.isdisjoint(subject.step.fields) for subject in upload.subjects):
+        return
     by_path = {subject.step.path: subject for subject in upload.subjects}
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
 

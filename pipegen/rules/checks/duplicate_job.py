@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Any
 
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import ALIASES, Step
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
-from pipegen.data import listed
+from pipegen.data import grouped, listed
 from pipegen.dialects import keys
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.shell.programs import only_prints
@@ -20,9 +21,13 @@ _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP
 
 
 def check(upload: Upload, report: Report) -> None:
+    jobs = (job for job in upload.jobs if not job.is_skipped)
+    same_commands = grouped(jobs, lambda job: _commands(job.step.get("commands"))).values()
+    if not (suspects := [job for alike in same_commands if len(alike) > 1 for job in alike]):
+        return
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
     first: dict[tuple[frozenset[object], str, str], Subject] = {}
-    for job in (job for job in upload.jobs if not job.is_skipped):
+    for job in suspects:
         # The same commands may well be needed again after a `wait`.
         links = (*graph.links(job.step.path), *graph.inherited(job.step.path))
         barriers = frozenset(link.target for link in links if link.cause == "barrier")
@@ -37,11 +42,16 @@ def _work(step: Step) -> str:
     fields = {ALIASES.get(name, name): value for name, value in step.fields.items()}
     work = {name: value for name, value in fields.items() if name not in _NOT_THE_WORK and value}
     if "commands" in work:
-        lines = "\n".join(map(as_text, listed(work["commands"]))).splitlines()
-        work["commands"] = [line.split() for line in lines if line.strip()[:1] not in ("", "#")]
+        work["commands"] = _commands(work["commands"])
     if "depends_on" in work:
         work["depends_on"] = sorted(step.edges)
     return json.dumps(work, sort_keys=True)
+
+
+def _commands(written: Any) -> tuple[str, ...]:
+    """Without comments, empty lines and extra spaces."""
+    lines = "\n".join(map(as_text, listed(written or None))).splitlines()
+    return tuple(" ".join(line.split()) for line in lines if line.strip()[:1] not in ("", "#"))
 
 
 def _does_real_work(job: Subject) -> bool:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.data import listed
+from pipegen.memo import CACHE_SIZE
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.report_steps import check_report_steps
 from pipegen.rules.scripts import failures_of, position, traced, traced_after
@@ -68,7 +70,7 @@ def _saves_evidence(call: Call, reports: set[str], globs: Sequence[str]) -> bool
     if not (_uploads(call) or (is_copy and globs)):
         return False
     return any(
-        not globs or not _is_matched(file, call, globs)
+        not globs or not _is_matched(file, call, tuple(globs))
         for file in (call.arguments[:-1] if is_copy else call.arguments)
         if file.name in reports or (_EVIDENCE.search(file.text) and "cov" not in file.text)
     )
@@ -87,7 +89,7 @@ def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
 def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: bool) -> None:
     trace = traced(job, upload)
     calls = (*trace.calls, *traced_after(job, upload).calls)
-    globs = [*_globs(job), *(glob for call in calls for glob in _uploads(call))]
+    globs = (*_globs(job), *(glob for call in calls for glob in _uploads(call)))
     if trace.unread or not (globs or is_awaited):
         return
     for test in trace.calls:
@@ -100,6 +102,7 @@ def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: boo
                 return
 
 
+@lru_cache(CACHE_SIZE)
 def _reports_of(call: Call) -> list[Word]:
     if call.name == "buildkite-agent" or not is_test(call):
         return []
@@ -127,7 +130,8 @@ def _uploads(call: Call) -> list[str]:
     return [resolve(Word(glob), call.cwd or "$PWD", call.mounts) or glob for glob in globs]
 
 
-def _is_matched(file: Word, call: Call, globs: Sequence[str]) -> bool:
+@lru_cache(CACHE_SIZE)
+def _is_matched(file: Word, call: Call, globs: tuple[str, ...]) -> bool:
     """True if in doubt. If only the file's name is unknown, its folder decides."""
     folder = file.value.rpartition("/")[0]
     path = resolve(file if file.known else Word.of(f"{folder or '.'}/x"), call.cwd, call.mounts)

@@ -10,6 +10,7 @@ from pipegen.buildkite.known_plugins import option_problems
 from pipegen.buildkite.steps import plugins
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath
+from pipegen.memo import cached_by_value
 from pipegen.rules.model import Report, Rule, Upload
 from pipegen.rules.plugin_places import plugin_place
 
@@ -20,8 +21,13 @@ _OF_THE_STEP = {*StepFields.spellings()} - {"key", "id", "name", "label", "type"
 def check(upload: Upload, report: Report) -> None:
     for job in upload.jobs:
         for reference, config in plugins(job.step.fields):
-            for path, message in _faults(reference, config):
+            for path, message in _known_faults(reference, config):
                 report(plugin_place(job, reference, path), message, job, on_key=True)
+
+
+@cached_by_value
+def _known_faults(reference: str, config: Any) -> list[tuple[KeyPath, str]]:
+    return list(_faults(reference, config))
 
 
 def _faults(reference: str, config: Any) -> Iterator[tuple[KeyPath, str]]:

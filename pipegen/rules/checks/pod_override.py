@@ -7,6 +7,7 @@ from typing import Any
 
 from pipegen.buildkite.kubernetes.pod import Container, Pod
 from pipegen.data import KeyPath, listed
+from pipegen.memo import cached_by_value
 from pipegen.render.pod_commands import expanded_by_kubernetes
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
@@ -18,17 +19,22 @@ _KEPT = ("HOME", "HOSTNAME", "PATH", "PWD", "SHLVL", "TERM", "BUILDKITE_SOCKETS_
 
 def check(upload: Upload, report: Report) -> None:
     for job, reference, config in uses_of(upload, "kubernetes"):
-        containers = Pod(config).command_containers()
+        containers = _command_containers(config)
         env = {**upload.build_env.values, **job.env}
         for path, message in (*_replaced_commands(job, containers), *_overridden(containers, env)):
             report(plugin_place(job, reference, path), message, job, on_key=True)
-        for name, value in env.items():
+        for name in filter(_is_kept, env):
             in_pod = [e.get("value") for _, e in _variables(containers) if e.get("name") == name]
-            if _is_kept(name) and as_text(value) not in in_pod:
+            if as_text(env[name]) not in in_pod:
                 place = job.at("env", name) if name in job.env else upload.locate(("env", name))
                 report(place, f"a pod ignores {name} in env; set it in the container's env", job)
         if not (job.planned and job.planned.runner == "kubernetes"):  # that runner escapes them
             _report_expansions(job, report)
+
+
+@cached_by_value
+def _command_containers(config: Any) -> list[Container]:
+    return Pod(config).command_containers()
 
 
 def _is_kept(name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import has_variables, variables
 from pipegen.data import KeyPath, strings_with
+from pipegen.memo import cached_by_value
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.secrets import SECRET_NAME, written_secrets
 from pipegen.yaml.location import Location
@@ -21,6 +22,10 @@ _ASKS_FOR_IT = re.compile(
 )
 
 
+Leak = tuple[KeyPath, str, str]
+"""The path, the text to point at, and the message."""
+
+
 def check(upload: Upload, report: Report) -> None:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
     for path, fragment, message in _leaks(top):
@@ -31,13 +36,24 @@ def check(upload: Upload, report: Report) -> None:
             report(_place(subject, path, fragment), message, subject, containing=fragment)
 
 
-def _leaks(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
-    """The path, the text to point at, and the message."""
+def _leaks(fields: Mapping[str, Any]) -> list[Leak]:
+    return [leak for name, value in fields.items() for leak in _leaks_in(name, value)]
+
+
+@cached_by_value
+def _leaks_in(field: str, value: Any) -> list[Leak]:
+    return [*_written({field: value}), *_expanded({field: value})]
+
+
+def _written(fields: Mapping[str, Any]) -> Iterator[Leak]:
     for path, what, value in written_secrets(fields):
         if _is_a_switch(str(path[-1]), value) or _is_a_reference(path, value):
             continue
         message = f"{what} is written into the pipeline; take it from `secrets` or an agent hook"
         yield path, value, message
+
+
+def _expanded(fields: Mapping[str, Any]) -> Iterator[Leak]:
     for path, text in strings_with("$", fields):
         names = (variable.name for variable in variables(text)) if has_variables(text) else ()
         for name in dict.fromkeys(filter(SECRET_NAME.fullmatch, names)):

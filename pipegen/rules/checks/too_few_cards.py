@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pipegen.buildkite.steps import plugins
 from pipegen.findings import counted, some_of
 from pipegen.inventory.cards import cards_needed, vendor_in
 from pipegen.inventory.selection import Selection
+from pipegen.memo import CACHE_SIZE
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.scripts import position, traced
 from pipegen.rules.tests import commands_of, pytest_calls
@@ -36,7 +38,7 @@ def check(upload: Upload, report: Report) -> None:
         if any(call.name == "ray" for call in calls):
             continue  # it may bring the cards of other machines
         for call in (call for call in calls if call.certain and not only_prints(call)):
-            for option, count in _demands(call):
+            for option, count in _known_demands(call):
                 if count > cards:
                     place, containing = position(call, job, upload)
                     message = f'{option} needs {count} cards, but "{job.name}" has {cards}'
@@ -61,6 +63,11 @@ def _hardware(job: Subject) -> tuple[int, str]:
                 for name in (name for name in limits if name.endswith("/gpu")):
                     return _count(Word(as_text(limits[name]))), vendor_in(name)
     return 0, ""
+
+
+@lru_cache(CACHE_SIZE)
+def _known_demands(call: Call) -> list[tuple[str, int]]:
+    return list(_demands(call))
 
 
 def _demands(call: Call) -> Iterator[tuple[str, int]]:
