@@ -29,7 +29,7 @@ from pipegen.inventory.python.values import (
     options,
     truth,
 )
-from pipegen.pytest_expression import Answer, all_of
+from pipegen.pytest_expression import Answer, all_of, any_of
 
 _TEST_CASE = re.compile(r".*TestCase")
 _ABSTRACT = ("abc.ABC", "abc.ABCMeta")
@@ -57,6 +57,7 @@ def collect(
     names = visible_names(module.scope.names)
     fixtures = [Fixtures.among(names, evaluator), *(plugin.fixtures for plugin in plugins)]
     marks = list(cases.mark_values(names.get("pytestmark", ())))
+    marks += cases.mark_values(possible_marks(module.stray_marks))
     if (is_wanted := _is_wanted(names)) is not False:
         is_collected = all_of([module.is_imported, is_wanted])
         collector.search(names, _Place("", 1, is_collected, marks, fixtures))
@@ -109,10 +110,9 @@ class _Collector:
             names.update(ancestor.attributes)
         is_unittest = _is_unittest(found)
         is_named = self._naming.is_class(name) or names.get("__test__") is True
-        has_constructor = "__init__" in names or "__new__" in names
-        is_plain_class = is_named and not has_constructor
+        is_plain_class = is_named and _lacks_constructor(found, names)
         is_found = all_of(
-            [is_plain_class or is_unittest, _is_wanted(names), _is_concrete(found, names)]
+            [any_of([is_plain_class, is_unittest]), _is_wanted(names), _is_concrete(found, names)]
         )
         if is_found is False:
             return
@@ -138,7 +138,7 @@ class _Collector:
             (*place.classes, found),
         )
         count = len(self.tests)
-        self.search(names, inside, bool(is_unittest or not is_plain_class))
+        self.search(names, inside, bool(is_unittest or is_plain_class is False))
         if is_unittest and len(self.tests) == count and isinstance(names.get("runTest"), Function):
             self._function("runTest", names["runTest"], inside)
 
@@ -199,6 +199,14 @@ def _is_unittest(found: Class) -> Answer:
     if any(_TEST_CASE.fullmatch(base.origin) for base in found.unread_bases):
         return True
     return None if any(base.is_foreign or not base.origin for base in found.unread_bases) else False
+
+
+def _lacks_constructor(found: Class, names: Mapping[str, Value]) -> Answer:
+    if "__init__" in names or "__new__" in names:
+        return False
+    # Most classes of the standard library have one, such as `Exception` and `NamedTuple`.
+    known = (base.origin for base in found.unread_bases if base.origin and not base.is_foreign)
+    return all(origin in _ABSTRACT for origin in known) or None
 
 
 def _is_concrete(found: Class, names: Mapping[str, Value]) -> Answer:

@@ -71,7 +71,8 @@ class Places(NamedTuple):
             absolute = posixpath.normpath(posixpath.join(self.cwd or "", written))
             if path := self._with_same_end(absolute):
                 return [path]
-            return [] if written.endswith(".py") else [TOP]
+            # It is the checkout under another name, or else the tests of another project.
+            return [] if written.endswith(".py") or "/test" in absolute else [TOP]
         parts = [part for part in glob.split("/") if part not in ("", ".", "..")]
         if self.knows_cwd and not glob.startswith(("/", "*")):
             return self._matching(joined(self.folder, glob))

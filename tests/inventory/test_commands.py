@@ -33,6 +33,7 @@ def _tests(repo):
         ("pytest tests/a tests/gone", "test_a?"),
         ("pytest /workspace/app/tests/a", "test_a?"),
         ("cd /workspace/app && pytest -m gpu", "test_a?"),
+        ("pytest /workspace/library/tests/unit", ""),
         ("cd $WHERE && pytest test_b.py", "test_b?"),
         ("./unknown.sh pytest tests/a", "test_a?"),
         ("./unknown.sh", "test_a? test_b?"),

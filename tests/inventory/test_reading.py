@@ -143,3 +143,28 @@ def test_a_helper_may_use_only_its_own_arguments(repo):
     [finding] = repo.project.run("tests").findings
     assert "platforms/pipegen.yml:3:" in finding
     assert '"res" is not among' in finding
+
+
+def test_marks_that_are_added_by_reflection_are_uncertain(repo):
+    repo.source("""
+        def on_gpu(cls):
+            for name in dir(cls):
+                setattr(cls, name, pytest.mark.gpu(getattr(cls, name)))
+            return cls
+        @on_gpu
+        class TestA:
+            def test_a(self): ...
+    """)
+    assert (repo.selects("pytest -m gpu"), repo.selects("pytest -m cpu")) == ("TestA::test_a?", "")
+
+
+def test_a_class_with_a_constructor_is_not_certain_to_be_collected(repo):
+    repo.source("""
+        from dataclasses import dataclass
+        @dataclass(frozen=True)
+        class TestA:
+            def test_a(self): ...
+        class TestB(Exception):
+            def test_b(self): ...
+    """)
+    assert repo.selects("pytest") == "TestB::test_b?"

@@ -64,6 +64,8 @@ class Calls(Statements):
                 return owner
             case Param(), "values" | "id" | "marks":
                 return getattr(owner, name)
+            case Class() | Function(), "__dict__":
+                return Unknown("vars()")
             case Function(), _:
                 return owner.attributes.get(name, Unknown())
             case Class(), _ if (found := owner.inherited(name)) is not MISSING:

@@ -154,6 +154,8 @@ def _functions(state: State, name: str, args: Args, kwargs: Kwargs) -> Value:
         case "dataclasses.dataclass", [Definition() as target]:
             target.attributes["__init__"] = Unknown()
             return target
+        case "dataclasses.dataclass", [] if kwargs.get("init", True) is True:
+            return Unknown(name)
     return MISSING
 
 

@@ -26,6 +26,7 @@ from pipegen.pytest_expression import Answer, all_of
 
 Args = list[Value]
 Kwargs = dict[str, Value]
+_REFLECTION = ("vars()", "globals()", "locals()", "getattr()", "inspect.getmembers()")
 SKIP_WITHOUT_MARK = "<skip>"
 """The name of a skip that `-m` cannot see, such as `unittest.skip`."""
 UNKNOWN_CASES = "<cases>"
@@ -66,6 +67,9 @@ def marks_of_unknown(value: Unknown) -> frozenset[str]:
 def call_mark(state: State, mark: MarkValue, args: Args, kwargs: Kwargs) -> Value:
     if target := decorated_by(args, kwargs):
         return add_marks(state, target, [mark])
+    is_reflected = args and isinstance(args[0], Unknown) and args[0].origin.startswith(_REFLECTION)
+    if is_reflected and state.loading:
+        state.loading.stray_marks |= {mark.name}
     if len(args) == 1 and not kwargs and len(choices := options(args[0])) > 1:
         with state.uncertain():
             for target in filter(None, (decorated_by([choice], {}) for choice in choices)):

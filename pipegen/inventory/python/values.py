@@ -108,6 +108,8 @@ class Module:
     """False after `pytest.skip`, and None after `pytest.importorskip`."""
     is_complete: bool = True
     """False if it may define names that the evaluator has not seen."""
+    stray_marks: frozenset[str] = frozenset()
+    """Marks that it puts on functions which it finds by reflection."""
 
 
 @dataclass(eq=False, repr=False)
