@@ -17,7 +17,8 @@ def headline(diff: Diff) -> str:
     counts = {"pipeline": len(diff.pipelines), "selection rule": len(diff.rules.edits)}
     changed = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     lost = {test.id for change in diff.tests if change.is_loss for test in change.tests}
-    news = [f"{counted(len(lost), 'test')} lost"] if lost else []
+    is_sure = all(change.certain for change in diff.tests if change.is_loss)
+    news = [f"{counted(len(lost), 'test')} lost{'' if is_sure else ' or in doubt'}"] if lost else []
     news += [f"{changed} changed"] if changed else []
     return f"{', '.join(news) or 'No pipeline changes'} between {diff.base} and {diff.head}"
 
@@ -59,7 +60,8 @@ def _cell(before: Amount | None, after: Amount | None, unknown: str) -> str:
     # A job that loses its limit drops out of the sum, which must not read as a saving.
     if before is None or after is None or before.unknown != after.unknown:
         return f"{old} -> {new}"
-    return f"{old} -> {new} ({after.known - before.known:+,})"
+    rest = f" + {len(after.unknown):,} {unknown}" if after.unknown else ""
+    return f"{before.known:,} -> {after.known:,} ({after.known - before.known:+,}){rest}"
 
 
 def _amount(amount: Amount | None, unknown: str) -> str:
