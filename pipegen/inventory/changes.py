@@ -32,20 +32,32 @@ class ChangedTests:
         """The changed files that can affect tests elsewhere."""
         self._test_files: dict[Config, list[str]] = {}
         self._touched: dict[Selection, str | None] = {}
+        self._all_touched: dict[Selection, frozenset[str]] = {}
 
     def file_of(self, job: Job, plan: Plan) -> str | None:
         """A changed test file that the job runs or may run, or a changed conftest.py above one."""
-        if not (self._python or self._support) or job.kind != "command":
-            return None
-        scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
-        for selection in (command.selection for command in self._commands.of(scripts).commands):
+        for selection in self._selections(job, plan):
             if selection not in self._touched:
-                paths = self._candidates(selection)
-                touched = (path for path in paths if self._touches(path, selection))
-                self._touched[selection] = next(touched, None)
+                self._touched[selection] = next(self._touching(selection), None)
             if path := self._touched[selection]:
                 return path
         return None
+
+    def files_of(self, job: Job, plan: Plan) -> Iterator[frozenset[str]]:
+        """Every such file, for each of the job's commands."""
+        for selection in self._selections(job, plan):
+            if selection not in self._all_touched:
+                self._all_touched[selection] = frozenset(self._touching(selection))
+            yield self._all_touched[selection]
+
+    def _selections(self, job: Job, plan: Plan) -> list[Selection]:
+        if not (self._python or self._support) or job.kind != "command":
+            return []
+        scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
+        return [command.selection for command in self._commands.of(scripts).commands]
+
+    def _touching(self, selection: Selection) -> Iterator[str]:
+        return (path for path in self._candidates(selection) if self._touches(path, selection))
 
     def _candidates(self, selection: Selection) -> Iterator[str]:
         """Trying every changed file for every command would take quadratic time."""

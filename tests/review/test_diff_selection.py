@@ -94,6 +94,12 @@ def test_a_rule_that_is_only_spelt_differently_is_no_change(repo):
     assert repo.run("diff", "--exit-code").ok().stdout.startswith("No pipeline changes")
 
 
+def test_a_job_still_runs_for_its_own_tests(repo):
+    edit(repo, JOBS, "[app/lora/]", "[app/lora/, tests/]")
+    [effect] = repo.run("diff", "--format=json").json["effects"]
+    assert effect["examples"] == ["tests/speech/test_b.py"]
+
+
 def test_renaming_a_job_does_not_hide_its_new_sources(repo):
     edit(repo, JOBS, "lora: {sources: [app/lora/]", "adapters: {sources: [app/x/]")
     [effect] = repo.run("diff", "--format=json").json["effects"]

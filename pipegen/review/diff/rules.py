@@ -11,7 +11,9 @@ from pipegen.catalog.changes import RUN_ALL_WHEN
 from pipegen.catalog.paths import PathPattern
 from pipegen.data import grouped, without
 from pipegen.differences import ABSENT, differences
-from pipegen.plan.model import Job
+from pipegen.inventory.changes import ChangedTests
+from pipegen.inventory.suite import Suite
+from pipegen.plan.model import Job, Plan
 from pipegen.project import Project
 from pipegen.review.diff.builds import affected_builds
 from pipegen.review.diff.fields import FieldChange
@@ -34,6 +36,8 @@ class _Job(NamedTuple):
     pipeline: str
     old: Job
     new: Job
+    plan: Plan
+    """The newer one."""
 
 
 def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) -> RuleChanges:
@@ -59,7 +63,7 @@ def _shared_jobs(old: Project, new: Project, renames: Renames) -> Iterator[_Job]
                 for job in old_plan.jobs():
                     name = renames.get(pipeline, {}).get(name_of(job), name_of(job))
                     if name in now:
-                        yield _Job(pipeline, job, now[name])
+                        yield _Job(pipeline, job, now[name], plan)
 
 
 def _level_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
@@ -94,7 +98,7 @@ def _path_set_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
 
 def _source_edits(jobs: list[_Job]) -> Iterator[RuleEdit]:
     """Not those that follow from an edit to a path set, which is listed itself."""
-    for pipeline, old, new in jobs:
+    for pipeline, old, new, _ in jobs:
         if old.spec.sources != new.spec.sources:
             was, now = written_paths(old.sources), written_paths(new.sources)
             if was != now:
@@ -128,14 +132,22 @@ def _effects(old: Project, new: Project, jobs: list[_Job], tree: Tree) -> Iterat
     def files(project: Project, sources: tuple[PathPattern, ...]) -> int:
         return watched(index, sources, rules[project], tracked=index)
 
-    for is_gain in (False, True):
-        affected: dict[int, list[_Job]] = {}
-        for job in jobs:
-            # A setup step without sources runs whenever a job needs it.
-            if job.new.does_work or (job.old.sources and job.new.sources):
-                was, now = files(old, job.old.sources), files(new, job.new.sources)
-                if changed := now & ~was if is_gain else was & ~now:
-                    affected.setdefault(changed, []).append(job)
+    tests = ChangedTests(Suite(tree, new.catalog.settings.model.tests), index.paths)
+    places = {path: place for place, path in enumerate(index.paths)}
+    bits = cache(lambda paths: sum(1 << places[path] for path in paths))
+    lost: dict[int, list[_Job]] = {}
+    gained: dict[int, list[_Job]] = {}
+    # A setup step without sources runs whenever a job needs it.
+    for job in (j for j in jobs if j.new.does_work or (j.old.sources and j.new.sources)):
+        was, now = files(old, job.old.sources), files(new, job.new.sources)
+        changed = was ^ now
+        # A job runs for its own test files, whatever the rules say.
+        for own in tests.files_of(job.new, job.plan) if changed and job.new.does_work else ():
+            changed &= ~bits(own)
+        for affected, side in ((lost, was), (gained, now)):
+            if changed & side:
+                affected.setdefault(changed & side, []).append(job)
+    for is_gain, affected in ((False, lost), (True, gained)):
         for changed, alike in affected.items():
             names = tuple(dict.fromkeys(job.new.name for job in alike))
             pipelines = tuple(dict.fromkeys(job.pipeline for job in alike))

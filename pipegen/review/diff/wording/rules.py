@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from pipegen.data import grouped
 from pipegen.findings import counted, some_of
 from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit, Section
 from pipegen.review.diff.wording.steps import field_lines
@@ -17,11 +18,11 @@ def rule_sections(rules: RuleChanges) -> Iterator[Section]:
     for edit in rules.edits:
         lines = [*field_lines(edit.field_change), *_build_lines(edit)]
         yield Section("changed", _title(edit), lines)
-    if effects := rules.effects:
-        lines = [f"{'-+'[each.is_gain]} {_sentence(each)}" for each in effects[:_MOST_EFFECTS]]
-        if rest := effects[_MOST_EFFECTS:]:
-            losses = sum(not effect.is_gain for effect in rest)
-            lines.append(f"  and {len(rest):,} more, of which {losses:,} run less; JSON has all")
+    alike = grouped(rules.effects, lambda effect: (effect.is_gain, _folders(effect)))
+    if lines := [_sentence(effects) for effects in alike.values()]:
+        if rest := lines[_MOST_EFFECTS:]:
+            losses = sum(line.startswith("-") for line in rest)
+            lines[_MOST_EFFECTS:] = [f"  and {len(rest):,} more ({losses:,} lost); JSON has all"]
         yield Section("", "Effect of these rules on --changed", lines)
 
 
@@ -40,13 +41,17 @@ def _build_lines(edit: RuleEdit) -> Iterator[str]:
     yield from (f"+ {subject} {does.format('now')} for {each}" for each in edit.gained_builds)
 
 
-def _sentence(effect: FileEffect) -> str:
-    adverb = "now" if effect.is_gain else "no longer"
-    verb = "runs" if len(effect.jobs) == 1 else "run"
-    jobs, pipelines = some_of(effect.jobs, _MOST_NAMES), some_of(effect.pipelines, _MOST_NAMES)
-    return f"{jobs} {adverb} {verb} for {_files(effect.files)}  (in {pipelines})"
+def _sentence(effects: Sequence[FileEffect]) -> str:
+    """For effects on the same folders. Each job's own tests make the numbers differ a little."""
+    jobs = list(dict.fromkeys(job for effect in effects for job in effect.jobs))
+    pipelines = list(dict.fromkeys(name for effect in effects for name in effect.pipelines))
+    counts = {len(effect.files) for effect in effects}
+    sign, adverb = ("+", "now") if effects[0].is_gain else ("-", "no longer")
+    subject = f"{some_of(jobs, _MOST_NAMES)} {adverb} {'runs' if len(jobs) == 1 else 'run'}"
+    files = f"{'up to ' if len(counts) > 1 else ''}{counted(max(counts), 'file')}"
+    where = f"under {some_of(_folders(effects[0]), _MOST_NAMES)}"
+    return f"{sign} {subject} for {files} {where}  (in {some_of(pipelines, _MOST_NAMES)})"
 
 
-def _files(paths: Sequence[str]) -> str:
-    folders = [f"{folder or '.'}/" for folder in common_folders(paths)]
-    return f"{counted(len(paths), 'file')} under {some_of(folders, _MOST_NAMES)}"
+def _folders(effect: FileEffect) -> tuple[str, ...]:
+    return tuple(f"{folder or '.'}/" for folder in common_folders(effect.files))
