@@ -63,7 +63,8 @@ class Project:
         if any(job.spec.movable_to is not None for job in jobs):
             jobs = [j for j in jobs if hardware.lower() in map(str.lower, j.spec.movable_to or ())]
             if not jobs:
-                raise refusal("unknown-hardware", f"no job on {platform} is movable_to {hardware}")
+                message = f'no job on {platform} lists "{hardware}" in movable_to'
+                raise refusal("unknown-hardware", message)
         pins = {
             (platform, job.level, job.name): [
                 Layer.of("--hardware", job.layers.home, {"hardware": hardware, "gpus": job.gpus})

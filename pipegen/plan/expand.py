@@ -14,7 +14,7 @@ from pipegen.catalog.jobs import GroupFields
 from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
-from pipegen.findings import Finding, Severity, suggest
+from pipegen.findings import Finding, Severity, has_errors, suggest
 from pipegen.plan.arrange import Linker, gather
 from pipegen.plan.families import Member, members_of, unused_bases
 from pipegen.plan.layers import Layer, Layers
@@ -58,10 +58,12 @@ def expand(
     if any(finding.rule == "bad-extends" for finding in findings):
         # What these jobs lack may be in the definition that was not found.
         findings[:] = [f for f in findings if f.rule not in ("no-commands", "no-queue")]
-    if not findings:
+    if not has_errors(findings):
         findings += unused_bases(catalog, list(members.values()))
         findings += _unknown_destinations(catalog, expansion)
-        _check_groups_are_used(expansion, groups, findings)
+        # A job that runs nowhere may be a group's only member.
+        if not any(finding.rule == "runs-nowhere" for finding in findings):
+            _check_groups_are_used(expansion, groups, findings)
     return expansion
 
 

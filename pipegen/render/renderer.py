@@ -16,7 +16,7 @@ from pipegen.catalog.model import Trait
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
 from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_of, suggest
-from pipegen.plan.combine import level_env_findings, with_level_env
+from pipegen.plan.combine import fields_for, level_env_findings, with_level_env
 from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
@@ -142,7 +142,7 @@ class Renderer:
     ) -> dict[str, Any]:
         if job.kind != "command":
             return planned.fields
-        context = step_context(job, planned, plan.fields)
+        context = step_context(job, planned, fields_for(plan, job))
         step, warnings = self._templates.render(template, job.layers.home, context)
         findings += warnings
         if not isinstance(step, dict) or "steps" in step:
@@ -162,6 +162,8 @@ class Renderer:
         if field == _PLACE:
             return self._templates.finding(template, message, "lost-field", "depends_on:")
         message = f"{describe_loss(job, field, step)}: {message}"
+        if not self._templates.uses_own:
+            return job.layers.locate(field).finding("lost-field", message)
         near = (f"{field}:", f"block {_BLOCKS.get(field, 'fields')}", "macro step")
         return self._templates.finding(template, message, "lost-field", *near)
 

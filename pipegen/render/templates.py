@@ -58,6 +58,11 @@ class Templates:
             globals={"fail": self._fail, "warn": self._warn, "suggest": suggest},
         )
 
+    @property
+    def uses_own(self) -> bool:
+        """Whether one of the project's own templates has run."""
+        return bool(self._own_names)
+
     def names(self, folder: str = "") -> list[str]:
         """The templates directly in `folder`, without their suffix."""
         prefix = f"templates/{folder}/" if folder else "templates/"

@@ -178,7 +178,7 @@ def test_only_movable_jobs_move(project):
     project.jobs("jobs: {a: {commands: x, movable_to: [mi355]}, b: {commands: x}}")
     steps = project.steps("amd", "ready", "--hardware=mi355").values()
     assert [step["agents"]["queue"] for step in steps] == ["new", "mi300-1"]
-    assert "movable_to mi300" in project.refused("amd", "ready", "--hardware=mi300")[0]
+    assert "in movable_to" in project.refused("amd", "ready", "--hardware=mi300")[0]
 
 
 @pytest.mark.parametrize("until", ["2001-01-01", "2999-01-01"])
