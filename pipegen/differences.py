@@ -16,6 +16,8 @@ ABSENT: Any = object()
 
 ENV_ORDER = "env (order)"
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+
 
 class Difference(NamedTuple):
     path: KeyPath
@@ -25,7 +27,7 @@ class Difference(NamedTuple):
 
 def canonical(value: Any) -> str:
     """The text that is hashed and compared. Python's `==` takes `1`, `1.0` and `true` for equal."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return _CANONICAL.encode(value)
 
 
 def differences(

@@ -16,11 +16,25 @@ CACHE_SIZE = 20_000
 _MARSHAL_VERSION = 2
 
 
-def cached_by_value(function: F) -> F:
-    """Like `lru_cache`, but the arguments may be lists and maps. Do not change a result.
+def value_key(value: Any) -> bytes | None:
+    """Equal only for data with the same types and order: `1` is not `True`.
 
-    Arguments are the same only with the same types and order: `1` is not `True`.
+    None if the data holds anything but the built-in types, even a subclass of one.
     """
+    try:
+        return marshal.dumps(value, _MARSHAL_VERSION)
+    except ValueError:
+        return None
+
+
+def may_hold(text: str, value: Any) -> bool:
+    """False only if no string of the data holds `text`. Much faster than a walk through it."""
+    key = value_key(value)
+    return key is None or text.encode() in key
+
+
+def cached_by_value(function: F) -> F:
+    """Like `lru_cache`, but the arguments may be lists and maps. Do not change a result."""
 
     @lru_cache(CACHE_SIZE)
     def from_bytes(arguments: bytes) -> Any:
@@ -28,10 +42,7 @@ def cached_by_value(function: F) -> F:
 
     @wraps(function)
     def cached(*arguments: Any) -> Any:
-        try:
-            key = marshal.dumps(arguments, _MARSHAL_VERSION)
-        except ValueError:  # it takes only the built-in types, and none of their subclasses
-            return function(*arguments)
-        return from_bytes(key)
+        key = value_key(arguments)
+        return from_bytes(key) if key else function(*arguments)
 
     return cast(F, cached)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipegen.buildkite.schema import Schema, official_schema
 from pipegen.catalog.files import ProjectFiles
@@ -113,15 +113,22 @@ class Project:
     def render(self, platform: str, levels: Sequence[str]) -> Pipeline:
         return self.renderer.render(self.plan(platform, levels))
 
-    def pipelines(self) -> list[Pipeline]:
-        """Each level of each platform, then the pipelines without levels."""
+    def pipelines(self, *, compact: bool = False) -> list[Pipeline]:
+        """Each level of each platform, then the pipelines without levels.
+
+        With `compact`, steps share their equal values. The caller must then change none of them.
+        """
         pipelines = []
+        values: dict[bytes, Any] = {}
         findings: list[Finding] = []
         for render in self.renders().values():
             try:
                 pipelines.append(render())
             except PipegenError as error:
                 findings += error.findings
+            else:
+                if compact:
+                    pipelines[-1].share_values(values)
         raise_errors(findings)
         return pipelines
 

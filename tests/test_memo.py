@@ -1,4 +1,4 @@
-from pipegen.memo import cached_by_value
+from pipegen.memo import cached_by_value, may_hold
 
 
 def recording():
@@ -41,3 +41,9 @@ def test_a_later_change_to_an_argument_does_not_reach_the_cache():
     same(given)
     given.append("b")
     assert same(["a"]) == ["a"]
+
+
+def test_may_hold_finds_text_in_keys_and_nested_values():
+    assert may_hold("matrix", {"env": {"A": ["{{matrix}}"]}})
+    assert may_hold("matrix", {"{{matrix}}": 1})
+    assert not may_hold("matrix", {"env": {"A": ["mat", "rix"]}})

@@ -30,7 +30,7 @@ def to_json(pipeline: Mapping[str, Any]) -> str:
     floats: list[str] = []
     # Python indents JSON in pure Python. Its C code sorts here, and pydantic's Rust code indents.
     ordered = json.loads(
-        json.dumps(pipeline, sort_keys=True),
+        json.dumps(pipeline, sort_keys=True, check_circular=False),
         parse_float=floats.append,
         parse_constant=floats.append,
     )
@@ -105,4 +105,6 @@ def _other_scalar(value: Any) -> str:
 
 def _escape_hidden(text: str) -> str:
     """The agent refuses surrogate pairs, so `ensure_ascii` cannot do this."""
+    if text.isascii() and "\x7f" not in text:
+        return text
     return _HIDDEN_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import minijinja
@@ -58,9 +58,11 @@ class Scope:
         self._outer = outer
         self._names = names
         self._variables = variables
-        self._in_progress: list[str] = []
-        self._resolved: dict[str, Any] = {}
-        self._failures: dict[str, str] = {}
+
+    @cached_property
+    def _progress(self) -> tuple[list[str], dict[str, Any], dict[str, str]]:
+        """The vars that are being evaluated, their values and their failures. Most need none."""
+        return [], {}, {}
 
     def evaluate(self, value: Any) -> Any:
         """`value` with every expression in it replaced. A list inside a list is spliced in."""
@@ -93,22 +95,23 @@ class Scope:
         return self._variables.keys()
 
     def variable(self, name: str) -> Any:
+        in_progress, resolved, failures = self._progress
         # Failures are cached too. Otherwise each var in a chain would double the work.
-        if name in self._failures:
-            raise ExpressionError(self._failures[name], name)
-        if name not in self._resolved:
-            if name in self._in_progress or len(self._in_progress) > limits.NESTING:
-                chain = " -> ".join([*self._in_progress[-5:], name])
+        if name in failures:
+            raise ExpressionError(failures[name], name)
+        if name not in resolved:
+            if name in in_progress or len(in_progress) > limits.NESTING:
+                chain = " -> ".join([*in_progress[-5:], name])
                 raise ExpressionError(f"these vars are defined by each other: {chain}")
-            self._in_progress.append(name)
+            in_progress.append(name)
             try:
-                self._resolved[name] = self.evaluate(self._variables[name])
+                resolved[name] = self.evaluate(self._variables[name])
             except ExpressionError as error:
-                self._failures[name] = f"in vars.{name}: {error}"
-                raise ExpressionError(self._failures[name], name) from None
+                failures[name] = f"in vars.{name}: {error}"
+                raise ExpressionError(failures[name], name) from None
             finally:
-                self._in_progress.pop()
-        return self._resolved[name]
+                in_progress.pop()
+        return resolved[name]
 
     def _string(self, text: str) -> Any:
         parts = _parse(text)

@@ -27,7 +27,7 @@ def run(args: Namespace) -> int:
     try:
         schema = chosen_schema(args)
         project = Project.load(ProjectFiles.read(project_root(args)), schema)
-        pipelines = project.pipelines()
+        pipelines = project.pipelines(compact=True)
         findings = check(project, pipelines, schema, notes)
     except PipegenError as error:
         pipelines, findings = [], error.findings

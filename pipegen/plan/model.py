@@ -90,7 +90,7 @@ PlanStep = Job | Group
 E = TypeVar("E", bound=PlanStep)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     platform: str
     levels: tuple[str, ...]
@@ -109,6 +109,10 @@ class Plan:
 
     @cached_property
     def graph(self) -> Graph[PlanStep]:
+        return self.new_graph()
+
+    def new_graph(self) -> Graph[PlanStep]:
+        """For a caller that needs it only once. The plan does not keep it."""
         setup = [job for job in self.jobs() if job.is_setup]
 
         def node(step: PlanStep, group: Group | None = None) -> Node[PlanStep]:

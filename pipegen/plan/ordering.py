@@ -23,7 +23,7 @@ def with_implied_edges(plan: Plan) -> Plan:
     detached = {e for e in plan.entries if has_barriers and e.level not in (None, *levels[:1])}
     if not detached and all(entry.level is not None for entry in plan.entries):
         return plan
-    graph = plan.graph
+    graph = plan.new_graph()
 
     def written_out(step: E) -> E:
         links = graph.links(step)

@@ -6,12 +6,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from pipegen.buildkite import emit
 from pipegen.buildkite.steps import Step, copies, skip_of, walk
 from pipegen.data import KeyPath
 from pipegen.findings import Finding
+from pipegen.memo import value_key
 from pipegen.plan import document as plan_document
 from pipegen.plan.model import Job, Plan
 from pipegen.yaml.location import Location
@@ -88,6 +89,14 @@ class Pipeline:
 
     def to_yaml(self) -> str:
         return emit.to_yaml(self.document)
+
+    def share_values(self, known: dict[bytes, Any]) -> None:
+        """Save memory: replace each field's value with an equal one from `known`, or add it."""
+        for job in self.jobs:
+            fields = cast("dict[str, Any]", job.step.fields)
+            for name, value in fields.items():
+                if name != "key" and (key := value_key(value)):
+                    fields[name] = known.setdefault(key, value)
 
     def locate(self, path: KeyPath) -> Location:
         """The place in the catalogue that a value of the document comes from."""

@@ -43,6 +43,8 @@ class Renderer:
         self._schema = schema
         self._runners = templates.names("runners")
         self._platform_templates = templates.names()
+        self._checked: dict[Plan, Plan] = {}
+        """Each plan of one level that has been checked, with its implied edges."""
 
     def check_names(self) -> Iterator[Finding]:
         """Check that the templates which the catalogue names exist."""
@@ -69,16 +71,16 @@ class Renderer:
 
     def check_plan(self, plan: Plan) -> Iterator[Finding]:
         """The findings of `render` that need no template. Most findings are of this kind."""
-        plan = with_implied_edges(plan)
-        for problem in self._plan_problems(plan, assemble(plan, _typed_fields)):
+        linked = self._checked[plan] = with_implied_edges(plan)
+        for problem in self._plan_problems(linked, assemble(linked, _typed_fields)):
             if problem.path != ("steps",):  # the size is checked for each upload
-                yield locate(plan, problem.path).report(problem)
+                yield locate(linked, problem.path).report(problem)
 
     def render(
         self, plan: Plan, known: Callable[[Job], dict[str, Any] | None] | None = None
     ) -> Pipeline:
         """`known` gives a job's finished step if an earlier render already has it."""
-        plan = with_implied_edges(with_level_env(plan))
+        plan = self._checked.get(plan) or with_implied_edges(with_level_env(plan))
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[tuple[Job, dict[str, Any]]]] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -33,7 +33,7 @@ class Subject:
 
     step: Step
     name: str
-    locate: Callable[[KeyPath], Location]
+    locate_in_document: Callable[[KeyPath], Location]
     build_env: BuildEnv
     commands: Sequence[str]
     options: Options
@@ -45,6 +45,9 @@ class Subject:
     sources: Sequence[PathPattern] = ()
     planned: Job | None = None
     """The catalogue's job, if the step comes from one."""
+
+    def locate(self, path: KeyPath) -> Location:
+        return self.locate_in_document(self.step.path + path)
 
     def at(self, *keys: str | int) -> Location:
         """Where a field is written, or else the step."""
@@ -103,9 +106,9 @@ class Upload:
     settings: Settings | None = None
     """None for `lint`."""
 
-    @property
-    def jobs(self) -> Iterator[Subject]:
-        return (subject for subject in self.subjects if subject.step.kind == "command")
+    @cached_property
+    def jobs(self) -> Sequence[Subject]:
+        return [subject for subject in self.subjects if subject.step.kind == "command"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,10 +54,11 @@ def check_project(
     scope = ProjectScope(project, uploads, tree, schema or official_schema(), today)
     severities = {name: value for name, value in chosen.items() if value != "off"}
     collector = Collector(severities, _waivers_for)
-    for rule in rules:
-        for pipeline, upload in uploads.items():
+    for pipeline, upload in uploads.items():
+        for rule in rules:
             if rule.check:
                 rule.check(upload, collector.reporter(rule, pipeline.name))
+    for rule in rules:
         if rule.check_project:
             rule.check_project(scope, collector.reporter(rule))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from pipegen.buildkite.build_env import BuildEnv
@@ -18,6 +18,8 @@ from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
+_options_after = lru_cache(maxsize=64)(Options().after)
+
 
 def of_document(
     document: Mapping[str, Any], locate: Callable[[KeyPath], Location], tree: Tree | None
@@ -28,13 +30,16 @@ def of_document(
 
 
 def of_pipeline(pipeline: Pipeline, tree: Tree | None) -> Upload:
-    upload = of_document(pipeline.document, pipeline.locate, tree)
-    jobs = {job.step.path: job.planned for job in pipeline.jobs}
+    document, locate = pipeline.document, pipeline.locate
+    build_env = BuildEnv(document.get("env"))
+    jobs = {job.step.path: job for job in pipeline.jobs}
     subjects = [
-        _as_written(subject, job) if (job := jobs.get(subject.step.path)) else subject
-        for subject in upload.subjects
+        _as_written(job.step, job.planned, locate, build_env)
+        if (job := jobs.get(step.path)) and job.planned
+        else _subject(step, locate, build_env)
+        for step in walk(document)
     ]
-    return replace(upload, subjects=subjects)
+    return Upload(document, locate, build_env, subjects, tree)
 
 
 def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, Subject]]:
@@ -51,29 +56,31 @@ def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, Subje
 
 def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> Subject:
     commands = [as_text(line) for line in listed(step.get("commands"))]
-    options = next(_shell_options(step, build_env), Options(errexit=True))
-    return Subject(
-        step, step.title, lambda path: locate(step.path + path), build_env, commands, options
-    )
+    return Subject(step, step.title, locate, build_env, commands, _shell_options(step, build_env))
 
 
-def _shell_options(step: Step, build_env: BuildEnv) -> Iterator[Options]:
-    """The options of a shell that the step uses in place of the agent's `bash -e -c`."""
+def _shell_options(step: Step, build_env: BuildEnv) -> Options:
+    """Those of the agent's `bash -e -c`, unless the step uses another shell."""
     for name, config in plugins(step.fields):
         if "docker" in name and isinstance(config, dict) and isinstance(config.get("shell"), list):
-            yield Options().after([as_text(word) for word in config["shell"]])
+            return _options_after(tuple(map(as_text, config["shell"])))
     for env in (step.fields.get("env"), build_env.values):
         if isinstance(env, dict) and (shell := env.get("BUILDKITE_SHELL")):
-            yield Options().after(as_text(shell).split())
+            return _options_after(tuple(as_text(shell).split()))
+    return Options(errexit=True)
 
 
-def _as_written(subject: Subject, job: Job) -> Subject:
+def _as_written(
+    step: Step, job: Job, locate: Callable[[KeyPath], Location], build_env: BuildEnv
+) -> Subject:
     """The rules judge the job's own commands, which a harness or a wrapper would hide."""
-    return replace(
-        subject,
-        name=job.name,
+    return Subject(
+        step,
+        job.name,
+        locate,
+        build_env,
         commands=job.spec.commands or (),
-        options=_options_of(job, subject.options),
+        options=_wrapper_options(job) or _shell_options(step, build_env),
         before=job.spec.before or (),
         after=job.spec.after or (),
         interpolated=bool(job.spec.interpolate),
@@ -82,8 +89,7 @@ def _as_written(subject: Subject, job: Job) -> Subject:
     )
 
 
-def _options_of(job: Job, options: Options) -> Options:
-    request, wrapper = Request(job), job.spec.wrapper
-    if wrapper and request.has_wrapper:
+def _wrapper_options(job: Job) -> Options | None:
+    if (wrapper := job.spec.wrapper) and (request := Request(job)).has_wrapper:
         return Options(errexit=wrapper.errexit or request.catches_each_failure)
-    return options
+    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
@@ -47,16 +48,24 @@ def _fault(written: str, job: Subject) -> str | None:
         return None  # reported as such
     except GlobError as error:
         return f"is not a glob, which fails the job: {error}"
-    if habit := next((why for sign, why in _HABITS.items() if re.search(sign, glob)), None):
+    if habit := _habit(glob):
         return habit
-    if _SEVERAL.search(_outside_braces(glob)):
-        return "is read as one glob; separate globs with ; or make a list"
     for name in _RUN_TIME_VARIABLE.findall(glob):
         # Pipelines in production do name their step's own variables here.
         if name not in job.env and name not in job.build_env.values:
             return f"needs ${name} at run time, and no shell reads artifact_paths"
     if (mount := _docker_workdir(job)) and glob.startswith(f"{mount}/"):
         return f"is inside the container, and the upload runs outside; leave out {mount}/"
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _habit(glob: str) -> str | None:
+    """A mistake that comes from the globs of a shell."""
+    if habit := next((why for sign, why in _HABITS.items() if re.search(sign, glob)), None):
+        return habit
+    if _SEVERAL.search(_outside_braces(glob)):
+        return "is read as one glob; separate globs with ; or make a list"
     return None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pipegen.buildkite.steps import MATRIX_TOKEN, matrix_dimensions, matrix_token
 from pipegen.data import KeyPath, strings_with, without
 from pipegen.findings import suggest
+from pipegen.memo import may_hold
 from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -37,6 +38,8 @@ def check(upload: Upload, report: Report) -> None:
 def _check_step(subject: Subject, report: Report) -> None:
     fields = subject.step.fields
     dimensions = matrix_dimensions(fields["matrix"]) if fields.get("matrix") else {}
+    if not dimensions and not may_hold("matrix", without(fields, "steps")):
+        return
     for path, text in strings_with("{", without(fields, "steps", "matrix")):
         for token in _ANY_TOKEN.finditer(text):
             fault = _fault(token, path, dimensions)
