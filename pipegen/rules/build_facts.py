@@ -17,6 +17,7 @@ BRANCH, _TAG, _PULL_REQUEST = "build.branch", "build.tag", "build.pull_request.i
 
 _GIT_NAMES = (BRANCH, _TAG, "build.pull_request.base_branch", "pipeline.default_branch")
 _NOT_IN_A_GIT_NAME = re.compile(r"[ ~^?*[\\]")
+_PREFIX_OF_A_REF = re.compile(r"refs/(?:heads|tags)/|origin/")
 # The plain text after the `^` of a pattern that has no alternatives and no flag.
 _FIXED_START = re.compile(r"(?=[^|]*/$)/\^((?:[\w-]|\\[/.-])+)(?![?*{])")
 _CONSTANT = re.compile(r'"|(?:null|true|false|[0-9]+)$')
@@ -59,9 +60,12 @@ def _why_never_equal(subject: str, operand: str) -> str | None:
         return f"{subject} is null when it has no value, never {operand}"
     if text and subject in _GIT_NAMES and (illegal := _NOT_IN_A_GIT_NAME.search(text)):
         return f'no branch or tag has "{illegal[0]}" in its name; for a pattern, use =~'
-    if text and subject in _GIT_NAMES and text.startswith(("refs/heads/", "refs/tags/")):
-        return f"{subject} has no {text[: text.index('/', 5) + 1]} in front"
-    return None
+    return _why_never_starts_with(subject, text or "")
+
+
+def _why_never_starts_with(subject: str, start: str) -> str | None:
+    prefix = _PREFIX_OF_A_REF.match(start) if subject in _GIT_NAMES else None
+    return f"{subject} has no {prefix[0]} in front" if prefix else None
 
 
 def _match_conflicts(known: Mapping[Fact, bool], values: Mapping[str, str]) -> Iterator[str]:
@@ -84,6 +88,7 @@ def _pattern_conflicts(known: Mapping[Fact, bool]) -> Iterator[str]:
     starts = {
         f: found[1].replace("\\", "") for f in matches if (found := _FIXED_START.match(f.operand))
     }
+    yield from filter(None, (_why_never_starts_with(f.subject, starts[f]) for f in starts))
     for one, other in combinations(starts, 2):
         short, long = sorted((starts[one], starts[other]), key=len)
         if one.subject == other.subject and not long.startswith(short):

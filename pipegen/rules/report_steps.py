@@ -41,8 +41,7 @@ def check_report_steps(jobs: list[Subject], upload: Upload, report: Report) -> s
 
 
 def _is_reporter(job: Subject, upload: Upload) -> bool:
-    trace = traced(job, upload)
-    agent = "\n".join(" ".join(c.texts[1:]) for c in trace.calls if c.name == "buildkite-agent")
+    trace, agent = traced(job, upload), _agent_commands(job, upload)
     reports = (
         _has_report_plugin(job)
         or (_DOWNLOADS_REPORTS.search(agent) and _ANNOTATES.search(agent))
@@ -82,7 +81,23 @@ def _before(step: Subject, graph: Graph[KeyPath], by_path: Mapping[KeyPath, Subj
 
 
 def _blocking(before: Before, upload: Upload) -> Before:
-    """If some jobs may fail, a job without tests that may not is taken to be a real need."""
+    """The jobs whose failure stops the report.
+
+    A job without tests, such as a build, is left out if the author lets other jobs fail.
+    """
     strict = [(job, k) for job, k in before if not k.edge.allow_failure and not may_fail(job)]
     with_tests = [(job, link) for job, link in strict if _runs_tests(job, upload)]
-    return with_tests or (strict if len(strict) == len(before) else [])
+    if with_tests or len(strict) < len(before):
+        return with_tests
+    return [(job, link) for job, link in strict if not _only_gathers_reports(job, upload)]
+
+
+def _only_gathers_reports(job: Subject, upload: Upload) -> bool:
+    """For a job that runs no tests. If it fails, there is nothing to report."""
+    return bool(_DOWNLOADS_REPORTS.search(_agent_commands(job, upload)))
+
+
+def _agent_commands(job: Subject, upload: Upload) -> str:
+    """The arguments of each `buildkite-agent` call, one call a line."""
+    calls = (call for call in traced(job, upload).calls if call.name == "buildkite-agent")
+    return "\n".join(" ".join(call.texts[1:]) for call in calls)

@@ -19,6 +19,8 @@ MAIN, TAG = 'build.branch == "main"', "build.tag != null"
         ('build.source == "schedule" && build.pull_request.id != null', "scheduled"),
         ('build.branch == "release/*"', "use =~"),
         ('build.branch == "refs/heads/main"', "refs/heads/ in front"),
+        ('build.branch == "origin/main"', "origin/ in front"),
+        (r"build.tag =~ /^refs\/tags\/v/", "refs/tags/ in front"),
         ('env("X") == null', "never null"),
         ('build.pull_request.id == "false"', "is null when"),
         ('build.branch != "main" || build.branch != "dev"', "always true"),
@@ -72,6 +74,11 @@ def test_a_condition_that_some_build_passes_or_that_is_a_switch(said, condition)
         "! main",
         "main || dev",
         "refs/heads/main",
+        "origin/main",
+        "main or dev",
+        "!=main",
+        "not main",
+        "'main'",
         "release/",
         "main !main",
         "!*",
@@ -101,6 +108,19 @@ def test_a_member_must_pass_its_groups_condition_too(said, own, count):
 def test_if_changed_that_excludes_all_it_includes(said, exclude, count):
     step = {"command": "make", "if_changed": {"include": "app/*.py", "exclude": exclude}}
     assert len(said("dead-filter", step)) == count
+
+
+@pytest.mark.parametrize(
+    ("skip", "count"),
+    [
+        ("$BUILDKITE_BRANCH == 'main'", 1),
+        ("build.tag != null", 1),
+        ("${SKIP:-false}", 0),
+        ("broken while torch==2.9", 0),
+    ],
+)
+def test_skip_is_not_a_condition(said, skip, count):
+    assert len(said("dead-filter", {"command": "make", "skip": skip})) == count
 
 
 def test_a_level_that_no_build_gets(project):

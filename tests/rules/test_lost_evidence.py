@@ -168,3 +168,9 @@ def test_a_report_that_a_later_step_wants_must_be_uploaded(said):
 )
 def test_the_harness_keeps_evidence(check, fields, count):
     assert [f.rule for f in check(f"jobs: {{a: {{{fields}}}}}")].count("lost-evidence") == count
+
+
+def test_a_report_step_may_need_the_step_that_gathers_the_reports(said):
+    gather = {"key": "g", "command": DOWNLOAD, "artifact_paths": "*.xml"}
+    wait = {"wait": None, "continue_on_failure": True}
+    assert said("lost-evidence", TESTS, wait, gather, ANNOTATE | {"depends_on": "g"}) == []

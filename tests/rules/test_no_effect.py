@@ -36,6 +36,9 @@ def test_top_level_keys_that_count_or_hold_anchors(lint):
         JOB | {"concurrency_method": "eager"},
         JOB | {"retry": {"manual": {"reason": "no"}}},
         JOB | {"soft_fail": [{"exit_status": 0}]},
+        JOB | {"retry": {"automatic": {"exit_status": 0, "limit": 2}}},
+        JOB | {"env": {"queue": "gpu"}},
+        JOB | {"agents": {"queues": "gpu"}},
         JOB | {"allow_dependency_failure": True},
         {"block": "b", "fields": [{"text": "A", "key": "a"}, {"text": "B", "key": "a"}]},
         {"block": "b", "fields": [{"select": "A", "key": "a", "options": OPTIONS, "default": "A"}]},
@@ -45,11 +48,21 @@ def test_a_setting_that_is_ignored(said, step):
     assert len(said("no-effect", step)) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "advice"), [("timeout", "on each step"), ("environment", "write env")]
+)
+def test_another_spelling_at_the_top_level(said, name, advice):
+    [message] = said("no-effect", JOB, **{name: 5})
+    assert advice in message
+
+
 def test_the_same_settings_where_they_count(said):
     steps = [
         JOB | {"key": "a", "agents": {"env": "prod", "image": "a"}},
         JOB | {"concurrency_method": "eager", "concurrency": 1, "concurrency_group": "g"},
         JOB | {"retry": {"manual": {"allowed": False, "reason": "no"}}},
+        JOB | {"agents": {"queue": "a", "queues": "b"}, "env": {"queue": "a"}},
+        JOB | {"retry": {"automatic": {"exit_status": 0, "signal_reason": "agent_stop"}}},
         JOB | {"depends_on": "a", "allow_dependency_failure": True},
         {"wait": None, "continue_on_failure": True},
         JOB | {"allow_dependency_failure": True},

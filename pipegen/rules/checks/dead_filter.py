@@ -27,13 +27,16 @@ from pipegen.yaml.scalars import as_text
 # Habits from regular expressions, globs and other CI systems.
 _NOT_IN_BRANCHES = {
     r"^!$": "needs a pattern straight after the !",
-    r"^(&&|\|\|)$": "is not an operator here; separate patterns with spaces",
-    r"^!?refs/(heads|tags)/": "never matches; write the name without refs/…/ in front",
+    r"(?i)^(&&|\|\||and|or)$": "is not an operator here; separate patterns with spaces",
+    r"^(!?=|~|not$)": "is not an operator here; to exclude a branch, write !name",
+    r"^!?(refs/(heads|tags)|origin)/": "never matches; write only the name of the branch or tag",
+    r"^!?['\"]|['\"]$": "has a quote as part of the name",
     r"[{}?[\]]": "is not a pattern that branches knows; it has only * and !",
     r"^!?/|[$^|()\\]|\.\+|(?<![\w*])\.\*": "is a regular expression, but branches has only * and !",
     r"[,;]": "is one name; separate patterns with spaces",
     r"/$": "never matches; add * for all the branches below it",
 }
+_COMPARISON = re.compile(r"""\W*(?:\$\{?\w|build\.|pipeline\.)\S* *(?:[=!][=~]|includes )""")
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -44,6 +47,7 @@ def check(upload: Upload, report: Report) -> None:
         _check_branches(subject, report)
         _check_against_group(subject, report)
         _check_if_changed(subject, report)
+        _check_skip(subject, report)
 
 
 def check_project(scope: ProjectScope, report: Report) -> None:
@@ -119,6 +123,12 @@ def _check_if_changed(subject: Subject, report: Report) -> None:
     if all(glob in excluded or glob.startswith(folders) for glob in map(as_text, included)):
         message = "if_changed excludes all that it includes, so the step never runs"
         report(subject.at("if_changed", "exclude"), message, subject)
+
+
+def _check_skip(subject: Subject, report: Report) -> None:
+    if _COMPARISON.match(as_text(subject.step.fields.get("skip"))):
+        message = "skip takes a reason, not a condition, so the step never runs; use `if`"
+        report(subject.at("skip"), message, subject)
 
 
 def _with_reason(message: str, reason: str) -> str:

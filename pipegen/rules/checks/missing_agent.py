@@ -12,6 +12,8 @@ from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.yaml.scalars import as_text
 
 _AGENT = "buildkite-agent"
+# Earlier releases mount the agent by default, and a commit may be of any age.
+_FROM_V5 = re.compile(r"[^#]*(?:#(?:main|master|v?(?:[5-9]|[1-9][0-9])(?:\..*)?))?")
 _LOOK_UPS = ("command", "which", "type", "hash")
 _MESSAGE = f"{_AGENT} is not in the container; set the docker plugin's mount-buildkite-agent: true"
 
@@ -32,7 +34,7 @@ def check(upload: Upload, report: Report) -> None:
 
 
 def _may_have_agent(job: Subject, reference: str, options: dict[str, Any]) -> bool:
-    mount = options.get("mount-buildkite-agent", bool(re.search(r"#v?[0-4]\.", reference)))
+    mount = options.get("mount-buildkite-agent", not _FROM_V5.fullmatch(reference))
     by_hand = str([options.get(name) for name in ("volumes", "mounts")])
     return (
         is_on(mount)

@@ -21,14 +21,22 @@ Ignored = Iterator[tuple[KeyPath, str]]
 
 # People give their files titles, and keep other tools' settings under the other names.
 _NO_MISTAKE_AT_TOP = {"label", "name", "key", "id", "type", "group", "build", "input", "fields"}
-_ONLY_ON_STEPS = (
-    {*StepFields.spellings(), "queue"} - {*PipelineFields.spellings()} - _NO_MISTAKE_AT_TOP
-)
+_ADVICE_AT_TOP = {
+    **{
+        name: "put it on each step"
+        for name in (*StepFields.spellings(), "timeout", "artifacts")
+        if name not in (*PipelineFields.spellings(), *_NO_MISTAKE_AT_TOP)
+    },
+    **dict.fromkeys(("environment", "variables"), "write env"),
+    "queue": "put it under agents",
+    "agent_query_rules": "write agents",
+}
 _NEVER_A_TAG_OR_VARIABLE = frozenset(
     {"timeout_in_minutes", "soft_fail", "depends_on", "artifact_paths", "parallelism", "retry"}
     | {"plugins", "command", "commands", "concurrency_group", "allow_dependency_failure", "if"}
     | {"cancel_on_build_failing", "branches", "if_changed", "agents", "env", "matrix"}
 )
+_MISSPELT_QUEUE = ("queues", "Queue", "que", "queu", "qeue", "queque", "queue_name")
 # The schema lets these maps have any key.
 _KEYS_THAT_COUNT = {
     "matrix": ("setup", "adjustments"),
@@ -40,19 +48,18 @@ _KEYS_THAT_COUNT = {
 
 def check(upload: Upload, report: Report) -> None:
     for name in upload.document:
-        if name in _ONLY_ON_STEPS and not _holds_an_anchor(upload.locate((name,))):
-            advice = "put it under agents" if name == "queue" else "put it on each step"
-            message = f"Buildkite ignores {name} at the top level; {advice}"
+        if name in _ADVICE_AT_TOP and not _holds_an_anchor(upload.locate((name,))):
+            message = f"Buildkite ignores {name} at the top level; {_ADVICE_AT_TOP[name]}"
             report(upload.locate((name,)), message, on_key=True)
     top = {name: upload.document.get(name) for name in PipelineFields.spellings()}
     for path, message in (*_misplaced_fields(top), *_unknown_keys(top)):
         report(upload.locate(path), message, on_key=True)
     for subject in upload.subjects:
         fields = subject.step.fields
-        for find in (_misplaced_fields, _unknown_keys, _lone_fields, _prompt_fields):
+        for find in (_misplaced_fields, _unknown_keys, _unused_fields, _prompt_fields):
             for path, message in find(fields):
                 report(subject.at(*path), message, subject, on_key=True)
-    _check_tolerance(upload, report)
+    _check_allowed_failures(upload, report)
     _check_waits(upload, report)
 
 
@@ -67,6 +74,12 @@ def _misplaced_fields(fields: Mapping[str, Any]) -> Ignored:
         for name in _as_map(fields.get(holder)):
             if name in _NEVER_A_TAG_OR_VARIABLE and (holder, name) != ("agents", "env"):
                 yield (holder, name), f"{name} is indented under {holder}, which makes it {what}"
+    tags = _as_map(fields.get("agents"))
+    if "queue" not in tags:
+        if "queue" in _as_map(fields.get("env")):
+            yield ("env", "queue"), "queue is a variable here; put it under agents"
+        for name in (name for name in tags if name in _MISSPELT_QUEUE):
+            yield ("agents", name), f'"{name}" does not choose a queue; write queue'
 
 
 def _unknown_keys(fields: Mapping[str, Any]) -> Ignored:
@@ -83,17 +96,22 @@ def _unknown_keys(fields: Mapping[str, Any]) -> Ignored:
             yield (*path, key), f'Buildkite ignores "{key}" in {what}{suggest(key, known)}'
 
 
-def _lone_fields(fields: Mapping[str, Any]) -> Ignored:
-    """Fields that count only together with another."""
+def _unused_fields(fields: Mapping[str, Any]) -> Ignored:
+    """Fields that count only together with another, and rules that match no failure."""
     if fields.get("concurrency_method") and not fields.get("concurrency_group"):
         yield ("concurrency_method",), "concurrency_method does nothing without a concurrency_group"
-    manual = _as_map(_as_map(fields.get("retry")).get("manual"))
+    retry = _as_map(fields.get("retry"))
+    manual = _as_map(retry.get("manual"))
     is_allowed = flag(manual.get("allowed", True))
     if manual.get("reason") and is_allowed is True:
         yield ("retry", "manual", "reason"), "the reason is shown only with allowed: false"
-    for index, entry in enumerate(listed(fields.get("soft_fail"))):
-        if as_text(_as_map(entry).get("exit_status")) == "0":
-            yield ("soft_fail", index), "exit status 0 is a pass, so this excuses no failure"
+    for path, rules in (
+        (("soft_fail",), fields.get("soft_fail")),
+        (("retry", "automatic"), retry.get("automatic")),
+    ):
+        for index, rule in enumerate(map(_as_map, listed(rules))):
+            if as_text(rule.get("exit_status")) == "0" and rule.keys() <= {"exit_status", "limit"}:
+                yield (*path, index), "exit status 0 is a pass, so this matches no failure"
 
 
 def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
@@ -110,7 +128,7 @@ def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
                 yield ("fields", index, "default"), message
 
 
-def _check_tolerance(upload: Upload, report: Report) -> None:
+def _check_allowed_failures(upload: Upload, report: Report) -> None:
     steps = {subject.step.path: subject.step for subject in upload.subjects}
     # In a catalogue, the field may be for a dependency that only other pipelines have.
     written = (subject for subject in upload.subjects if not subject.planned)
