@@ -1,18 +1,20 @@
-"""The entry step with `cache: true`, in a real shell, with real git and pip.
+"""The entry step with `cache: true`, in a real shell, with real git, pip and uv.
 
 It installs a tiny package called pipegen, which builds itself, so no package index is needed.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+import zipfile
 
 import pytest
 
 from tests.support.job_runner import uploaded
+from tests.support.programs import needed
 from tests.support.workspace import Workspace
 
 BACKEND = """
@@ -36,6 +38,8 @@ UPLOAD = "upload amd --level auto --changed\n"
 
 
 class Agent:
+    """It has Python with pip, and an empty package index."""
+
     def __init__(self, project, home):
         self.project, self.home = project, home
         self.source = Workspace(home / "source")
@@ -46,7 +50,15 @@ class Agent:
         )
         self.commit = self.publish("one")
         self.cache = home / "cache/pipegen"
+        self.programs, self.index = home / "bin", home / "index"
+        self.programs.mkdir()
+        self.index.mkdir()
+        self.add("python3", sys._base_executable)
         project.write("hashlib.py", "raise SystemExit('the checkout was imported')")
+
+    def add(self, name, program):
+        (self.programs / name).write_text(f'#!/bin/sh\nexec "{program}" "$@"\n')
+        (self.programs / name).chmod(0o755)
 
     def publish(self, name):
         self.source.write("main.py", MAIN.format(name))
@@ -59,10 +71,11 @@ class Agent:
         self.project.write("platforms/pipegen.yml", settings)
         [step] = uploaded(self.project.run("render", "entry", "--format=json").ok().json["steps"])
         env = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
+            "PATH": f"{self.programs}:/usr/bin:/bin",
             "XDG_CACHE_HOME": str(self.cache.parent),
             "INSTALL_LOG": str(self.home / "log"),
-            "PIP_NO_INDEX": "1",
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": self.index.as_uri(),
             "TMPDIR": str(self.home),
             **env,
         }
@@ -84,10 +97,19 @@ class Agent:
         log = self.home / "log"
         return len(log.read_text().split()) if log.exists() else 0
 
+    @property
+    def installer(self):
+        [record] = self.cache.glob("*/pipegen-1.dist-info/INSTALLER")
+        return record.read_text().strip()
+
 
 @pytest.fixture
 def agent(project, tmp_path):
-    return Agent(project, tmp_path)
+    """The cache works alike with pip and uv, and uv makes the tests several times quicker."""
+    agent = Agent(project, tmp_path)
+    if uv := shutil.which("uv"):
+        agent.add("uv", uv)
+    return agent
 
 
 def test_the_cache_serves_until_it_is_damaged(agent):
@@ -130,10 +152,30 @@ def test_a_cache_that_cannot_be_written_is_passed_over(agent):
     assert agent.build() == (f"one {UPLOAD}", 0)
 
 
-def test_constraints_reach_the_installer(agent):
-    assert agent.build(None, "constraints: pins.txt") == ("", 1)
+@pytest.mark.parametrize(("installer", "env"), [("uv", {}), ("pip", {"PIP_NO_INDEX": "1"})])
+def test_constraints_reach_the_installer(agent, installer, env):
+    if installer == "uv":
+        needed("uv")
+    assert agent.build(None, "constraints: pins.txt", **env) == ("", 1)
     assert agent.installs == 0
     agent.project.write("pins.txt", "pipegen==1")
-    assert agent.build(None, "constraints: pins.txt")[1] == 0
+    assert agent.build(None, "constraints: pins.txt", **env) == (f"one {UPLOAD}", 0)
+    assert agent.installer == installer
     agent.project.write("pins.txt", "pipegen==2")
-    assert agent.build(None, "constraints: pins.txt") == ("", 1)
+    assert agent.build(None, "constraints: pins.txt", **env) == ("", 1)
+
+
+def test_a_bare_python_fetches_pip_and_uv_and_goes_on_if_uv_fails(project, tmp_path):
+    agent = Agent(project, tmp_path)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    agent.add("python3", tmp_path / "bare/bin/python")
+    script = zipfile.ZipInfo("uv-0.1.data/scripts/uv")
+    script.external_attr = 0o100755 << 16
+    with zipfile.ZipFile(tmp_path / "uv-0.1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(script, '#!/bin/sh\necho "$UV_INDEX_URL" >"$TMPDIR/asked"; exit 1\n')
+        wheel.writestr("uv-0.1.dist-info/METADATA", "Metadata-Version: 2.1\nName: uv\nVersion: 0.1")
+        wheel.writestr("uv-0.1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("uv-0.1.dist-info/RECORD", "")
+    assert agent.build(PIP_FIND_LINKS=str(tmp_path)) == (f"one {UPLOAD}", 0)
+    assert (tmp_path / "asked").read_text().strip() == agent.index.as_uri()
+    assert agent.installer == "pip"
