@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from pipegen.findings import counted, refusal
+from pipegen.findings import counted, refusal, some_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Job, Plan
 from pipegen.plan.select import closure, matching, name_fault, named, only
@@ -16,6 +16,8 @@ from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.selection.choice import IGNORABLE, UNNEEDED, Choice, Decision, Reason, Selection
 from pipegen.selection.request import ONLY_VARIABLE, Change, Request, UnknownChange
+
+_MOST_NAMES_SHOWN = 5
 
 
 def choose(project: Project, request: Request) -> Choice:
@@ -81,6 +83,15 @@ def _require_the_bases_rules(request: Request) -> None:
         raise refusal("unknown-base", message + cause)
 
 
+def _move_note(plan: Plan, hardware: str) -> str:
+    """It names the jobs that stay, so that nobody thinks that they ran on the hardware."""
+    accelerated = (job for job in plan.jobs() if job.gpus and not job.is_setup)
+    staying = [j.name for j in accelerated if (j.spec.hardware or "").lower() != hardware.lower()]
+    names = some_of(list(dict.fromkeys(staying)), _MOST_NAMES_SHOWN)
+    exception = f", except those that cannot move: {names}" if staying else ""
+    return f"accelerator jobs run on {hardware}{exception}"
+
+
 class _Selector:
     def __init__(self, project: Project, request: Request) -> None:
         self._project = project
@@ -136,10 +147,12 @@ class _Selector:
         if not levels:
             self._why_nothing = f"no level of {request.platform} matches this build"
             return replace(every_level(self._project, request.platform), levels=(), entries=())
-        if request.hardware:
-            self._project = self._project.retargeted(request.platform, request.hardware, levels)
-            self._notes.append(f"accelerator jobs run on {request.hardware}")
-        return self._project.plan(request.platform, levels)
+        if not request.hardware:
+            return self._project.plan(request.platform, levels)
+        self._project = self._project.retargeted(request.platform, request.hardware, levels)
+        plan = self._project.plan(request.platform, levels)
+        self._notes.append(_move_note(plan, request.hardware))
+        return plan
 
     def _matching_levels(self) -> list[str]:
         from pipegen.selection.levels import judge_levels

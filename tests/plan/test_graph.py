@@ -221,3 +221,10 @@ def test_a_levels_env_joins_an_env_in_passthrough(project):
     steps = project.steps("amd", "ready,merge")
     assert steps["amd-ready-a"]["env"] == {"A": "level", "B": "job"}
     assert steps["amd-merge-a"]["env"] == {"B": "job"}
+
+
+def test_the_log_names_the_jobs_that_cannot_move(project):
+    project.append("platforms/amd.yml", "# new\n  mi355: {queue: new}\n")
+    project.jobs("jobs: {a: {commands: x, movable_to: [mi355]}, b: {commands: x}}")
+    log = project.run("render", "amd", "--level=ready,merge", "--hardware=mi355").ok().stderr
+    assert "run on mi355, except those that cannot move: b\n" in log
