@@ -15,7 +15,8 @@ from pipegen.catalog.settings import Settings
 FILE_MODELS: dict[str, type[Model]] = {"settings": Settings, "platform": Platform, "jobs": JobFile}
 
 _EXPRESSION = {"type": "string", "pattern": r"\$\{\{"}
-_NAMES = {"type": ["array", "string"], "items": {"type": "string"}}
+_NAME_TYPES = ["string", "number", "boolean"]  # an editor reads the variant `3.10` as a number
+_NAMES = {"type": ["array", *_NAME_TYPES], "items": {"type": _NAME_TYPES}}
 
 
 def json_schema(kind: str) -> dict[str, Any]:

@@ -30,6 +30,8 @@ def test_editors_accept_the_bundled_catalogues(validators, root):
     [
         ({"command": "make", "gpus": "${{ 2 }}", "levels": "ready", "env": {"A": 1}}, True),
         ({"platforms": {"amd": None, "npu": {"unsupported": "why"}}}, True),
+        ({"extends": "base", "variants": [3.11, "a"], "env": {"A": "${{ inherited }}"}}, True),
+        ({"variants": {"a": {"gpu": 2}}}, False),
         ({"timeout_minutes": 5}, False),
         ({"gpus": "two"}, False),
         ({"platforms": {"amd": {"docker": {"shm": "1g"}}}}, False),
