@@ -52,7 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a build's URL or JSON file; with --job, also a JUnit file",
     )
     add_level_option(parser, "the levels to measure")
-    parser.add_argument("--job", help="measure only this job")
+    parser.add_argument("--job", help="measure only this job or family")
     add_api_options(parser)
 
 
@@ -86,7 +86,7 @@ def _is_report(source: str, job: str | None) -> bool:
 
 def _chosen_jobs(levels: Sequence[Level], name: str | None) -> list[Job]:
     jobs = [job for _, _, job in samples.measurable_jobs(levels)]
-    if name is None or (named := [job for job in jobs if job.name == name]):
+    if name is None or (named := [job for job in jobs if name in (job.name, job.family)]):
         return jobs if name is None else named
     hint = suggest(name, (job.name for job in jobs))
     raise refusal("unknown-job", f'no job "{name}" runs at these levels{hint}')
@@ -95,6 +95,9 @@ def _chosen_jobs(levels: Sequence[Level], name: str | None) -> list[Job]:
 def _from_reports(files: Sequence[str], jobs: Sequence[Job]) -> list[Sample]:
     if job := next(filter(samples.has_own_copies, jobs), None):
         message = f'"{job.name}" has its own parallelism or matrix; measure it from a build'
+        raise refusal("conflicting-fields", message)
+    if len(names := sorted({job.name for job in jobs})) > 1:
+        message = f"a JUnit file is of one job; name one of {', '.join(names)}"
         raise refusal("conflicting-fields", message)
     reports = [read_report(Path(file)) for file in files]
     for file, report in zip(files, reports, strict=True):

@@ -220,3 +220,12 @@ def test_reports_are_downloaded_with_progress_on_a_terminal(project, measure, mo
     assert b"reports of build 7: 2/2\r" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_family_is_measured_from_a_build_but_not_from_one_report(project, measure):
+    project.jobs("jobs: {a: {commands: [pytest], variants: [x, y]}, b: {commands: [b]}}")
+    saved = measure.save("build", *(job(f"amd-ready-{name}") for name in ("a-x", "a-y", "b")))
+    measure.run("--job=a", saved).ok()
+    assert list(measure.jobs) == ["amd/ready/a-x/mi300", "amd/ready/a-y/mi300"]
+    [finding] = measure.run("--job=a", project.write("r.xml", report(x=5))).findings
+    assert "name one of a-x, a-y" in finding
