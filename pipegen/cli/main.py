@@ -6,6 +6,7 @@ import argparse
 import gc
 import os
 import sys
+from collections.abc import Sequence
 
 from pipegen import __version__
 from pipegen.cli.commands import COMMANDS, add_project_options, command_parser
@@ -67,24 +68,32 @@ def main(argv: list[str]) -> int:
         return 2
 
     from pipegen.cli.output import UsageError, report
-    from pipegen.findings import PipegenError, refusal, suggest
+    from pipegen.findings import PipegenError, suggest
 
     if args.command not in COMMANDS:
         overview.error(f'unknown command "{args.command}"{suggest(args.command, COMMANDS)}')
     parser = command_parser(args.command)
     parser.parse_intermixed_args(args.arguments, args)
     try:
-        for folder in args.folders or ():
-            try:
-                os.chdir(folder)
-            except OSError as error:
-                raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
+        _enter(args.folders or ())
         return int(args.run(args))
     except UsageError as error:
         parser.error(str(error))
     except PipegenError as error:
         report(error.findings)
         return 1
+
+
+def _enter(folders: Sequence[str]) -> None:
+    from pipegen.findings import refusal
+
+    folder = "the working folder"
+    try:
+        for folder in folders:
+            os.chdir(folder)
+        os.getcwd()  # noqa: PTH109 (it fails if the folder has been deleted)
+    except OSError as error:
+        raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
 
 
 def _overview() -> argparse.ArgumentParser:

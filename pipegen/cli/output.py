@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import select
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -70,7 +71,7 @@ def writing_to(root: Path) -> Iterator[None]:
 def write_files(root: Path, texts: Mapping[str, str]) -> None:
     """Write files by their paths below `root`: all of them, or none."""
     # The settings go last: without them, no other program takes a new folder for a project.
-    names = sorted(texts, key=lambda name: Path(name).stem == "pipegen" and "lock" not in name)
+    names = sorted(texts, key=lambda name: Path(name).name in ("pipegen.yml", "pipegen.yaml"))
     with writing_to(root):
         transaction.write_all(root, {name: _encoded(texts[name]) for name in names})
 
@@ -115,7 +116,7 @@ def _descriptor(path: Path) -> int | None:
     """The open file that a path such as /dev/stdout names. Replacing it would destroy a log."""
     own = (Path("/dev/fd"), Path("/proc/self/fd").resolve())
     for _ in range(_MOST_LINKS):
-        if path.name.isdecimal() and path.parent.resolve() in own:
+        if path.name.isdecimal() and path.parent.resolve() in own and os.path.lexists(path):
             return int(path.name)
         if not path.is_symlink():
             break

@@ -150,11 +150,17 @@ def shell(project, script):
         "RENDER >&-",
         "RENDER -o /dev/stdout >&-",
         "RENDER > /dev/full",
+        "RENDER -o /dev/fd/99999999999999999999",
     ],
 )
 def test_a_result_that_does_not_arrive_is_a_failure(project, script):
     done = shell(project, script)
     assert (done.returncode, done.stderr.splitlines()[-1][-17:]) == (1, "[unwritable-file]")
+
+
+def test_a_deleted_working_folder_is_bad_input(project):
+    done = shell(project, "mkdir gone; cd gone; rmdir ../gone; RENDER")
+    assert "cannot enter the working folder" in done.stderr
 
 
 @pytest.mark.parametrize("stderr", ["2>&-", "2> /dev/full"])
