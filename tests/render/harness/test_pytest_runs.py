@@ -55,3 +55,10 @@ def test_the_status_is_right_and_the_logs_arrive_despite_a_failing_after(
         assert any_runner.survivors() == []
     else:
         assert (checkout / "results/junit.xml").read_text().startswith("<?xml")
+
+
+def test_an_interrupted_run_fails_even_behind_tee(one_agent):
+    suite = "def test_a(): pass\ndef test_b(): raise KeyboardInterrupt"
+    (one_agent.checkout / "test_it.py").write_text(suite)
+    done = one_agent.run(commands=["pytest --junitxml=r.xml | tee log"], expect={"junit": "r.xml"})
+    assert (done.returncode, "was interrupted" in done.errors) == (1, True)
