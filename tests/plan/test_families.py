@@ -234,3 +234,12 @@ def test_a_null_that_does_not_widen_a_job_is_reported(project, field, name):
     [finding] = project.run("render", "amd", "--level=ready").ok().findings
     assert finding.startswith("platforms/jobs/jobs.yml:4:")
     assert f"null does not clear the {field} at platforms/jobs/jobs.yml:2" in finding
+
+
+def test_a_warning_does_not_hide_unknown_hardware(project):
+    project.jobs("""
+        jobs:
+          a: {commands: x, movable_to: mi30}
+          b: {commands: x, platforms: {amd: {unsupported: no driver}}}
+    """)
+    assert 'did you mean "mi300"?' in project.refused()[0]

@@ -228,3 +228,13 @@ def test_the_log_names_the_jobs_that_cannot_move(project):
     project.jobs("jobs: {a: {commands: x, movable_to: [mi355]}, b: {commands: x}}")
     log = project.run("render", "amd", "--level=ready,merge", "--hardware=mi355").ok().stderr
     assert "run on mi355, except those that cannot move: b\n" in log
+
+
+def test_a_template_sees_its_levels_env_when_levels_are_combined(project):
+    levels = "{ready: {pipeline: {env: {A: own}}}, merge: }"
+    project.write("platforms/pipegen.yml", f"version: 1\nlevels: {levels}")
+    extra = "{% block extra %}\nenv: {SEEN: {{ pipeline.env.A | default('no') }}}\n{% endblock %}"
+    project.write("templates/amd.yml.j2", '{% extends "amd.yml.j2" %}\n' + extra)
+    project.jobs("jobs: {a: {commands: x}}")
+    steps = project.steps("amd", "ready,merge").values()
+    assert [step["env"]["SEEN"] for step in steps] == ["own", "no"]

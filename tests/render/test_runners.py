@@ -271,3 +271,10 @@ def test_a_container_never_goes_without_its_accelerator_silently(project):
 def test_the_pod_outlives_the_timeout(project, minutes):
     step = step_for(project, "kubernetes", {"commands": "x", "timeout_in_minutes": minutes})
     assert plugin(step)["jobActiveDeadlineSeconds"] > minutes * 60
+
+
+def test_an_option_that_replaces_the_image_is_reported_in_the_catalogue(project):
+    job = "{commands: x, runner: docker, image: app:1, docker: {options: {image: other:2}}}"
+    project.jobs(f"jobs: {{a: {job}}}")
+    [finding] = project.refused()
+    assert finding.startswith("platforms/jobs/jobs.yml:1:")
