@@ -2,6 +2,8 @@
 
 import pytest
 
+from pipegen.tree import Tree
+
 
 @pytest.fixture(autouse=True)
 def _tests(repo):
@@ -64,3 +66,33 @@ def test_the_projects_own_options_are_known(repo):
         """,
     )
     assert repo.selects("pytest --data tests/b --fast tests/a") == "test_a"
+
+
+def pod(**container):
+    return {"kubernetes": {"podSpec": {"containers": [{"image": "app", **container}]}}}
+
+
+@pytest.mark.parametrize(
+    "plugin",
+    [
+        {"docker#v5.13.0": {"image": "app", "command": ["pytest", "-m", "not gpu"]}},
+        pod(command=["chmod +x ci/run.sh", "ci/run.sh b"]),
+        pod(command=["bash", "-c"], args=["cd tests; pytest b"]),
+        pod(command=["pytest"], args=["tests/b"]),
+    ],
+)
+def test_commands_inside_a_plugin(repo, plugin):
+    assert repo.selects({"plugins": [plugin]}) == "test_b"
+
+
+def test_a_change_reads_only_the_changed_test_files(repo, monkeypatch):
+    repo.jobs(
+        gpu={"commands": ["pytest -m gpu"], "sources": ["app/"]},
+        cpu={"commands": ["pytest -m 'not gpu'"], "sources": ["app/"]},
+    )
+    repo.project.commit()
+    repo.write("changed.txt", "tests/a/test_a.py\n")
+    read, original = [], Tree.read
+    monkeypatch.setattr(Tree, "read", lambda tree, paths: read.extend(paths) or original(tree, paths))
+    assert list(repo.project.steps("amd", "ready", "--changed-files=changed.txt")) == ["amd-ready-gpu"]
+    assert [path for path in read if path.startswith("tests/")] == ["tests/a/test_a.py"]
