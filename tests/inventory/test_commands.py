@@ -93,6 +93,10 @@ def test_a_change_reads_only_the_changed_test_files(repo, monkeypatch):
     repo.project.commit()
     repo.write("changed.txt", "tests/a/test_a.py\n")
     read, original = [], Tree.read
-    monkeypatch.setattr(Tree, "read", lambda tree, paths: read.extend(paths) or original(tree, paths))
-    assert list(repo.project.steps("amd", "ready", "--changed-files=changed.txt")) == ["amd-ready-gpu"]
+    monkeypatch.setattr(
+        Tree, "read", lambda tree, paths: read.extend(paths) or original(tree, paths)
+    )
+    assert list(repo.project.steps("amd", "ready", "--changed-files=changed.txt")) == [
+        "amd-ready-gpu"
+    ]
     assert [path for path in read if path.startswith("tests/")] == ["tests/a/test_a.py"]

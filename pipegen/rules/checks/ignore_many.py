@@ -9,35 +9,35 @@ from pipegen.rules.model import Report, Rule, Upload
 from pipegen.rules.tests import pytest_calls
 from pipegen.shell.calls import Word
 
+_EXCLUSIONS = ("--ignore", "--deselect")
+
 
 def check(upload: Upload, report: Report) -> None:
     for each in pytest_calls(upload):
         for name, value, _, after in each.selection.own_arguments.options:
-            is_exclusion = name in ("--ignore", "--deselect") and value and after
-            if value and is_exclusion and _were_meant_too(each.selection, value, after):
+            if name in _EXCLUSIONS and value and after and _is_slip(each.selection, value, after):
                 paths = some_of([word.text for word in after], 3)
                 message = f"{name} takes one path, so pytest runs {paths}; repeat {name} for each"
                 each.report(report, message, name)
 
 
-def _were_meant_too(selection: Selection, excluded: Word, after: tuple[Word, ...]) -> bool:
+def _is_slip(selection: Selection, excluded: Word, after: tuple[Word, ...]) -> bool:
     """`--ignore tests/slow tests` is fine, and so is `a --ignore a/slow b`."""
+    paths = selection.own_arguments.paths
+    places = {
+        w: selection.places.exact(Word(w.text.partition("::")[0])) for w in (excluded, *paths)
+    }
+    if not all(word.known and place for word, place in places.items()):
+        return False
 
     def holds(outer: Word, inner: Word) -> bool:
-        folder, path = (
-            selection.places.exact(Word(w.text.partition("::")[0])) for w in (outer, inner)
-        )
-        return (
-            folder is None
-            or path is None
-            or (is_within(path, folder) and outer.text != inner.text and "::" not in outer.text)
-        )
+        is_whole = "::" not in outer.text and outer.text != inner.text
+        return is_whole and is_within(places[inner] or "", places[outer] or "")
 
-    if not all(word.known for word in (excluded, *after)) or any(holds(w, excluded) for w in after):
+    if any(holds(word, excluded) for word in after):
         return False
-    others = [word for word in selection.own_arguments.paths if word not in after]
-    is_useless = not any(holds(other, excluded) for other in others)
-    return (is_useless and not others) or any(holds(other, after[0]) for other in others)
+    others = [word for word in paths if word not in after]
+    return not others or any(holds(other, after[0]) for other in others)
 
 
 RULE = Rule("ignore-many", "warning", "One `--ignore` before several paths", check, needs_tree=True)

@@ -11,7 +11,16 @@ from pipegen.rules.model import Report, Rule, Subject, Upload
 from pipegen.rules.tests import commands_of
 from pipegen.shell.calls import Call
 
-_WHERE_AND_WHEN = ("agents", "image", "plugins", "if", "branches", "if_changed", "matrix")
+_WHERE_AND_WHEN = (
+    "agents",
+    "agent_pool",
+    "image",
+    "plugins",
+    "if",
+    "branches",
+    "if_changed",
+    "matrix",
+)
 _INSTALLERS = ("pip", "pip3", "uv", "conda", "apt-get", "git")
 _OPTIONS_THAT_DIFFER = ("-n", "-o", "-c", "-p", "-W", "--shard-id", "--group", "--forked")
 
@@ -22,41 +31,32 @@ Work = set[tuple[Hashable, str, int]]
 def check(upload: Upload, report: Report) -> None:
     by_machine: dict[str, list[tuple[Subject, Work]]] = {}
     for job in upload.jobs:
-        if work := _work(job, upload):
-            earlier = by_machine.setdefault(_machine(job), [])
-            for other, theirs in earlier:
-                most = max(len(work), len(theirs))
-                if (
-                    2 * min(len(work), len(theirs)) > most
-                    and 2 * len(shared := work & theirs) > most
-                ):
-                    if not any(
-                        s.planned and s.planned.spec.waives("duplicate-job") for s in (job, other)
-                    ):
-                        tests, own = ({test for _, test, _ in each} for each in (shared, work))
-                        message = (
-                            f'{len(tests):,} of the {len(own):,} tests of "{job.name}" also run in'
-                        )
-                        report(job.at(), f'{message} "{other.name}" at {other.at()}', job, other)
-                    break
-            earlier.append((job, work))
+        is_meant = job.planned and job.planned.spec.waives("duplicate-job")
+        if is_meant or not (work := _work(job, upload)):
+            continue
+        earlier = by_machine.setdefault(_machine(job), [])
+        if similar := next((each for each in earlier if _mostly_same(work, each[1])), None):
+            other, theirs = similar
+            shared, own = (len({test for _, test, _ in each}) for each in (work & theirs, work))
+            message = f'{shared:,} of the {own:,} tests of "{job.name}" also run in "{other.name}"'
+            report(job.at(), f"{message} at {other.at()}", job, other)
+        earlier.append((job, work))
+
+
+def _mostly_same(one: Work, other: Work) -> bool:
+    half = max(len(one), len(other)) / 2
+    return min(len(one), len(other)) > half and len(one & other) > half
 
 
 def _machine(job: Subject) -> str:
-    steps = filter(None, (job.step, job.step.group))
-    fields = [[step.fields.get(name) for name in _WHERE_AND_WHEN] for step in steps]
-    if job.planned and job.planned.runner != "shell":
-        fields[0][_WHERE_AND_WHEN.index("plugins")] = (
-            job.planned.spec.hardware
-        )  # they hold the script
-    return json.dumps(
-        [
-            [f for f in fields if any(f)],
-            job.planned and job.planned.gpus,
-            job.step.fields.get("agent_pool"),
-        ],
-        default=str,
-    )
+    """Where and when the job runs."""
+    fields = {name: job.step.fields.get(name) for name in _WHERE_AND_WHEN}
+    if job.step.group:
+        fields |= {f"group.{name}": job.step.group.fields.get(name) for name in _WHERE_AND_WHEN}
+    if job.planned:
+        spec = job.planned.spec  # the rendered plugins may hold the job's script
+        fields |= {"plugins": spec.plugins, "hardware": spec.hardware, "gpus": job.planned.gpus}
+    return json.dumps({name: value for name, value in fields.items() if value}, default=str)
 
 
 def _work(job: Subject, upload: Upload) -> Work:
