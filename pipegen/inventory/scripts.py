@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, matrix_cells, plugins, with_cell
 from pipegen.data import listed
+from pipegen.inventory.container_commands import container_commands
 from pipegen.plan.model import Job
 from pipegen.shell.calls import hide
 from pipegen.yaml.scalars import as_text
@@ -28,6 +29,7 @@ def scripts_of_job(job: Job, build_env: BuildEnv) -> list[JobScript]:
     spec = job.spec
     commands = "\n".join(spec.commands or ())
     lines = [*(spec.before or ()), build_env.expand(commands) if spec.interpolate else commands]
+    lines += map(build_env.expand, container_commands({"plugins": spec.plugins}))
     env = dict(spec.env or {})
     containers = list(_docker_plugins({"plugins": spec.plugins}))
     if job.runner == "docker":
@@ -44,6 +46,7 @@ def scripts_of_step(
     """`commands` take the place of the step's own."""
     containers = list(_docker_plugins(step.fields))
     lines = [build_env.expand(as_text(line)) for line in commands or listed(step.get("commands"))]
+    lines += map(build_env.expand, container_commands(step.fields))
     env = step.fields.get("env")
     cwd = as_text(step.fields.get("working_dir")) or "."
     return _scripts(

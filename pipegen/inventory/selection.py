@@ -94,32 +94,38 @@ class Selection:
     @cached_property
     def missing(self) -> list[Target]:
         """The paths and nodes that pytest will not find. It then runs nothing."""
-        return [target for target in self.search.targets if target.written and self.lacks(target)]
+        return [target for target, is_found in self._named.items() if is_found is False]
 
-    def lacks(self, target: Target) -> bool:
+    @cached_property
+    def _named(self) -> dict[Target, Answer]:
+        """The paths and nodes of the command that are known, each with whether pytest finds it."""
         files = self.places.files
-        if not target.is_certain or files.is_opaque(target.path):
-            return False
-        if not (target.node and files.is_file(target.path) and target.path.endswith(".py")):
-            return not files.exists(target.path)
+        named = (target for target in self.search.targets if target.written and target.is_certain)
+        return {target: self._finds(target) for target in named if not files.is_opaque(target.path)}
+
+    def _finds(self, target: Target) -> Answer:
+        files = self.places.files
+        if not files.is_file(target.path):
+            return files.exists(target.path)
+        if not target.path.endswith(".py"):
+            return target.path.endswith(_NOT_PYTHON_TESTS) or None  # unless a plugin collects it
+        if not target.node:
+            return True
         file = self.suite.read(target.path, self.config)
-        cases = ((test, case) for test in file.tests for case in test.cases)
-        return (
-            file.is_complete and any_of(is_in_node(*each, target.node) for each in cases) is False
+        found = any_of(
+            all_of([is_in_node(test, case, target.node), test.is_collected or None])
+            for test in file.tests
+            for case in test.cases
         )
+        return found if file.is_complete else found or None
 
     @cached_property
     def _is_sure(self) -> bool:
         """Whether a test that passes the paths and the filters is certain to be selected."""
-        files, targets = self.places.files, self.search.targets
         shards = self.arguments.values(*_SHARD_OPTIONS)
         return self.knows_options and not (
             self._is_guess
-            or self.missing
-            or any(
-                files.is_file(t.path) and not t.path.endswith((".py", *_NOT_PYTHON_TESTS))
-                for t in targets
-            )
+            or not all(self._named.values())
             or self.arguments.has(*_DEPENDS_ON_EARLIER_RUNS)
             or any("BUILDKITE_PARALLEL_JOB" not in word.text for word in shards)
             or any(plugin.may_remove_tests for plugin in self.search.plugins)
