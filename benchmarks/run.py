@@ -198,6 +198,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="TEXT", help="cases whose title holds TEXT")
     args = parser.parse_args()
     compileall.compile_dir(HERE.parent / "pipegen", quiet=1)  # as pip does for a wheel
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv leaves the libraries to their first run
     print("| Case | Time | Against | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for case in cases(Path(scratch)):
