@@ -25,6 +25,7 @@ from pipegen.render.fidelity import describe_loss, lost_fields
 from pipegen.render.pipeline import Pipeline
 from pipegen.render.pod_commands import with_pod_escapes
 from pipegen.render.script import PlannedStep, script_findings
+from pipegen.render.shapes import Shapes
 from pipegen.render.template_errors import shown
 from pipegen.render.templates import SUFFIX, Templates
 from pipegen.yaml.location import Location
@@ -40,6 +41,7 @@ class Renderer:
     def __init__(self, catalog: Catalog, templates: Templates, schema: Schema) -> None:
         self._catalog = catalog
         self._templates = templates
+        self._shapes = Shapes(templates)
         self._schema = schema
         self._runners = templates.names("runners")
         self._platform_templates = templates.names()
@@ -145,7 +147,7 @@ class Renderer:
         if job.kind != "command":
             return planned.fields
         context = step_context(job, planned, fields_for(plan, job))
-        step, warnings = self._templates.render(template, job.layers.home, context)
+        step, warnings = self._shapes.render(template, job, context)
         findings += warnings
         if not isinstance(step, dict) or "steps" in step:
             message = f"the output must be the fields of one step, not {shown(step, '', step)}"

@@ -36,6 +36,9 @@ class _FailCalledError(Exception):
 class Templates:
     def __init__(self, files: ProjectFiles) -> None:
         self._own = files
+        self.has_own_for_steps = any(
+            not file.startswith("templates/pipelines/") for file in files.names("templates")
+        )
         self._loaded: dict[str, Source] = {}
         self._own_names: set[str] = set()
         self._slots = Slots()
