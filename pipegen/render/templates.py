@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -157,7 +158,9 @@ class Templates:
         from pipegen.render.captures import with_real_text
 
         self._own_names.add(name)
-        return with_real_text(source.text)
+        # minijinja looks for a cycle of `extends` before it calls `_join`, so we join here.
+        own_name = rf"""(\{{%[-+]?\s*extends\s*["'])(?={re.escape(name)}["'])"""
+        return with_real_text(re.sub(own_name, rf"\1{BUNDLED_PREFIX}", source.text))
 
     def _parent(self, name: str, child: str) -> tuple[str, Source | None]:
         return _join(name, child), self._find(_join(name, child))

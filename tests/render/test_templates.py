@@ -229,3 +229,10 @@ def test_an_added_dependency_may_not_take_a_job_past_a_block_step(project):
     [finding] = refusal(project, block("extra", "depends_on: []"))
     assert 'the place behind a wait or block step of "a"' in finding
     assert rendered(project, block("extra", "depends_on: [amd-ready-gate]"))["commands"] == ["x"]
+
+
+def test_the_generic_template_can_extend_its_own_name(project):
+    extra = "{% block extra %}\npriority: 7\n{% endblock %}"
+    project.write("templates/generic.yml.j2", "{% extends 'generic.yml.j2' %}\n" + extra)
+    project.jobs("jobs: {a: {commands: x}}")
+    assert project.steps()["amd-ready-a"]["priority"] == 7
