@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from itertools import takewhile
 
 from pipegen.shell.calls import Call, Trace, commands_in
 from pipegen.shell.programs import CONDITIONS, is_chore, is_test_run, only_prints
@@ -51,6 +52,20 @@ class Effects:
     def waits_for_status(self) -> bool:
         """A bare `wait` always succeeds."""
         return any(call.name == "wait" and call.text != "wait" for call in self._commands)
+
+    def unchecked_try(self, loop: Block[Call]) -> Call | None:
+        """The `t` of `for i in 1 2; do t && break; sleep 9; done`, if no check follows."""
+        calls = list(leaves(*loop.bodies)) if self.is_thorough else []
+        if len(calls) < 3 or calls[1].name != "break":
+            return None
+        tried, between = calls[0], list(takewhile(lambda c: c.place != calls[0].place, calls[2:]))
+        checks = (
+            call
+            for call in self._commands
+            if call.name in (*CONDITIONS, "exit", "return")
+            or (call.name == tried.name and call.place != tried.place)
+        )
+        return tried if between and self.are_harmless(between) and not any(checks) else None
 
     @property
     def _commands(self) -> list[Call]:

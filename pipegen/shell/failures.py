@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pipegen.memo import CACHE_SIZE
+from pipegen.shell.background import Background
 from pipegen.shell.calls import Call, Inner, Trace, commands_in
 from pipegen.shell.effects import (
     Effects,
@@ -27,8 +28,10 @@ from pipegen.shell.programs import (
     CONDITIONS,
     SHELL,
     Options,
+    ignores_status,
     is_chore,
     is_generator,
+    is_other_test_run,
     is_test_file,
     is_test_run,
     only_prints,
@@ -72,7 +75,7 @@ def follow_failures(trace: Trace, options: Options, thorough: bool = True) -> Fa
 
 def is_test(call: Call) -> bool:
     """A script that was read counts only if no test shows inside it."""
-    is_named_so = is_test_run(call.texts) or is_test_file(call)
+    is_named_so = is_test_run(call.texts) or is_test_file(call) or is_other_test_run(call)
     return is_named_so and not (call.inner and any(map(is_test, commands_in(call.inner.script))))
 
 
@@ -86,6 +89,7 @@ class _Run:
         self._is_tested = False
         self._final: list[Status] = []  # they end the process, or are kept for its `exit`
         self._returned: list[Status] = []
+        self._background: Background[list[Status]] = Background()
         self._blocker: Call | None = None  # a test whose failure would keep the shell from here
 
     def to_exit(self, script: Script[Call]) -> list[Status]:
@@ -149,6 +153,7 @@ class _Run:
             self._lose(failing, "it runs in the background, and nothing waits for its status")
         elif chain.in_background:
             self._keep(failing)
+            self._background.start(failing if self._is_thorough else [])
         return [] if chain.in_background else failing
 
     def _handled(self, failing: list[Status], handler: list[Call], is_last: bool) -> list[Status]:
@@ -214,7 +219,7 @@ class _Run:
     def _call(self, call: Call) -> list[Status]:
         if self._blocker:
             self._out.skipped[call] = self._blocker
-        failing = self._substitutions(call)
+        failing = self._substitutions(call) + self._awaited(call)
         if call.inner:
             failing = [Status(status.test, call) for status in self._inner(call, call.inner)]
         elif call.name == "set":
@@ -224,7 +229,18 @@ class _Run:
         is_watched = (
             is_test(call) if self._is_thorough else is_test_run(call.texts) and not call.inner
         )
-        return [*failing, Status(call, call)] if is_watched else failing
+        failing += [Status(call, call)] if is_watched else []
+        if failing and self._is_thorough and ignores_status(call):
+            return self._lose(failing, "`find -exec … ;` ignores its status; end with `{} +`")
+        return failing
+
+    def _awaited(self, call: Call) -> list[Status]:
+        jobs = self._background.follow(call)
+        if "-n" not in call.texts and (len(call.arguments) > 1 or "[@]" in call.text):
+            earlier = (status for job in jobs[:-1] for status in job)
+            self._lose(earlier, "`wait` has the status of its last process; wait for each in turn")
+            jobs = jobs[-1:]
+        return [status for job in jobs for status in job]
 
     def _inner(self, call: Call, inner: Inner) -> list[Status]:
         kind, script, flags = inner
@@ -264,12 +280,17 @@ class _Run:
         else:
             for call in leaves(*block.heads):
                 self._substitutions(call)
+                self._background.follow(call)
         failing, before, after = [], self._blocker, self._blocker
         for body in block.bodies:
             self._blocker = before
             failing += self._script(body)
             after = after or self._blocker
         self._blocker = after
+        tried = self._effects.unchecked_try(block) if block.keyword in ("for", "{") else None
+        if tried and is_test(tried):
+            reason = "the loop succeeds even if the last try fails; exit 1 in that case"
+            self._lose([Status(tried, tried)], reason)
         if block.keyword in ("for", "while", "until"):
             return self._lose(failing, "a loop has the status of its last round; add `|| exit`")
         return failing

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from pipegen.shell.calls import Call, Word
@@ -29,6 +30,24 @@ _TEST_SUBCOMMAND = re.compile(
     r"(?:go|cargo|bazel|bazelisk|npm|yarn|pnpm|mvnw?|gradlew?|dotnet|swift|mix|make|playwright)"
     r"(?: run)? (?:(?:unit|e2e|integration)[-_]?)?tests?|make check|cargo nextest"
 )
+_SUITE = r"(?:unit|e2e|integration|smoke|ci|all|cpu|gpu|race)"
+_TARGET = rf"(?:[\w:-]*:)?(?:{_SUITE}[-_]?)?tests?(?:[-_:]{_SUITE})?"
+# For each program, its words other than options. Only warnings rest on this list.
+_OTHER_TEST_RUNS = {
+    name: operands
+    for names, operands in {
+        "go cargo bazel bazelisk npm yarn pnpm bun deno hatch flutter dart meson rails manage.py"
+        " setup.py": rf"(?:run )?{_TARGET}",
+        "make ninja just rake sbt xcodebuild": rf"(?:\S+ )*{_TARGET}",
+        "gradle gradlew": rf"(?:\S+ )*(?:{_TARGET}|check|\S*(?:Unit|Android|integration)Test)",
+        "mvn mvnw": r"(?:\S+ )*(?:test|verify)",
+        "cypress": "run",
+        "julia": r".*Pkg\.test\b\S*",
+        "cucumber cucumber-js behave nosetests bktec": r"\S*",
+    }.items()
+    for name in names.split()
+}
+_TAKES_A_VALUE = frozenset({"-C", "-f", "-p", "-pl", "-x", "--exclude-task", "--prefix", "--cwd"})
 _TEST_FILE = re.compile(r"test_\w+\.py|\w+_test\.py")
 _RUNS_NO_TEST = frozenset({"--version", "--help", "-h", "--collect-only", "--co", "--fixtures"})
 _PRINTER = re.compile(
@@ -76,6 +95,19 @@ def is_test_run(texts: Sequence[str]) -> bool:
     return bool(is_runner) and _RUNS_NO_TEST.isdisjoint(texts)
 
 
+def is_other_test_run(call: Call) -> bool:
+    """A less common runner, or a build tool with a test among its targets, as `mvn clean test`."""
+    pattern = _OTHER_TEST_RUNS.get(call.name)
+    if not pattern or not _RUNS_NO_TEST.isdisjoint(call.texts):
+        return False
+    operands = (
+        word
+        for before, word in pairwise(call.texts)
+        if not word.startswith(("-", "+")) and before not in _TAKES_A_VALUE
+    )
+    return bool(re.match(rf"(?s){pattern}(?: |\Z)", " ".join(operands)))
+
+
 def is_test_file(call: Call) -> bool:
     """As in `python test_x.py`."""
     return bool(_TEST_FILE.fullmatch(call.name)) and _RUNS_NO_TEST.isdisjoint(call.texts)
@@ -107,11 +139,18 @@ def only_prints(call: Call) -> bool:
 def is_chore(call: Call) -> bool:
     """Whether it prints, copies, cleans up or notifies, and so says nothing about any test."""
     start = " ".join(call.texts[:3])
-    if call.texts in (("wait",), ("git", "diff")):  # with arguments, these can fail
+    if call.texts == ("wait",):  # with a process id, it can fail
         return True
+    if call.texts[:2] == ("git", "diff"):
+        return {"--exit-code", "--quiet", "--check"}.isdisjoint(call.texts)
     if call.name == "kill":  # unless it is the shell itself that is killed
         return {"$$", "0", "$PPID", "$BASHPID"}.isdisjoint(call.texts)
     return bool(_PRINTER.match(start) or _CHORE.match(start))
+
+
+def ignores_status(call: Call) -> bool:
+    """Whether it is run by `find -exec … ;`, which succeeds whatever the command returns."""
+    return call.text.endswith(";") and any(launcher.name == "find" for launcher in call.launchers)
 
 
 def uploads_pipeline(call: Call) -> bool:

@@ -98,6 +98,19 @@ def test_a_comment_that_silences_nothing(lint, names, rule):
     assert rules(lint(f"{PIPELINE}  # pipegen: ignore {names}")) == [(1, rule)]
 
 
+def test_a_comment_on_a_group_covers_its_members(lint):
+    text = """
+        steps:
+          # pipegen: ignore no-timeout
+          - group: g
+            steps:
+              - command: a
+              - command: b
+          - command: c
+        """
+    assert rules(lint(text)) == [(7, "no-timeout")]
+
+
 def test_a_comment_cannot_silence_a_file_that_does_not_parse(lint):
     assert rules(lint("steps: [}  # pipegen: ignore yaml-syntax")) == [(1, "yaml-syntax")]
 

@@ -27,6 +27,9 @@ TESTS = {"key": "t", "command": "pytest"}
         {"command": "pytest\nbuildkite-agent annotate < summary.md"},
         {"command": "pytest --junitxml=a.xml\ncurl -F data=@a.xml $$URL"},
         {"command": "pytest --junitxml=/tmp/a.xml\ncp /tmp/a.xml out/", "artifact_paths": "out/*"},
+        {"command": "pytest\ntar czf logs.tgz logs", "artifact_paths": "*.tgz"},
+        {"command": "pytest\ndocker compose logs > app.txt", "artifact_paths": "app.txt"},
+        {"command": "pytest\naws s3 cp --recursive logs s3://bucket/1"},
     ],
 )
 def test_evidence_that_only_a_success_keeps(said, step):
@@ -43,6 +46,8 @@ def test_evidence_that_only_a_success_keeps(said, step):
         {"command": f"if [ $$A ]; then pytest; else {UPLOAD}; fi"},
         {"command": f"pytest\n{UPLOAD}", "artifact_paths": "*.xml"},
         {"command": f"make\n{UPLOAD}"},
+        {"command": "pytest\ntar czf app.tgz dist", "artifact_paths": "*.tgz"},
+        {"command": "pytest\naws s3 cp app.whl s3://bucket/logs"},
         {"command": "pytest\nbuildkite-agent artifact upload 'dist/*.whl;coverage.xml'"},
         {"command": "pytest\nbuildkite-agent annotate --style success passed"},
     ],
@@ -174,3 +179,12 @@ def test_a_report_step_may_need_the_step_that_gathers_the_reports(said):
     gather = {"key": "g", "command": DOWNLOAD, "artifact_paths": "*.xml"}
     wait = {"wait": None, "continue_on_failure": True}
     assert said("lost-evidence", TESTS, wait, gather, ANNOTATE | {"depends_on": "g"}) == []
+
+
+@pytest.mark.parametrize(
+    "command", ["pytest --junitxml {}", "rspec --out {}", "phpunit --log-junit {}"]
+)
+@pytest.mark.parametrize(("path", "count"), [("r.xml", 0), ("out/r.xml", 1), ("/tmp/r.xml", 1)])
+def test_the_reports_of_other_runners(said, command, path, count):
+    step = {"command": command.format(path), "artifact_paths": "*.xml"}
+    assert len(said("lost-evidence", step)) == count

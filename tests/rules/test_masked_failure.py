@@ -62,6 +62,13 @@ MASKED_LESS_PLAINLY = [
     "relax() { set +e; }\nrelax\npytest bad\necho done",
     "trap 'echo bye; exit 0' EXIT\npytest bad",
     "echo bad | xargs pytest || true",
+    "pytest bad &\nwait $! || true",
+    "pytest bad &\npid=$!\nset +e\nwait $pid\necho done",
+    'pytest bad & pids+=($!)\nfor pid in "${pids[@]}"; do wait $pid || echo failed; done',
+    "pytest bad & a=$!\ntrue & b=$!\nwait $a $b",
+    "for try in 1 2; do pytest bad && break; sleep 0; done",
+    "for try in 1 2; do pytest bad && break || echo again; done",
+    r"find . -maxdepth 0 -exec pytest bad \;",
 ]
 COUNTED = [
     "out=$(pytest bad)",
@@ -95,6 +102,13 @@ COUNTED = [
     "bash -euo pipefail -c 'pytest bad | cat; pytest good'",
     "bash -c 'pytest bad && pytest good'",
     "pytest bad &\npid=$!\nwait $pid",
+    "true & server=$!\npytest bad & tests=$!\nwait $server || true\nwait $tests",
+    "pytest bad & a=$!\nwait $a || rc=$?\nwait $a || true\nexit $rc",
+    'pytest bad & p+=($!)\ntrue & p+=($!)\nfor a in "${p[@]}"; do wait $a || rc=1; done\nexit $rc',
+    "pytest bad & a=$!\nif [ -e stuck ]; then kill $a; wait $a || true; exit 1; fi\nwait $a",
+    "for try in 1 2; do pytest bad && break; done",
+    "for try in 1 2; do pytest bad && break; echo again; done\n[ $try = 1 ]",
+    "find . -maxdepth 0 -exec pytest bad {} +",
     "for try in 1 2; do pytest bad && exit 0; done\nexit 1",
     "if pytest bad; then echo ok; else exit 1; fi",
     "run() {\n  pytest bad\n  echo done\n}\nrun",
@@ -356,3 +370,25 @@ def test_a_test_file_that_python_runs_must_run_its_tests(places, ending, expecte
 
 def test_an_error_is_dropped_if_a_function_makes_the_failure_count(said):
     assert said("masked-failure", {"command": "on() { set -o pipefail; }; on; pytest | cat"}) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "is_test"),
+    [
+        ("./gradlew clean :app:testDebugUnitTest", True),
+        ("mvn -B clean verify", True),
+        ("make -C app test-unit", True),
+        ("npm run test:e2e", True),
+        ("cargo +nightly test", True),
+        ("python manage.py test", True),
+        ("bundle exec cucumber", True),
+        ("julia --project -e 'using Pkg; Pkg.test()'", True),
+        ("./gradlew assemble -x test", False),
+        ("make -C test clean", False),
+        ("make test-clean", False),
+        ("npm install test", False),
+    ],
+)
+def test_a_less_common_test_command_is_only_a_warning(check, command, is_test):
+    findings = check(f"jobs:\n  a:\n    commands: |\n      {command} || true")
+    assert [(f.rule, f.severity) for f in findings] == [("masked-failure", "warning")] * is_test

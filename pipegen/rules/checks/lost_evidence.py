@@ -20,9 +20,12 @@ from pipegen.shell.failures import is_test
 
 _REPORT_OPTIONS = (
     *("--junitxml", "--junit-xml", "--html", "--report-log", "--json-report-file"),
-    *("--junitfile", "--output-junit"),
+    *("--junitfile", "--output-junit", "--log-junit", "--outputFile"),
 )
 _EVIDENCE = re.compile(r"(?i)\.(?:xml|trx|png)\b|\blogs?\b|junit|report|result|screenshot")
+_LOGS = re.compile(r"\blogs?\b")
+_ARCHIVE = re.compile(r"\.(?:tar|tgz|zip)\b")
+_PRINTS_LOGS = re.compile(r"(?:docker|podman|kubectl)\b.* logs\b|dmesg|journalctl")
 _UNKNOWN_IN_GLOB = re.compile(r"\$\w+|\$\{.*?\}|\$\(.*\)|\{\{.*?\}\}|^~")
 _PATH_PART = re.compile(r"[\w.*-]+")
 _LEAVE_FILES_ALONE = frozenset({"mkdir", "rm", "cd", "echo", "ls", "cat", "export", "for", "case"})
@@ -50,6 +53,7 @@ def _check_skipped_uploads(job: Subject, upload: Upload, report: Report) -> None
         has_read_a_report |= names_a_report
         is_needed = (
             _saves_evidence(call, reports, _globs(job))
+            or _gathers_logs(call, tuple(_globs(job)))
             or _annotates_failure(call, has_read_a_report)
             or (call.name in _SENDS_FILES and names_a_report)
         )
@@ -74,6 +78,19 @@ def _saves_evidence(call: Call, reports: set[str], globs: Sequence[str]) -> bool
         for file in (call.arguments[:-1] if is_copy else call.arguments)
         if file.name in reports or (_EVIDENCE.search(file.text) and "cov" not in file.text)
     )
+
+
+def _gathers_logs(call: Call, globs: tuple[str, ...]) -> bool:
+    """Whether it sends logs away, or packs or prints them into a file that `globs` match."""
+    if call.name in ("aws", "gsutil"):
+        sources = (text for text in call.texts[:-1] if "://" not in text)
+        return "://" in call.text and any(map(_LOGS.search, sources))
+    if call.name in ("tar", "zip"):
+        files = [word for word in call.arguments if _ARCHIVE.search(word.text)][:1]
+    else:
+        files = list(call.outputs) if _PRINTS_LOGS.match(" ".join(call.texts)) else []
+    is_evidence = bool(globs and _LOGS.search(call.text))
+    return is_evidence and any(file.known and _is_matched(file, call, globs) for file in files)
 
 
 def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
@@ -107,7 +124,8 @@ def _reports_of(call: Call) -> list[Word]:
     if call.name == "buildkite-agent" or not is_test(call):
         return []
     added = call.env.get("PYTEST_ADDOPTS", Word("")).value.split() if call.name == "pytest" else ()
-    return option_values((*map(Word.of, added), *call.arguments), *_REPORT_OPTIONS)
+    own = ("--out",) if call.name in ("rspec", "cucumber") else ()
+    return option_values((*map(Word.of, added), *call.arguments), *_REPORT_OPTIONS, *own)
 
 
 def _globs(job: Subject) -> list[str]:
@@ -137,9 +155,10 @@ def _is_matched(file: Word, call: Call, globs: tuple[str, ...]) -> bool:
     path = resolve(file if file.known else Word.of(f"{folder or '.'}/x"), call.cwd, call.mounts)
     if path is None:
         return True
-    # Any absolute folder may be where a container sees the checkout.
+    # A container may see the checkout at any absolute folder, though hardly at /tmp itself.
     parts = path.split("/")
-    paths = ["/".join(parts[n:]) for n in range(len(parts))] if path.startswith("/") else [path]
+    may_be_mounted = path.startswith("/") and posixpath.dirname(path) != "/tmp"
+    paths = ["/".join(parts[n:]) for n in range(len(parts))] if may_be_mounted else [path]
     for written in globs:
         glob = posixpath.normpath(_UNKNOWN_IN_GLOB.sub("**", written)).replace("***", "**")
         if not file.known:

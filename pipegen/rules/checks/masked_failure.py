@@ -6,6 +6,7 @@ It is an error where the job's own commands plainly show it. Anything else is a 
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Collection, Iterable
 
@@ -27,6 +28,7 @@ from pipegen.shell.programs import Options, is_test_file
 from pipegen.shell.syntax import alone, leaves
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_UNITTEST_WITHOUT_EXIT = re.compile(r"(?m)^\s*unittest\.main\(.*\bexit ?= ?False")
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -99,6 +101,8 @@ def _why_it_cannot_fail(text: str) -> str | None:
         return None
     if "pytest.main" in _ignored_calls(ast.walk(module)):
         return "ignores what `pytest.main()` returns; pass that to `sys.exit`"
+    if _UNITTEST_WITHOUT_EXIT.search(text) and "wasSuccessful" not in text:
+        return "ignores the result of `unittest.main(exit=False)`; remove `exit=False`"
     defined = {node.name for node in module.body if isinstance(node, _DEFINITIONS)}
     statements = (node for node in module.body if not isinstance(node, _DEFINITIONS))
     at_import = [node for statement in statements for node in ast.walk(statement)]

@@ -19,11 +19,12 @@ _COMMENT = re.compile(r"(?:^|\s)(#\s*pipegen:\s*ignore)\b[\s=:]*([\w-]+(?:\s*,\s
 
 
 class Comments:
-    """A comment covers the step that it is in or directly above. Elsewhere it covers one line."""
+    """A comment covers the step or whole group that it is in or directly above, or one line."""
 
     def __init__(self, source: Source, documents: Sequence[Document]) -> None:
         self._source = source
         self._step_at: dict[int, int] = {}
+        self._group_of: dict[int, int] = {}
         self._rules: dict[Line, list[str]] = {}
         self._used: set[tuple[str, Line]] = set()
         self._covering: dict[tuple[str, int], list[Line]] = {}
@@ -33,6 +34,8 @@ class Comments:
             # A group comes before its members, which then take their own lines from it.
             for step in walk(document.data):
                 first, last = _lines_of(document.locate(step.path))
+                if step.group:
+                    self._group_of[first] = _lines_of(document.locate(step.group.path))[0]
                 self._step_at |= dict.fromkeys(range(first, last + 1), first)
         for number, text in enumerate(source.lines, 1):
             if found := _COMMENT.search(text):
@@ -48,7 +51,9 @@ class Comments:
             return []
         lines = [_lines_of(step)[0] for step in steps]
         lines += [place.line] if place.source is self._source else []
-        found = [c for line in lines for c in self._covering.get((rule, self._scope(line)), ())]
+        scopes = [self._scope(line) for line in lines]
+        scopes += [self._group_of[scope] for scope in scopes if scope in self._group_of]
+        found = [c for scope in scopes for c in self._covering.get((rule, scope), ())]
         self._used.update((rule, comment) for comment in found)
         return found
 
