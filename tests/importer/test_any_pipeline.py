@@ -205,8 +205,12 @@ def test_stdin(folder):
         ("- command: a\n- group: G\n  steps: text", "2:3", "no steps"),
         ("- group: G\n  steps: []", "1:3", "no steps"),
         ("- group: G\n  steps:\n  - {group: H, steps: [wait]}", "3:5", "group inside a group"),
-        ("- command: a\n---\n- wait", "3:3", "one by one"),
-        ("steps: [command: a]\n---\nagents: {queue: q}\nsteps: [command: b]", "3:1", "one by one"),
+        ("- command: a\n---\n- wait", "3:3", "a level of its own"),
+        (
+            "steps: [command: a]\n---\nagents: {queue: q}\nsteps: [command: b]",
+            "3:1",
+            "a level of its own",
+        ),
     ],
 )
 def test_a_refusal_points_into_the_file_and_writes_nothing(folder, content, place, words):

@@ -33,6 +33,7 @@ _PLATFORMS = {
     "ascend": "npu",
 }
 _USUAL_WORDS = frozenset({"pipeline", "test", "tests", "ci", BOOTSTRAP, "upload", "steps"})
+_NO_LEVEL = "its path names no level; see --as"
 _UPLOAD = re.compile(rf"\bpipeline\s+upload\b|\b{UPLOADER}\b")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:ya?ml|json)\b")
 
@@ -81,7 +82,15 @@ def classify(
     """`given` is what the user says that some files are. None leaves a file out."""
     found = [_as_given(f, given[f]) if f in given else _by_path(f, naming, files) for f in files]
     named = [file for file in found if file.role == "pipeline"]
-    pipelines = [_among_others(file, named, naming) for file in named]
+    scripts = (_scripts(file.source) for file in found if file.role == "bootstrap")
+    uploaded = {file for own in scripts for file in uploaded_by("\n".join(own), named)}
+    tests = [file for file in named if _is_tests(file, naming)]
+    pipelines = [
+        _among_others(file, named, tests, uploaded)
+        if file.target.level
+        else _with_guessed_level(file, tests, naming)
+        for file in named
+    ]
     imported = [file for file in pipelines if file.role == "pipeline"]
     bootstraps = _with_platforms([f for f in found if f.role == "bootstrap"], imported)
     decided = {file.source: file for file in (*found, *pipelines, *bootstraps)}
@@ -130,20 +139,32 @@ def _by_path(file: File, naming: Naming, files: Sequence[File]) -> File:
     return replace(file, role="pipeline", target=Target(platform, level))
 
 
-def _among_others(file: File, pipelines: Sequence[File], naming: Naming) -> File:
-    """Settle what a pipeline's path alone cannot."""
-    platform, level = file.target
-    if not level:
-        is_alone = platform and sum(other.target.platform == platform for other in pipelines) == 1
-        if not is_alone or _unusual_words(file):
-            return file.left_out("its path names no level; see --as")
-        target = Target(platform, next(iter(naming.levels), LEVELS[0]))
-        return replace(file, target=target, remark="a guess: its path names no level")
-    # A copy in a subfolder, such as an expected output, is no second part of the pipeline.
+def _among_others(
+    file: File, pipelines: Sequence[File], tests: Sequence[File], uploaded: Collection[File]
+) -> File:
+    """Settle what a pipeline's path alone cannot. `tests` are the files that surely hold tests."""
     depth = min(len(other.path.parts) for other in pipelines if other.target == file.target)
+    # `--level` must not add a pipeline such as `release.yml` to the tests in `pipeline.yml`.
+    rivals = [o for o in tests if o.target == file.target and len(o.path.parts) == depth]
+    if rivals and file not in tests and file not in uploaded:
+        return file.left_out(_NO_LEVEL)
+    # A copy in a subfolder, such as an expected output, is no second part of the pipeline.
     if len(file.path.parts) > depth and not file.is_given:
         return file.left_out(f"another file is {file.target}; see --as")
     return file
+
+
+def _with_guessed_level(file: File, tests: Sequence[File], naming: Naming) -> File:
+    platform = file.target.platform
+    if not platform or [other for other in tests if other.target.platform == platform] != [file]:
+        return file.left_out(_NO_LEVEL)
+    target = Target(platform, next(iter(naming.levels), LEVELS[0]))
+    return replace(file, target=target, remark="a guess: its path names no level")
+
+
+def _is_tests(file: File, naming: Naming) -> bool:
+    """Whether the user or the path says so: it names a level, or is as plain as `pipeline.yml`."""
+    return file.is_given or bool(naming.named_by(file.path).level) or not _unusual_words(file)
 
 
 def _with_platforms(files: list[File], pipelines: Sequence[File]) -> list[File]:

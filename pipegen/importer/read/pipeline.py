@@ -29,6 +29,7 @@ from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
 
 _HOLDER_PREFIXES = ("x-", "x_", ".", "_")
+_APART = "import each to a level of its own"
 
 
 def read_pipeline(
@@ -142,7 +143,7 @@ def _top_level(
         given = document if isinstance(document, dict) else {}
         if not isinstance(given.get("steps") or [], list):
             findings.append(place.at("steps").finding("bad-value", "steps: expected a list"))
-        for name in given.keys() - {"steps", *known}:
+        for name in without(given, "steps", *known):
             findings += _unknown_top_level_field(name, place)
         own, faults = typed(PipelineFields, respell(None, {k: given.get(k) for k in known}))
         findings += [place.at(*fault.path).report(fault) for fault in faults]
@@ -151,7 +152,7 @@ def _top_level(
         notify = [listed(part.pop("notify")) for part in (fields, own) if "notify" in part]
         clashes = any(env.get(name, value) != value for name, value in own_env.items())
         if index and (clashes or own != fields):
-            message = "these uploads differ in their top-level fields; import them one by one"
+            message = f"these uploads differ in their top-level fields; {_APART}"
             findings.append(place.finding("several-documents", message))
         fields = {k: v for k, v in {"env": env | own_env, **own}.items() if v != {}}
         fields |= {"notify": list(chain(*notify))} if notify else {}
@@ -159,13 +160,15 @@ def _top_level(
 
 
 def _unknown_top_level_field(name: str, place: Location) -> Iterator[Finding]:
-    if SYNONYMS.get(name, name) in (*StepFields.spellings(), "timeout", "artifacts"):
-        message = f'"{name}" is left out: it is a field of a step, and does nothing here'
+    """Pipelines in use have stray keys. Only one that looks like a typo has to be settled first."""
+    if _holds_anchors(name, place):
+        return
+    message = f'"{name}" is no field of a pipeline that pipegen knows'
+    if name not in StepFields.spellings() and (hint := suggest(name, PipelineFields.spellings())):
+        yield place.at(name).finding("unknown-field", message + hint, on_key=True)
+    else:
+        message += ", and is left out"
         yield place.at(name).finding("ignored-field", message, "warning", on_key=True)
-    elif not _holds_anchors(name, place):
-        hint = suggest(name, PipelineFields.spellings()) or f'; remove it, or call it "x-{name}"'
-        message = f'"{name}" is no field of a pipeline that pipegen knows{hint}'
-        yield place.at(name).finding("unknown-field", message, on_key=True)
 
 
 def _holds_anchors(name: str, place: Location) -> bool:
@@ -232,6 +235,6 @@ def _barriers_between_uploads(steps: Sequence[SourceStep]) -> Iterator[Finding]:
         if step.kind in BARRIERS:
             message = (
                 f"these are several uploads, and in one pipeline this {step.kind} step"
-                " would hold up other steps than it does now; import them one by one"
+                f" would hold up other steps than it does now; {_APART}"
             )
             yield step.location.finding("several-documents", message)
