@@ -62,6 +62,8 @@ class SourcePipeline:
     """Those that belong to the top-level fields."""
     when: str | None = None
     """The condition under which a bootstrap pipeline uploads it. Only the cut-over sets this."""
+    runs_whole_when: str | None = None
+    """The condition under which the bootstrap uploads all its jobs, whatever has changed."""
 
     def walk(self) -> Iterator[SourceStep]:
         for step in self.steps:

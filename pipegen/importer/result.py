@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipegen.dialects.keys import SUITE_IMAGE_KEY
@@ -40,7 +40,7 @@ class Import:
         for pipeline in self.sources.pipelines:
             yield from self._verdict(pipeline)
         yield from _about_jobs(self.decision, self.is_reordered)
-        for number, step in enumerate(self._to_do(self.decision), 1):
+        for number, step in enumerate(_each_advice_once(self._to_do(self.decision)), 1):
             yield f"to do {number}: {step}"
 
     def _files_of(self, target: Target) -> list[str]:
@@ -97,6 +97,16 @@ class Import:
         levels = [pipeline.target.level for pipeline in pipelines if lacks_conditions]
         if levels := [n for n in levels if not level_condition(self.project.catalog, platform, n)]:
             yield f"{platform}: for --level auto, give {', '.join(levels)} a `when`"
+
+
+def _each_advice_once(lines: Iterable[str]) -> Iterator[str]:
+    """`a: do this` and `b: do this` become `a, b: do this`."""
+    subjects: dict[str, list[str]] = {}
+    for line in lines:
+        *subject, advice = line.split(": ", 1)
+        subjects.setdefault(advice, []).extend(subject)
+    for advice, own in subjects.items():
+        yield f"{', '.join(own)}: {advice}" if own else advice
 
 
 def _about_jobs(decision: Decision, is_reordered: bool) -> Iterator[str]:

@@ -147,3 +147,48 @@ def test_a_computed_condition_has_the_labels_that_the_levels_groups_ask_for(old)
     )
     run(old, "--cut-over").ok()
     assert "if" in build(old, "--label=tts", "--branch=topic")["A"]
+
+
+def test_a_label_that_only_narrows_a_condition_does_not_start_the_level(old):
+    text = old.read(".buildkite/pipeline.yml")
+    old.write(".buildkite/pipeline.yml", re.sub(r"if: build.env.*", "if: __NIGHTLY_IF__", text))
+    npu, tts = (
+        f'build.pull_request.labels includes "{label}"' for label in ("npu", "nightly-test")
+    )
+    condition = (
+        f'(build.pull_request.id == null || {npu}) && (build.env("NIGHTLY") == "1" || {tts})'
+    )
+    old.write(".buildkite/nightly.yml", f"- {{label: A, command: a, if: '{condition}'}}")
+    run(old, "--cut-over").ok()
+    assert build(old, "--label=npu", "--branch=topic") == {}
+    assert "A" in build(old, "--label=npu,nightly-test", "--branch=topic")
+
+
+@pytest.mark.parametrize(
+    ("script", "on_main", "on_a_pull_request"),
+    [
+        ("upload_pipeline.py", False, False),
+        ("upload_pipeline.py --all", True, True),
+        ('on-main && X="--all"\\nupload_pipeline.py $$X', True, False),
+    ],
+)
+def test_a_level_that_was_uploaded_whole_is_not_narrowed_by_a_change(
+    folder, script, on_main, on_a_pull_request
+):
+    command = script.replace('"', "'") + " .buildkite/nightly.yml"
+    folder.write(".buildkite/pipeline.yml", f'- {{command: "{command}"}}')
+    folder.write(".buildkite/nightly.yml", "- {label: A, command: a, source_file_dependencies: a/}")
+    folder.write("changed.txt", "b/other.py\n")
+    run(folder, "--cut-over").ok()
+
+    def runs(*options):
+        return "A" in build(folder, "--changed-files=changed.txt", *options)
+
+    assert (runs("--branch=main"), runs("--pull-request")) == (on_main, on_a_pull_request)
+    assert runs("--pull-request", "--env=RUN_ALL=1")
+
+
+def test_advice_for_several_levels_is_given_once(old):
+    text = re.sub(r"if: build.*", "if: __LEVEL_IF__", old.read(".buildkite/pipeline.yml"))
+    old.write(".buildkite/pipeline.yml", text)
+    assert "cuda/ready, cuda/nightly: the uploader computes" in run(old, "--cut-over").ok().stderr

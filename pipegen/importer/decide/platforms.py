@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipegen.buildkite.interpolation import preview
+from pipegen.catalog.changes import RUN_ALL_WHEN
 from pipegen.importer.decide.draft import Addition, platform_file, without_repeats
 from pipegen.importer.decide.needs import Needs
 from pipegen.importer.model import Sources, Target
+from pipegen.importer.read.machines import MACHINE_FIELDS
 from pipegen.importer.read.pipeline import outside_keys
 from pipegen.plan.model import walk
 from pipegen.project import Project
@@ -43,6 +45,13 @@ def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[A
             chosen = [plan.chosen[step].name] if step in plan.chosen else []
             for name in users.keys() & {*chosen, *step.values.get("movable_to", ())}:
                 users[plan.new[name].parent or name].add(target.platform)
+    by_entry: dict[str, list[list[Comment]]] = {}
+    for name, entry in plan.new.items():
+        for own in map(needs.hardware_comments, entry.steps):
+            for field in MACHINE_FIELDS:
+                # A variation has no `agents` of its own, so comments on them go to its parent.
+                owner = entry.parent if entry.parent and field == "agents" else name
+                by_entry.setdefault(owner, []).append([c for c in own if c.path[0] == field])
     for name, entry in plan.new.items():
         root = entry.parent or name
         platforms = users[root] or sources.by_platform.keys() & name.split("-")
@@ -52,7 +61,7 @@ def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[A
         usual_counts = plan.new[entry.parent].gpu_counts if entry.parent else [1]
         fields: dict[str, Any] = {"extends": entry.parent} if entry.parent else {}
         fields |= {"gpu_counts": entry.gpu_counts} if entry.gpu_counts != usual_counts else {}
-        comments = without_repeats(map(needs.hardware_comments, entry.steps))
+        comments = without_repeats(by_entry.get(name, ()))
         comments += _WRAPPER_COMMENT if "wrapper" in entry.fields else []
         for file in (platform_file(project, home) for home in homes):
             yield Addition(file, ("hardware", name), fields | entry.fields, comments)
@@ -89,6 +98,13 @@ def conditions(project: Project, sources: Sources) -> Iterator[Addition]:
         is_general = is_complete and len(others) == 1 and not project.expansion.placements
         file = platform_file(project, "" if is_general else platform)
         yield Addition(file, ("levels", level, "when"), pipeline.when)
+        if whole := pipeline.runs_whole_when:
+            # A level's condition replaces that of the settings, so it has to repeat it.
+            changes = project.catalog.settings.model.changes
+            usual = changes.run_all_when if changes else RUN_ALL_WHEN
+            value = whole if whole == "true" else f"{whole} || {usual}"
+            file = platform_file(project, platform)
+            yield Addition(file, ("levels", level, "run_all_when"), value)
 
 
 def path_sets(project: Project, sources: Sources) -> Iterator[Addition]:

@@ -5,7 +5,7 @@ Its upload steps become the levels' `when`, and its other steps become setup ste
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,12 +14,18 @@ from pipegen.buildkite.graph import BARRIERS, Graph
 from pipegen.buildkite.interpolation import has_variables, preview
 from pipegen.buildkite.steps import walk
 from pipegen.data import listed, without
-from pipegen.dialects.bootstrap import STEPS_FILE, is_placeholder, usual_condition
+from pipegen.dialects.bootstrap import (
+    STEPS_FILE,
+    is_placeholder,
+    unfiltered_condition,
+    usual_condition,
+    with_each_label_alone,
+)
 from pipegen.findings import PipegenError
 from pipegen.importer.model import SourcePipeline, SourceStep, Target
 from pipegen.importer.names import Names, wishes_for
 from pipegen.importer.read.folder import File, uploaded_by
-from pipegen.rules.implication import implies, of_condition
+from pipegen.rules.implication import implies, of_condition, why_never
 
 
 @dataclass
@@ -43,7 +49,9 @@ class CutOver:
             needed = {name for step in own for name in _needed(bootstrap, step, names, uploads)}
             setup = [name for name in self.setup[platform] if name in needed]
             when = self._when(pipeline, own, bootstrap)
-            result.append(self._without(gone, replace(pipeline, when=when), bootstrap, setup))
+            whole = unfiltered_condition("\n".join(step.script for step in own))
+            level = replace(pipeline, when=when, runs_whole_when=whole)
+            result.append(self._without(gone, level, bootstrap, setup))
         return result
 
     def _uploads(self, bootstrap: SourcePipeline) -> dict[SourceStep, set[Target]]:
@@ -92,9 +100,7 @@ class CutOver:
         condition = step.fields.get("if")
         is_injected = condition is None and bootstrap.location.source.name.endswith(STEPS_FILE)
         if is_injected or is_placeholder(condition):
-            when = usual_condition(
-                target.level, (s.values.get("if") or "" for s in pipeline.walk())
-            )
+            when = usual_condition(target.level, _starting_labels(pipeline))
             advice = "compare its `when` with the uploader's code" if when else "give it a `when`"
             self.to_do.append(f"{target}: the uploader computes its condition; {advice}")
         else:
@@ -168,6 +174,14 @@ def _needed(
         if uploads.get(other, set()) - {bootstrap.target}:
             raise _refusal(step, f"it waits for the tests that {other.location} uploads")
     return [names[other] for other in earlier if other in names and other.kind != "wait"]
+
+
+def _starting_labels(pipeline: SourcePipeline) -> Iterator[str]:
+    """The labels that run some step by themselves."""
+    for step in pipeline.walk():
+        for label, condition in with_each_label_alone(preview(step.values.get("if") or "")):
+            if why_never(of_condition(condition)) is None:
+                yield label
 
 
 def _follows_from(when: str, condition: str) -> bool:
