@@ -19,7 +19,7 @@ COMMANDS = {
     "qualify": "say whether finished builds prove a pipeline",
     "measure": "record how long jobs and test files take, for shards and estimates",
     "lint": "run the rules on any Buildkite pipeline file",
-    "import": "add an existing pipeline to the project",
+    "import": "add a folder of existing pipelines, or one file, to the project",
     "init": "start a project",
     "schema": "print JSON Schemas of the catalogue, for editors",
     "completion": "print the completion script for bash and zsh",

@@ -225,3 +225,53 @@ def test_a_job_that_others_extend_is_not_joined_but_the_rest_are(project):
     result = import_folder(project, {"tpu-ready.yml": steps("A", "B")}).ok()
     assert "2 jobs, 1 that the project had" in result.stderr
     assert labels(project, "tpu") == ["A", "B"]
+
+
+@pytest.mark.parametrize("options", [["--level=ready"], []])
+@pytest.mark.parametrize("name", ["pipeline.yml", "test-ready.yml"])
+def test_a_release_pipeline_does_not_join_the_tests_beside_it(folder, name, options):
+    files = {name: steps("Test"), "pipeline.release.yml": steps("Publish")}
+    result = import_folder(folder, files, "--platform=cuda", *options).ok()
+    assert "pipeline.release.yml: left out (its path names no level; see --as)" in result.stderr
+    assert labels(folder, "cuda") == ["Test"]
+
+
+def test_a_file_that_a_bootstrap_uploads_gets_the_given_level(folder):
+    upload = "- command: buildkite-agent pipeline upload ci/browser.yml"
+    files = {"pipeline.yml": upload, "tests.yml": steps("A"), "browser.yml": steps("B")}
+    import_folder(folder, files, "--platform=cuda", "--level=ready").ok()
+    assert labels(folder, "cuda") == ["B", "A"]
+
+
+def test_files_of_equal_rank_all_get_the_given_level(folder):
+    files = {"lora.yml": steps("A"), "speech.yml": steps("B")}
+    import_folder(folder, files, "--platform=cuda", "--level=ready").ok()
+    assert labels(folder, "cuda") == ["A", "B"]
+
+
+def test_one_folder_of_tests_joins_steps_only_if_their_labels_agree_well(folder):
+    job = "- {{label: {}, command: pytest tests/models -m {}}}"
+    files = {
+        "cuda-ready.yml": job.format("Diffusion Model Test", "cuda"),
+        "cuda-merge.yml": job.format("Simple Diffusion Models Test", "cpu"),
+        "amd-ready.yml": job.format("Diffusion Model Shard %N", "rocm"),
+    }
+    assert "3 steps became 2 jobs, 1 on several" in import_folder(folder, files).ok().stderr
+
+
+def test_a_comment_on_a_queue_stands_once_and_with_the_queue(folder):
+    def job(label, more=""):
+        docker = f"[{{docker#v5: {{image: ci, pull: true, volumes: [/a, /b]{more}}}}}]"
+        return f"- command: {label}\n  agents:\n    queue: l4_1 # rented\n  plugins: {docker}\n"
+
+    source = job("a") + job("b") + job("c") + job("d", ", shm: 8g") + job("e", ", shm: 8g")
+    import_folder(folder, {"cuda-ready.yml": source}).ok()
+    text = folder.read("platforms/cuda.yml")
+    assert text.count("# rented") == 1
+    assert text.index("# rented") < text.index("queue:") < text.index("extends:")
+
+
+def test_an_unknown_key_at_the_top_is_left_out_with_a_warning(folder):
+    result = import_folder(folder, {"amd-ready.yml": "dag: true\nsteps:\n" + steps("A")}).ok()
+    assert '"dag" is no field' in result.stderr
+    assert "but for the fields left out above" in result.stderr

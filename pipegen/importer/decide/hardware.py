@@ -79,14 +79,16 @@ class HardwarePlan:
     ) -> dict[str, Machine]:
         """Put steps on existing hardware where it fits, and give the machines of the others."""
         jobs = [(own, step) for own in pipelines for step in own.jobs() if step.kind == "command"]
-        uses = Counter(shape(_described(step, MACHINE_FIELDS)) for _, step in jobs)
+        described = {step: step.machine or _described(step, MACHINE_FIELDS) for _, step in jobs}
+        shapes = {step: shape(machine) for step, machine in described.items()}
+        uses = Counter(shapes.values())
         found: dict[tuple[Target, str], tuple[str, int] | None] = {}
         machines = {}
         for pipeline, step in jobs:
             if not step.machine and not step.values.get("agents"):
                 continue
-            whole = machine = step.machine or _described(step, MACHINE_FIELDS)
-            if not step.machine and _plugins_are_its_work(step, uses[shape(whole)]):
+            whole = machine = described[step]
+            if not step.machine and _plugins_are_its_work(step, uses[shapes[step]]):
                 machine = _described(step, ["agents"])
             for known in (whole, machine):
                 if (key := (pipeline.target, _identity(known))) not in found:
@@ -94,8 +96,8 @@ class HardwarePlan:
                 if step not in self.chosen and (existing := found[key]):
                     self._reuse(step, Choice(*existing), inherited[pipeline.target])
             if step not in self.chosen:
-                machines[_identity(machine)] = machine
-                self._steps.setdefault(_identity(machine), []).append(step)
+                machines[identity := _identity(machine)] = machine
+                self._steps.setdefault(identity, []).append(step)
         return machines
 
     def _reuse(self, step: SourceStep, choice: Choice, inherited: Inherited) -> None:

@@ -62,7 +62,7 @@ class JobNames:
         return wishes_for(step, group, self._project.catalog.levels)
 
     def _features(self, job: Match) -> list[str]:
-        """Words that are true of the job. A platform or level counts only if it has no other."""
+        """Words that are true of the job. One of several pipelines is the last resort."""
         step = job.typical[1]
         choice, group = self._needs.hardware.chosen.get(step), self._groups.get(step)
         return [
@@ -71,6 +71,7 @@ class JobNames:
             *([group.name] if group else []),
             *([choice.name, f"{choice.gpus}gpu"] if choice else []),
             *filter(None, map(slug, (preview(step.step.key or ""), *step.script.split()[-1:]))),
+            "-".join(job.typical[0]),
         ]
 
 

@@ -19,7 +19,7 @@ from pipegen.shell.tracer import trace
 
 # A label or a path that more jobs have than this tells nothing about a step.
 _MOST_CANDIDATES = 16
-_MACHINE_WORD = re.compile(rf"{CHIP_MODEL}|gpu|single|multi|\dx?")
+_MACHINE_WORD = re.compile(rf"{CHIP_MODEL}|gpu|single|multi|shard|\dx?")
 
 
 class _Features(NamedTuple):
@@ -133,7 +133,7 @@ def _run_the_same_tests(narrow: _Features, wide: _Features) -> bool:
     if not all("." in path.rpartition("/")[2] for path in narrow.tests):
         # Marks cut a folder into very different jobs, so the labels must agree well.
         same_machine = narrow.machine <= wide.machine or wide.machine <= narrow.machine
-        return narrow.tests == wide.tests and shared_words >= 0.5 and same_machine
+        return narrow.tests == wide.tests and shared_words >= 0.75 and same_machine
     if narrow.tests <= wide.tests:
         return 2 * len(narrow.tests) >= len(wide.tests)
     # A platform that supports less runs single files where another runs their folder.
