@@ -143,6 +143,50 @@ def test_a_lost_test_shows_whatever_the_cause(repo, file, old, new, expected):
     assert repo.run("diff", "--exit-code").status == 1
 
 
+CASES = """
+import pytest
+gpu = pytest.mark.gpu
+@pytest.mark.parametrize("n", [pytest.param(1, marks=gpu), pytest.param(2, marks=[gpu]), 3])
+def test_sizes(n): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "lost"),
+    [
+        (TESTS, "[gpu]", "[]", "[2]"),
+        (TESTS, "[gpu]", "[gpu, pytest.mark.skip]", "[2]"),
+        (TESTS, "pytest.param(1, marks=gpu), ", "", "[1]"),
+        (TESTS, "[gpu]), 3", "[]), pytest.param(3, marks=gpu)", "[2]"),
+        (JOBS, "-m gpu", f"-m gpu --deselect '{TESTS}::test_sizes[1]'", "[1]"),
+        (TESTS, "param(2", "param(20", None),
+        (TESTS, ", 3]", "]", None),
+        (TESTS, ", 3]", ", pytest.param(4, marks=[gpu, pytest.mark.skipif(X)])]", None),
+    ],
+)
+def test_a_lost_case_shows(repo, file, old, new, lost):
+    repo.write(TESTS, CASES)
+    edit(repo, JOBS, "[pytest tests/lora -m gpu]", '["pytest tests/lora -m gpu"]')
+    repo.commit()
+    edit(repo, file, old, new)
+    assert changed_tests(repo) == ([("lost-cases", 4, "test_sizes")] if lost else [])
+    text = repo.run("diff").ok().stdout
+    assert ("no longer run some cases of 1 test" in text and f"({lost})" in text) == bool(lost)
+
+
+def test_a_new_way_to_skip_a_test_is_a_possible_loss(repo):
+    edit(repo, TESTS, "  # merge", "\n@pytest.mark.skipif(is_slow(), reason='slow')")
+    hook = "def pytest_collection_modifyitems(items):\n  for i in items: i.add_marker('skip')\n"
+    repo.write("tests/speech/conftest.py", hook)
+    text = repo.run("diff").ok().stdout
+    assert text.startswith("2 tests lost or in doubt")
+    assert "test_merge  (has a new condition that may skip it)" in text
+    assert "test_speak  (a hook may now skip it)" in text
+    repo.commit()
+    edit(repo, TESTS, "is_slow()", "is_very_slow()")
+    assert changed_tests(repo) == []
+
+
 def test_a_test_that_runs_nowhere_comes_first_with_its_reason(repo):
     edit(repo, TESTS, "@pytest.mark.gpu  # merge", "")
     edit(repo, JOBS, "20", "30")

@@ -11,7 +11,8 @@ from pipegen.review.diff.size import Size
 from pipegen.review.snapshot import PartName
 
 Kind = Literal["added", "removed", "renamed", "moved", "changed"]
-TestKind = Literal["unrun", "lost", "deleted", "unread", "new-unrun", "gained"]
+TestKind = Literal["unrun", "lost", "lost-cases", "deleted", "unread", "new-unrun", "gained"]
+"""In the order in which they are shown."""
 
 
 class Place(NamedTuple):
@@ -86,7 +87,7 @@ class ChangedTest(NamedTuple):
     old_id: str | None = None
     """If it was moved or renamed."""
     reason: str | None = None
-    """If it runs nowhere, the likely reason."""
+    """If it runs nowhere, the likely reason. If it runs less than before, in what way."""
 
     @property
     def file(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from pipegen.data import grouped
 from pipegen.inventory.model import Test
@@ -10,12 +11,13 @@ from pipegen.inventory.runs import Inventory
 from pipegen.inventory.suite import Suite
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
 from pipegen.review.diff.moved_tests import earlier_versions
+from pipegen.review.diff.partial_losses import PartialLosses
 from pipegen.review.diff.sides import Side
 
 _Key = tuple[TestKind, bool, str]
 """What happens, whether that is certain, and in which pipeline."""
 
-_ORDER: tuple[TestKind, ...] = ("unrun", "lost", "deleted", "unread", "new-unrun", "gained")
+_ORDER: tuple[TestKind, ...] = get_args(TestKind)
 
 
 def empty_inventories(*sides: Side) -> list[Inventory]:
@@ -45,12 +47,17 @@ def compare_tests(before: Inventory, after: Inventory) -> tuple[TestChange, ...]
 def _events(before: Inventory, after: Inventory) -> Iterator[tuple[_Key, ChangedTest]]:
     earlier = earlier_versions(before.tests, after.tests)
     was_unread, is_unread = set(before.unread_files), set(after.unread_files)
+    partial_losses = PartialLosses(before, after)
     for test in after.tests:
         now = _pipelines_running(after, test)
         if test in earlier:
             was = _pipelines_running(before, earlier[test])
             if was != now:
                 yield from _moves(_changed(after, test, earlier[test], now), was, now)
+            still_running = [name for name in was if name in now and now[name] >= was[name]]
+            for loss in partial_losses.of(earlier[test], test, still_running):
+                changed = _changed(after, test, earlier[test], now)._replace(reason=loss.reason)
+                yield (loss.kind, loss.is_certain and was[loss.pipeline], loss.pipeline), changed
         elif test.file not in was_unread:
             changed = _changed(after, test, test, now)
             if now:

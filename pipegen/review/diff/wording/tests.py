@@ -41,7 +41,8 @@ def _title(change: TestChange) -> str:
     cause = {"deleted": " (deleted)", "unread": " (their files cannot be read)"}.get(
         change.kind, ""
     )
-    return f"{', '.join(change.pipelines)} {verb} {counted(count, 'test')} {where}{cause}"
+    what = ("some cases of " if change.kind == "lost-cases" else "") + counted(count, "test")
+    return f"{', '.join(change.pipelines)} {verb} {what} {where}{cause}"
 
 
 def _lines(tests: Sequence[ChangedTest], sign: str) -> Iterator[str]:
