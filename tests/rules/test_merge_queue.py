@@ -30,14 +30,13 @@ def test_a_merge_queue_needs_a_level_if_pull_requests_get_one(project, ready, me
     assert ["[merge-queue]" in finding for finding in findings] == [True] * warns
 
 
-def test_without_a_sign_of_a_queue_it_is_only_a_note(project):
+def test_without_a_sign_of_a_queue_the_warning_does_not_fail_strict(project):
     project.write("platforms/pipegen.yml", f"version: 1\nlevels:\n  ready:\n    when: {LABEL}\n")
     project.jobs("jobs: {a: {commands: [a], timeout_in_minutes: 5}}")
     project.run("lock").ok()
     project.commit()
-    assert (
-        "pipegen.yml:4: pull requests get a level" in project.run("check", "--strict").ok().stderr
-    )
+    warning = "pipegen.yml:4: warning: pull requests get a level, but a merge queue"
+    assert warning in project.run("check", "--strict").ok().stderr
     project.git("update-ref", "refs/remotes/origin/gh-readonly-queue/main/pr-1-abc", "HEAD")
     result = project.run("check", "--strict")
     assert (result.status, result.stderr.count("pull requests get a level")) == (1, 1)

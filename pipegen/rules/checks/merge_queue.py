@@ -28,10 +28,10 @@ def check_project(scope: ProjectScope, report: Report) -> None:
 
 
 def merge_queue_notes(project: Project, tree: Tree | None) -> Iterator[str]:
-    """Most projects have no queue. A finding would fail their `--strict` for nothing."""
+    """A warning that does not fail `--strict`, since most projects have no queue."""
     condition = _only_for_pull_requests(project)
     if condition and not _has_a_queue(project, tree):
-        yield f'{condition.location}: {_MESSAGE}, or set `rules: {{{_NAME}: "off"}}`'
+        yield f'{condition.location}: warning: {_MESSAGE}, or set `rules: {{{_NAME}: "off"}}`'
 
 
 def _has_a_queue(project: Project, tree: Tree | None) -> bool:
