@@ -13,6 +13,7 @@ from pipegen.source import Source, decode, read_bytes
 YAML_SUFFIXES = (".yml", ".yaml")
 TEMPLATE_SUFFIX = ".j2"
 FOLDERS = ("platforms", "templates")
+LOCK_FILE = "platforms/pipegen.lock"
 TIMINGS_FILE = "platforms/timings.json"
 ROOT_CANDIDATES = (".", ".buildkite")
 
@@ -56,6 +57,11 @@ def is_project_file(name: str) -> bool:
     """Whether a path below a project's root is part of the project."""
     path = PurePosixPath(name)
     return name == TIMINGS_FILE or (_has_project_suffix(path) and not _is_litter(path))
+
+
+def is_job_file(name: str) -> bool:
+    """`name` is the path of a project file below the root."""
+    return name.lower().startswith("platforms/jobs/")
 
 
 def is_passed_over(name: str) -> bool:

@@ -14,14 +14,14 @@ import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, is_project_file
+from pipegen.catalog.files import LOCK_FILE, ROOT_CANDIDATES, ProjectFiles, is_project_file
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
 from pipegen.cli.output import json_text, note, undo_interrupted_write, write_files, writing_to
 from pipegen.cli.workspace import read_input
 from pipegen.findings import Finding, raise_errors, refusal
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
-from pipegen.review.lock.model import LOCK_FILE, lock_of
+from pipegen.review.lock.model import lock_of
 from pipegen.review.lock.text import format_lock
 from pipegen.starter import scaffold
 from pipegen.starter.origin import git_url, running_origin, without_credentials

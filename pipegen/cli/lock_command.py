@@ -9,12 +9,13 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
+from pipegen.catalog.files import LOCK_FILE
 from pipegen.cli.output import UsageError, note, report, write_file
 from pipegen.cli.workspace import open_project
 from pipegen.findings import PipegenError
 from pipegen.project import Project
 from pipegen.review.lock.drift import drift
-from pipegen.review.lock.model import LOCK_FILE, keeps_totals, lock_of
+from pipegen.review.lock.model import keeps_totals, lock_of
 from pipegen.review.lock.text import format_lock, read_lock, refuse_newer
 from pipegen.source import read_bytes
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.bundled import BUNDLED
+from pipegen.catalog.files import LOCK_FILE
 from pipegen.findings import Finding, PipegenError, in_order
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.drift import drift
-from pipegen.review.lock.model import LOCK_FILE, Lock, keeps_totals
+from pipegen.review.lock.model import Lock, keeps_totals
 from pipegen.review.lock.text import read_lock
 from pipegen.rules.checks.merge_queue import merge_queue_notes
 from pipegen.rules.project import check_project
@@ -42,9 +43,10 @@ def check(
     return in_order(
         [
             *findings,
+            # The lock goes first, so that the rules can reuse its memory.
+            *check_lock(project, pipelines, notes=notes),
             *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
             *check_cases(project),
-            *check_lock(project, pipelines, notes=notes),
         ]
     )
 

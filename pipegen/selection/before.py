@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.catalog.files import ROOT_CANDIDATES, YAML_SUFFIXES, ProjectFiles
+from pipegen.catalog.files import LOCK_FILE, ROOT_CANDIDATES, YAML_SUFFIXES, ProjectFiles
 from pipegen.catalog.history import files_in
 from pipegen.findings import PipegenError
 from pipegen.git import GitError
 from pipegen.project import Project
-from pipegen.selection.request import LOCK_FILE, Before, LockLine
+from pipegen.selection.request import Before, LockLine
 from pipegen.tree import Tree
 
 Relocked = Callable[[bytes], frozenset[LockLine]]

@@ -7,10 +7,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import Schema
+from pipegen.catalog.files import LOCK_FILE, is_job_file
 from pipegen.findings import counted
 from pipegen.git import GitError, Repository
 from pipegen.project import Project
@@ -20,7 +22,7 @@ from pipegen.selection.clone import Clone
 from pipegen.selection.definitions import project_files
 from pipegen.selection.file_list import read_list, unclear_lines
 from pipegen.selection.links import all_links, index_with_aliases
-from pipegen.selection.request import LOCK_FILE, Before, Change, UnknownChange
+from pipegen.selection.request import Before, Change, UnknownChange
 from pipegen.selection.rules import change_settings
 from pipegen.tree import Tree
 
@@ -53,6 +55,18 @@ class History:
         except GitError as error:
             return UnknownChange(f"the changed files are unknown: {error}", NOTHING_KNOWN)
 
+    @property
+    def list_starts_at_base(self) -> bool:
+        """On a laptop, a list may be made up, to ask what would run."""
+        return self.revision is not None or self.build.is_known
+
+    def had_file(self, path: str) -> bool:
+        """Whether HEAD or the base has the file, which the change may have deleted."""
+        with suppress(GitError):
+            old_trees = self._old_trees if self.list_starts_at_base else ()
+            return any(path in tree.modes for tree in (self._head_tree, *old_trees))
+        return False
+
     def completed(self, files: Collection[str]) -> Change:
         """Adds what a list does not say: the old names of moved files, and which were links."""
         moves = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
@@ -62,6 +76,10 @@ class History:
             pairs = zip(words[1::3], words[2::3], strict=True)
             listed |= {old for old, new in pairs if new in listed}
         return _change_of(listed, self.tree, self._old_trees)
+
+    @cached_property
+    def _head_tree(self) -> Tree:
+        return Tree.of(self.tree.repository, "HEAD")
 
     @cached_property
     def _old_trees(self) -> list[Tree]:
@@ -115,23 +133,30 @@ def listed_change(
     Outside git there is no `history`. Without a `tree` too, the files need not exist anywhere.
     """
     files, top = read_list(content), tree.repository.top if tree else Path()
-    if line := next(unclear_lines(files, top, tree if history else None), None):
+    unclear = unclear_lines(files, top, tree if history else None)
+    if line := next(filterfalse(history.had_file, unclear) if history else unclear, None):
         return unknown_change(f'{name} seems not to have one path a line: "{line[:80]}"', history)
     notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
     has_base = history is not None and history.revision is not None
     change = _change_of(files, tree)
-    if history and (has_base or history.build.is_known):
+    if history and history.list_starts_at_base:
         with suppress(GitError):
             change = history.completed(files)
     change = replace(change, notes=notes)
-    edited = {name for _, name in project_files(project, change)}
+    edited = list(project_files(project, change))
     if not edited and not has_base:
         return change
     known = history.change() if history else UnknownChange("there is no repository", NOTHING_KNOWN)
-    if isinstance(known, UnknownChange) and (has_base or edited == {LOCK_FILE}):
+    if isinstance(known, UnknownChange) and has_base:
         return known
-    has_all_rules = known.before.has_all_rules or not any(map(may_pick_levels, edited))
-    before = replace(known.before, has_all_rules=has_all_rules)
+    may_edit_rules = any(may_pick_levels(name) for _, name in edited)
+    before = replace(known.before, has_all_rules=known.before.has_all_rules or not may_edit_rules)
+    # A group or a `wait` that was deleted from one job file changes the jobs of other files.
+    compared = known.files if isinstance(known, Change) else ()
+    for path, own_name in () if has_base else edited:
+        if (own_name == LOCK_FILE or is_job_file(own_name)) and path not in compared:
+            because = f"{path} is listed, and git cannot tell what it held before; pass --base"
+            return UnknownChange(because, before)
     return replace(change, before=before, is_compared=has_base)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipegen.catalog.files import FOLDERS, is_project_file
+from pipegen.catalog.files import FOLDERS, LOCK_FILE, is_job_file, is_project_file
 from pipegen.catalog.load import platform_name
 from pipegen.data import without
 from pipegen.differences import changed_fields
@@ -14,7 +14,7 @@ from pipegen.findings import PipegenError
 from pipegen.plan.model import Group, Job, Plan, members
 from pipegen.project import Project
 from pipegen.selection.choice import Reason
-from pipegen.selection.request import LOCK_FILE, Change, LockLine
+from pipegen.selection.request import Change, LockLine
 from pipegen.selection.rules import written_paths
 
 
@@ -134,14 +134,14 @@ def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[Job, st
 
 
 def _in_changed_files(project: Project, plan: Plan, change: Change) -> Iterator[tuple[Job, str]]:
-    """With no base to compare with: the jobs that a changed file of the project can affect."""
+    """For a list that may start before the base: the jobs that a listed file helps to define."""
     others = project.catalog.platforms.keys() - {plan.platform}
     for path, name in project_files(project, change):
         is_platform_file = name.count("/") == 1 and name.startswith("platforms/")
         if name == LOCK_FILE or (is_platform_file and platform_name(name) in others):
             continue
-        is_job_file = name.lower().startswith("platforms/jobs/") and name in project.files.contents
-        affected = _written_in(plan, project.files.root / name) if is_job_file else plan.jobs()
+        has_jobs = is_job_file(name) and name in project.files.contents
+        affected = _written_in(plan, project.files.root / name) if has_jobs else plan.jobs()
         yield from ((job, f"{path} changed, and its definition may have") for job in affected)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from pipegen.plan.model import Job, Plan
 from pipegen.project import Project
@@ -15,7 +16,9 @@ def with_changed_tests(
 ) -> Iterator[tuple[Job, Reason]]:
     """Looks only at the jobs that are not selected yet, and reads only the changed test files."""
     jobs = [job for job in plan.jobs() if job.does_work and job not in selected]
-    if not jobs or not change.tree or not any(path.endswith(".py") for path in change.tree.modes):
+    if not jobs or not change.tree:
+        return
+    if not any(path.endswith(".py") for path in chain(change.files, change.tree.modes)):
         return
     # A project without Python does not pay for the shell reader.
     from pipegen.inventory.changes import ChangedTests

@@ -11,7 +11,6 @@ from pipegen.project import Project
 if TYPE_CHECKING:
     from pipegen.tree import Tree
 
-LOCK_FILE = "platforms/pipegen.lock"
 ONLY_VARIABLE = "PIPEGEN_ONLY"
 
 

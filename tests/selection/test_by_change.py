@@ -26,6 +26,7 @@ from tests.support.workspace import flatten
         (["docker/notes.md"], EVERYTHING, "under changes.run_all"),
         (["platforms/amd.yml"], EVERYTHING, "selected 3 of 3"),
         (["platforms/jobs/deleted.yml"], EVERYTHING, "selected 3 of 3"),
+        (["platforms/jobs/jobs.yml"], EVERYTHING, "git cannot tell what it held before"),
         (["platforms/cuda.yml", "src/platforms/amd.yml"], ["image", "src"], "selected 1 of 3"),
     ],
 )
@@ -33,11 +34,6 @@ def test_files_select_jobs(shop, files, selected, reason):
     result = changing(shop, *files)
     assert names(result) == selected
     assert reason in result.stderr
-
-
-def test_without_a_base_a_job_file_selects_its_jobs(shop):
-    shop.write("platforms/jobs/more.yml", "jobs: {more: {sources: [more/], commands: [a]}}")
-    assert names(changing(shop, "platforms/jobs/more.yml")) == ["image", "more"]
 
 
 @pytest.mark.parametrize(

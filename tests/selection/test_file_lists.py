@@ -1,6 +1,8 @@
 """Lists of changed files that other tools wrote."""
 
-from tests.selection.support import EVERYTHING, changing, edit, in_build, names, render
+import pytest
+
+from tests.selection.support import EVERYTHING, changing, clone, edit, in_build, names, render
 
 MISREAD_ANYWHERE = [
     *(f"docs/a.md{separator}src/gone.py" for separator in (" ", "\t", ",", ";", ":", "|", "\\n")),
@@ -49,5 +51,51 @@ def test_a_build_adds_the_old_name_of_a_moved_file(origin, monkeypatch):
     origin.git("checkout", "--quiet", "-b", "topic")
     origin.git("mv", "src/a.py", "docs/a.py")
     origin.commit()
-    in_build(monkeypatch, BRANCH="topic")
+    in_build(monkeypatch, BRANCH="topic", PIPELINE_DEFAULT_BRANCH="main")
     assert names(changing(origin, "docs/a.py")) == ["image", "src"]
+
+
+@pytest.mark.parametrize(
+    "deleted", ["groups: {G: {if: build.tag == null}}\n", "jobs: {pause: {wait: ~}}\n"]
+)
+def test_what_a_listed_job_file_lost_selects_the_jobs_of_other_files(origin, deleted):
+    listed = "platforms/jobs/a.yml"
+    origin.jobs(origin.read("platforms/jobs/jobs.yml").replace("[src/],", "[src/], group: G,"))
+    origin.write(listed, deleted)
+    origin.commit()
+    origin.git("checkout", "--quiet", "-b", "topic")
+    origin.write(listed, "jobs: {}\n")
+    origin.commit()
+    expected = ["image", "src"] if "groups" in deleted else EVERYTHING
+    assert names(changing(origin, listed)) == expected
+
+    origin.git("branch", "--move", "--force", "main")  # no base has the old file now
+    result = changing(origin, listed)
+    assert names(result) == EVERYTHING
+    assert "git cannot tell what it held before" in result.stderr
+
+
+def test_a_listed_job_file_selects_its_own_jobs(origin):
+    origin.git("checkout", "--quiet", "-b", "topic")
+    origin.write("platforms/jobs/more.yml", "jobs: {more: {sources: [more/], commands: [a]}}")
+    origin.commit()
+    assert names(changing(origin, "platforms/jobs/more.yml")) == ["image", "more"]
+
+
+def test_a_deleted_file_is_known_before_a_commit_and_in_a_shallow_clone(origin, monkeypatch):
+    gone = "src/old folder/a b.py"
+    edit(origin, gone)
+    origin.git("checkout", "--quiet", "-b", "topic")
+    origin.git("rm", "--quiet", gone)
+    assert names(changing(origin, gone)) == ["image", "src"]
+    origin.commit()
+    in_build(monkeypatch, BRANCH="topic", PIPELINE_DEFAULT_BRANCH="main")
+    assert names(changing(clone(origin, "--depth=1"), gone)) == ["image", "src"]
+
+
+def test_deleting_the_last_python_file_selects_the_job_that_ran_it(origin):
+    origin.jobs("jobs: {unit: {sources: [csrc/], commands: [pytest tests]}}")
+    origin.git("rm", "--quiet", "*.py")
+    edit(origin, "tests/test_a.py")
+    origin.git("rm", "--quiet", "tests/test_a.py")
+    assert names(changing(origin, "tests/test_a.py")) == ["image", "unit"]

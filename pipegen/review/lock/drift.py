@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pipegen.catalog.files import LOCK_FILE
 from pipegen.findings import PipegenError, some_of
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.lock.model import NO_FIELDS, Lock, Record, Total, records_of, total_of
 from pipegen.review.lock.text import read_lock
 from pipegen.review.snapshot import TOP_LEVEL, PartName, reordered, snapshot_of
-from pipegen.selection.request import LOCK_FILE, LockLine
+from pipegen.selection.request import LockLine
 from pipegen.source import read_bytes
 
 _MOST_NAMES = 100

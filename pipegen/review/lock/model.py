@@ -10,7 +10,6 @@ from pipegen.differences import canonical
 from pipegen.project import Project
 from pipegen.render.pipeline import Pipeline
 from pipegen.review.snapshot import TOP_LEVEL, Part, PartName, Snapshot, snapshot_of
-from pipegen.selection.request import LOCK_FILE as LOCK_FILE
 from pipegen.selection.rules import Written, written_paths, written_rules
 
 VERSION = 2
