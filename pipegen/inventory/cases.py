@@ -67,11 +67,8 @@ def to_mark(value: MarkValue, is_certain: bool) -> Mark:
     name, kwargs = value.name, value.kwargs
     is_certain = is_certain and "*" not in name
     if name in _SKIPS_IF:
-        conditions = [kwargs["condition"]] if "condition" in kwargs else value.args
-        # pytest evaluates a condition that is text.
-        skips = any(truth(each) and not isinstance(each, str) for each in conditions)
-        cards = max((each.than for each in conditions if isinstance(each, FewerCards)), default=0)
-        return Mark(name if name == "skipif" else "", is_certain, None, skips, cards)
+        cards = max((c.than for c in _conditions(value) if isinstance(c, FewerCards)), default=0)
+        return Mark(name if name == "skipif" else "", is_certain, None, _is_met(value), cards)
     if name in ("skip", "parametrize"):
         return Mark(name, is_certain, skips=name == "skip")
     is_known = "**" not in kwargs and all(type(each) in SCALARS for each in kwargs.values())
@@ -81,9 +78,25 @@ def to_mark(value: MarkValue, is_certain: bool) -> Mark:
         "" if name.startswith("<") else name,
         is_certain,
         tuple(kwargs.items()) if is_known else None,
+        skips=_never_runs(value),
         cards=cards,
         platform=(value.platform or vendor_in(name)) if cards else "",
     )
+
+
+def _never_runs(mark: MarkValue) -> bool:
+    """`xfail(run=False)` is a skip by another name."""
+    is_not_run = mark.name == "xfail" and truth(mark.kwargs.get("run", True)) is False
+    return is_not_run and (not _conditions(mark) or _is_met(mark))
+
+
+def _conditions(mark: MarkValue) -> Sequence[Value]:
+    return [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+
+
+def _is_met(mark: MarkValue) -> bool:
+    """A condition that is text is not certain: pytest evaluates it as code."""
+    return any(truth(each) and not isinstance(each, str) for each in _conditions(mark))
 
 
 def marks_of(value: Value) -> frozenset[Mark]:

@@ -104,7 +104,8 @@ def what_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
 
 def unrun(inventory: Inventory, tests: Sequence[Test], excuses: Excuses) -> Iterator[Block]:
     sizes = Counter(test.file for test in inventory.tests)
-    yield f"No job runs {len(tests):,} of {counted(len(inventory.tests), 'test')}."
+    total = counted(len(inventory.tests), "test")
+    yield f"{len(tests):,} of {total} {'runs' if len(tests) == 1 else 'run'} in no job."
     for folder, in_folder in groupby(sorted(tests, key=_folder), _folder):
         own = list(in_folder)
         yield Heading(f"{folder}: {counted(len(own), 'test')}", 3)

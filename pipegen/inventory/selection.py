@@ -77,6 +77,9 @@ class Selection:
     @cached_property
     def filters(self) -> Filters:
         added = {name for plugin in self.search.plugins for name in plugin.added_marks}
+        modes = [word.text for word in self.arguments.values("--asyncio-mode")]
+        if "auto" in (modes or self.config.words("asyncio_mode")):
+            added.add("asyncio")  # pytest-asyncio then marks the async tests itself
         return Filters(self.arguments, self.root, added)
 
     @cached_property

@@ -76,16 +76,45 @@ def test_work_is_bounded(repo, code):
     [
         (b"def test_a():\n    x = = 1\n", "line 2: invalid syntax"),
         (b"def test_a(): '\xe9'\n", "line 1: "),
+        (b"def test_a(): ...\n\n\n# \xe9\n", ""),
         ("def test_a(): ...".encode("utf-16"), ""),
         (b"#" * (limits.FILE_BYTES + 1), "it is larger than 2 MiB"),
     ],
-    ids=["syntax", "latin-1", "utf-16", "size"],
+    ids=["syntax", "latin-1", "comment", "utf-16", "size"],
 )
 def test_a_file_that_cannot_be_read_is_named_and_causes_no_finding(repo, content, problem):
     repo.write("tests/test_a.py", content)
     repo.jobs(j="pytest tests/test_a.py::test_a -m skip")
     assert f"- tests/test_a.py: {problem}" in repo.project.run("tests").ok().stdout
     assert repo.check() == []
+
+
+def test_hypothesis_and_asyncio_may_add_their_own_marks(repo):
+    repo.source("""
+        from hypothesis import given, settings
+        @pytest.mark.gpu
+        @settings(deadline=None)
+        @given(n=numbers())
+        def test_a(n): ...
+        async def test_b(): ...
+    """)
+    assert repo.selects("pytest -m 'not hypothesis'") == "test_a? test_b"
+    assert repo.selects("pytest -m gpu") == "test_a"
+    assert repo.selects("pytest -m asyncio") == ""
+    repo.write("pytest.ini", "[pytest]\nasyncio_mode = auto\n")
+    assert "test_b?" in repo.selects("pytest -m asyncio")
+    assert repo.selects("pytest -m asyncio --asyncio-mode=strict") == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_skipped"),
+    [("run=False", True), ("True, run=False", True), ("X, run=False", False), ("", False)],
+)
+def test_an_xfail_that_is_not_run_counts_as_skipped(repo, arguments, is_skipped):
+    repo.source(f"@pytest.mark.xfail({arguments})\ndef test_a(): ...")
+    repo.jobs(j="pytest")
+    [test] = repo.project.run("tests", "--format=json").ok().json
+    assert test["runs"][0].get("skipped", False) == is_skipped
 
 
 def test_a_declared_encoding_is_read(repo):

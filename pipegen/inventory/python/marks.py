@@ -112,11 +112,17 @@ def _skip_if(state: State, args: Args, kwargs: Kwargs) -> Value:
     return MarkValue(SKIP_WITHOUT_MARK, tuple(args[:1]) or (Unknown(),))
 
 
+def _hypothesis_given(state: State, args: Args, kwargs: Kwargs) -> Value:
+    """Hypothesis brings a plugin that marks these tests, but a run may turn it off."""
+    return Unknown("hypothesis.given()", frozenset(["hypothesis"]))
+
+
 FUNCTIONS: dict[str, Callable[[State, Args, Kwargs], Value]] = {
     "pytest.param": _param,
     "pytest.fixture": _fixture,
     "pytest.yield_fixture": _fixture,
     "pytest_asyncio.fixture": _fixture,
+    "hypothesis.given": _hypothesis_given,
     "pytest.skip": _skip,
     "unittest.SkipTest": _skip,
     "pytest.importorskip": _import_or_skip,

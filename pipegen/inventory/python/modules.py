@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from importlib.util import decode_source
 
 from pipegen.inventory import limits
 from pipegen.inventory.config import Configs
@@ -156,10 +157,13 @@ class Modules:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")  # about the project's escape sequences
                     tree = ast.parse(content)
+                decode_source(content)  # only some versions of Python check the comments too
                 module.lines = content.splitlines()
                 self._evaluate(module, tree)
             except SyntaxError as error:
                 module.problem = f"line {error.lineno or 1}: {error.msg}"
+            except UnicodeDecodeError as error:
+                module.problem = f"it is not valid {error.encoding}"
             except (RecursionError, MemoryError):
                 module.problem, module.scope = "it is nested too deeply", None
             except ValueError as error:
