@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
+from pydantic import field_validator
+
 from pipegen.buildkite.steps import Edge
 from pipegen.catalog.layered import Layered, StepModel
 from pipegen.catalog.model import (
@@ -234,3 +236,15 @@ class PipelineFields(Layered):
     notify: Data = field("Notifications about the build.")
     secrets: Data = field("Buildkite secrets for every step.")
     checkout: Data = field("How agents check out the repository.")
+    passthrough: DataMap | None = field("Top-level keys that pipegen does not know, sent as given.")
+
+    @classmethod
+    def buildkite_names(cls) -> list[str]:
+        return [name for name in cls.spellings() if name != "passthrough"]
+
+    @field_validator("passthrough")
+    @classmethod
+    def _replaces_no_field(cls, given: dict[str, Any] | None) -> dict[str, Any] | None:
+        for name in (name for name in given or () if name in ("steps", *cls.buildkite_names())):
+            raise ValueError(f"it would replace {name}")
+        return given

@@ -27,7 +27,8 @@ def assemble(plan: Plan, step_of: Callable[[Job], dict[str, Any]]) -> dict[str, 
         else step_of(entry)
         for entry in plan.entries
     ]
-    return {**_without_nulls(plan.fields), "steps": steps}
+    fields = _without_nulls(plan.fields)
+    return {**fields.pop("passthrough", {}), **fields, "steps": steps}
 
 
 def job_fields(job: Job) -> dict[str, Any]:

@@ -271,7 +271,11 @@ def test_a_comment_on_a_queue_stands_once_and_with_the_queue(folder):
     assert text.index("# rented") < text.index("queue:") < text.index("extends:")
 
 
-def test_an_unknown_key_at_the_top_is_left_out_with_a_warning(folder):
-    result = import_folder(folder, {"amd-ready.yml": "dag: true\nsteps:\n" + steps("A")}).ok()
+def test_an_unknown_key_at_the_top_is_kept_with_a_warning(folder):
+    top = "dag: true\nretry: {manual: false}\nsteps:\n"
+    files = {"amd-ready.yml": top + steps("A"), "amd-merge.yml": "steps:\n" + steps("A")}
+    result = import_folder(folder, files).ok()
     assert '"dag" is no field' in result.stderr
-    assert "but for the fields left out above" in result.stderr
+    rendered = folder.render("amd", "ready")
+    assert (rendered["dag"], rendered["retry"]) == (True, {"manual": False})
+    assert list(folder.render("amd", "merge")) == ["steps"]

@@ -82,7 +82,11 @@ class Comparison:
         return found
 
     def top_level(self, pipeline: SourcePipeline, document: Mapping[str, Any]) -> Iterator[Finding]:
-        old, new = _meaning(pipeline.fields), _meaning(respell(None, document))
+        fields = {
+            **pipeline.fields.get("passthrough", {}),
+            **without(pipeline.fields, "passthrough"),
+        }
+        old, new = _meaning(respell(None, fields)), _meaning(respell(None, document))
         found = list(self._differences(old, new))
         if any(env_order(old, new)) and any("$" in text for text in old["env"].values()):
             found.append((("env",), "env has another order in the render"))

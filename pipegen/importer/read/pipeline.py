@@ -135,7 +135,7 @@ def _locate(pipeline: SourcePipeline, path: KeyPath) -> Location:
 def _top_level(
     documents: Sequence[tuple[Location, Any]], findings: list[Finding]
 ) -> dict[str, Any]:
-    known = PipelineFields.spellings()
+    known = PipelineFields.buildkite_names()
     fields: dict[str, Any] = {}
     for index, (place, document) in enumerate(documents):
         if not isinstance(document, (dict, list)):
@@ -143,9 +143,11 @@ def _top_level(
         given = document if isinstance(document, dict) else {}
         if not isinstance(given.get("steps") or [], list):
             findings.append(place.at("steps").finding("bad-value", "steps: expected a list"))
-        for name in without(given, "steps", *known):
-            findings += _unknown_top_level_field(name, place)
-        own, faults = typed(PipelineFields, respell(None, {k: given.get(k) for k in known}))
+        others = without(given, "steps", *known)
+        unknown = {k: v for k, v in others.items() if not _holds_anchors(k, place)}
+        findings += (_unknown_top_level_field(name, place) for name in unknown)
+        values = respell(None, {k: given.get(k) for k in known})
+        own, faults = typed(PipelineFields, values | ({"passthrough": unknown} if unknown else {}))
         findings += [place.at(*fault.path).report(fault) for fault in faults]
         # `env` is for the whole build, and `notify` too. The others hold for one document.
         env, own_env = fields.pop("env", {}), own.pop("env", {})
@@ -159,16 +161,14 @@ def _top_level(
     return fields
 
 
-def _unknown_top_level_field(name: str, place: Location) -> Iterator[Finding]:
+def _unknown_top_level_field(name: str, place: Location) -> Finding:
     """Pipelines in use have stray keys. Only one that looks like a typo has to be settled first."""
-    if _holds_anchors(name, place):
-        return
     message = f'"{name}" is no field of a pipeline that pipegen knows'
-    if name not in StepFields.spellings() and (hint := suggest(name, PipelineFields.spellings())):
-        yield place.at(name).finding("unknown-field", message + hint, on_key=True)
-    else:
-        message += ", and is left out"
-        yield place.at(name).finding("ignored-field", message, "warning", on_key=True)
+    hint = "" if name in StepFields.spellings() else suggest(name, PipelineFields.buildkite_names())
+    if hint:
+        return place.at(name).finding("unknown-field", message + hint, on_key=True)
+    message += "; it is kept under pipeline.passthrough"
+    return place.at(name).finding("unknown-field", message, "warning", on_key=True)
 
 
 def _holds_anchors(name: str, place: Location) -> bool:
@@ -188,7 +188,7 @@ def _by_owner(
             start = next((path[:n] for n in range(len(path), 0, -1) if path[:n] in places), None)
             if start:
                 owner, rest = places[start], path[len(start) :]
-            elif path[1:] and path[1] in PipelineFields.spellings():
+            elif path[1:] and path[1] in PipelineFields.buildkite_names():
                 owner, rest = None, path[1:]
             else:  # the head or the end of the file, or a note on an anchor
                 owner, rest = (

@@ -15,7 +15,7 @@ from pipegen.source import Source, over_limit
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import YamlReader
 
-_TOP_LEVEL = ("steps", *PipelineFields.spellings())
+_TOP_LEVEL = ("steps", *PipelineFields.buildkite_names())
 _SURELY_A_TYPO = 0.8
 
 
