@@ -174,6 +174,23 @@ def test_a_lost_case_shows(repo, file, old, new, lost):
     assert ("no longer run some cases of 1 test" in text and f"({lost})" in text) == bool(lost)
 
 
+def test_cases_that_cannot_be_read_are_never_a_certain_loss(repo):
+    def parametrize(values):
+        marks = f"@pytest.mark.gpu\n@pytest.mark.parametrize('n', {values})"
+        repo.write(TESTS, f"import pytest\n{marks}\ndef test_sizes(n): ...\n")
+
+    parametrize("[A(), B()] if is_xpu() else [C()]")
+    repo.commit()
+    parametrize("[1]")
+    assert changed_tests(repo) == []
+    parametrize("[A(), B()]")
+    repo.commit()
+    parametrize("[A()]")
+    text = repo.run("diff").ok().stdout
+    assert "may no longer run some cases of 1 test" in text
+    assert "test_sizes  (1 case)" in text
+
+
 def test_a_new_way_to_skip_a_test_is_a_possible_loss(repo):
     edit(repo, TESTS, "  # merge", "\n@pytest.mark.skipif(is_slow(), reason='slow')")
     hook = "def pytest_collection_modifyitems(items):\n  for i in items: i.add_marker('skip')\n"

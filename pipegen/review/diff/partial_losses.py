@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pipegen.findings import some_of
+from pipegen.findings import counted, some_of
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, Test
 from pipegen.inventory.runs import Inventory
 from pipegen.inventory.selection import Selection
@@ -32,19 +32,19 @@ class PartialLosses:
         has_new_skip = old.cases != new.cases and _has_new_skip(old, new)
         for pipeline in pipelines:
             if len(old.cases) > 1 and (lost := self._lost_cases(old, new, pipeline)):
-                names = [f"[{name}]".replace(UNKNOWN_TEXT, "…") for name in lost]
-                is_certain = all(case.is_certain for case in new.cases)
-                yield PartialLoss("lost-cases", is_certain, pipeline, some_of(names, _MOST_NAMED))
+                is_certain = all(c.is_certain and _is_known(c.id) for c in new.cases)
+                yield PartialLoss("lost-cases", is_certain, pipeline, _named(lost))
             elif has_new_skip:
                 yield PartialLoss("lost", False, pipeline, "has a new condition that may skip it")
             elif self._after.may_skip(new, pipeline) and not self._before.may_skip(old, pipeline):
                 yield PartialLoss("lost", False, pipeline, "a hook may now skip it")
 
     def _lost_cases(self, old: Test, new: Test, pipeline: str) -> list[str | None]:
-        was, now = self._before.case_ids(old, pipeline), self._after.case_ids(new, pipeline)
+        was = _ids(case for case in self._before.running(old, pipeline) if case.is_certain)
+        now = _ids(self._after.running(new, pipeline))
         lost = was - now
-        removed = lost - Counter(case.id for case in new.cases)
-        added = now - Counter(case.id for case in old.cases)
+        removed = lost - _ids(new.cases)
+        added = now - _ids(old.cases)
         # A parameter that got another value has another id, and is no loss.
         return list((lost - removed if removed.total() <= added.total() else lost).elements())
 
@@ -65,21 +65,36 @@ class _Details:
         self._pipelines = pipelines
         self._skipping = set(filter(_has_skipping_hook, pipelines))
 
-    def case_ids(self, test: Test, pipeline: str) -> Counter[str | None]:
-        """Of the cases that run or may run. Ids that are not known can be equal."""
-        running = {
-            number: case.id
+    def running(self, test: Test, pipeline: str) -> Iterable[Case]:
+        """The cases that run or may run. Two cases can be equal, if their ids are not known."""
+        by_number = {
+            number: case
             for selection in self._selecting(test, pipeline)
             for number, (case, answer) in enumerate(selection.cases_of(test))
             if answer is not False and not case.is_skipped
         }
-        return Counter(running.values())
+        return by_number.values()
 
     def may_skip(self, test: Test, pipeline: str) -> bool:
         return bool(self._skipping) and self._skipping.issuperset(self._selecting(test, pipeline))
 
     def _selecting(self, test: Test, pipeline: str) -> Iterator[Selection]:
         return (each for each in self._selections[test.id] if pipeline in self._pipelines[each])
+
+
+def _ids(cases: Iterable[Case]) -> Counter[str | None]:
+    """Cases whose ids are not known can only be counted."""
+    return Counter(case.id if _is_known(case.id) else UNKNOWN_TEXT for case in cases)
+
+
+def _is_known(case_id: str | None) -> bool:
+    return UNKNOWN_TEXT not in (case_id or "")
+
+
+def _named(case_ids: list[str | None]) -> str:
+    if all(map(_is_known, case_ids)):
+        return some_of([f"[{each}]" for each in case_ids], _MOST_NAMED)
+    return counted(len(case_ids), "case")
 
 
 def _has_skipping_hook(selection: Selection) -> bool:
