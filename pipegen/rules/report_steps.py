@@ -14,36 +14,41 @@ from pipegen.shell.failures import is_test
 
 _REPORT_PLUGIN = re.compile(r"junit-annotate|test-summary|junit-slack-notification")
 _DOWNLOADS_REPORTS = re.compile(r"(?m)^artifact download .*(?:junit|\.xml\b)")
+_PLAIN_PATTERN = re.compile(r"[\w./*-]+")
 _ANNOTATES = re.compile(r"(?m)^annotate")
 _ASKS_FOR_OUTCOME = re.compile(r"(?m)^step get(?=.* --step).* outcome\b")
 
 Before = list[tuple[Subject, Link[KeyPath]]]
 
 
-def check_report_steps(jobs: list[Subject], upload: Upload, report: Report) -> set[Subject]:
-    """Returns the jobs whose JUnit files a plugin of a later step wants."""
+def check_report_steps(
+    jobs: list[Subject], upload: Upload, report: Report
+) -> dict[Subject, list[str]]:
+    """Returns the jobs whose JUnit files a plugin of a later step wants, with its patterns."""
     reporters = [job for job in jobs if _is_reporter(job, upload)]
     if not reporters:
-        return set()
+        return {}
     by_path = {subject.step.path: subject for subject in upload.subjects}
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
-    candidates, awaited = set(jobs) - set(reporters), set[Subject]()
+    candidates, wanted = set(jobs) - set(reporters), dict[Subject, list[str]]()
     for reporter in reporters:
         before = [pair for pair in _before(reporter, graph, by_path) if pair[0] in candidates]
-        awaited.update(job for job, _ in before if _has_report_plugin(reporter))
+        for pattern in _patterns(reporter):
+            for job, _ in before:
+                wanted.setdefault(job, []).append(pattern)
         for job, link in _blocking(before, upload)[:1]:
             fix = "add `allow_dependency_failure: true`"
             if link.cause == "barrier":
                 fix = "give the wait `continue_on_failure: true`"
             fault = f'"{reporter.name}" reports on "{job.name}", but does not run if that fails'
             report(reporter.at("depends_on"), f"{fault}; {fix}", reporter)
-    return awaited
+    return wanted
 
 
 def _is_reporter(job: Subject, upload: Upload) -> bool:
     trace, agent = traced(job, upload), _agent_commands(job, upload)
     reports = (
-        _has_report_plugin(job)
+        _patterns(job)
         or (_DOWNLOADS_REPORTS.search(agent) and _ANNOTATES.search(agent))
         or (
             _ASKS_FOR_OUTCOME.search(agent)
@@ -53,8 +58,11 @@ def _is_reporter(job: Subject, upload: Upload) -> bool:
     return bool(reports) and not _runs_tests(job, upload)
 
 
-def _has_report_plugin(job: Subject) -> bool:
-    return any(_REPORT_PLUGIN.search(name) for name, _ in plugins(job.step.fields))
+def _patterns(job: Subject) -> list[str]:
+    """The artifacts that each of the step's report plugins reads; `*` if that is not known."""
+    configs = (config for name, config in plugins(job.step.fields) if _REPORT_PLUGIN.search(name))
+    patterns = (config.get("artifacts") if isinstance(config, dict) else None for config in configs)
+    return [p if isinstance(p, str) and _PLAIN_PATTERN.fullmatch(p) else "*" for p in patterns]
 
 
 def _runs_tests(job: Subject, upload: Upload) -> bool:

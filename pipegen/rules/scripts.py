@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.findings import Severity
+from pipegen.inventory.container_commands import container_commands
 from pipegen.inventory.scripts import JobScript, scripts_of_job, scripts_of_step
 from pipegen.memo import CACHE_SIZE
 from pipegen.rules.model import Line, Subject, Upload
@@ -34,7 +35,14 @@ class Position(NamedTuple):
 
 def traced(job: Subject, upload: Upload) -> Trace:
     """What `before` and the commands run."""
-    return _traces.get(job) or _traces.setdefault(job, _trace(as_run(job).script, job, upload))
+    return _traces.get(job) or _traces.setdefault(job, _trace(_script(job), job, upload))
+
+
+def _script(job: Subject) -> str:
+    """A step without commands may give them to its container instead."""
+    if job.planned or job.script:
+        return as_run(job).script
+    return job.build_env.expand("\n".join(container_commands(job.step.fields)))
 
 
 def traced_after(job: Subject, upload: Upload) -> Trace:

@@ -188,3 +188,13 @@ def test_a_report_step_may_need_the_step_that_gathers_the_reports(said):
 def test_the_reports_of_other_runners(said, command, path, count):
     step = {"command": command.format(path), "artifact_paths": "*.xml"}
     assert len(said("lost-evidence", step)) == count
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"), [("tmp/*.xml", 1), ("*.xml", 0), ("out/**/r.xml", 0), ("$$DIR/*", 0)]
+)
+def test_a_report_plugin_must_look_where_the_report_is(said, pattern, count):
+    tests = {"command": "pytest --junitxml out/r.xml", "artifact_paths": "out/*"}
+    wait = {"wait": None, "continue_on_failure": True}
+    annotate = {"plugins": [{"junit-annotate#v2.4.1": {"artifacts": pattern}}]}
+    assert len(said("lost-evidence", tests, wait, annotate)) == count

@@ -360,12 +360,19 @@ def test_a_tracked_script_is_followed(places, command, script, expected):
         ("if __name__ == '__main__':\n    pytest.main([__file__])", IN_THE_JOBS),
         ("if __name__ == '__main__':\n    sys.exit(pytest.main([__file__]))", []),
         ("unittest.main()", []),
+        ("unittest.main(exit=False)", IN_THE_JOBS),
         ("test_a()", []),
         ("(", []),
     ],
 )
 def test_a_test_file_that_python_runs_must_run_its_tests(places, ending, expected):
     assert places("python test_a.py", "test_a.py", f"def test_a(): pass\n{ending}\n") == expected
+
+
+@pytest.mark.parametrize(("flags", "count"), [("-c", 1), ("-ec", 0)])
+def test_the_command_of_a_container_is_read(said, flags, count):
+    docker = {"image": "app", "command": ["bash", flags, "pytest a; pytest b"]}
+    assert len(said("masked-failure", {"plugins": [{"docker#v5.13.0": docker}]})) == count
 
 
 def test_an_error_is_dropped_if_a_function_makes_the_failure_count(said):

@@ -70,3 +70,10 @@ def test_an_adjustment_may_name_some_dimensions(said, change, count):
 def test_an_adjustment_may_not_name_another_dimension(said):
     [message] = said("bad-value", adjusted({"with": {"os": "mac", "arc": "arm"}}))
     assert 'did you mean "arch"' in message
+
+
+@pytest.mark.parametrize(
+    ("command", "count"), [("make SHARD=%n", 1), ("date +%N", 0), ("git log --format=%s%n", 0)]
+)
+def test_a_shard_token_is_replaced_only_in_the_label(said, command, count):
+    assert len(said("unreplaced-token", {"command": command, "parallelism": 2})) == count

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
@@ -34,10 +35,10 @@ _SENDS_FILES = frozenset({"curl", "aws", "gsutil", "gcloud", "scp"})
 
 def check(upload: Upload, report: Report) -> None:
     jobs = [job for job in upload.jobs if not job.is_skipped]
-    reported_on = check_report_steps(jobs, upload, report)
+    wanted = check_report_steps(jobs, upload, report)
     for job in jobs:
         _check_skipped_uploads(job, upload, report)
-        _check_reports(job, upload, report, is_awaited=job in reported_on)
+        _check_reports(job, upload, report, wanted.get(job, []))
 
 
 def _check_skipped_uploads(job: Subject, upload: Upload, report: Report) -> None:
@@ -103,20 +104,32 @@ def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
     return "error" in styles or (bool(is_report) and "success" not in styles)
 
 
-def _check_reports(job: Subject, upload: Upload, report: Report, is_awaited: bool) -> None:
+def _check_reports(job: Subject, upload: Upload, report: Report, wanted: list[str]) -> None:
+    """`wanted` are the patterns with which later steps look for the job's reports."""
     trace = traced(job, upload)
     calls = (*trace.calls, *traced_after(job, upload).calls)
     globs = (*_globs(job), *(glob for call in calls for glob in _uploads(call)))
-    if trace.unread or not (globs or is_awaited):
+    if trace.unread or not (globs or wanted):
         return
     for test in trace.calls:
         for file in _reports_of(test):
-            if not _is_matched(file, test, globs) and not _is_handled(file, job, calls):
-                verdict = "no artifact glob matches it" if globs else "never uploads it"
-                message = f'"{job.name}" writes the report {file.text}, but {verdict}'
+            fault = _why_unseen(file, test, globs, wanted)
+            if fault and not _is_handled(file, job, calls):
+                message = f'"{job.name}" writes the report {file.text}, but {fault}'
                 place, containing = position(test, job, upload)
                 report(place, message, job, containing=containing)
                 return
+
+
+def _why_unseen(file: Word, test: Call, globs: tuple[str, ...], wanted: list[str]) -> str | None:
+    if not _is_matched(file, test, globs):
+        return "no artifact glob matches it" if globs else "never uploads it"
+    path = test.path(file) or ""
+    # In a search for artifacts, `*` may match a `/` too.
+    patterns = (pattern.removeprefix("./").replace("**/", "*") for pattern in wanted)
+    if wanted and path.endswith(".xml") and not any(fnmatchcase(path, p) for p in patterns):
+        return f"the step that reports on it looks for {wanted[0]}"
+    return None
 
 
 @lru_cache(CACHE_SIZE)

@@ -18,6 +18,7 @@ _TOP_LEVEL = ("env", "agents", "image", "notify", "cache")
 # Also near misses, such as {matrix.os}, {{Matrix.os}} and {{matrix[os]}}.
 _ANY_TOKEN = re.compile(r"\{\{\s*([\w.\[\]'\"-]+)\s*\}\}|(?<![$\w{])\{matrix\.\w+\}")
 _SHARD_TOKEN = re.compile(r"%[nNtT]\b")
+_HAS_OWN_FORMAT = re.compile(r"(?i)date|printf|format|pretty|stat|srun|sbatch|pattern|%[a-mo-su-z]")
 
 
 def check(upload: Upload, report: Report) -> None:
@@ -29,10 +30,21 @@ def check(upload: Upload, report: Report) -> None:
             report(upload.locate(path), message, containing=token[0])
     for subject in upload.subjects:
         _check_step(subject, report)
-        label = as_text(subject.step.get("label"))
-        if subject.step.fields.get("parallelism") is None and (token := _SHARD_TOKEN.search(label)):
+        _check_shard_tokens(subject, report)
+
+
+def _check_shard_tokens(subject: Subject, report: Report) -> None:
+    fields = subject.step.fields
+    if fields.get("parallelism") is None:
+        if token := _SHARD_TOKEN.search(as_text(subject.step.get("label"))):
             message = f"{token[0]} is not replaced in the label of a step without parallelism"
             report(subject.at("label"), message, subject, containing=token[0])
+        return
+    texts = {name: fields.get(name) for name in ("env", "artifact_paths")}
+    for path, text in strings_with("%", {**texts, "commands": list(subject.commands)}):
+        if (token := _SHARD_TOKEN.search(text)) and not _HAS_OWN_FORMAT.search(text):
+            message = f"{token[0]} is replaced only in the label; use BUILDKITE_PARALLEL_JOB"
+            report(subject.at(*path), message, subject, containing=token[0])
 
 
 def _check_step(subject: Subject, report: Report) -> None:
