@@ -17,6 +17,8 @@ from pipegen.inventory.suite import Suite
 from pipegen.render.pipeline import Pipeline, RenderedJob
 from pipegen.secrets import redacted
 
+_MOST_FILES = 20
+
 
 class Run(NamedTuple):
     pipeline: str
@@ -102,6 +104,10 @@ class Inventory:
         found = [f"{path}: {problem}" for path, problem in sorted(problems.items()) if problem]
         if not self.files:
             return found
+        if incomplete := sorted(
+            {f.path for f in self.files if not f.is_complete and not f.problem}
+        ):
+            found.append(f"{some_of(incomplete, _MOST_FILES)}: more tests may be made at import")
         jobs: dict[str, dict[str, None]] = {}
         for job in self.jobs:
             for doubt in job.found.doubts:

@@ -117,6 +117,14 @@ def test_an_xfail_that_is_not_run_counts_as_skipped(repo, arguments, is_skipped)
     assert test["runs"][0].get("skipped", False) == is_skipped
 
 
+def test_a_file_that_makes_tests_at_import_is_named(repo):
+    repo.source("globals().update(make_tests())\ndef test_a(): ...")
+    repo.source("def test_b(): ...", "tests/test_b.py")
+    repo.jobs(j="pytest")
+    lines = repo.project.run("tests").ok().stdout.splitlines()
+    assert lines[-1] == "- tests/test_a.py: more tests may be made at import"
+
+
 def test_a_declared_encoding_is_read(repo):
     repo.write("tests/test_a.py", b"# coding: latin-1\ndef test_a(): '\xe9'\n")
     assert repo.selects("pytest") == "test_a"
