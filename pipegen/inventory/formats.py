@@ -106,6 +106,8 @@ def unrun(inventory: Inventory, tests: Sequence[Test], excuses: Excuses) -> Iter
     sizes = Counter(test.file for test in inventory.tests)
     total = counted(len(inventory.tests), "test")
     yield f"{len(tests):,} of {total} {'runs' if len(tests) == 1 else 'run'} in no job."
+    if unsure := sum(_state(inventory.runs(test)) == "may run" for test in inventory.tests):
+        yield f"For {unsure:,} more, pipegen cannot tell. `pipegen tests PATH` shows the jobs."
     for folder, in_folder in groupby(sorted(tests, key=_folder), _folder):
         own = list(in_folder)
         yield Heading(f"{folder}: {counted(len(own), 'test')}", 3)

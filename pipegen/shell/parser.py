@@ -20,7 +20,7 @@ from pipegen.shell.syntax import (
     alone,
 )
 
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^]\s]*\])?(\+?)=")
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[(?:[^][\s]|\[[^][\s]*\])*\])?(\+?)=")
 
 _WORD_END = r"(?=[\s;&|()<>]|\Z)"
 _OPENER = re.compile(rf"\(|(?:\{{|if|for|select|while|until|case){_WORD_END}")

@@ -122,9 +122,7 @@ class Processes(Flow):
             call.inner = self._new_shell(call, launcher, source, state, flags)
             return
         if not source and (is_shell_script or not call.name):
-            self._not_read(
-                call, "is not a file of the repository" if file.known else "is not known"
-            )
+            self._not_read(call, why_missing(call, file))
         if _may_launch(call) and (index := guess_launched(call.words)):
             launchers = (*call.launchers, Launcher(call.name or file.text, call.words[1:index]))
             words = with_unknown("{}", call.words[index:])
@@ -191,3 +189,11 @@ def _interpreter_flags(text: str) -> tuple[str, ...] | None:
     words = text[2:200].partition("\n")[0].split()
     shells = (index for index, word in enumerate(words) if SHELL.fullmatch(word.rpartition("/")[2]))
     return next((tuple(words[index + 1 :]) for index in shells), None)
+
+
+def why_missing(call: Call, file: Word) -> str:
+    if not file.known:
+        return "is not known"
+    if (call.cwd or "").startswith("/") and not file.text.startswith("/"):
+        return f"is run in {call.cwd}, which is outside the repository"
+    return "is not a file of the repository"

@@ -25,7 +25,7 @@ from pipegen.shell.flow import Jump
 from pipegen.shell.launchers import Words
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.places import Source
-from pipegen.shell.processes import Processes, Read, Trap
+from pipegen.shell.processes import Processes, Read, Trap, why_missing
 from pipegen.shell.programs import CONDITIONS
 from pipegen.shell.state import Function, Reach, State, Variable
 from pipegen.shell.syntax import Command, Script, Substitution, unquoted
@@ -168,7 +168,7 @@ class _Tracer(Processes):
         if source := self._file(call, file):
             call.inner = self._here(call, source, tuple(arguments) or None)
         elif not _SETS_UP_THE_MACHINE.fullmatch(file.text):
-            self._not_read(call, "is not a file of the repository", file.text)
+            self._not_read(call, why_missing(call, file), file.text)
 
     def _here(
         self,

@@ -148,6 +148,8 @@ def test_a_call_in_a_file_has_its_line():
             "bash gone.sh; . lib",
             [(f, "is not a file of the repository") for f in ("gone.sh", "lib")],
         ),
+        ("cd /opt; ./a.sh", [("./a.sh", "is run in /opt, which is outside the repository")]),
+        ('list[${#list[*]}]="$1"', []),
         ('eval "$A"; bash -c "$B"', [("$A", "is not known"), ("$B", "is not known")]),
         ("bash --version; bash -n bad.sh", []),
         ("curl x | sh", [("sh", "reads its script from a pipe or a file")]),
