@@ -20,24 +20,17 @@ def test_a_rules_examples(lint, check, rule, failing, clean):
     def rules_broken(example):
         if re.search("^steps:", example, re.MULTILINE):
             return [finding["rule"] for finding in lint(example)]
-        return [finding.rule for finding in check(example, tracked=["app/outputs.py"])]
+        return [finding.rule for finding in check(example)]
 
     assert rules_broken(failing) == [rule]
     assert rules_broken(clean) == []
 
 
 def test_the_table_is_the_registry():
-    """The failure shows the rows to paste into the page."""
-    rows = "".join(
-        f"| [`{rule.name}`](#{rule.name}) | {rule.description} | {rule.severity} |\n"
-        for rule in sorted(all_rules(), key=lambda rule: (rule.severity, rule.name))
-    )
-    assert f"|---|\n{rows}\n" in PAGE, rows
-
-
-@pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
-def test_every_rule_has_a_section(rule):
-    assert f"\n### {rule.name}\n" in PAGE
+    """Each row links to a section. tests/test_docs.py checks that the section exists."""
+    rows = re.findall(r"(?m)^\| \[`([\w-]+)`\]\(\S+\) \| (.*) \| (\w+) \|$", PAGE)
+    rules = sorted(all_rules(), key=lambda rule: (rule.severity, rule.name))
+    assert rows == [(rule.name, rule.description, rule.severity) for rule in rules]
 
 
 def test_the_contracts_hold_for_a_job_that_keeps_them(check):

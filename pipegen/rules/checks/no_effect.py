@@ -25,7 +25,7 @@ _ADVICE_AT_TOP = {
     **{
         name: "put it on each step"
         for name in (*StepFields.spellings(), "timeout", "artifacts")
-        if name not in (*PipelineFields.spellings(), *_NO_MISTAKE_AT_TOP)
+        if name not in (*PipelineFields.buildkite_names(), *_NO_MISTAKE_AT_TOP)
     },
     **dict.fromkeys(("environment", "variables"), "write env"),
     "queue": "put it under agents",
@@ -51,7 +51,7 @@ def check(upload: Upload, report: Report) -> None:
         if name in _ADVICE_AT_TOP and not _holds_an_anchor(upload.locate((name,))):
             message = f"Buildkite ignores {name} at the top level; {_ADVICE_AT_TOP[name]}"
             report(upload.locate((name,)), message, on_key=True)
-    top = {name: upload.document.get(name) for name in PipelineFields.spellings()}
+    top = {name: upload.document.get(name) for name in PipelineFields.buildkite_names()}
     for path, message in (*_misplaced_fields(top), *_unknown_keys(top)):
         report(upload.locate(path), message, on_key=True)
     for subject in upload.subjects:
