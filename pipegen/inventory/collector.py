@@ -32,6 +32,7 @@ from pipegen.inventory.python.values import (
 from pipegen.pytest_expression import Answer, all_of, any_of
 
 _TEST_CASE = re.compile(r".*TestCase")
+_WITHOUT_TESTS = ("TestCase", "TestClient", "TestServer")  # often imported from libraries
 _ABSTRACT = ("abc.ABC", "abc.ABCMeta")
 _DEEPEST_CLASS = 8
 
@@ -87,7 +88,8 @@ class _Collector:
             )
             for found in choices:
                 if isinstance(found, (Unknown, Native)):
-                    self.is_complete &= not (is_named or self._naming.is_class(name))
+                    may_be_class = self._naming.is_class(name) and name not in _WITHOUT_TESTS
+                    self.is_complete &= not (is_named or may_be_class)
                 elif not isinstance(found, Definition) or self._is_left_out(found, place):
                     continue
                 elif isinstance(found, Class) and not is_unittest:

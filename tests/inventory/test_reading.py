@@ -119,7 +119,8 @@ def test_an_xfail_that_is_not_run_counts_as_skipped(repo, arguments, is_skipped)
 
 def test_a_file_that_makes_tests_at_import_is_named(repo):
     repo.source("globals().update(make_tests())\ndef test_a(): ...")
-    repo.source("def test_b(): ...", "tests/test_b.py")
+    imports = "from unittest import TestCase\nfrom fastapi.testclient import TestClient\n"
+    repo.source(f"{imports}def test_b(): ...", "tests/test_b.py")
     repo.jobs(j="pytest")
     lines = repo.project.run("tests").ok().stdout.splitlines()
     assert lines[-1] == "- tests/test_a.py: more tests may be made at import"
