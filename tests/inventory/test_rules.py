@@ -174,3 +174,10 @@ def test_a_contract_can_require_tests(repo, contract, finding):
     repo.jobs(j="pytest", k={"commands": ["pytest -m 'not core'"], "platforms": ["cuda"]})
     settings(repo, f"contracts: {{c: {contract}}}\n")
     assert [finding in found for found in repo.check()] == ([True] if finding else [])
+
+
+def test_paths_that_all_lie_in_one_folder_are_reported_once(repo):
+    repo.jobs(j="pytest a", k="pytest a/test_a.py --ignore b", l="pytest b", m="pytest gone")
+    in_tests, gone = repo.check()
+    assert "a and 2 more test paths do not exist, but they do under tests/" in in_tests
+    assert "gone does not exist" in gone

@@ -15,19 +15,54 @@ from pipegen.rules.tests import PytestCall, pytest_calls
 from pipegen.shell.calls import Word
 
 _A_LIKELY_RENAME = 0.75
+_MANY_PATHS = 3
+
+_Missing = tuple[PytestCall, Target]
 
 
 def check(upload: Upload, report: Report) -> None:
+    missing = list(_missing_paths(upload))
+    folder, below = _folder_that_has_most(missing)
+    if below:
+        first, target = below[0]
+        message = (
+            f"{target.written} and {len(below) - 1} more test paths do not exist, but they do"
+            f" under {folder}/; if the jobs start there, say so with `cd` or `working_dir`"
+        )
+        first.report(report, message, target.written)
+    explained = {target.path for _, target in below}
+    for each, target in missing:
+        if target.path not in explained:
+            message = f"{target.written} does not exist, so pytest runs nothing"
+            each.report(report, message + _hint(each.selection, target), target.written)
     for each in pytest_calls(upload):
         selection = each.selection
-        # A command behind a condition may have looked for the path first.
-        for target in selection.missing if each.call.certain or not _looks_first(each) else ():
-            if not each.may_be_made(target.path):
-                message = f"{target.written} does not exist, so pytest runs nothing"
-                each.report(report, message + _hint(selection, target), target.written)
         for option, word, path in _stale_exclusions(selection):
+            if below and selection.suite.tree.exists(joined(folder, path)):
+                continue
             if selection.suite.tree.exists(path) or not each.may_be_made(path):
                 each.report(report, f"`{option} {word.text}` matches nothing", word.text)
+
+
+def _missing_paths(upload: Upload) -> Iterator[_Missing]:
+    for each in pytest_calls(upload):
+        # A command behind a condition may have looked for the path first.
+        for target in each.selection.missing if each.call.certain or not _looks_first(each) else ():
+            if not each.may_be_made(target.path):
+                yield each, target
+
+
+def _folder_that_has_most(missing: list[_Missing]) -> tuple[str, list[_Missing]]:
+    """If one folder has many of the paths, a hook or an image probably starts the jobs there."""
+    if len(missing) < _MANY_PATHS:
+        return "", []
+    files = missing[0][0].selection.suite.tree
+    by_folder = {
+        folder: [each for each in missing if files.exists(joined(folder, each[1].path))]
+        for folder in filter(files.is_folder, files.children("."))
+    }
+    best = max(by_folder.items(), key=lambda item: len(item[1]), default=("", []))
+    return best if len(best[1]) >= _MANY_PATHS else ("", [])
 
 
 def _looks_first(each: PytestCall) -> bool:
