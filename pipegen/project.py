@@ -67,7 +67,11 @@ class Project:
                 raise refusal("unknown-hardware", message)
         pins = {
             (platform, job.level, job.name): [
-                Layer.of("--hardware", job.layers.home, {"hardware": hardware, "gpus": job.gpus})
+                Layer.of(
+                    "--hardware",
+                    job.layers.fallback_location,
+                    {"hardware": hardware, "gpus": job.gpus},
+                )
             ]
             for job in jobs
             if job.spec.hardware and job.gpus and job.level and job.level in (levels or [job.level])

@@ -21,7 +21,7 @@ _LONE_BACKSLASH = "${PIPEGEN_UNSET:-\\}"
 
 
 class InterpolationError(ValueError):
-    """Text that would fail the whole upload. `fragment` is the part to blame."""
+    """Text that would fail the whole upload. `fragment` is the part that is wrong."""
 
     def __init__(self, message: str, fragment: str) -> None:
         super().__init__(message)

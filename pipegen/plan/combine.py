@@ -33,7 +33,9 @@ def combine(plans: Sequence[Plan]) -> Plan:
             for plan in plans
             if (own := without(plan.fields.get("env", {}), *fields.get("env", ())))
         },
-        layers=Layers([layer for plan in plans for layer in plan.layers.items], first.layers.home),
+        layers=Layers(
+            [layer for plan in plans for layer in plan.layers.items], first.layers.fallback_location
+        ),
         entries=(*first.entries, *later),
     )
 

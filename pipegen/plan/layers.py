@@ -83,10 +83,10 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layers:
-    """From low precedence to high. Findings about a value that no layer has point at `home`."""
+    """From low precedence to high. A value that no layer has is reported at the fallback."""
 
     items: Sequence[Layer]
-    home: Location
+    fallback_location: Location
 
     def giving(self, *path: str | int) -> Layer | None:
         """The layer whose value counts at `path`."""
@@ -102,11 +102,11 @@ class Layers:
         if not uses_inherited(layer.value_at(path)):
             return [layer]
         below = (lower for lower in self.items[: self.items.index(layer)] if lower.has(path))
-        return [layer, *Layers(list(below), self.home).contributing(*path)]
+        return [layer, *Layers(list(below), self.fallback_location).contributing(*path)]
 
     def locate(self, *path: str | int) -> Location:
         layer = self.giving(*path)
-        return layer.locate(*path) if layer else self.home
+        return layer.locate(*path) if layer else self.fallback_location
 
     def values(
         self, scope: Scope, findings: list[Finding], names: Container[str] | None = None

@@ -138,13 +138,13 @@ class Resolver:
         # A plugin can be a step's whole work, but one that comes with the hardware is not.
         has_plugin = spec.plugins and layers.giving("plugins") in in_job_file
         if not has_script and not has_plugin and "command" not in (spec.passthrough or ()):
-            self._report(layers.home, "no-commands", f'"{name}" has no commands')
+            self._report(layers.fallback_location, "no-commands", f'"{name}" has no commands')
         if not _is_routed(spec, layers) and not self.has_default_agents:
             advice = (
                 f"give {spec.hardware} a queue" if spec.hardware else "give it hardware or agents"
             )
             message = f'"{name}" has no queue on {self.platform}; {advice}'
-            self._report(layers.home, "no-queue", message)
+            self._report(layers.fallback_location, "no-queue", message)
         if spec.wrapper and spec.runner is None:
             message = "the shell runner has no wrapper; add `runner: script`"
             self._report(layers.locate("wrapper"), "conflicting-fields", message)

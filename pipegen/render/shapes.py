@@ -34,7 +34,7 @@ class Shapes:
         if may_share and (shape := self._shape(template, job, _with_blanks(context))):
             own = {name: context["job"][name] for name in _ONLY_PRINTED}
             return Rendered(copied(shape) | own, [])
-        return self._templates.render(template, job.layers.home, context)
+        return self._templates.render(template, job.layers.fallback_location, context)
 
     def _shape(self, template: str, job: Job, context: Mapping[str, Any]) -> dict[str, Any] | None:
         """None if the template has findings, since each job must get its own."""
@@ -42,7 +42,9 @@ class Shapes:
             return None
         if (template, key) not in self._steps:
             try:
-                step, warnings = self._templates.render(template, job.layers.home, context)
+                step, warnings = self._templates.render(
+                    template, job.layers.fallback_location, context
+                )
             except PipegenError:
                 step, warnings = None, []
             self._steps[template, key] = None if warnings else step

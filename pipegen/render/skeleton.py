@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from pipegen.data import without
 from pipegen.source import Source
-from pipegen.yaml.reader import MERGE, Entry, YamlReader
+from pipegen.yaml.reader import MERGE, MapItem, YamlReader
 from pipegen.yaml.scalars import as_text
 
 # A slot is written in "noncharacters", which Unicode keeps for a program's internal use. Even its
@@ -103,7 +103,7 @@ class _SkeletonReader(YamlReader):
             return value
         return super().key({} if isinstance(value, _Map) else value, offset)
 
-    def mapping(self, entries: list[Entry]) -> Any:
+    def mapping(self, entries: list[MapItem]) -> Any:
         pairs = [(key, value) for key, value, _ in entries]
         is_plain = len({key for key, _ in pairs if type(key) is str}) == len(pairs)
         return dict(pairs) if is_plain else _Map(pairs)

@@ -32,7 +32,7 @@ class PytestCall(NamedTuple):
     job_calls: tuple[Call, ...]
 
     def report(self, report: Report, message: str, about: str = "") -> None:
-        """`about` is the word of the command that is to blame."""
+        """`about` is the word of the command that the finding points at."""
         place, containing = position(self.call, self.job, self.upload)
         if isinstance(place, Location) and not any(
             about in line for line in self.job.lines.values()

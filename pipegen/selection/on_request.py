@@ -83,7 +83,7 @@ def _block_step(job: Job, also_offered: list[str]) -> Job:
 
 def _unwritten(job: Job) -> Layers:
     """For a step that no file defines. Findings about it point at `job`."""
-    return Layers([], job.layers.home)
+    return Layers([], job.layers.fallback_location)
 
 
 def _offer_key(key: str) -> str:

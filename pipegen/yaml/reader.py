@@ -16,7 +16,7 @@ from pipegen.yaml.scalars import as_text, typed
 MERGE = object()
 """Stands for an unquoted `<<` key."""
 
-Entry = tuple[Any, Any, int]
+MapItem = tuple[Any, Any, int]
 """A key, its value, and the key's offset in the text."""
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
@@ -91,7 +91,7 @@ class YamlReader:
             self.refuse(offset, "a key must be text; quote text that starts with { or [")
         return f"{value:e}" if isinstance(value, float) else as_text(value)
 
-    def mapping(self, entries: list[Entry]) -> Any:
+    def mapping(self, entries: list[MapItem]) -> Any:
         """The last of a repeated key wins. `<<` only fills gaps, earlier sources first."""
         result: dict[str, Any] = {}
         offsets: dict[str, int] = {}
@@ -135,7 +135,7 @@ class YamlReader:
             items.append(self._node(event, depth + 1))
         return items
 
-    def _entries(self, depth: int) -> list[Entry]:
+    def _entries(self, depth: int) -> list[MapItem]:
         entries = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             offset = event.start_mark.index

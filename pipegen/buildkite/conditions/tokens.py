@@ -34,7 +34,7 @@ _ADVICE = {
 
 
 class ConditionError(ValueError):
-    """`fragment` is the part of the condition to blame."""
+    """`fragment` is the part of the condition that is wrong."""
 
     def __init__(self, message: str, fragment: str = "") -> None:
         super().__init__(message)
