@@ -41,7 +41,7 @@ class Agent:
     """It has Python with pip, and an empty package index."""
 
     def __init__(self, project, home):
-        self.project, self.fallback_location = project, home
+        self.project, self.home = project, home
         self.source = Workspace(home / "source")
         self.source.write("backend.py", BACKEND)
         self.source.write(
@@ -73,10 +73,10 @@ class Agent:
         env = {
             "PATH": f"{self.programs}:/usr/bin:/bin",
             "XDG_CACHE_HOME": str(self.cache.parent),
-            "INSTALL_LOG": str(self.fallback_location / "log"),
+            "INSTALL_LOG": str(self.home / "log"),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": self.index.as_uri(),
-            "TMPDIR": str(self.fallback_location),
+            "TMPDIR": str(self.home),
             **env,
         }
         return subprocess.Popen(
@@ -94,7 +94,7 @@ class Agent:
 
     @property
     def installs(self):
-        log = self.fallback_location / "log"
+        log = self.home / "log"
         return len(log.read_text().split()) if log.exists() else 0
 
     @property
