@@ -80,7 +80,8 @@ def real_size_cases(root: Path) -> Iterator[Case]:
     yield Case("importing the libraries alone", libraries, "the uploader", uploader, None)
     steps = entry_commands(root, root)
     yield Case("entry step, cold", steps["cold"], "a venv and pip", steps["old"], 0.6, True)
-    yield Case("entry step, warm", steps["warm"], "a venv and pip", steps["old"], 0.1, True)
+    warm = steps["warm"]
+    yield Case("entry step, warm", warm, "a venv and pip", steps["old"], 0.1, True, [warm])
 
 
 def inventory_cases(scratch: Path) -> Iterator[Case]:
@@ -177,7 +178,8 @@ def output_of(command: Command) -> object:
 
 
 def row(case: Case, pairs: int) -> str:
-    for command in (*case.before, case.command, case.baseline):  # this also fills the file cache
+    warm_up = () if case.is_slow else (case.command, case.baseline)  # fills the file cache
+    for command in (*case.before, *warm_up):
         measure(command)
     pairs = max(1, pairs // 3) if case.is_slow else pairs
     runs = [(measure(case.command), measure(case.baseline)) for _ in range(pairs)]
@@ -185,7 +187,9 @@ def row(case: Case, pairs: int) -> str:
         statistics.median(run.seconds for run in side) for side in zip(*runs, strict=True)
     )
     ratio = statistics.median(ours.seconds / theirs.seconds for ours, theirs in runs)
-    memory = f", {max(ours.megabytes for ours, _ in runs):.0f} MB"
+    # A child's figure starts at this process's own size, so small ones mean little.
+    megabytes = max(ours.megabytes for ours, _ in runs)
+    memory = f", {megabytes:.0f} MB" if megabytes > 100 else ""
     return (
         f"| {case.title} | {own:.2f} s{memory} | {case.against}, {other:.2f} s"
         f" | {ratio:.2f} | {case.target or ''} |"
