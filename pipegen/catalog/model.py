@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Flag as EnumFlag
 from enum import auto
 from functools import cache
@@ -215,6 +215,20 @@ def plain_data(value: Any, key: str = "") -> Any:
 
 class NameList(dict[str, Any]):
     """A `ByName` that was written as a list, and so replaces where a map would merge."""
+
+
+def chosen_names(layers: Iterable[tuple[Iterable[str] | None, bool]]) -> list[str] | None:
+    """The names that `ByName` fields choose together, each given with whether it is a list.
+
+    From low precedence to high: two maps merge, a list replaces, and None clears.
+    """
+    chosen: list[str] | None = None
+    was_list = True
+    for names, is_list in layers:
+        kept = [] if is_list or was_list else chosen or []
+        chosen = None if names is None else list(dict.fromkeys([*kept, *names]))
+        was_list = is_list
+    return chosen
 
 
 def by_name(value: Any, validate: Callable[[Any], Any]) -> Any:

@@ -9,7 +9,7 @@ from pipegen import limits
 from pipegen.catalog.expressions import OPENER
 from pipegen.catalog.jobs import JobDefinition
 from pipegen.catalog.load import Catalog, JobEntry, Located
-from pipegen.catalog.model import NameList
+from pipegen.catalog.model import NameList, chosen_names
 from pipegen.findings import Finding, PipegenError, suggest
 from pipegen.plan.lineage import Lineage
 from pipegen.yaml.location import Location
@@ -93,17 +93,8 @@ class _Families:
             yield member(variant, place, self._lineage.with_parents(parts))
 
     def _variant_names(self, stack: Sequence[Definition]) -> list[str] | None:
-        """As for `levels`, two maps merge and a list replaces. A null takes the variants away."""
-        names: list[str] | None = None
-        merges = False
-        for model in (part.model for part in stack if "variants" in part.model.model_fields_set):
-            is_map = model.variants is not None and not isinstance(model.variants, NameList)
-            kept = names if names and merges and is_map else []
-            names = (
-                None if model.variants is None else list(dict.fromkeys([*kept, *model.variants]))
-            )
-            merges = is_map
-        return names
+        models = (part.model for part in stack if "variants" in part.model.model_fields_set)
+        return chosen_names((m.variants, isinstance(m.variants, NameList)) for m in models)
 
     def _variant(self, owner: Definition, name: str) -> list[Definition]:
         if name not in (variants := owner.model.variants or {}):

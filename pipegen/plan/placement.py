@@ -8,7 +8,7 @@ from typing import Any
 
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition
 from pipegen.catalog.load import Catalog, Located
-from pipegen.catalog.model import NameList
+from pipegen.catalog.model import NameList, chosen_names
 from pipegen.findings import Finding, Severity, suggest
 from pipegen.plan.families import Member, title_of
 from pipegen.plan.layers import Layer
@@ -183,10 +183,6 @@ class Placer:
 
 
 def _chosen(stack: list[Choices | None], everything: Collection[str]) -> Iterator[str]:
-    """The names that the layers choose together: maps merge, and a list replaces."""
-    names: set[str] | None = None
-    was_list = True
-    for choices in filter(None, stack):
-        inherited = set() if choices.is_list or was_list or names is None else names
-        names, was_list = inherited | choices.by_name.keys(), choices.is_list
+    """The names that the layers choose, in the project's order. With no choice, all of them."""
+    names = chosen_names((each.by_name, each.is_list) for each in filter(None, stack))
     return (name for name in everything if names is None or name in names)
