@@ -21,7 +21,7 @@ else:
         return __all__
 
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Finding",
     "Job",

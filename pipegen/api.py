@@ -15,8 +15,8 @@ from pipegen import project as loaded
 from pipegen.catalog.files import ProjectFiles, require_root
 from pipegen.data import copied, listed
 from pipegen.findings import Finding, PipegenError, refusal, suggest
+from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
-from pipegen.inventory.suite import Suite
 from pipegen.render import pipeline as rendered
 from pipegen.review.check import check, check_lock
 from pipegen.selection.suite import suite_on_disk
@@ -29,13 +29,13 @@ def load(path: str | os.PathLike[str] = ".") -> Project:
     """The project at or above the folder `path`. Raises `PipegenError` if it has errors."""
     if not Path(path).is_dir():
         raise refusal("no-project", f"{os.fspath(path)} is not a folder")
-    return Project(loaded.Project.load(ProjectFiles.read(require_root(Path(path)))))
+    return Project(loaded.LoadedProject.load(ProjectFiles.read(require_root(Path(path)))))
 
 
 class Project:
     """A catalogue as it was when `load` read it."""
 
-    def __init__(self, project: loaded.Project, /) -> None:
+    def __init__(self, project: loaded.LoadedProject, /) -> None:
         self._project = project
 
     @property
@@ -88,7 +88,7 @@ class Project:
         return suite_on_disk(self._project)
 
     @cached_property
-    def _pipelines(self) -> list[rendered.Pipeline]:
+    def _pipelines(self) -> list[rendered.RenderedPipeline]:
         return self._project.pipelines()
 
     def __repr__(self) -> str:
@@ -98,7 +98,9 @@ class Project:
 class Pipeline:
     """A rendered pipeline that has passed verification."""
 
-    def __init__(self, project: loaded.Project, pipeline: rendered.Pipeline, /) -> None:
+    def __init__(
+        self, project: loaded.LoadedProject, pipeline: rendered.RenderedPipeline, /
+    ) -> None:
         self._project = project
         self._pipeline = pipeline
 

@@ -15,7 +15,7 @@ from pipegen.plan.combine import combine
 from pipegen.plan.expand import Expansion, expand
 from pipegen.plan.layers import Layer
 from pipegen.plan.model import Plan
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.render.renderer import Renderer
 from pipegen.render.templates import Templates
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Project:
+class LoadedProject:
     files: ProjectFiles
     catalog: Catalog
     expansion: Expansion
@@ -34,7 +34,7 @@ class Project:
     @classmethod
     def load(
         cls, files: ProjectFiles, schema: Schema | None = None, memo: JobMemo | None = None
-    ) -> Project:
+    ) -> LoadedProject:
         """Check every job, not only those rendered later, so that a typo fails at once.
 
         `memo` is for `diff`, which loads two versions and renders every pipeline of them. The
@@ -51,7 +51,9 @@ class Project:
                 findings += () if memo else renderer.check_plan(plan)
         return cls(files, catalog, expansion, renderer, raise_errors(findings))
 
-    def retargeted(self, platform: str, hardware: str, levels: Collection[str] = ()) -> Project:
+    def retargeted(
+        self, platform: str, hardware: str, levels: Collection[str] = ()
+    ) -> LoadedProject:
         """With the accelerator jobs of some levels, by default all, moved to other hardware.
 
         Once a job of the platform has `movable_to`, only the jobs that list the hardware move.
@@ -114,10 +116,10 @@ class Project:
             raise refusal("empty-level", f"{platform} has no jobs at {', '.join(empty)}; {has}")
         return combine([plans[level] for level in levels])
 
-    def render(self, platform: str, levels: Sequence[str]) -> Pipeline:
+    def render(self, platform: str, levels: Sequence[str]) -> RenderedPipeline:
         return self.renderer.render(self.plan(platform, levels))
 
-    def pipelines(self, *, compact: bool = False) -> list[Pipeline]:
+    def pipelines(self, *, compact: bool = False) -> list[RenderedPipeline]:
         """Each level of each platform, then the pipelines without levels.
 
         With `compact`, steps share their equal values. The caller must then change none of them.
@@ -136,9 +138,9 @@ class Project:
         raise_errors(findings)
         return pipelines
 
-    def renders(self) -> dict[str, Callable[[], Pipeline]]:
+    def renders(self) -> dict[str, Callable[[], RenderedPipeline]]:
         """A function for each pipeline, by its name, for callers that hold one at a time."""
-        renders: dict[str, Callable[[], Pipeline]] = {
+        renders: dict[str, Callable[[], RenderedPipeline]] = {
             f"{platform}/{level}": partial(self.renderer.render, plan)
             for platform, by_level in self.expansion.plans.items()
             for level, plan in by_level.items()

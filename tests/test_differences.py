@@ -2,8 +2,8 @@
 
 import itertools
 
-from pipegen.differences import ABSENT, changed_fields, differences
-from pipegen.review.snapshot import TOP_LEVEL, Part, PartName
+from pipegen.lock.differences import ABSENT, changed_fields, differences
+from pipegen.lock.snapshot import TOP_LEVEL, Part, PartName
 
 VALUES = [1, 1.0, True, "1", None, [], {}, [1], (1,), [True], {"a": 1}, {"a": True}, {"a": {}}]
 FIELDS = [

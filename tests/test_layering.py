@@ -8,22 +8,29 @@ from tests.support.paths import REPOSITORY
 
 LAYERS = [
     {"__main__", "__init__"},
-    {"cli", "pytest_plugin"},
-    {"api"},
+    {"cli"},
+    {"api", "models", "pytest_plugin"},
     {"importer", "starter"},
     {"review"},
     {"builds"},
-    {"upload"},
+    {"upload", "explain"},
     {"rules"},
+    {"lock"},
     {"selection"},
     {"inventory"},
     {"project"},
     {"render"},
+    {"jobscript"},
     {"plan"},
     {"catalog"},
     {"dialects"},
+    {"repository"},
     {"buildkite"},
+    {"pytest_cli"},
     {"shell", "yaml"},
+    {"text"},
+    {"findings"},
+    {"data", "limits"},
 ]
 
 
@@ -53,4 +60,4 @@ def test_commands_import_only_what_they_use():
     assert not modules_after("--version") & {"pydantic", "yaml", "minijinja"}
     render = modules_after("--example", "render", "amd", "--level=merge")
     assert "pydantic" in render
-    assert not render & {"jsonschema", "buildkite_sdk", "httpx", "regex", "pipegen.git"}
+    assert not render & {"jsonschema", "buildkite_sdk", "httpx", "regex", "pipegen.repository.git"}

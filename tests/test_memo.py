@@ -1,4 +1,4 @@
-from pipegen.memo import cached_by_value, may_hold
+from pipegen.data import cached_by_value, may_hold
 
 
 def recording():

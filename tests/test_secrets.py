@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pipegen.secrets import Secrets
+from pipegen.text.secrets import Secrets
 
 # Each secret holds "hush". The job has no timeout, so findings quote its first line.
 JOB = """\

@@ -19,7 +19,7 @@ import jsonschema_rs
 from pipegen.buildkite.steps import Step
 from pipegen.data import KeyPath
 from pipegen.findings import Problem, refusal
-from pipegen.source import decode, read_bytes
+from pipegen.text.source import decode, read_bytes
 
 _STEP_DEFINITIONS = [
     f"{kind}Step" for kind in ("command", "wait", "block", "input", "trigger", "group")

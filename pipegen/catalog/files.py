@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pipegen import transaction
 from pipegen.findings import refusal
-from pipegen.source import Source, decode, read_bytes
+from pipegen.repository import transaction
+from pipegen.text.source import Source, decode, read_bytes
 
 YAML_SUFFIXES = (".yml", ".yaml")
 TEMPLATE_SUFFIX = ".j2"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from pipegen.catalog.files import FOLDERS, ProjectFiles, is_project_file
-from pipegen.git import GitError, Repository
-from pipegen.tree import Tree
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.tree import Tree
 
 
 def files_at(repository: Repository, commit: str, root: Path) -> ProjectFiles:

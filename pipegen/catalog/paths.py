@@ -3,39 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 from pipegen import limits
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
 from pipegen.findings import Finding, PipegenError, nearest
+from pipegen.repository.paths import PathPattern
 from pipegen.yaml.location import Location
 
 _SURELY_A_TYPO = 0.8
-
-
-@dataclass(frozen=True)
-class PathPattern:
-    """Matches a path from the repository's root, and everything below it."""
-
-    text: str
-    excludes: bool
-    location: Location
-
-    @property
-    def is_glob(self) -> bool:
-        return not SPECIAL.isdisjoint(self.text)
-
-    def matches(self, path: str) -> bool:
-        if not self.text or path == self.text or path.startswith(f"{self.text}/"):
-            return True
-        return self.is_glob and compile_glob(f"{self.text}{{,/**}}").matches(path)
-
-    def may_match_below(self, folder: str) -> bool:
-        """For a submodule or a link, whose files git does not list."""
-        if self.matches(folder) or self.text.startswith(f"{folder}/"):
-            return True
-        return self.is_glob and compile_glob(self.text).may_start_with(f"{folder}/")
 
 
 class PathSets:

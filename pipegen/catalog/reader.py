@@ -6,7 +6,7 @@ from typing import Any
 
 from pipegen import limits
 from pipegen.findings import Finding
-from pipegen.source import Source, over_limit
+from pipegen.text.source import Source, over_limit
 from pipegen.yaml.reader import YamlReader
 from pipegen.yaml.scalars import as_text, typed
 

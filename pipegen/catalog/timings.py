@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipegen.findings import PipegenError
-from pipegen.source import Source
+from pipegen.text.source import Source
 
 VERSION = 1
 SMALL_FILES = "*"

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipegen.builds import rest, saved
-from pipegen.builds.qualify.verdict import Level, expected_levels
+from pipegen.builds.qualify.verdict import LevelVerdict, expected_levels
 from pipegen.cli.output import UsageError, note
 from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 if TYPE_CHECKING:
     from pipegen.builds.client import Client
@@ -32,7 +32,7 @@ def add_level_option(parser: ArgumentParser, meaning: str) -> None:
     )
 
 
-def chosen_levels(project: Project, args: Namespace) -> tuple[Level, ...]:
+def chosen_levels(project: LoadedProject, args: Namespace) -> tuple[LevelVerdict, ...]:
     if name := project.named_pipeline(args.platform):
         raise UsageError(f"{name} has no levels; name a platform")
     return expected_levels(project, project.platform(args.platform), args.level)

@@ -12,18 +12,18 @@ from pipegen.buildkite.build import Build
 from pipegen.cli.output import say
 from pipegen.cli.workspace import chosen_schema, read_argument
 from pipegen.findings import PipegenError, refusal
-from pipegen.git import GitError, Repository
-from pipegen.project import Project
-from pipegen.review.lock.drift import relocked
+from pipegen.lock.drift import relocked
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.tree import Tree
 from pipegen.selection.base import PushSources
 from pipegen.selection.change import NOTHING_KNOWN, History, listed_change, unknown_change
 from pipegen.selection.checkout import checkout_of
 from pipegen.selection.request import Change, UnknownChange
 from pipegen.selection.rules import change_settings
-from pipegen.tree import Tree
 
 
-def find_change(project: Project, args: Namespace, build: Build) -> Change | UnknownChange:
+def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
     # The agent's own list gives way to an option that names a base or a list.
     agents_list = build.get("CHANGED_FILES_PATH") if args.base is None else None
     path = agents_list if args.changed_files is None else args.changed_files
@@ -49,7 +49,7 @@ def find_change(project: Project, args: Namespace, build: Build) -> Change | Unk
     return listed_change(project, "stdin" if path == "-" else str(path), content, history, tree)
 
 
-def _history(project: Project, args: Namespace, build: Build) -> History:
+def _history(project: LoadedProject, args: Namespace, build: Build) -> History:
     agent = Agent(os.environ, say)
     setting = change_settings(project).push_base
     return History(
@@ -64,7 +64,7 @@ def _history(project: Project, args: Namespace, build: Build) -> History:
     )
 
 
-def _checkout(project: Project, args: Namespace, build: Build) -> Repository:
+def _checkout(project: LoadedProject, args: Namespace, build: Build) -> Repository:
     # In a container, the agent's path may not exist.
     if (path := build.get("BUILD_CHECKOUT_PATH")) and os.access(Path(path, ".git"), os.F_OK):
         return Repository.around(Path(path))

@@ -13,7 +13,7 @@ from pipegen.cli.output import note
 from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, project_root
 from pipegen.findings import PipegenError
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.review.check import check
 from pipegen.rules.registry import all_rules
 
@@ -26,7 +26,7 @@ def run(args: Namespace) -> int:
     notes: list[str] = []
     try:
         schema = chosen_schema(args)
-        project = Project.load(ProjectFiles.read(project_root(args)), schema)
+        project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)
         pipelines = project.pipelines(compact=True)
         findings = check(project, pipelines, schema, notes)
     except PipegenError as error:

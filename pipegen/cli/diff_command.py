@@ -14,7 +14,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.workspace import chosen_schema
 from pipegen.review.diff.as_json import as_json

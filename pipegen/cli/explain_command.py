@@ -16,15 +16,15 @@ from typing import Any
 from pipegen.cli.output import UsageError, json_text, note, write_result
 from pipegen.cli.selection import add_selection_options, overview_of
 from pipegen.cli.workspace import open_project
+from pipegen.explain.hiding import secrets_of
+from pipegen.explain.origins import Origin, origins
+from pipegen.explain.placements import PlacementOutcome, outcomes
+from pipegen.explain.replay import docker_command, replay_script
+from pipegen.explain.target import find_target
 from pipegen.findings import PipegenError, printable, refusal
-from pipegen.project import Project
-from pipegen.secrets import Secrets
-from pipegen.selection.explain.hiding import secrets_of
-from pipegen.selection.explain.origins import Origin, origins
-from pipegen.selection.explain.placements import Outcome, outcomes
-from pipegen.selection.explain.replay import docker_command, replay_script
-from pipegen.selection.explain.target import find_target
-from pipegen.table import text_table
+from pipegen.project import LoadedProject
+from pipegen.text.secrets import Secrets
+from pipegen.text.table import text_table
 
 _WIDEST_VALUE = 60
 
@@ -59,7 +59,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _record(project: Project, outcome: Outcome, secrets: Secrets) -> dict[str, Any]:
+def _record(project: LoadedProject, outcome: PlacementOutcome, secrets: Secrets) -> dict[str, Any]:
     plan, job = outcome.plan, outcome.job
     values = origins(project.catalog, plan, job) if plan and job else ()
     return {
@@ -75,7 +75,7 @@ def _record(project: Project, outcome: Outcome, secrets: Secrets) -> dict[str, A
     }
 
 
-def _docker(project: Project, outcome: Outcome, secrets: Secrets) -> str | None:
+def _docker(project: LoadedProject, outcome: PlacementOutcome, secrets: Secrets) -> str | None:
     """A job that does not render can still be explained."""
     plan, job = outcome.plan, outcome.job
     try:

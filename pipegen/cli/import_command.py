@@ -22,8 +22,8 @@ from pipegen.cli.workspace import chosen_schema, read_argument, read_input
 from pipegen.dialects.tables import PATH_SETS_FILE, PRESETS_FILE
 from pipegen.findings import counted, refusal, suggest
 from pipegen.importer.importer import import_files
-from pipegen.importer.model import Target
-from pipegen.importer.read.folder import TABLES, File, Naming, classify
+from pipegen.importer.model import ImportTarget
+from pipegen.importer.read.folder import TABLES, File, FileNaming, classify
 
 _TABLE_FOLDERS = (".", "common", "../common")
 
@@ -108,18 +108,18 @@ def _file(name: str) -> File:
     return File(read_input(name), PurePosixPath(*Path(name).parts[-2:]))
 
 
-def _naming(files: ProjectFiles, args: Namespace) -> Naming:
-    default = Target((args.platform or "").lower(), (args.level or "").lower())
+def _naming(files: ProjectFiles, args: Namespace) -> FileNaming:
+    default = ImportTarget((args.platform or "").lower(), (args.level or "").lower())
     if not files.has_settings:
-        return Naming((), (), default)
+        return FileNaming((), (), default)
     catalog = load_catalog(files, [])
-    return Naming(catalog.platforms, catalog.levels, default)
+    return FileNaming(catalog.platforms, catalog.levels, default)
 
 
-def _target(file: File, naming: Naming) -> Target:
+def _target(file: File, naming: FileNaming) -> ImportTarget:
     """For a single file, the options outrank the path."""
     named, given = naming.named_by(file.path), naming.default
-    target = Target(given.platform or named.platform, given.level or named.level)
+    target = ImportTarget(given.platform or named.platform, given.level or named.level)
     if missing := " and ".join(f"--{what}" for what, name in target._asdict().items() if not name):
         raise UsageError(f"the path does not tell what the file is; pass {missing}")
     return target
@@ -137,7 +137,7 @@ def _tables(files: Sequence[File], near: Path, args: Namespace) -> Iterator[File
             yield replace(_file(name), role=role)
 
 
-def _given(text: str, files: Sequence[File], folder: str) -> tuple[File, Target | None]:
+def _given(text: str, files: Sequence[File], folder: str) -> tuple[File, ImportTarget | None]:
     name, _, what = text.rpartition("=")
     platform, _, level = what.lower().partition("/")
     if not name or not (what == "none" or (platform and level)):
@@ -149,4 +149,4 @@ def _given(text: str, files: Sequence[File], folder: str) -> tuple[File, Target 
         hint = "; give its path" if fitting else suggest(name, (file.path.name for file in files))
         count = counted(len(fitting), "file")
         raise UsageError(f'--as: {folder} has {count} called "{name}"{hint}')
-    return fitting[0], Target(platform, level) if level else None
+    return fitting[0], ImportTarget(platform, level) if level else None

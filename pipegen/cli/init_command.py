@@ -4,7 +4,7 @@ In a project that exists, --pipegen adds only the entry steps and --gate only th
 No file is ever overwritten.
 
 pipegen init
-pipegen init .buildkite --pipegen https://HOST/pipegen.git --gate
+pipegen init .buildkite --pipegen https://HOST/pipegen.repository.git --gate
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ from pipegen.catalog.json_schema import FILE_MODELS, json_schema
 from pipegen.cli.output import json_text, note, undo_interrupted_write, write_files, writing_to
 from pipegen.cli.workspace import read_input
 from pipegen.findings import Finding, raise_errors, refusal
-from pipegen.git import GitError, Repository
-from pipegen.project import Project
-from pipegen.review.lock.model import lock_of
-from pipegen.review.lock.text import format_lock
+from pipegen.lock.model import lock_of
+from pipegen.lock.text import format_lock
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
 from pipegen.starter import scaffold
 from pipegen.starter.origin import git_url, running_origin, without_credentials
 
@@ -132,7 +132,7 @@ def _given_url(address: str) -> str:
 def _lock_text(root: Path, texts: dict[str, str]) -> str:
     """The folder may already have templates, which the lock depends on."""
     new = {name: text.encode() for name, text in texts.items() if is_project_file(name)}
-    project = Project.load(ProjectFiles(root, {**ProjectFiles.read(root).contents, **new}))
+    project = LoadedProject.load(ProjectFiles(root, {**ProjectFiles.read(root).contents, **new}))
     return format_lock(lock_of(project, project.pipelines()))
 
 

@@ -14,10 +14,10 @@ from pipegen.cli.output import json_text, write_result
 from pipegen.cli.selection import add_selection_options, is_narrowed, overview_of
 from pipegen.cli.workspace import open_project
 from pipegen.data import without
-from pipegen.plan.model import Job
-from pipegen.secrets import Secrets
-from pipegen.selection.explain.conditions import with_conditions
-from pipegen.table import text_table
+from pipegen.explain.conditions import with_conditions
+from pipegen.plan.model import PlannedJob
+from pipegen.text.secrets import Secrets
+from pipegen.text.table import text_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _cell(value: object) -> object:
     return "-" if value is None else value
 
 
-def _row(job: Job) -> dict[str, Any]:
+def _row(job: PlannedJob) -> dict[str, Any]:
     return {
         "platform": job.platform,
         "level": job.level,

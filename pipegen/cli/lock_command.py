@@ -13,11 +13,11 @@ from pipegen.catalog.files import LOCK_FILE
 from pipegen.cli.output import UsageError, note, report, write_file
 from pipegen.cli.workspace import open_project
 from pipegen.findings import PipegenError
-from pipegen.project import Project
-from pipegen.review.lock.drift import drift
-from pipegen.review.lock.model import keeps_totals, lock_of
-from pipegen.review.lock.text import format_lock, read_lock, refuse_newer
-from pipegen.source import read_bytes
+from pipegen.lock.drift import drift
+from pipegen.lock.model import keeps_totals, lock_of
+from pipegen.lock.text import format_lock, read_lock, refuse_newer
+from pipegen.project import LoadedProject
+from pipegen.text.source import read_bytes
 
 _ATTRIBUTES_NOTE = "# Keep both sides when two branches add jobs at the same place in the lock."
 
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def write_lock(project: Project) -> None:
+def write_lock(project: LoadedProject) -> None:
     path, totals = project.files.root / LOCK_FILE, keeps_totals(project)
     old = _content(path)
     refuse_newer(path.as_posix(), old)

@@ -16,11 +16,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipegen.builds.measure import samples
-from pipegen.builds.measure.junit import Report, read_report
+from pipegen.builds.measure.junit import JunitReport, read_report
 from pipegen.builds.measure.merge import merge, possible_names, without_removed_jobs
 from pipegen.builds.measure.samples import Sample
 from pipegen.builds.qualify.advice import clock
-from pipegen.builds.qualify.verdict import Level
+from pipegen.builds.qualify.verdict import LevelVerdict
 from pipegen.builds.rest import ArtifactRecord, Artifacts, UnavailableError
 from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.timings import Timing, timings_text
@@ -34,13 +34,13 @@ from pipegen.cli.builds import (
 from pipegen.cli.output import UsageError, note, say, write_file, write_result, writing_to
 from pipegen.cli.workspace import chosen_schema, open_project
 from pipegen.findings import refusal, suggest
-from pipegen.git import GitError
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.plan.shards import key_of, shard_count
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError
+from pipegen.repository.tree import Tree
 from pipegen.selection.checkout import checkout_of
-from pipegen.table import text_table
-from pipegen.tree import Tree
+from pipegen.text.table import text_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -65,7 +65,7 @@ def run(args: Namespace) -> int:
     project = open_project(args)
     levels = chosen_levels(project, args)
     jobs = _chosen_jobs(levels, args.job)
-    found: dict[Job, list[Sample]] = defaultdict(list)
+    found: dict[PlannedJob, list[Sample]] = defaultdict(list)
     if reports:
         local = _from_reports(reports, jobs)
         found |= {job: list(local) for job in jobs}
@@ -75,7 +75,9 @@ def run(args: Namespace) -> int:
             found[job].append(sample)
     # The downloads may take minutes, so the old timings are read again under the lock.
     with writing_to(project.files.root):
-        _record(Project.load(ProjectFiles.read(project.files.root), chosen_schema(args)), found)
+        _record(
+            LoadedProject.load(ProjectFiles.read(project.files.root), chosen_schema(args)), found
+        )
     return 0
 
 
@@ -84,7 +86,7 @@ def _is_report(source: str, job: str | None) -> bool:
     return "://" not in source and (suffix == ".xml" or (job is not None and suffix != ".json"))
 
 
-def _chosen_jobs(levels: Sequence[Level], name: str | None) -> list[Job]:
+def _chosen_jobs(levels: Sequence[LevelVerdict], name: str | None) -> list[PlannedJob]:
     jobs = [job for _, _, job in samples.measurable_jobs(levels)]
     if name is None or (named := [job for job in jobs if name in (job.name, job.family)]):
         return jobs if name is None else named
@@ -92,7 +94,7 @@ def _chosen_jobs(levels: Sequence[Level], name: str | None) -> list[Job]:
     raise refusal("unknown-job", f'no job "{name}" runs at these levels{hint}')
 
 
-def _from_reports(files: Sequence[str], jobs: Sequence[Job]) -> list[Sample]:
+def _from_reports(files: Sequence[str], jobs: Sequence[PlannedJob]) -> list[Sample]:
     if job := next(filter(samples.has_own_copies, jobs), None):
         message = f'"{job.name}" has its own parallelism or matrix; measure it from a build'
         raise refusal("conflicting-fields", message)
@@ -107,13 +109,13 @@ def _from_reports(files: Sequence[str], jobs: Sequence[Job]) -> list[Sample]:
 
 
 def _from_build(
-    builds: Builds, source: str, levels: Sequence[Level], jobs: Sequence[Job]
-) -> Iterator[tuple[Job, Sample]]:
+    builds: Builds, source: str, levels: Sequence[LevelVerdict], jobs: Sequence[PlannedJob]
+) -> Iterator[tuple[PlannedJob, Sample]]:
     build = builds.build(source)
     if not (ran := samples.jobs_that_ran(levels, jobs, build, note)):
         message = f"build {build.number} ran none of these jobs; is it of this platform and level?"
         raise refusal("nothing-measured", message)
-    reports: dict[str | None, list[Report | None]] = defaultdict(list)
+    reports: dict[str | None, list[JunitReport | None]] = defaultdict(list)
     if artifacts := builds.artifacts(source, build):
         wanted = samples.report_artifacts(ran, artifacts)
         for number, artifact in enumerate(wanted, 1):
@@ -125,7 +127,7 @@ def _from_build(
     return ((job, samples.from_build(records, reports)) for job, records in ran.items())
 
 
-def _download(artifact: ArtifactRecord, artifacts: Artifacts, progress: str) -> Report | None:
+def _download(artifact: ArtifactRecord, artifacts: Artifacts, progress: str) -> JunitReport | None:
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
     if is_terminal:
         say(f"\x1b[Kpipegen: downloading the reports of {progress}\r")
@@ -140,7 +142,7 @@ def _download(artifact: ArtifactRecord, artifacts: Artifacts, progress: str) -> 
     return None
 
 
-def _record(project: Project, found: Mapping[Job, Sequence[Sample]]) -> None:
+def _record(project: LoadedProject, found: Mapping[PlannedJob, Sequence[Sample]]) -> None:
     old, tracked = project.catalog.timings, possible_names(_tracked_files(project))
     timings = without_removed_jobs(old, project)
     for job, own in found.items():
@@ -160,14 +162,14 @@ def _record(project: Project, found: Mapping[Job, Sequence[Sample]]) -> None:
     note(f"wrote {path}{advice}" if has_changed else f"{path} is up to date")
 
 
-def _row(job: Job, old: Mapping[str, Timing], new: Mapping[str, Timing]) -> list[object]:
+def _row(job: PlannedJob, old: Mapping[str, Timing], new: Mapping[str, Timing]) -> list[object]:
     before, now = old.get(key_of(job)), new[key_of(job)]
     shards = shard_count(now, job.spec.shard) if job.spec.shard else "-"
     times = [clock(before.seconds) if before else "-", clock(now.seconds)]
     return [job.level or "setup", job.name, *times, len(now.files) or "-", shards]
 
 
-def _tracked_files(project: Project) -> list[str]:
+def _tracked_files(project: LoadedProject) -> list[str]:
     with suppress(GitError):
         return list(Tree.of(checkout_of(project, Path.cwd())).modes)
     return []

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pipegen import transaction
 from pipegen.findings import Finding, in_order, printable, refusal
-from pipegen.secrets import redacted
+from pipegen.repository import transaction
+from pipegen.text.secrets import redacted
 
 _MOST_LINKS = 40
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
-from pipegen.builds.qualify.verdict import DIFFERENCES, Verdict, judge
+from pipegen.builds.qualify.verdict import DIFFERENCES, BuildVerdict, judge
 from pipegen.cli.builds import (
     Builds,
     add_api_options,
@@ -25,11 +25,11 @@ from pipegen.cli.builds import (
 from pipegen.cli.output import json_text, note, write_result
 from pipegen.cli.workspace import open_project
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
-from pipegen.git import GitError
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError
 from pipegen.selection.checkout import checkout_of
 
-_FORMATS: dict[str, Callable[[Verdict], str]] = {
+_FORMATS: dict[str, Callable[[BuildVerdict], str]] = {
     "text": to_text,
     "markdown": to_markdown,
     "json": lambda verdict: json_text(to_json(verdict)),
@@ -82,12 +82,12 @@ def run(args: Namespace) -> int:
     raise_errors(findings)
     if commit is None:
         note("the project is not in a git commit, so the builds' commits were not checked")
-    verdict = Verdict(project.platform(args.platform), levels, tuple(results), args.repeat)
+    verdict = BuildVerdict(project.platform(args.platform), levels, tuple(results), args.repeat)
     write_result(_FORMATS[args.format](verdict), args.output)
     return 0 if verdict.qualified else 1
 
 
-def _checkout_commit(project: Project, is_needed: bool) -> str | None:
+def _checkout_commit(project: LoadedProject, is_needed: bool) -> str | None:
     try:
         return checkout_of(project, Path.cwd()).commit("HEAD")
     except GitError as error:

@@ -13,7 +13,7 @@ from pipegen.catalog.load import AUTO
 from pipegen.cli.output import UsageError, note
 from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection import selector
 from pipegen.selection.choice import Choice
 from pipegen.selection.request import Change, Request, UnknownChange
@@ -80,7 +80,7 @@ def _add_list(group: _ArgumentGroup, flag: str, metavar: str, description: str) 
     )
 
 
-def choose(project: Project, args: Namespace, build_only: Sequence[str] = ()) -> Choice:
+def choose(project: LoadedProject, args: Namespace, build_only: Sequence[str] = ()) -> Choice:
     """The pipeline that the options ask for. The reasons go to stderr."""
     if name := project.named_pipeline(args.platform):
         if args.level or is_narrowed(args):
@@ -96,7 +96,7 @@ def choose(project: Project, args: Namespace, build_only: Sequence[str] = ()) ->
     return choice
 
 
-def overview_of(project: Project, args: Namespace) -> Overview:
+def overview_of(project: LoadedProject, args: Namespace) -> Overview:
     """What the options select on the given platform, or on every platform."""
     from pipegen.selection.overview import select_across
 
@@ -113,7 +113,7 @@ def is_narrowed(args: Namespace) -> bool:
     return any(_given(args, name) for name in (*_NARROWING, *_BUILD_OPTIONS))
 
 
-def _request(project: Project, args: Namespace, platform: str = "") -> Request:
+def _request(project: LoadedProject, args: Namespace, platform: str = "") -> Request:
     """The one place where selection reads the environment and asks git."""
     is_auto = AUTO in map(str.lower, args.level or ())
     if is_auto and len(args.level) > 1:
@@ -164,7 +164,7 @@ def _build(args: Namespace) -> Build:
     )
 
 
-def _change(project: Project, args: Namespace, build: Build) -> Change | UnknownChange:
+def _change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
     from pipegen.cli.change import find_change  # a plain render does not pay for git
 
     return find_change(project, args, build)

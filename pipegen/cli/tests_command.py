@@ -13,17 +13,17 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipegen.blocks import Block, blocks_markdown, blocks_text
 from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
 from pipegen.cli.workspace import comma_separated, open_project, project_root
 from pipegen.findings import counted, refusal, suggest
 from pipegen.inventory import formats
 from pipegen.inventory.excuses import BASELINE_FILE, Excuses, baseline_text, names_for, normalized
-from pipegen.inventory.model import Test
+from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.selection.suite import suite_on_disk
+from pipegen.text.blocks import Block, blocks_markdown, blocks_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def run(args: Namespace) -> int:
 
 
 def _blocks(
-    inventory: Inventory, tests: list[Test], excuses: Excuses, args: Namespace
+    inventory: Inventory, tests: list[TestFunction], excuses: Excuses, args: Namespace
 ) -> Iterator[Block]:
     if args.unrun:
         yield from formats.unrun(inventory, tests, excuses)
@@ -82,7 +82,7 @@ def _blocks(
     yield from formats.not_read(inventory)
 
 
-def _inventory(project: Project, args: Namespace) -> Inventory:
+def _inventory(project: LoadedProject, args: Namespace) -> Inventory:
     suite = suite_on_disk(project, Path.cwd())
     inventory, wanted, known = Inventory(suite), {name.lower() for name in args.job}, set[str]()
 
@@ -102,7 +102,7 @@ def _names_of(job: RenderedJob) -> list[str]:
     return [job.name.lower(), *([job.planned.family.lower()] if job.planned else ())]
 
 
-def _pipelines(project: Project, args: Namespace) -> list[Pipeline]:
+def _pipelines(project: LoadedProject, args: Namespace) -> list[RenderedPipeline]:
     if not (args.platform or args.level):
         return project.pipelines()
     named = [found for name in args.platform if (found := project.named_pipeline(name))]
@@ -122,7 +122,7 @@ def _pipelines(project: Project, args: Namespace) -> list[Pipeline]:
     return pipelines
 
 
-def _named(inventory: Inventory, given: list[str]) -> list[Test]:
+def _named(inventory: Inventory, given: list[str]) -> list[TestFunction]:
     """A path starts at the working folder, or else at the top of the repository."""
     top = inventory.suite.tree.tree.repository.top
     known = {name for test in inventory.tests for name in names_for(test)}
@@ -162,7 +162,7 @@ def _write_baseline(args: Namespace) -> int:
     return 0
 
 
-def _settings_with_tests(project: Project) -> dict[str, str]:
+def _settings_with_tests(project: LoadedProject) -> dict[str, str]:
     from pipegen.importer.write.editor import Editor  # only this rare case pays for the importer
 
     editor = Editor(project.files)

@@ -16,7 +16,7 @@ from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.cli.output import note, report, say, write_result
 from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import comma_separated, open_project
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.choice import Choice
 from pipegen.selection.request import ONLY_VARIABLE
 from pipegen.upload import annotation
@@ -62,7 +62,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _show(pipeline: Pipeline, batches: list[Fields], output_format: str) -> None:
+def _show(pipeline: RenderedPipeline, batches: list[Fields], output_format: str) -> None:
     for number, batch in enumerate(batches, 1):
         note(describe(pipeline, batch, number, len(batches)))
     separator, to_text = ("", to_json) if output_format == "json" else ("---\n", to_yaml)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pipegen import limits
 from pipegen.buildkite.schema import Schema, official_schema, read_schema
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, is_passed_over, require_root
 from pipegen.cli.output import report, undo_interrupted_write
 from pipegen.findings import refusal
-from pipegen.project import Project
-from pipegen.source import Source, decode
+from pipegen.project import LoadedProject
+from pipegen.text.source import Source, decode
 
 
 def project_root(args: Namespace) -> Path:
@@ -29,9 +29,9 @@ def chosen_schema(args: Namespace) -> Schema:
     return read_schema(Path(args.schema)) if args.schema else official_schema()
 
 
-def open_project(args: Namespace) -> Project:
+def open_project(args: Namespace) -> LoadedProject:
     """Load the project and print its warnings."""
-    project = Project.load(ProjectFiles.read(project_root(args)), chosen_schema(args))
+    project = LoadedProject.load(ProjectFiles.read(project_root(args)), chosen_schema(args))
     report(project.warnings)
     root = project.files.root
     if any(

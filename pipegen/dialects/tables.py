@@ -6,7 +6,7 @@ from typing import Any
 
 from pipegen.dialects.keys import MIRROR, SOURCES, is_path
 from pipegen.findings import PipegenError
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
 from pipegen.yaml.scalars import as_text

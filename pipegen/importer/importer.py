@@ -11,14 +11,14 @@ from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
 from pipegen.importer.decide.catalogue import decide
 from pipegen.importer.model import Sources
-from pipegen.importer.prove.before import Before
+from pipegen.importer.prove.before import ExistingProject
 from pipegen.importer.prove.proof import prove
 from pipegen.importer.read.folder import File
 from pipegen.importer.read.sources import cut_over, levels_in_order, read_sources
-from pipegen.importer.result import Import
+from pipegen.importer.result import ImportResult
 from pipegen.importer.write.catalogue import with_additions
 from pipegen.importer.write.prepare import check_target, load_or_start, with_targets
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
 def import_files(
@@ -28,7 +28,7 @@ def import_files(
     *,
     reorder: bool = False,
     cutting_over: bool = False,
-) -> Import:
+) -> ImportResult:
     targets = [file.target for file in files if file.role == "pipeline"]
     if not targets:
         raise refusal("empty-pipeline", "no file is a pipeline with a platform and a level")
@@ -46,8 +46,8 @@ def import_files(
     return replace(result, files=files, warnings=warnings)
 
 
-def _add(project: Project, sources: Sources, schema: Schema, reorder: bool) -> Import:
-    before = Before(project, sources.pipelines, reorder)
+def _add(project: LoadedProject, sources: Sources, schema: Schema, reorder: bool) -> ImportResult:
+    before = ExistingProject(project, sources.pipelines, reorder)
     new = [pipeline for pipeline in sources.pipelines if not before.holds(pipeline)]
     setup = {
         platform: {
@@ -58,14 +58,14 @@ def _add(project: Project, sources: Sources, schema: Schema, reorder: bool) -> I
     }
     sources = replace(sources, pipelines=new, setup=setup)
     if not new:
-        return Import(project, sources, reorder)
+        return ImportResult(project, sources, reorder)
     prepared = with_targets(project, [pipeline.target for pipeline in new], schema)
 
-    def attempt(join: bool) -> Import:
+    def attempt(join: bool) -> ImportResult:
         decision = decide(prepared, sources, reorder=reorder, join=join)
-        after = Project.load(with_additions(prepared.files, decision.additions), schema)
+        after = LoadedProject.load(with_additions(prepared.files, decision.additions), schema)
         prove(before, after, sources, decision.jobs)
-        return Import(after, sources, reorder, decision)
+        return ImportResult(after, sources, reorder, decision)
 
     if project.catalog.jobs and not any(before.steps[pipeline.target] for pipeline in new):
         # An anchor or a file's defaults may be in the way. New files have neither.
@@ -75,8 +75,8 @@ def _add(project: Project, sources: Sources, schema: Schema, reorder: bool) -> I
 
 
 def _cut_over(
-    project: Project, plain: Sources, cut: Sources, schema: Schema, reorder: bool
-) -> Import:
+    project: LoadedProject, plain: Sources, cut: Sources, schema: Schema, reorder: bool
+) -> ImportResult:
     """A catalogue that is just what import wrote is replaced, since no edit of it can get lost."""
     contents = project.files.contents
     templates = {name: contents[name] for name in project.files.names("templates")}
@@ -103,7 +103,7 @@ def _cut_over(
     )
 
 
-def _changed_path_sets(project: Project, sources: Sources) -> Iterator[Finding]:
+def _changed_path_sets(project: LoadedProject, sources: Sources) -> Iterator[Finding]:
     settings = project.catalog.settings
     for name, paths in sources.path_sets.items():
         if list(settings.model.paths.get(name, paths)) != list(paths):

@@ -12,7 +12,7 @@ from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
 
 
-class Target(NamedTuple):
+class ImportTarget(NamedTuple):
     platform: str
     level: str
 
@@ -20,7 +20,7 @@ class Target(NamedTuple):
         return f"{self.platform}/{self.level}"
 
 
-class Machine(NamedTuple):
+class ImportedMachine(NamedTuple):
     """The fields that say where a step runs, and what they tell about that place."""
 
     fields: Mapping[str, Any]
@@ -37,7 +37,7 @@ class SourceStep:
     """The same in the catalogue's words."""
     location: Location
     comments: Sequence[Comment] = ()
-    machine: Machine | None = None
+    machine: ImportedMachine | None = None
     """Given by a dialect that names its hardware."""
     members: Sequence[SourceStep] = ()
 
@@ -52,7 +52,7 @@ class SourceStep:
 
 @dataclass(frozen=True, eq=False)
 class SourcePipeline:
-    target: Target
+    target: ImportTarget
     fields: Mapping[str, Any]
     steps: Sequence[SourceStep]
     location: Location
@@ -92,7 +92,7 @@ class Sources:
     """Everything that one import has read."""
 
     pipelines: Sequence[SourcePipeline]
-    presets: Mapping[str, Machine] = field(default_factory=dict)
+    presets: Mapping[str, ImportedMachine] = field(default_factory=dict)
     path_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Only those that the steps use."""
     run_all: Sequence[str] = ()
@@ -113,7 +113,7 @@ class Sources:
     def setup_pipelines(self) -> list[SourcePipeline]:
         """The setup steps of each platform, as a pipeline whose level is empty."""
         return [
-            SourcePipeline(Target(platform, ""), {}, steps, steps[0].location)
+            SourcePipeline(ImportTarget(platform, ""), {}, steps, steps[0].location)
             for platform, by_name in self.setup.items()
             if (steps := list(by_name.values()))
         ]

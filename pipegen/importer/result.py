@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from pipegen.dialects.keys import SUITE_IMAGE_KEY
 from pipegen.dialects.tables import PRESETS_FILE
 from pipegen.findings import Finding, counted
-from pipegen.importer.decide.catalogue import Decision
-from pipegen.importer.model import SourcePipeline, Sources, Target
+from pipegen.importer.decide.catalogue import CatalogueDraft
+from pipegen.importer.model import ImportTarget, SourcePipeline, Sources
 from pipegen.importer.read.folder import File
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.levels import level_condition
 
 _MOST_KEPT_APART = 20
 
 
 @dataclass(frozen=True)
-class Import:
-    project: Project
+class ImportResult:
+    project: LoadedProject
     """With the new files, which are only in memory."""
     sources: Sources
     """Without the pipelines that the project had already."""
     is_reordered: bool
-    decision: Decision | None = None
+    decision: CatalogueDraft | None = None
     """None if there was nothing to add."""
     files: Sequence[File] = ()
     warnings: Sequence[Finding] = ()
@@ -43,7 +43,7 @@ class Import:
         for number, step in enumerate(_each_advice_once(self._to_do(self.decision)), 1):
             yield f"to do {number}: {step}"
 
-    def _files_of(self, target: Target) -> list[str]:
+    def _files_of(self, target: ImportTarget) -> list[str]:
         return [f.source.name for f in self.files if f.role == "pipeline" and f.target == target]
 
     def _verdict(self, pipeline: SourcePipeline) -> Iterator[str]:
@@ -62,7 +62,7 @@ class Import:
         if others := held - len(pipeline.jobs()) - len(self.sources.setup.get(target.platform, ())):
             yield f"steps that {target} holds besides these: {others}"
 
-    def _to_do(self, decision: Decision) -> Iterator[str]:
+    def _to_do(self, decision: CatalogueDraft) -> Iterator[str]:
         yield from self.sources.to_do
         bootstraps = {file.target.platform for file in self.files if file.role == "bootstrap"}
         if waiting := ", ".join(sorted(bootstraps - self.sources.setup.keys())):
@@ -109,7 +109,7 @@ def _each_advice_once(lines: Iterable[str]) -> Iterator[str]:
         yield f"{', '.join(own)}: {advice}" if own else advice
 
 
-def _about_jobs(decision: Decision, is_reordered: bool) -> Iterator[str]:
+def _about_jobs(decision: CatalogueDraft, is_reordered: bool) -> Iterator[str]:
     jobs = decision.jobs
     line = (
         f"{counted(sum(len(job.steps) for job in jobs), 'step')} became {counted(len(jobs), 'job')}"

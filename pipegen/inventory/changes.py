@@ -6,13 +6,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.build_env import BuildEnv
-from pipegen.inventory.commands import Commands
-from pipegen.inventory.config import FILE_NAMES, Config
+from pipegen.inventory.collection.config import FILE_NAMES, Config
+from pipegen.inventory.collection.suite import CONFTEST, Suite
+from pipegen.inventory.commands.job_commands import Commands
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import TOP, base_name, is_within, parent
 from pipegen.inventory.scripts import scripts_of_job
-from pipegen.inventory.selection import Selection
-from pipegen.inventory.suite import CONFTEST, Suite
-from pipegen.plan.model import Job, Plan
+from pipegen.plan.model import Plan, PlannedJob
 
 
 class ChangedTests:
@@ -31,10 +31,10 @@ class ChangedTests:
         )
         """The changed files that can affect tests elsewhere."""
         self._test_files: dict[Config, list[str]] = {}
-        self._touched: dict[Selection, str | None] = {}
-        self._all_touched: dict[Selection, frozenset[str]] = {}
+        self._touched: dict[TestSelection, str | None] = {}
+        self._all_touched: dict[TestSelection, frozenset[str]] = {}
 
-    def file_of(self, job: Job, plan: Plan) -> str | None:
+    def file_of(self, job: PlannedJob, plan: Plan) -> str | None:
         """A changed test file that the job runs or may run, or a changed conftest.py above one."""
         for selection in self._selections(job, plan):
             if selection not in self._touched:
@@ -43,23 +43,23 @@ class ChangedTests:
                 return path
         return None
 
-    def files_of(self, job: Job, plan: Plan) -> Iterator[frozenset[str]]:
+    def files_of(self, job: PlannedJob, plan: Plan) -> Iterator[frozenset[str]]:
         """Every such file, for each of the job's commands."""
         for selection in self._selections(job, plan):
             if selection not in self._all_touched:
                 self._all_touched[selection] = frozenset(self._touching(selection))
             yield self._all_touched[selection]
 
-    def _selections(self, job: Job, plan: Plan) -> list[Selection]:
+    def _selections(self, job: PlannedJob, plan: Plan) -> list[TestSelection]:
         if not (self._python or self._support) or job.kind != "command":
             return []
         scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
         return [command.selection for command in self._commands.of(scripts).commands]
 
-    def _touching(self, selection: Selection) -> Iterator[str]:
+    def _touching(self, selection: TestSelection) -> Iterator[str]:
         return (path for path in self._candidates(selection) if self._touches(path, selection))
 
-    def _candidates(self, selection: Selection) -> Iterator[str]:
+    def _candidates(self, selection: TestSelection) -> Iterator[str]:
         """Trying every changed file for every command would take quadratic time."""
         if (config := selection.config) not in self._test_files:
             self._test_files[config] = sorted(filter(config.is_test_file, self._python))
@@ -71,7 +71,7 @@ class ChangedTests:
             yield from files if target == TOP else files[below]
         yield from self._support
 
-    def _touches(self, path: str, selection: Selection) -> bool:
+    def _touches(self, path: str, selection: TestSelection) -> bool:
         search, name = selection.search, base_name(path)
         if self._suite.tree.is_opaque(path):  # its files are not known
             targets = (target.path for target in search.targets)

@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pipegen.inventory.files import upwards
-from pipegen.inventory.model import Test
-from pipegen.project import Project
-from pipegen.source import Source, decode, read_bytes
+from pipegen.inventory.model import TestFunction
+from pipegen.project import LoadedProject
+from pipegen.text.source import Source, decode, read_bytes
 from pipegen.yaml.location import Location
 
 BASELINE_FILE = "platforms/unrun-tests.txt"
@@ -33,14 +33,14 @@ def normalized(name: str) -> str:
     return posixpath.normpath(path) + colons + node
 
 
-def names_for(test: Test) -> Iterator[str]:
+def names_for(test: TestFunction) -> Iterator[str]:
     """The test's id, and every class, file and folder that holds it."""
     yield from reversed(list(accumulate((test.file, *test.name.split("::")), "{}::{}".format))[1:])
     yield from upwards(test.file)
 
 
 class Excuses:
-    def __init__(self, project: Project, with_baseline: bool = True) -> None:
+    def __init__(self, project: LoadedProject, with_baseline: bool = True) -> None:
         settings = project.catalog.settings
         unrun = settings.model.tests.unrun if settings.model.tests else {}
         self.all = [
@@ -58,12 +58,12 @@ class Excuses:
             )
         self._by_name = {normalized(excuse.written): excuse for excuse in reversed(self.all)}
 
-    def of(self, test: Test) -> Excuse | None:
+    def of(self, test: TestFunction) -> Excuse | None:
         return (
             next(filter(None, map(self._by_name.get, names_for(test))), None) if self.all else None
         )
 
 
-def baseline_text(tests: Iterable[Test]) -> str:
+def baseline_text(tests: Iterable[TestFunction]) -> str:
     """It names each test, since a whole file would also excuse the tests added to it later."""
     return _BASELINE_NOTE + "".join(sorted(f"{test.id}\n" for test in tests))

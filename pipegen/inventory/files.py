@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from pipegen.tree import Tree
+from pipegen.repository.tree import Tree
 
 TOP = "."
 

@@ -8,24 +8,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
-from pipegen.blocks import Block, Bullets, Heading, Table
 from pipegen.findings import counted, some_of
 from pipegen.inventory.excuses import Excuses
 from pipegen.inventory.files import base_name, parent
-from pipegen.inventory.model import Test
-from pipegen.inventory.runs import Inventory, Run
+from pipegen.inventory.model import TestFunction
+from pipegen.inventory.runs import Inventory, TestRun
+from pipegen.text.blocks import Block, Bullets, Heading, Table
 
 _MOST_NAMED = 3
 
 
-def as_json(inventory: Inventory, tests: Iterable[Test], excuses: Excuses) -> str:
+def as_json(inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuses) -> str:
     """One test a line, which is quick to write and easy to search."""
 
     @cache
-    def run_entry(run: Run) -> dict[str, object]:
+    def run_entry(run: TestRun) -> dict[str, object]:
         return {name: value for name, value in run._asdict().items() if value or name != "skipped"}
 
-    def entry(test: Test) -> dict[str, object]:
+    def entry(test: TestFunction) -> dict[str, object]:
         runs = list(map(run_entry, inventory.runs(test)))
         found = {"id": test.id, "file": test.file, "line": test.line, "runs": runs}
         if not runs:
@@ -63,11 +63,11 @@ def overview(inventory: Inventory, excuses: Excuses) -> Iterator[Block]:
     )
 
 
-def who_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
+def who_runs(inventory: Inventory, tests: Sequence[TestFunction]) -> Iterator[Block]:
     """For each file, the jobs that run some of these tests."""
     for file, in_file in groupby(tests, lambda test: test.file):
         own = list(in_file)
-        by_run: dict[Run, list[Test]] = {}
+        by_run: dict[TestRun, list[TestFunction]] = {}
         for test in own:
             for run in inventory.runs(test):
                 by_run.setdefault(run, []).append(test)
@@ -85,10 +85,10 @@ def who_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
         )
 
 
-def what_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
+def what_runs(inventory: Inventory, tests: Sequence[TestFunction]) -> Iterator[Block]:
     """For each job, the files of which it runs tests."""
     sizes = Counter(test.file for test in inventory.tests)
-    by_job: dict[tuple[str, str], dict[tuple[str, str], list[Test]]] = {
+    by_job: dict[tuple[str, str], dict[tuple[str, str], list[TestFunction]]] = {
         (job.pipeline, job.name): {} for job in inventory.jobs
     }
     for test in tests:
@@ -102,7 +102,7 @@ def what_runs(inventory: Inventory, tests: Sequence[Test]) -> Iterator[Block]:
         yield "The job runs no Python tests."
 
 
-def unrun(inventory: Inventory, tests: Sequence[Test], excuses: Excuses) -> Iterator[Block]:
+def unrun(inventory: Inventory, tests: Sequence[TestFunction], excuses: Excuses) -> Iterator[Block]:
     sizes = Counter(test.file for test in inventory.tests)
     total = counted(len(inventory.tests), "test")
     yield f"{len(tests):,} of {total} {'runs' if len(tests) == 1 else 'run'} in no job."
@@ -121,7 +121,7 @@ def unrun(inventory: Inventory, tests: Sequence[Test], excuses: Excuses) -> Iter
         )
 
 
-def no_job_runs(tests: Sequence[Test], reason: str) -> str:
+def no_job_runs(tests: Sequence[TestFunction], reason: str) -> str:
     names = some_of([test.name for test in tests], _MOST_NAMED)
     return f"no job runs {names}: {'it' if len(tests) == 1 else 'each'} {reason}"
 
@@ -132,30 +132,30 @@ def not_read(inventory: Inventory) -> Iterator[Block]:
         yield Bullets(inventory.unread)
 
 
-def _state(runs: Sequence[Run]) -> str:
+def _state(runs: Sequence[TestRun]) -> str:
     if real := [run for run in runs if not run.skipped]:
         return "run" if any(run.certain for run in real) else "may run"
     return "are skipped" if runs else ""
 
 
-def _answer(run: Run) -> str:
+def _answer(run: TestRun) -> str:
     return "skipped" if run.skipped else "yes" if run.certain else "maybe"
 
 
-def _folder(test: Test) -> str:
+def _folder(test: TestFunction) -> str:
     return parent(test.file)
 
 
-def _share(tests: Sequence[Test], total: int) -> str:
+def _share(tests: Sequence[TestFunction], total: int) -> str:
     if len(tests) == total:
         return f"all {total:,}" if total > 1 else "1"
     return f"{len(tests):,} of {total:,}" + (f": {tests[0].name}" if len(tests) == 1 else "")
 
 
 def _by_reason(
-    inventory: Inventory, tests: Iterable[Test], excuses: Excuses | None = None
-) -> dict[str, list[Test]]:
-    groups: dict[str, list[Test]] = {}
+    inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuses | None = None
+) -> dict[str, list[TestFunction]]:
+    groups: dict[str, list[TestFunction]] = {}
     for test in tests:
         excuse = excuses and excuses.of(test)
         reason = inventory.reason(test) + (f" (excused: {excuse.reason})" if excuse else "")

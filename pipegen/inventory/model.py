@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from pipegen.pytest_expression import Answer
+from pipegen.pytest_cli.expression import Answer
 
 UNKNOWN_TEXT = "\0"
 """Stands for the part of a case's id that is not known."""
@@ -41,7 +41,7 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Test:
+class TestFunction:
     id: str
     """pytest's node id without parameters, from the top of the repository."""
     file: str
@@ -65,7 +65,7 @@ class Test:
 @dataclass(frozen=True, eq=False)
 class TestFile:
     path: str
-    tests: tuple[Test, ...] = ()
+    tests: tuple[TestFunction, ...] = ()
     is_complete: bool = True
     """False if it may hold more tests, such as those that a metaclass makes."""
     problem: str | None = None
@@ -77,9 +77,9 @@ class TestFile:
         return frozenset(mark.name for case in cases for mark in case.marks)
 
     @cached_property
-    def alike(self) -> dict[Hashable, list[Test]]:
+    def alike(self) -> dict[Hashable, list[TestFunction]]:
         """The tests, grouped so that no `-m` can tell two of a group apart."""
-        groups: dict[Hashable, list[Test]] = {}
+        groups: dict[Hashable, list[TestFunction]] = {}
         for test in self.tests:
             cases = frozenset([(case.marks, case.is_certain) for case in test.cases])
             groups.setdefault(_shared((cases, test.is_collected)), []).append(test)

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.findings import Finding, some_of
-from pipegen.inventory.commands import Commands, JobCommands
-from pipegen.inventory.model import Test, TestFile
-from pipegen.inventory.reasons import Reasons
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.job_commands import Commands, JobCommands
+from pipegen.inventory.commands.reasons import Reasons
+from pipegen.inventory.commands.selection import SelectedTest, TestSelection
+from pipegen.inventory.model import TestFile, TestFunction
 from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
-from pipegen.inventory.selection import Choice, Selection
-from pipegen.inventory.suite import Suite
-from pipegen.render.pipeline import Pipeline, RenderedJob
-from pipegen.secrets import redacted
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
+from pipegen.text.secrets import redacted
 
 _MOST_FILES = 20
 
 
-class Run(NamedTuple):
+class TestRun(NamedTuple):
     pipeline: str
     job: str
     certain: bool
@@ -35,15 +35,15 @@ class TestJob(NamedTuple):
     name: str
     found: JobCommands
 
-    def choices(self) -> dict[str, Choice]:
+    def choices(self) -> dict[str, SelectedTest]:
         """By the id of each test that it selects, or may."""
-        choices: dict[str, Choice] = {}
+        choices: dict[str, SelectedTest] = {}
         for command in self.found.commands:
             for test, choice in command.selection.tests.items():
                 if not command.is_certain:
-                    choice = Choice(False, choice.is_skipped)
+                    choice = SelectedTest(False, choice.is_skipped)
                 if other := choices.get(test.id):
-                    choice = Choice(
+                    choice = SelectedTest(
                         choice.is_certain or other.is_certain,
                         choice.is_skipped and other.is_skipped,
                     )
@@ -55,7 +55,10 @@ class Inventory:
     """Add every pipeline before you ask anything."""
 
     def __init__(
-        self, suite: Suite, pipelines: Iterable[Pipeline] = (), commands: Commands | None = None
+        self,
+        suite: Suite,
+        pipelines: Iterable[RenderedPipeline] = (),
+        commands: Commands | None = None,
     ) -> None:
         self.suite = suite
         self.jobs: list[TestJob] = []
@@ -63,7 +66,7 @@ class Inventory:
         for pipeline in pipelines:
             self.add(pipeline)
 
-    def add(self, pipeline: Pipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
+    def add(self, pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
         if not self.suite.tree.python_files:
             return
         build_env = BuildEnv(pipeline.document.get("env"))
@@ -78,15 +81,15 @@ class Inventory:
                 self.jobs.append(TestJob(pipeline.name, job.name, found))
 
     @cached_property
-    def tests(self) -> list[Test]:
+    def tests(self) -> list[TestFunction]:
         """In the order of their files and lines."""
         by_id = {test.id: test for file in reversed(self.files) for test in file.tests}
         return sorted(by_id.values(), key=lambda test: (test.file, test.line, test.name))
 
-    def runs(self, test: Test) -> Sequence[Run]:
+    def runs(self, test: TestFunction) -> Sequence[TestRun]:
         return self._runs.get(test.id, ())
 
-    def reason(self, test: Test) -> str:
+    def reason(self, test: TestFunction) -> str:
         """The likely reason why no job runs a test."""
         return self._reasons.of(test)
 
@@ -123,7 +126,7 @@ class Inventory:
                 yield f"{plugin.module.path}: a hook may {' and '.join(effects)}"
 
     @cached_property
-    def _selections(self) -> list[Selection]:
+    def _selections(self) -> list[TestSelection]:
         return list(dict.fromkeys(c.selection for job in self.jobs for c in job.found.commands))
 
     @cached_property
@@ -135,12 +138,12 @@ class Inventory:
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 
     @cached_property
-    def _runs(self) -> dict[str, list[Run]]:
-        runs: dict[str, list[Run]] = {test.id: [] for test in self.tests}
+    def _runs(self) -> dict[str, list[TestRun]]:
+        runs: dict[str, list[TestRun]] = {test.id: [] for test in self.tests}
         for job in self.jobs:
             choices = job.choices()
             shared = {
-                choice: Run(job.pipeline, job.name, *choice) for choice in set(choices.values())
+                choice: TestRun(job.pipeline, job.name, *choice) for choice in set(choices.values())
             }
             for test_id, choice in choices.items():
                 runs[test_id].append(shared[choice])

@@ -9,7 +9,7 @@ from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, matrix_cells, plugins, with_cell
 from pipegen.data import listed
 from pipegen.inventory.container_commands import container_commands
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.shell.calls import hide
 from pipegen.yaml.scalars import as_text
 
@@ -24,7 +24,7 @@ class JobScript(NamedTuple):
     """Where the job's container has the checkout."""
 
 
-def scripts_of_job(job: Job, build_env: BuildEnv) -> list[JobScript]:
+def scripts_of_job(job: PlannedJob, build_env: BuildEnv) -> list[JobScript]:
     """As the author wrote them, before any template. There is one for each cell of a matrix."""
     spec = job.spec
     commands = "\n".join(spec.commands or ())

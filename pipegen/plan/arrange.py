@@ -10,18 +10,20 @@ from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
 from pipegen.findings import Finding, nearest
-from pipegen.plan.model import Edges, Group, Job, PlanStep, walk
+from pipegen.plan.model import Edges, Group, PlannedJob, PlanStep, walk
 
 _AMBIGUOUS = '"{}" is both the name of a job and the key of another step; rename one'
 
 
 def gather(
-    jobs: Sequence[Job], make_group: Callable[[str, list[Job]], Group], findings: list[Finding]
+    jobs: Sequence[PlannedJob],
+    make_group: Callable[[str, list[PlannedJob]], Group],
+    findings: list[Finding],
 ) -> list[PlanStep]:
     """The jobs and groups in order. A group takes the place of its first member."""
-    slots: list[Job | str] = []
-    members: dict[str, list[Job]] = {}
-    closed_by: dict[str, Job] = {}
+    slots: list[PlannedJob | str] = []
+    members: dict[str, list[PlannedJob]] = {}
+    closed_by: dict[str, PlannedJob] = {}
     for job in jobs:
         if (name := job.spec.group) is None:
             slots.append(job)
@@ -53,11 +55,11 @@ class Linker:
         everything = list(walk(entries))
         self._keys = {preview(key) for key in (*external_keys, *(step.key for step in everything))}
         # Later entries win: a level's jobs hide setup steps, and either hides a group.
-        ranked = sorted(everything, key=lambda step: isinstance(step, Job))
+        ranked = sorted(everything, key=lambda step: isinstance(step, PlannedJob))
         self._by_name = {step.name: step for step in ranked}
         self._families: dict[str, list[str]] = {}
         for job in (
-            step for step in everything if isinstance(step, Job) and step.family != step.name
+            step for step in everything if isinstance(step, PlannedJob) and step.family != step.name
         ):
             self._families.setdefault(job.family, []).append(job.key)
         self._explain_absence = explain_absence
@@ -65,11 +67,11 @@ class Linker:
         self._meant: dict[str, str | None] = {}
 
     def link(self, entry: PlanStep) -> PlanStep:
-        if isinstance(entry, Job):
+        if isinstance(entry, PlannedJob):
             return self._job(entry)
         return replace(entry, depends_on=self._edges(entry), jobs=tuple(map(self._job, entry.jobs)))
 
-    def _job(self, job: Job) -> Job:
+    def _job(self, job: PlannedJob) -> PlannedJob:
         edges = self._edges(job)
         return job if edges is None else replace(job, depends_on=edges)
 
@@ -87,7 +89,7 @@ class Linker:
 
     def _key(self, name: str, entry: PlanStep, index: int) -> str | None:
         is_key, step = preview(name) in self._keys, self._by_name.get(name)
-        if is_key and isinstance(step, Job) and step.key != name:
+        if is_key and isinstance(step, PlannedJob) and step.key != name:
             problem = _AMBIGUOUS.format(name)
         elif is_key:
             return name

@@ -12,7 +12,7 @@ from pipegen.data import listed, strings_with, without
 from pipegen.findings import Finding, raise_errors
 from pipegen.plan.document import entry_at, locate
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import E, Job, Plan, rewritten, with_fields
+from pipegen.plan.model import E, Plan, PlannedJob, rewritten, with_fields
 
 _ENV_CALL = re.compile(r"""\benv\(\s*["'](\w+)""")
 
@@ -87,7 +87,7 @@ def with_level_env(plan: Plan) -> Plan:
     return rewritten(plan, with_env) if plan.level_env else plan
 
 
-def fields_for(plan: Plan, job: Job) -> Mapping[str, Any]:
+def fields_for(plan: Plan, job: PlannedJob) -> Mapping[str, Any]:
     """The top-level fields as the job's template would see them if its level were alone."""
     if not (env := _env_of(plan, job.level)):
         return plan.fields

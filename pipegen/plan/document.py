@@ -8,7 +8,7 @@ from typing import Any
 from pipegen.buildkite.interpolation import escape
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath, copied
-from pipegen.plan.model import Group, Job, Plan, PlanStep
+from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep
 from pipegen.yaml.location import Location
 
 # By attribute, in the order in which they are written.
@@ -20,7 +20,7 @@ _BUILDKITE_FIELDS = {
 _ORDER = {attribute: place for place, attribute in enumerate(_BUILDKITE_FIELDS)}
 
 
-def assemble(plan: Plan, step_of: Callable[[Job], dict[str, Any]]) -> dict[str, Any]:
+def assemble(plan: Plan, step_of: Callable[[PlannedJob], dict[str, Any]]) -> dict[str, Any]:
     steps = [
         {**_group_fields(entry), "steps": [step_of(job) for job in entry.jobs]}
         if isinstance(entry, Group)
@@ -31,7 +31,7 @@ def assemble(plan: Plan, step_of: Callable[[Job], dict[str, Any]]) -> dict[str, 
     return {**fields.pop("passthrough", {}), **fields, "steps": steps}
 
 
-def job_fields(job: Job) -> dict[str, Any]:
+def job_fields(job: PlannedJob) -> dict[str, Any]:
     """A fresh copy of what the job's step must carry."""
     fields = _fields(job)
     label = job.name if job.kind in ("command", "trigger") else None
@@ -54,7 +54,7 @@ def for_upload(entry: PlanStep, text: str) -> str:
 def entry_at(plan: Plan, path: KeyPath) -> tuple[PlanStep | None, KeyPath]:
     """The job or group at a path of the assembled document, and the rest of the path."""
     entry: PlanStep | None = None
-    while len(path) > 1 and path[0] == "steps" and not isinstance(entry, Job):
+    while len(path) > 1 and path[0] == "steps" and not isinstance(entry, PlannedJob):
         entry, path = (entry.jobs if entry else plan.entries)[int(path[1])], path[2:]
     return entry, path
 

@@ -19,7 +19,7 @@ from pipegen.plan.arrange import Linker, gather
 from pipegen.plan.families import Member, members_of, unused_bases
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.machines import machines_of
-from pipegen.plan.model import Group, Job, Plan, PlanStep
+from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep
 from pipegen.plan.placement import Overrides, Placement, Placer
 from pipegen.plan.resolve import Resolver
 
@@ -180,7 +180,7 @@ class _Platform:
         return replace(plan, entries=(*setup, *self._arranged(jobs, level, setup)))
 
     def _arranged(
-        self, jobs: Sequence[Job], level: str | None, setup: list[PlanStep]
+        self, jobs: Sequence[PlannedJob], level: str | None, setup: list[PlanStep]
     ) -> list[PlanStep]:
         if self._catalog.timings or any(job.spec.shard for job in jobs):
             from pipegen.plan.shards import with_timing  # other projects do not pay for it
@@ -199,7 +199,7 @@ class _Platform:
         )
         return [linker.link(entry) for entry in entries]
 
-    def _check_setup(self, job: Job) -> None:
+    def _check_setup(self, job: PlannedJob) -> None:
         known = self._file.model.setup
         for index, name in enumerate(job.spec.setup or ()):
             if job.is_setup:
@@ -212,7 +212,7 @@ class _Platform:
                 job.layers.locate("setup", index).finding("unknown-setup", message)
             )
 
-    def _group(self, name: str, level: str | None, members: list[Job]) -> Group:
+    def _group(self, name: str, level: str | None, members: list[PlannedJob]) -> Group:
         if declared := self._groups.get(name):
             layers = Layers(declared.layers(self._name, level or ""), declared.layer.location)
         else:

@@ -12,9 +12,8 @@ from pipegen.catalog.expressions import OPENER, ExpressionError, Scope, uses_inh
 from pipegen.catalog.layered import EVALUATED
 from pipegen.catalog.model import Model, Trait
 from pipegen.catalog.validation import validate_leniently
-from pipegen.data import KeyPath, copied, merged, strings_with, without
+from pipegen.data import KeyPath, cached_by_value, copied, merged, strings_with, without
 from pipegen.findings import Finding, Problem
-from pipegen.memo import cached_by_value
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 

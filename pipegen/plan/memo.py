@@ -11,10 +11,10 @@ from functools import cache
 
 from pipegen.plan.families import Member
 from pipegen.plan.layers import Layer, Layers
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.plan.resolve import Resolver
 
-Resolve = Callable[[Member, Sequence[Layer], Sequence[Layer]], Job]
+Resolve = Callable[[Member, Sequence[Layer], Sequence[Layer]], PlannedJob]
 
 
 class JobMemo:
@@ -24,7 +24,7 @@ class JobMemo:
     """
 
     def __init__(self) -> None:
-        self._jobs: dict[Hashable, tuple[Job, Hashable]] = {}
+        self._jobs: dict[Hashable, tuple[PlannedJob, Hashable]] = {}
         self._text = cache(lambda layer: repr(layer.values))  # pipelines share their layers
 
     def around(self, resolver: Resolver) -> Resolve:
@@ -45,7 +45,7 @@ class JobMemo:
             texts = map(self._text, machine.layers)
             return machine.layers, (machine.name, machine.gpu_counts, *texts)
 
-        def job(member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
+        def job(member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> PlannedJob:
             texts = map(self._text, (*file_defaults, *own))
             key = (context, member.name, member.family, len(own), *texts)
             if key in self._jobs:

@@ -11,8 +11,8 @@ from pipegen.buildkite.graph import BARRIERS, Graph, Node
 from pipegen.buildkite.steps import Edge, Kind
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields, JobFields
-from pipegen.catalog.paths import PathPattern
 from pipegen.plan.layers import Layers
+from pipegen.repository.paths import PathPattern
 
 if TYPE_CHECKING:
     from pipegen.catalog.timings import Timing
@@ -36,7 +36,7 @@ class _Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Job(_Step):
+class PlannedJob(_Step):
     """A job, or another kind of step, on one platform at one level."""
 
     name: str
@@ -69,7 +69,7 @@ class Job(_Step):
         """Whether it runs for its own result: a command or trigger step that is not setup."""
         return self.level is not None and self.kind in ("command", "trigger")
 
-    def waits_for(self, setup: Job) -> bool:
+    def waits_for(self, setup: PlannedJob) -> bool:
         """Wait and block steps need no edge to a setup step: they stand behind it."""
         return self.does_work and (self.spec.setup is None or setup.name in self.spec.setup)
 
@@ -81,12 +81,12 @@ class Group(_Step):
     key: str
     spec: GroupFields
     layers: Layers
-    jobs: tuple[Job, ...]
+    jobs: tuple[PlannedJob, ...]
     depends_on: Edges = None
     kind: Kind = "group"
 
 
-PlanStep = Job | Group
+PlanStep = PlannedJob | Group
 E = TypeVar("E", bound=PlanStep)
 
 
@@ -104,7 +104,7 @@ class Plan:
     level_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By level, the top-level variables that the plan's other levels do not have."""
 
-    def jobs(self) -> Iterator[Job]:
+    def jobs(self) -> Iterator[PlannedJob]:
         return (job for entry in self.entries for job in members(entry))
 
     @cached_property
@@ -116,7 +116,9 @@ class Plan:
         setup = [job for job in self.jobs() if job.is_setup]
 
         def node(step: PlanStep, group: Group | None = None) -> Node[PlanStep]:
-            needed = [own.key for own in setup if isinstance(step, Job) and step.waits_for(own)]
+            needed = [
+                own.key for own in setup if isinstance(step, PlannedJob) and step.waits_for(own)
+            ]
             return Node(
                 step, step.key, step.kind, step.depends_on, step.field, group, needed, step.level
             )
@@ -135,7 +137,7 @@ def with_fields(step: E, **fields: Any) -> E:
     return replace(step, spec=spec)
 
 
-def members(entry: PlanStep) -> Sequence[Job]:
+def members(entry: PlanStep) -> Sequence[PlannedJob]:
     return entry.jobs if isinstance(entry, Group) else (entry,)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import Edge, edges
 from pipegen.data import without
-from pipegen.plan.model import E, Job, Plan, PlanStep, rewritten, with_fields
+from pipegen.plan.model import E, Plan, PlannedJob, PlanStep, rewritten, with_fields
 
 
 def with_implied_edges(plan: Plan) -> Plan:
@@ -54,7 +54,7 @@ def with_exact_edges(step: E, depends_on: tuple[Edge, ...]) -> E:
     return replace(step, depends_on=depends_on)
 
 
-def skips_a_barrier(plan: Plan, job: Job, fields: Mapping[str, Any]) -> bool:
+def skips_a_barrier(plan: Plan, job: PlannedJob, fields: Mapping[str, Any]) -> bool:
     """Whether a `depends_on` that a template has added lets the step past an earlier barrier."""
     if job.depends_on is not None or "depends_on" not in fields:
         return False

@@ -19,7 +19,7 @@ from pipegen.plan.families import Member
 from pipegen.plan.kinds import FIELDS_OF_KIND, kind_of_job
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.machines import Machine
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.yaml.location import Location
 
 
@@ -37,7 +37,9 @@ class Resolver:
     variables: Mapping[str, Any]
     has_default_agents: bool = False
 
-    def job(self, member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]) -> Job:
+    def job(
+        self, member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]
+    ) -> PlannedJob:
         name, reported = member.name, len(self.findings)
         kind = kind_of_job(own)
         self._check_kind(kind, own)
@@ -72,7 +74,7 @@ class Resolver:
         sources = (
             self.path_sets.expand(spec.sources, layers.locate("sources")) if spec.sources else ()
         )
-        return Job(
+        return PlannedJob(
             name,
             member.family,
             self.platform,

@@ -10,10 +10,10 @@ from typing import cast
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.findings import Finding, raise_errors, suggest
-from pipegen.plan.model import E, Group, Job, Plan, PlanStep, members, rewritten, walk
+from pipegen.plan.model import E, Group, Plan, PlannedJob, PlanStep, members, rewritten, walk
 
 
-def named(plan: Plan, names: Iterable[str]) -> list[Job]:
+def named(plan: Plan, names: Iterable[str]) -> list[PlannedJob]:
     """The jobs that the names match. Every name has to match."""
     found = {name: matching(plan, name) for name in names}
     raise_errors(
@@ -28,18 +28,18 @@ def named(plan: Plan, names: Iterable[str]) -> list[Job]:
     return [job for jobs in found.values() for job in jobs]
 
 
-def matching(plan: Plan, name: str) -> list[Job]:
+def matching(plan: Plan, name: str) -> list[PlannedJob]:
     """The jobs that a user means by a name, key, family, label or glob, tried in that order."""
     steps, folded = list(walk(plan.entries)), name.lower()
     for fits in (
         lambda step: name in (step.name, step.key),
         lambda step: step.name.lower() == folded,
-        lambda step: isinstance(step, Job) and step.family.lower() == folded,
+        lambda step: isinstance(step, PlannedJob) and step.family.lower() == folded,
         lambda step: folded in _labels(step),
     ):
         if matches := list(filter(fits, steps)):
             # A job hides a group of the same name.
-            direct = [step for step in matches if isinstance(step, Job)]
+            direct = [step for step in matches if isinstance(step, PlannedJob)]
             return direct or [job for step in matches for job in members(step)]
     matches = [
         step
@@ -60,15 +60,15 @@ def name_fault(plans: Sequence[Plan], name: str) -> str | None:
     return f'no job or group "{name}" on {", ".join(plan.platform for plan in plans)}{hint}'
 
 
-def closure(plan: Plan, wanted: Iterable[Job]) -> dict[Job, Job | None]:
+def closure(plan: Plan, wanted: Iterable[PlannedJob]) -> dict[PlannedJob, PlannedJob | None]:
     """`wanted` and all that they need, each with the job that needs it, or None if it is wanted.
 
     A barrier needs all the steps before it, since that is how pipelines say "build, then test".
     """
-    return cast("dict[Job, Job | None]", plan.graph.needed_by(wanted))
+    return cast("dict[PlannedJob, PlannedJob | None]", plan.graph.needed_by(wanted))
 
 
-def only(plan: Plan, kept: Collection[Job]) -> Plan:
+def only(plan: Plan, kept: Collection[PlannedJob]) -> Plan:
     """The plan without the other jobs, the groups that this empties, and edges to either."""
     gone = {preview(entry.key) for entry in walk(plan.entries)}
     gone -= {preview(e.key) for e in walk(plan.entries) if any(job in kept for job in members(e))}

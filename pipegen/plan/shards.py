@@ -16,7 +16,7 @@ from pipegen.buildkite.steps import copies
 from pipegen.catalog.harness import Shard
 from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
 from pipegen.findings import Finding, has_errors
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 
 _MOST_SHARDS = 500  # Buildkite takes no more jobs in one upload
 _MOST_SWAPS = 100
@@ -32,11 +32,13 @@ class Share(NamedTuple):
     seconds: float
 
 
-def key_of(job: Job) -> str:
+def key_of(job: PlannedJob) -> str:
     return timing_key(job.platform, job.level, job.name, job.spec.hardware)
 
 
-def with_timing(job: Job, timings: Mapping[str, Timing], findings: list[Finding]) -> Job:
+def with_timing(
+    job: PlannedJob, timings: Mapping[str, Timing], findings: list[Finding]
+) -> PlannedJob:
     """The job with its measured time. With `shard`, also with the `parallelism` that it needs."""
     spec, timing = job.spec, timings.get(key_of(job)) if job.kind == "command" else None
     if not spec.shard:
@@ -53,7 +55,7 @@ def with_timing(job: Job, timings: Mapping[str, Timing], findings: list[Finding]
     return replace(job, spec=spec, timing=timing)
 
 
-def shares_of(job: Job) -> tuple[Share, ...]:
+def shares_of(job: PlannedJob) -> tuple[Share, ...]:
     """Empty unless pipegen splits the job."""
     count = job.spec.parallelism
     if job.spec.shard and job.timing and isinstance(count, int):
@@ -61,7 +63,7 @@ def shares_of(job: Job) -> tuple[Share, ...]:
     return ()
 
 
-def expected_minutes(job: Job) -> list[float] | None:
+def expected_minutes(job: PlannedJob) -> list[float] | None:
     """For each shard or matrix cell. None if the job has not been measured."""
     if (timing := job.timing) is None:
         return None

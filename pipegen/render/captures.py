@@ -62,7 +62,7 @@ def with_real_text(template: str) -> str:
         parts.append(template[at : tag.end()])
         at = tag.end()
         if tag[1]:
-            expression = _Expression(template, at)
+            expression = _TemplateExpression(template, at)
             parts.append(expression.rewrite_tag(tag[2]) or template[at : expression.end])
             at = expression.end
     return "".join(parts) + template[at:]
@@ -77,12 +77,12 @@ def _bounded(product: list[str]) -> str:
     return text
 
 
-class _Expression:
+class _TemplateExpression:
     """The text from `at` to the end of its tag or bracket."""
 
     def __init__(self, text: str, at: int) -> None:
         self._flat = ""
-        self._nested: list[_Expression | str] = []
+        self._nested: list[_TemplateExpression | str] = []
         while token := _TOKEN.search(text, at):
             self._flat += text[at : token.start()]
             first, number, at = token[0][0], len(self._nested), token.end()
@@ -90,7 +90,7 @@ class _Expression:
                 self._nested.append(token[0])
                 self._flat += f'"{number}"'
             elif first in "([{":
-                self._nested.append(inner := _Expression(text, at))
+                self._nested.append(inner := _TemplateExpression(text, at))
                 self._flat += f"{first}{number}{text[inner.end]}"
                 at = inner.end + 1
             else:

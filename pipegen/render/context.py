@@ -13,7 +13,7 @@ from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
 from pipegen.data import copied
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.render.script import PlannedStep
 from pipegen.yaml.scalars import as_text
 
@@ -31,7 +31,9 @@ _NAMED_FIELDS: dict[str, Any] = {
 }
 
 
-def step_context(job: Job, planned: PlannedStep, pipeline: Mapping[str, Any]) -> dict[str, Any]:
+def step_context(
+    job: PlannedJob, planned: PlannedStep, pipeline: Mapping[str, Any]
+) -> dict[str, Any]:
     """Everything in it is a copy, because templates can call the methods of lists and maps."""
     fields = copied(planned.fields)
     fields.pop("commands", None)
@@ -83,7 +85,7 @@ class Variables(Mapping[str, Any]):
         return len(self._scope.variable_names)
 
 
-def _wrapper(job: Job) -> dict[str, Any] | None:
+def _wrapper(job: PlannedJob) -> dict[str, Any] | None:
     wrapper = job.spec.wrapper or (Wrapper() if job.runner == "script" else None)
     if wrapper is None or job.runner == "shell":
         return None
@@ -91,7 +93,7 @@ def _wrapper(job: Job) -> dict[str, Any] | None:
     return _options(wrapper) | {"command": escape(command)}
 
 
-def _exports(job: Job, pipeline: Mapping[str, Any]) -> Iterator[str]:
+def _exports(job: PlannedJob, pipeline: Mapping[str, Any]) -> Iterator[str]:
     """Shell lines that set the job's `env` again, behind a wrapper that forwards no variables."""
     if not (job.spec.wrapper and job.spec.wrapper.export_env):
         return

@@ -17,7 +17,7 @@ from pipegen.buildkite.kubernetes.values import amount
 from pipegen.buildkite.steps import Step, plugins
 from pipegen.data import listed, merged
 from pipegen.render.pod_commands import without_pod_escapes
-from pipegen.secrets import Secrets, is_secret_name
+from pipegen.text.secrets import Secrets, is_secret_name
 from pipegen.yaml.scalars import as_text
 
 _HIDDEN = "HIDDEN_SECRET"
@@ -26,7 +26,7 @@ _WORKDIR = "/workdir"
 
 
 @dataclass
-class _Run:
+class _DockerRun:
     """Its text is still written for upload."""
 
     image: str
@@ -74,13 +74,15 @@ def docker_run(
     return " ".join(["docker run --rm -it --init", *words]) + note
 
 
-def _of_docker(options: dict[str, Any], commands: str, env: dict[str, Any]) -> _Run:
+def _of_docker(options: dict[str, Any], commands: str, env: dict[str, Any]) -> _DockerRun:
     shell = options.get("shell")
     if not isinstance(shell, list):
         has_default = commands and shell is None and "entrypoint" not in options
         shell = ["/bin/sh", "-e", "-c"] if has_default else []
     command = [*shell, *([commands] if commands else listed(options.get("command")))]
-    run = _Run(as_text(options.get("image")), list(map(as_text, command)), [*plain_flags(options)])
+    run = _DockerRun(
+        as_text(options.get("image")), list(map(as_text, command)), [*plain_flags(options)]
+    )
     if is_on(options.get("privileged")):
         run.flags.append(("--privileged",))
     if as_text(options.get("propagate-uid-gid")):
@@ -99,7 +101,7 @@ def _of_docker(options: dict[str, Any], commands: str, env: dict[str, Any]) -> _
     return run
 
 
-def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any]) -> _Run:
+def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any]) -> _DockerRun:
     parts = pod.command_containers()
     parts = [part for part in parts if part.name == parts[0].name]
     images = [part.fields.get("image") for part in parts]
@@ -115,7 +117,7 @@ def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any
     if own := container.get("command"):
         commands = " ".join(["\n".join(own), *map(shlex.quote, container.get("args", ()))])
     image = next(filter(None, reversed(images)), "")
-    run = _Run(as_text(image), [*shell, without_pod_escapes(commands)], env=variables | env)
+    run = _DockerRun(as_text(image), [*shell, without_pod_escapes(commands)], env=variables | env)
     run.flags += [("--entrypoint", ""), ("-v", f"{_CHECKOUT}:{_WORKDIR}"), ("-w", _WORKDIR)]
     if container.get("securityContext", {}).get("privileged"):
         run.flags.append(("--privileged",))
@@ -135,7 +137,7 @@ def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any
     return run
 
 
-def _add_resource(run: _Run, resource: str, quantity: Any) -> None:
+def _add_resource(run: _DockerRun, resource: str, quantity: Any) -> None:
     if resource == "nvidia.com/gpu":
         run.flags.append(("--gpus", as_text(quantity)))
     elif resource == "amd.com/gpu":
@@ -150,7 +152,7 @@ def _add_resource(run: _Run, resource: str, quantity: Any) -> None:
         run.left_out.append(f"the resource {resource}")
 
 
-def _add_mount(run: _Run, mount: dict[str, Any], volume: dict[str, Any]) -> None:
+def _add_mount(run: _DockerRun, mount: dict[str, Any], volume: dict[str, Any]) -> None:
     target = mount.get("mountPath", "")
     if "hostPath" in volume:
         source = "/".join(filter(None, [volume["hostPath"].get("path"), mount.get("subPath")]))

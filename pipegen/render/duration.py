@@ -11,7 +11,7 @@ from pipegen.catalog.load import Catalog
 from pipegen.data import KeyPath
 from pipegen.plan.expand import scopes_of
 from pipegen.plan.shards import expected_minutes
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.yaml.location import Location
 
 CLOSE_TO_TIMEOUT = 0.8
@@ -49,7 +49,7 @@ def measured_minutes(job: RenderedJob) -> float | None:
 
 
 def critical_path(
-    pipeline: Pipeline, minutes: Callable[[RenderedJob], float | None]
+    pipeline: RenderedPipeline, minutes: Callable[[RenderedJob], float | None]
 ) -> tuple[float, list[RenderedJob]]:
     """The longest chain and its minutes, if no job waits for an agent or for a person.
 

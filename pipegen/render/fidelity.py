@@ -12,7 +12,7 @@ from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import listed, strings_with
 from pipegen.plan.document import job_fields
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.render.script import PlannedStep
 from pipegen.render.template_errors import shown
 from pipegen.yaml.scalars import as_text
@@ -20,7 +20,7 @@ from pipegen.yaml.scalars import as_text
 _ADDITIVE = JobFields.fields_with(Trait.ADDITIVE)
 
 
-def lost_fields(job: Job, wanted: PlannedStep, fields: Mapping[str, Any]) -> Iterator[str]:
+def lost_fields(job: PlannedJob, wanted: PlannedStep, fields: Mapping[str, Any]) -> Iterator[str]:
     """The planned fields that the step no longer has, or has with another value."""
     step = Step((), kind_of(fields), fields)
     for name, planned in wanted.fields.items():
@@ -45,7 +45,7 @@ def lost_fields(job: Job, wanted: PlannedStep, fields: Mapping[str, Any]) -> Ite
         yield job.kind
 
 
-def describe_loss(job: Job, name: str, fields: Mapping[str, Any]) -> str:
+def describe_loss(job: PlannedJob, name: str, fields: Mapping[str, Any]) -> str:
     """Both values of a lost field. Of a map, such as `env`, only the first lost entry."""
     planned, actual = job_fields(job).get(name), Step((), kind_of(fields), fields).get(name)
     while isinstance(planned, dict) and isinstance(actual, dict):

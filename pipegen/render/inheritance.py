@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from pipegen.findings import Finding, suggest
-from pipegen.source import Source
+from pipegen.text.source import Source
 
 _TOKEN = re.compile(r"\{#.*?#\}|\{%[-+]?\s*(\w+)(.*?)[-+]?%\}|\{\{.*?\}\}|\S[^\n{]*", re.DOTALL)
 _EXTENDS = re.compile(r"""^[ \t]*\{%[-+]?\s*extends\s+["']([^"']+)["']\s*[-+]?%\}""", re.MULTILINE)

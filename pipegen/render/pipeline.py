@@ -10,11 +10,10 @@ from typing import Any, cast
 
 from pipegen.buildkite import emit
 from pipegen.buildkite.steps import Step, copies, skip_of, walk
-from pipegen.data import KeyPath
+from pipegen.data import KeyPath, value_key
 from pipegen.findings import Finding
-from pipegen.memo import value_key
 from pipegen.plan import document as plan_document
-from pipegen.plan.model import Job, Plan
+from pipegen.plan.model import Plan, PlannedJob
 from pipegen.yaml.location import Location
 
 
@@ -24,7 +23,7 @@ class RenderedJob:
 
     name: str
     step: Step
-    planned: Job | None
+    planned: PlannedJob | None
     """None in a pipeline without levels."""
 
     @property
@@ -51,7 +50,7 @@ class RenderedJob:
 
 
 @dataclass(frozen=True, eq=False)
-class Pipeline:
+class RenderedPipeline:
     name: str
     """`amd/merge`, `amd/ready,merge`, or the name of a pipeline without levels."""
     document: Mapping[str, Any]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from pipegen import __version__
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
 from pipegen.buildkite.validate import validate
@@ -18,11 +17,11 @@ from pipegen.data import merged
 from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_of, suggest
 from pipegen.plan.combine import fields_for, level_env_findings, with_level_env
 from pipegen.plan.document import assemble, entry_at, job_fields, locate
-from pipegen.plan.model import Job, Plan
+from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
 from pipegen.render.context import Variables, step_context
 from pipegen.render.fidelity import describe_loss, lost_fields
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.render.pod_commands import with_pod_escapes
 from pipegen.render.script import PlannedStep, script_findings
 from pipegen.render.shapes import Shapes
@@ -35,6 +34,10 @@ _PLACE = "the place behind a wait or block step"
 # The blocks of the generic template that print these fields. The others are in `fields`.
 _BLOCKS = {"label": "label", "commands": "run", "image": "run", "plugins": "run"}
 _MEANINGFUL_WHEN_EMPTY = JobFields.fields_with(Trait.KEPT_WHEN_EMPTY)
+
+# An entry pipeline without `pipegen_ref` installs this version. If it followed `__version__`,
+# every upgrade would move the hash of that pipeline.
+_DEFAULT_ENTRY_VERSION = "0.1.0"
 
 
 class Renderer:
@@ -79,15 +82,15 @@ class Renderer:
                 yield locate(linked, problem.path).report(problem)
 
     def render(
-        self, plan: Plan, known: Callable[[Job], dict[str, Any] | None] | None = None
-    ) -> Pipeline:
+        self, plan: Plan, known: Callable[[PlannedJob], dict[str, Any] | None] | None = None
+    ) -> RenderedPipeline:
         """`known` gives a job's finished step if an earlier render already has it."""
         plan = self._checked.get(plan) or with_implied_edges(with_level_env(plan))
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
-        losses: dict[str, list[tuple[Job, dict[str, Any]]]] = {}
+        losses: dict[str, list[tuple[PlannedJob, dict[str, Any]]]] = {}
 
-        def step_of(job: Job) -> dict[str, Any]:
+        def step_of(job: PlannedJob) -> dict[str, Any]:
             if known and (step := known(job)) is not None:
                 return step
             planned = PlannedStep.of(job)
@@ -108,9 +111,9 @@ class Renderer:
         for problem in self._plan_problems(plan, document):
             findings.append(self._place(plan, template, problem))
         name = f"{plan.platform}/{','.join(plan.levels)}"
-        return Pipeline(name, document, plan, raise_errors(findings))
+        return RenderedPipeline(name, document, plan, raise_errors(findings))
 
-    def render_named(self, name: str) -> Pipeline:
+    def render_named(self, name: str) -> RenderedPipeline:
         """A pipeline without levels."""
         settings = self._catalog.settings
         declared, location = settings.model.pipelines[name], settings.location.at("pipelines", name)
@@ -122,7 +125,7 @@ class Renderer:
             "own_vars": list(declared.vars),
             "platforms": list(self._catalog.platforms),
             "levels": self._catalog.levels,
-            "version": __version__,
+            "version": _DEFAULT_ENTRY_VERSION,
         }
         document, findings = self._templates.render(template, location, context)
         if not isinstance(document, dict) or not document.get("steps"):
@@ -133,7 +136,7 @@ class Renderer:
         ):
             title = titles.get(problem.path[:4]) or titles.get(problem.path[:2], "")
             findings.append(location.report(problem._replace(message=title + problem.message)))
-        return Pipeline(name, document, location, raise_errors(findings))
+        return RenderedPipeline(name, document, location, raise_errors(findings))
 
     def _template_of(self, platform: str) -> str:
         named = self._catalog.platforms[platform].model.template
@@ -142,7 +145,12 @@ class Renderer:
         )
 
     def _step(
-        self, job: Job, planned: PlannedStep, plan: Plan, template: str, findings: list[Finding]
+        self,
+        job: PlannedJob,
+        planned: PlannedStep,
+        plan: Plan,
+        template: str,
+        findings: list[Finding],
     ) -> dict[str, Any]:
         if job.kind != "command":
             return planned.fields
@@ -159,7 +167,9 @@ class Renderer:
             if value not in (None, [], {}) or name in _MEANINGFUL_WHEN_EMPTY or name in as_given
         }
 
-    def _loss(self, template: str, field: str, steps: list[tuple[Job, dict[str, Any]]]) -> Finding:
+    def _loss(
+        self, template: str, field: str, steps: list[tuple[PlannedJob, dict[str, Any]]]
+    ) -> Finding:
         job, step = steps[0]
         names = some_of([f'"{job.name}"' for job, _ in steps], 1)
         message = f"the template loses or changes {field} of {names}"
@@ -175,7 +185,11 @@ class Renderer:
         for problem in self._validate(document, plan.external_keys):
             entry, _ = entry_at(plan, problem.path)
             is_from_schema = problem.rule in ("schema", "unknown-field")
-            if not (is_from_schema and isinstance(entry, Job) and entry.spec.waives(SCHEMA_WAIVER)):
+            if not (
+                is_from_schema
+                and isinstance(entry, PlannedJob)
+                and entry.spec.waives(SCHEMA_WAIVER)
+            ):
                 yield problem
 
     def _validate(self, document: Any, external_keys: Collection[str]) -> Iterator[Problem]:
@@ -186,13 +200,13 @@ class Renderer:
     def _place(self, plan: Plan, template: str, problem: Problem) -> Finding:
         """Point at the template if it added the wrong field, and at the catalogue otherwise."""
         entry, rest = entry_at(plan, problem.path)
-        is_added = isinstance(entry, Job) and rest and rest[0] not in job_fields(entry)
+        is_added = isinstance(entry, PlannedJob) and rest and rest[0] not in job_fields(entry)
         if is_added and problem.severity == "error" and rest[0] != "plugins":
             return self._templates.finding(template, problem.message, problem.rule, f"{rest[0]}:")
         return locate(plan, problem.path).report(problem)
 
 
-def _typed_fields(job: Job) -> dict[str, Any]:
+def _typed_fields(job: PlannedJob) -> dict[str, Any]:
     """With its type, a job whose commands were refused still has its other fields checked."""
     return {"type": job.kind, **job_fields(job)}
 

@@ -8,10 +8,10 @@ from pipegen.buildkite.globs import artifact_globs
 from pipegen.catalog.harness import HarnessFields
 from pipegen.findings import Finding
 from pipegen.plan.document import for_upload, job_fields
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 
 if TYPE_CHECKING:
-    from pipegen.render.harness.request import Request
+    from pipegen.render.harness.request import HarnessRequest
 
 _HARNESS_FIELDS = frozenset(HarnessFields.spellings()) - {"device_probe"}
 
@@ -24,16 +24,16 @@ class PlannedStep(NamedTuple):
     artifact_paths: list[str]
 
     @classmethod
-    def of(cls, job: Job) -> PlannedStep:
+    def of(cls, job: PlannedJob) -> PlannedStep:
         return cls(job_fields(job), commands_for_upload(job), artifact_paths_for_upload(job))
 
 
-def script_findings(job: Job) -> list[Finding]:
+def script_findings(job: PlannedJob) -> list[Finding]:
     problems = request.problems() if (request := _request(job)) else ()
     return [job.layers.locate(*problem.path).report(problem) for problem in problems]
 
 
-def commands_for_upload(job: Job) -> list[str]:
+def commands_for_upload(job: PlannedJob) -> list[str]:
     """The lines of the job's script, with `$` escaped for upload."""
     if job.spec.commands and (request := _request(job)):
         from pipegen.render.harness.compose import compose
@@ -42,7 +42,7 @@ def commands_for_upload(job: Job) -> list[str]:
     return [for_upload(job, command) for command in job.spec.commands or ()]
 
 
-def artifact_paths_for_upload(job: Job) -> list[str]:
+def artifact_paths_for_upload(job: PlannedJob) -> list[str]:
     """Where the agent finds the job's artifacts after the script has copied them."""
     request = _request(job)
     if request and any(map(request.is_in_container, globs := request.artifact_globs)):
@@ -51,7 +51,7 @@ def artifact_paths_for_upload(job: Job) -> list[str]:
     return list(job.spec.artifact_paths or ())
 
 
-def _request(job: Job) -> Request | None:
+def _request(job: PlannedJob) -> HarnessRequest | None:
     """None for a plain job, which does not pay for importing the harness."""
     spec = job.spec
     has_absolute_artifacts = job.runner == "docker" and any(
@@ -59,6 +59,6 @@ def _request(job: Job) -> Request | None:
     )
     if _HARNESS_FIELDS.isdisjoint(spec.model_fields_set) and not has_absolute_artifacts:
         return None
-    from pipegen.render.harness.request import Request
+    from pipegen.render.harness.request import HarnessRequest
 
-    return Request(job)
+    return HarnessRequest(job)

@@ -10,10 +10,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pipegen.data import copied, without
+from pipegen.data import copied, value_key, without
 from pipegen.findings import PipegenError
-from pipegen.memo import value_key
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.render.templates import Rendered, Templates
 
 _ONLY_PRINTED = ("label", "key", "commands", "artifact_paths", "env")
@@ -26,7 +25,7 @@ class Shapes:
         self._templates = templates
         self._steps: dict[tuple[str, bytes], dict[str, Any] | None] = {}
 
-    def render(self, template: str, job: Job, context: Mapping[str, Any]) -> Rendered:
+    def render(self, template: str, job: PlannedJob, context: Mapping[str, Any]) -> Rendered:
         """The same as `Templates.render`."""
         # A wrapper moves the commands into `env`, and `passthrough` may hold values of any type.
         is_special = context["job"]["wrapper"] or job.spec.passthrough
@@ -36,7 +35,9 @@ class Shapes:
             return Rendered(copied(shape) | own, [])
         return self._templates.render(template, job.layers.fallback_location, context)
 
-    def _shape(self, template: str, job: Job, context: Mapping[str, Any]) -> dict[str, Any] | None:
+    def _shape(
+        self, template: str, job: PlannedJob, context: Mapping[str, Any]
+    ) -> dict[str, Any] | None:
         """None if the template has findings, since each job must get its own."""
         if (key := value_key(context)) is None:
             return None

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipegen.data import without
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.reader import MERGE, MapItem, YamlReader
 from pipegen.yaml.scalars import as_text
 

@@ -13,14 +13,14 @@ from pipegen.buildkite.emit import inline_json
 from pipegen.catalog.expressions import describe
 from pipegen.findings import Finding, nearest, suggest
 from pipegen.render.skeleton import SLOT
-from pipegen.source import Source
+from pipegen.text.source import Source
 
 _LONGEST_VALUE = 200  # characters
 
 
 def shown(value: Any, field: str, document: Any) -> str:
     """A value for a message: short, and without the secrets of `document`."""
-    from pipegen.secrets import Secrets
+    from pipegen.text.secrets import Secrets
 
     if value is None:
         return "nothing"

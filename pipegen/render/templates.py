@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, NoReturn
 import minijinja
 
 from pipegen import limits
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.expressions import describe
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import Finding, PipegenError, suggest
 from pipegen.render.skeleton import SlotError, bind
 from pipegen.render.slots import Slots
 from pipegen.render.template_errors import at_error, at_output, shown, stop_before_failure
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 
 SUFFIX = ".yml.j2"

@@ -7,25 +7,25 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.files import LOCK_FILE
 from pipegen.findings import Finding, PipegenError, in_order
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
-from pipegen.review.lock.drift import drift
-from pipegen.review.lock.model import Lock, keeps_totals
-from pipegen.review.lock.text import read_lock
+from pipegen.lock.drift import drift
+from pipegen.lock.model import Lock, keeps_totals
+from pipegen.lock.text import read_lock
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.rules.checks.merge_queue import merge_queue_notes
-from pipegen.rules.project import check_project
 from pipegen.rules.registry import RULE_NOT_RUN
+from pipegen.rules.run import check_project
 from pipegen.rules.tracked import tree_around, unfinished_rules
 from pipegen.selection.cases import check_cases
-from pipegen.source import read_bytes
+from pipegen.text.source import read_bytes
 
 
 def check(
-    project: Project,
-    pipelines: Sequence[Pipeline],
+    project: LoadedProject,
+    pipelines: Sequence[RenderedPipeline],
     schema: Schema | None = None,
     notes: list[str] | None = None,
 ) -> tuple[Finding, ...]:
@@ -51,14 +51,14 @@ def check(
     )
 
 
-def _is_about_files(project: Project, pipelines: Sequence[Pipeline]) -> bool:
+def _is_about_files(project: LoadedProject, pipelines: Sequence[RenderedPipeline]) -> bool:
     has_sources = any(job.planned and job.planned.sources for p in pipelines for job in p.jobs)
     return has_sources or project.catalog.settings.model.tests is not None
 
 
 def check_lock(
-    project: Project,
-    pipelines: Sequence[Pipeline],
+    project: LoadedProject,
+    pipelines: Sequence[RenderedPipeline],
     only: str | None = None,
     notes: list[str] | None = None,
 ) -> list[Finding]:

@@ -10,7 +10,7 @@ from pipegen.buildkite.steps import copies, matrix_cells, skip_of, with_cell
 from pipegen.buildkite.tags import agent_tags
 from pipegen.data import grouped
 from pipegen.plan.shards import expected_minutes
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 
 _DEFAULT_QUEUE = "(default)"
 
@@ -52,11 +52,11 @@ def total(costs: Iterable[Cost]) -> Cost:
     )
 
 
-def pipeline_cost(pipeline: Pipeline) -> Cost:
+def pipeline_cost(pipeline: RenderedPipeline) -> Cost:
     return total(cost for _, cost in _job_costs(pipeline))
 
 
-def queue_costs(platform: str, level: str, pipeline: Pipeline) -> list[QueueCost]:
+def queue_costs(platform: str, level: str, pipeline: RenderedPipeline) -> list[QueueCost]:
     by_queue = grouped(_job_costs(pipeline), lambda each: each[0])
     return [
         QueueCost(platform, level, queue, total(cost for _, cost in by_queue[queue]))
@@ -64,7 +64,7 @@ def queue_costs(platform: str, level: str, pipeline: Pipeline) -> list[QueueCost
     ]
 
 
-def _job_costs(pipeline: Pipeline) -> Iterator[tuple[str, Cost]]:
+def _job_costs(pipeline: RenderedPipeline) -> Iterator[tuple[str, Cost]]:
     """Each with its queue."""
     for job in pipeline.jobs:
         if job.step.kind != "command" or skip_of(job.step):
@@ -80,7 +80,7 @@ def _job_costs(pipeline: Pipeline) -> Iterator[tuple[str, Cost]]:
             yield queue, Cost(count, gpus * (job.timeout or 0), unbounded, expected, unmeasured)
 
 
-def _queues(job: RenderedJob, pipeline: Pipeline) -> Counter[str]:
+def _queues(job: RenderedJob, pipeline: RenderedPipeline) -> Counter[str]:
     """How many jobs go to each queue: a matrix may spread them over several."""
     fields = job.step.fields
     queue = agent_tags(pipeline.document, fields).get("queue") or _DEFAULT_QUEUE

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pipegen.findings import Finding, Severity
-from pipegen.rules.model import Line, Report, Rule, Subject
+from pipegen.rules.model import Line, Reporter, Rule, StepContext
 from pipegen.yaml.location import Location
 
-FindWaivers = Callable[[str, Line, Sequence[Subject]], Sequence[Location | Line]]
+FindWaivers = Callable[[str, Line, Sequence[StepContext]], Sequence[Location | Line]]
 """From a rule's name, a finding's place and its steps, to the waivers that silence it."""
 
 
@@ -21,11 +21,11 @@ class Collector:
         self._pipelines: dict[Finding, dict[str, None]] = {}
         self.used_waivers: set[Location | Line] = set()
 
-    def reporter(self, rule: Rule, pipeline: str | None = None) -> Report:
+    def reporter(self, rule: Rule, pipeline: str | None = None) -> Reporter:
         def report(
             place: Location | Line,
             message: str,
-            *steps: Subject,
+            *steps: StepContext,
             containing: str = "",
             on_key: bool = False,
             severity: Severity | None = None,

@@ -6,21 +6,21 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pipegen.data import KeyPath, listed
-from pipegen.rules.model import Subject, Upload
+from pipegen.rules.model import StepContext, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 
-class Condition(NamedTuple):
+class StepCondition(NamedTuple):
     text: str
     """As written, before upload expands it."""
     location: Location
     of_notification: bool
-    steps: Sequence[Subject]
+    steps: Sequence[StepContext]
     """The step that has it. Empty for a notification about the whole build."""
 
 
-def conditions_of(upload: Upload) -> Iterator[Condition]:
+def conditions_of(upload: Upload) -> Iterator[StepCondition]:
     for subject in (None, *upload.subjects):
         fields = subject.step.fields if subject else {"notify": upload.document.get("notify")}
         written: dict[KeyPath, object] = {("if",): fields.get("if")}
@@ -29,6 +29,6 @@ def conditions_of(upload: Upload) -> Iterator[Condition]:
         for path, value in written.items():
             if not isinstance(value, dict | list | None):
                 location = subject.locate(path) if subject else upload.locate(path)
-                yield Condition(
+                yield StepCondition(
                     as_text(value), location, len(path) > 1, [subject] if subject else []
                 )

@@ -11,24 +11,24 @@ from typing import Any, NamedTuple, Protocol
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import Step
-from pipegen.catalog.paths import PathPattern
 from pipegen.catalog.settings import Settings
 from pipegen.data import KeyPath
 from pipegen.findings import Severity
-from pipegen.plan.model import Job
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
+from pipegen.plan.model import PlannedJob
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.repository.paths import PathPattern
+from pipegen.repository.tree import Tree
 from pipegen.shell.calls import Trace
 from pipegen.shell.programs import Options
 from pipegen.shell.written import as_written
-from pipegen.source import Source
-from pipegen.tree import Tree
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class StepContext:
     """A step or group. Its commands are the ones that the author wrote, before any template."""
 
     step: Step
@@ -43,7 +43,7 @@ class Subject:
     after: Sequence[str] = ()
     """Upload never expands `before` and `after`."""
     sources: Sequence[PathPattern] = ()
-    planned: Job | None = None
+    planned: PlannedJob | None = None
     """The catalogue's job, if the step comes from one."""
 
     def locate(self, path: KeyPath) -> Location:
@@ -97,7 +97,7 @@ class Upload:
     document: Mapping[str, Any]
     locate: Callable[[KeyPath], Location]
     build_env: BuildEnv
-    subjects: Sequence[Subject]
+    subjects: Sequence[StepContext]
     tree: Tree | None
     """None where the repository's files are not known."""
     other_keys: Callable[[], Collection[str]] = frozenset
@@ -107,7 +107,7 @@ class Upload:
     """None for `lint`."""
 
     @cached_property
-    def jobs(self) -> Sequence[Subject]:
+    def jobs(self) -> Sequence[StepContext]:
         return [subject for subject in self.subjects if subject.step.kind == "command"]
 
 
@@ -115,8 +115,8 @@ class Upload:
 class ProjectScope:
     """A whole project, for a rule that needs more than one pipeline."""
 
-    project: Project
-    uploads: Mapping[Pipeline, Upload]
+    project: LoadedProject
+    uploads: Mapping[RenderedPipeline, Upload]
     tree: Tree | None
     schema: Schema
     today: date | None = None
@@ -131,7 +131,7 @@ class Line(NamedTuple):
     column: int = 1
 
 
-class Report(Protocol):
+class Reporter(Protocol):
     """A rule calls this for each mistake. A waiver on any of `steps` silences the finding.
 
     `containing` points at some text inside the value, and `on_key` at its key. `severity` takes
@@ -142,7 +142,7 @@ class Report(Protocol):
         self,
         place: Location | Line,
         message: str,
-        *steps: Subject,
+        *steps: StepContext,
         containing: str = "",
         on_key: bool = False,
         severity: Severity | None = None,
@@ -155,9 +155,9 @@ class Rule(NamedTuple):
     """For `check`, unless the project chooses another."""
     description: str
     """What the rule finds, in a few words. The manual and `--help` show it."""
-    check: Callable[[Upload, Report], None] | None = None
+    check: Callable[[Upload, Reporter], None] | None = None
     """Called for each pipeline, by `check` and by `lint`."""
-    check_project: Callable[[ProjectScope, Report], None] | None = None
+    check_project: Callable[[ProjectScope, Reporter], None] | None = None
     """Called once, by `check` only."""
     needs_tree: bool = False
     """Whether the rule misses findings when the repository's files are unknown."""

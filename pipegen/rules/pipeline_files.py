@@ -13,8 +13,8 @@ from typing import Any
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, walk
 from pipegen.findings import PipegenError
-from pipegen.source import Source, decode, read_bytes
-from pipegen.tree import Tree
+from pipegen.repository.tree import Tree
+from pipegen.text.source import Source, decode, read_bytes
 from pipegen.yaml.reader import read_documents
 
 _SUFFIXES = (".yml", ".yaml", ".json")

@@ -9,11 +9,11 @@ from typing import Any
 from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.data import KeyPath, listed
-from pipegen.rules.model import Subject, Upload
+from pipegen.rules.model import StepContext, Upload
 from pipegen.yaml.location import Location
 
 
-def uses_of(upload: Upload, name: str) -> Iterator[tuple[Subject, str, Any]]:
+def uses_of(upload: Upload, name: str) -> Iterator[tuple[StepContext, str, Any]]:
     """Each job that has the plugin, with the plugin's reference and options."""
     for job in upload.jobs:
         for reference, config in plugins(job.step.fields):
@@ -21,7 +21,7 @@ def uses_of(upload: Upload, name: str) -> Iterator[tuple[Subject, str, Any]]:
                 yield job, reference, config
 
 
-def plugin_place(job: Subject, reference: str, path: KeyPath = ()) -> Location:
+def plugin_place(job: StepContext, reference: str, path: KeyPath = ()) -> Location:
     """`path` starts below the plugin's name."""
     written = job.step.fields["plugins"]
     if isinstance(written, dict):

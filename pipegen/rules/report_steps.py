@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pipegen.buildkite.graph import BARRIERS, Graph, Link
 from pipegen.buildkite.steps import plugins
 from pipegen.data import KeyPath
-from pipegen.rules.model import Report, Subject, Upload
+from pipegen.rules.model import Reporter, StepContext, Upload
 from pipegen.rules.scripts import may_fail, traced
 from pipegen.shell.failures import is_test
 
@@ -18,19 +18,19 @@ _PLAIN_PATTERN = re.compile(r"[\w./*-]+")
 _ANNOTATES = re.compile(r"(?m)^annotate")
 _ASKS_FOR_OUTCOME = re.compile(r"(?m)^step get(?=.* --step).* outcome\b")
 
-Before = list[tuple[Subject, Link[KeyPath]]]
+Before = list[tuple[StepContext, Link[KeyPath]]]
 
 
 def check_report_steps(
-    jobs: list[Subject], upload: Upload, report: Report
-) -> dict[Subject, list[str]]:
+    jobs: list[StepContext], upload: Upload, report: Reporter
+) -> dict[StepContext, list[str]]:
     """Returns the jobs whose JUnit files a plugin of a later step wants, with its patterns."""
     reporters = [job for job in jobs if _is_reporter(job, upload)]
     if not reporters:
         return {}
     by_path = {subject.step.path: subject for subject in upload.subjects}
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
-    candidates, wanted = set(jobs) - set(reporters), dict[Subject, list[str]]()
+    candidates, wanted = set(jobs) - set(reporters), dict[StepContext, list[str]]()
     for reporter in reporters:
         before = [pair for pair in _before(reporter, graph, by_path) if pair[0] in candidates]
         for pattern in _patterns(reporter):
@@ -45,7 +45,7 @@ def check_report_steps(
     return wanted
 
 
-def _is_reporter(job: Subject, upload: Upload) -> bool:
+def _is_reporter(job: StepContext, upload: Upload) -> bool:
     trace, agent = traced(job, upload), _agent_commands(job, upload)
     reports = (
         _patterns(job)
@@ -58,21 +58,23 @@ def _is_reporter(job: Subject, upload: Upload) -> bool:
     return bool(reports) and not _runs_tests(job, upload)
 
 
-def _patterns(job: Subject) -> list[str]:
+def _patterns(job: StepContext) -> list[str]:
     """The artifacts that each of the step's report plugins reads; `*` if that is not known."""
     configs = (config for name, config in plugins(job.step.fields) if _REPORT_PLUGIN.search(name))
     patterns = (config.get("artifacts") if isinstance(config, dict) else None for config in configs)
     return [p if isinstance(p, str) and _PLAIN_PATTERN.fullmatch(p) else "*" for p in patterns]
 
 
-def _runs_tests(job: Subject, upload: Upload) -> bool:
+def _runs_tests(job: StepContext, upload: Upload) -> bool:
     return any(map(is_test, traced(job, upload).commands()))
 
 
-def _before(step: Subject, graph: Graph[KeyPath], by_path: Mapping[KeyPath, Subject]) -> Before:
+def _before(
+    step: StepContext, graph: Graph[KeyPath], by_path: Mapping[KeyPath, StepContext]
+) -> Before:
     """The steps that it names, or else those between the last two barriers in front of it."""
 
-    def direct(subject: Subject) -> Before:
+    def direct(subject: StepContext) -> Before:
         links = graph.starts_after(subject.step.path)
         return [(by_path[path], link) for path, link in links if path and link.cause != "setup"]
 
@@ -100,12 +102,12 @@ def _blocking(before: Before, upload: Upload) -> Before:
     return [(job, link) for job, link in strict if not _only_gathers_reports(job, upload)]
 
 
-def _only_gathers_reports(job: Subject, upload: Upload) -> bool:
+def _only_gathers_reports(job: StepContext, upload: Upload) -> bool:
     """For a job that runs no tests. If it fails, there is nothing to report."""
     return bool(_DOWNLOADS_REPORTS.search(_agent_commands(job, upload)))
 
 
-def _agent_commands(job: Subject, upload: Upload) -> str:
+def _agent_commands(job: StepContext, upload: Upload) -> str:
     """The arguments of each `buildkite-agent` call, one call a line."""
     calls = (call for call in traced(job, upload).calls if call.name == "buildkite-agent")
     return "\n".join(" ".join(call.texts[1:]) for call in calls)

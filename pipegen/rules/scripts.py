@@ -10,22 +10,22 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from pipegen.buildkite.steps import MATRIX_TOKEN
+from pipegen.data import CACHE_SIZE
 from pipegen.findings import Severity
 from pipegen.inventory.container_commands import container_commands
 from pipegen.inventory.scripts import JobScript, scripts_of_job, scripts_of_step
-from pipegen.memo import CACHE_SIZE
-from pipegen.rules.model import Line, Subject, Upload
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import Line, StepContext, Upload
 from pipegen.rules.tracked import read_source
 from pipegen.shell.calls import Call, Trace, Unread, hide
 from pipegen.shell.failures import Failures, follow_failures
 from pipegen.shell.parser import parse
 from pipegen.shell.tracer import trace
-from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 
 _EMPTY = Trace(())
 # Several rules ask about each job.
-_traces: WeakKeyDictionary[Subject, Trace] = WeakKeyDictionary()
+_traces: WeakKeyDictionary[StepContext, Trace] = WeakKeyDictionary()
 
 
 class Position(NamedTuple):
@@ -33,34 +33,34 @@ class Position(NamedTuple):
     containing: str = ""
 
 
-def traced(job: Subject, upload: Upload) -> Trace:
+def traced(job: StepContext, upload: Upload) -> Trace:
     """What `before` and the commands run."""
     return _traces.get(job) or _traces.setdefault(job, _trace(_script(job), job, upload))
 
 
-def _script(job: Subject) -> str:
+def _script(job: StepContext) -> str:
     """A step without commands may give them to its container instead."""
     if job.planned or job.script:
         return as_run(job).script
     return job.build_env.expand("\n".join(container_commands(job.step.fields)))
 
 
-def traced_after(job: Subject, upload: Upload) -> Trace:
+def traced_after(job: StepContext, upload: Upload) -> Trace:
     return _trace("\n".join(job.after), job, upload) if job.after else _EMPTY
 
 
-def failures_of(job: Subject, upload: Upload) -> Failures:
+def failures_of(job: StepContext, upload: Upload) -> Failures:
     return follow_failures(traced(job, upload), job.options)
 
 
-def as_run(job: Subject) -> Subject:
+def as_run(job: StepContext) -> StepContext:
     """With `keep_going`, the harness records the status of each command."""
     if job.planned and job.planned.spec.keep_going:
         return replace(job, commands=list(_with_recorded_status(job.commands)))
     return job
 
 
-def position(call: Call | Unread, job: Subject, upload: Upload, field: str = "") -> Position:
+def position(call: Call | Unread, job: StepContext, upload: Upload, field: str = "") -> Position:
     """The line of a tracked script, or else the job's item. `field` is "after" for that script."""
     file, number, offset = call.place
     if file and upload.tree and (source := read_source(upload.tree, file)):
@@ -86,16 +86,16 @@ def summary(call: Call) -> str:
     return f"{call.name or call.words[0].text} {next(plain, '')}".strip()
 
 
-def severity_of(job: Subject) -> Severity | None:
+def severity_of(job: StepContext) -> Severity | None:
     """Scripts with rare syntax passed the first release unread, and must keep passing."""
     return "warning" if job.shell.has_rare_syntax else None
 
 
-def may_fail(job: Subject) -> bool:
+def may_fail(job: StepContext) -> bool:
     return job.step.fields.get("soft_fail") not in (None, False, "false", [])
 
 
-def _trace(script: str, job: Subject, upload: Upload) -> Trace:
+def _trace(script: str, job: StepContext, upload: Upload) -> Trace:
     if job.planned:
         cells = scripts_of_job(job.planned, job.build_env)
     else:

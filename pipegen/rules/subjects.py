@@ -9,12 +9,12 @@ from typing import Any
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, plugins, walk
 from pipegen.data import KeyPath, listed
-from pipegen.plan.model import Job
-from pipegen.render.harness.request import Request
-from pipegen.render.pipeline import Pipeline
-from pipegen.rules.model import ProjectScope, Subject, Upload
+from pipegen.plan.model import PlannedJob
+from pipegen.render.harness.request import HarnessRequest
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import ProjectScope, StepContext, Upload
 from pipegen.shell.programs import Options
-from pipegen.tree import Tree
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -29,7 +29,7 @@ def of_document(
     return Upload(document, locate, build_env, subjects, tree)
 
 
-def of_pipeline(pipeline: Pipeline, tree: Tree | None) -> Upload:
+def of_pipeline(pipeline: RenderedPipeline, tree: Tree | None) -> Upload:
     document, locate = pipeline.document, pipeline.locate
     build_env = BuildEnv(document.get("env"))
     jobs = {job.step.path: job for job in pipeline.jobs}
@@ -42,7 +42,7 @@ def of_pipeline(pipeline: Pipeline, tree: Tree | None) -> Upload:
     return Upload(document, locate, build_env, subjects, tree)
 
 
-def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, Subject]]:
+def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, StepContext]]:
     """The steps of a build that runs every level, each with the name of its pipeline.
 
     Each level's pipeline has the setup steps and their groups, but the build has them only once.
@@ -54,9 +54,11 @@ def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, Subje
         yield from ((pipeline.name, s) for s in upload.subjects if s.step.path not in repeated)
 
 
-def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> Subject:
+def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> StepContext:
     commands = [as_text(line) for line in listed(step.get("commands"))]
-    return Subject(step, step.title, locate, build_env, commands, _shell_options(step, build_env))
+    return StepContext(
+        step, step.title, locate, build_env, commands, _shell_options(step, build_env)
+    )
 
 
 def _shell_options(step: Step, build_env: BuildEnv) -> Options:
@@ -71,10 +73,10 @@ def _shell_options(step: Step, build_env: BuildEnv) -> Options:
 
 
 def _as_written(
-    step: Step, job: Job, locate: Callable[[KeyPath], Location], build_env: BuildEnv
-) -> Subject:
+    step: Step, job: PlannedJob, locate: Callable[[KeyPath], Location], build_env: BuildEnv
+) -> StepContext:
     """The rules judge the job's own commands, which a harness or a wrapper would hide."""
-    return Subject(
+    return StepContext(
         step,
         job.name,
         locate,
@@ -89,7 +91,7 @@ def _as_written(
     )
 
 
-def _wrapper_options(job: Job) -> Options | None:
-    if (wrapper := job.spec.wrapper) and (request := Request(job)).has_wrapper:
+def _wrapper_options(job: PlannedJob) -> Options | None:
+    if (wrapper := job.spec.wrapper) and (request := HarnessRequest(job)).has_wrapper:
         return Options(errexit=wrapper.errexit or request.catches_each_failure)
     return None

@@ -7,18 +7,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pipegen.catalog.tests import TestSettings
-from pipegen.inventory.commands import Commands, JobCommands
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.job_commands import Commands, JobCommands
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import base_name, upwards
 from pipegen.inventory.runs import Inventory
 from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
-from pipegen.inventory.selection import Selection
-from pipegen.inventory.suite import Suite
-from pipegen.rules.model import Line, ProjectScope, Report, Subject, Upload
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import Line, ProjectScope, Reporter, StepContext, Upload
 from pipegen.rules.scripts import position
 from pipegen.rules.tracked import read_source
 from pipegen.shell.calls import Call
-from pipegen.source import Source
-from pipegen.tree import Tree
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 
 _MAKE_NO_FILES = frozenset({"cd", "pushd", "echo", "printf", "ls", "cat", "export", "pytest"})
@@ -26,12 +26,12 @@ _MAKE_NO_FILES = frozenset({"cd", "pushd", "echo", "printf", "ls", "cat", "expor
 
 class PytestCall(NamedTuple):
     upload: Upload
-    job: Subject
+    job: StepContext
     call: Call
-    selection: Selection
+    selection: TestSelection
     job_calls: tuple[Call, ...]
 
-    def report(self, report: Report, message: str, about: str = "") -> None:
+    def report(self, report: Reporter, message: str, about: str = "") -> None:
         """`about` is the word of the command that the finding points at."""
         place, containing = position(self.call, self.job, self.upload)
         if isinstance(place, Location) and not any(
@@ -57,7 +57,7 @@ def _commands(tree: Tree, settings: TestSettings | None) -> Commands:
     return Commands(Suite(tree, settings))
 
 
-def commands_of(job: Subject, upload: Upload) -> JobCommands:
+def commands_of(job: StepContext, upload: Upload) -> JobCommands:
     """Empty if the repository is not known, or has no Python tests."""
     settings = upload.settings.tests if upload.settings else None
     commands = upload.tree and _commands(upload.tree, settings)

@@ -6,18 +6,18 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from pipegen.catalog.path_index import PathIndex
 from pipegen.findings import Finding, PipegenError
-from pipegen.git import GitError, Repository
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.paths import PathIndex
+from pipegen.repository.tree import Tree
 from pipegen.rules.registry import RULE_NOT_RUN, all_rules
 from pipegen.selection.checkout import checkout_of
-from pipegen.source import Source, decode
-from pipegen.tree import Tree
+from pipegen.text.source import Source, decode
 
 
 def tree_around(
-    folder: Path, findings: list[Finding], project: Project | None = None
+    folder: Path, findings: list[Finding], project: LoadedProject | None = None
 ) -> Tree | None:
     """None outside a repository, in one without files, and with a warning if git fails."""
     try:

@@ -11,7 +11,7 @@ from itertools import filterfalse
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.webhook import read_push
 from pipegen.findings import PipegenError
-from pipegen.git import GitError
+from pipegen.repository.git import GitError
 from pipegen.selection.clone import Branch, Clone
 
 _FULL_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")

@@ -9,22 +9,22 @@ from pipegen.buildkite.schema import Schema
 from pipegen.catalog.files import LOCK_FILE, ROOT_CANDIDATES, YAML_SUFFIXES, ProjectFiles
 from pipegen.catalog.history import files_in
 from pipegen.findings import PipegenError
-from pipegen.git import GitError
-from pipegen.project import Project
-from pipegen.selection.request import Before, LockLine
-from pipegen.tree import Tree
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError
+from pipegen.repository.tree import Tree
+from pipegen.selection.request import BaseProject, LockLine
 
 Relocked = Callable[[bytes], frozenset[LockLine]]
 """Given an old lock, the lines that have other hashes today."""
 
 
 def read_before(
-    project: Project, schema: Schema, trees: Sequence[Tree], relocked: Relocked
-) -> tuple[Before, str | None]:
+    project: LoadedProject, schema: Schema, trees: Sequence[Tree], relocked: Relocked
+) -> tuple[BaseProject, str | None]:
     """The project in each old tree, and what went wrong if one of them cannot be had."""
     now, top = project.files, trees[0].repository.top
     if not now.root.resolve().is_relative_to(top):
-        return Before(), None
+        return BaseProject(), None
     projects, lines, fault, has_all_rules = [], frozenset[LockLine](), None, True
     for tree in trees:
         files, title = None, f"the catalogue at {(tree.commit or '')[:12]}"
@@ -33,14 +33,14 @@ def read_before(
             if not files.has_settings:
                 fault = f"{title} does not exist"
             elif files.contents != now.contents:
-                projects.append(Project.load(files, schema))
+                projects.append(LoadedProject.load(files, schema))
             for lock in tree.read([(root / LOCK_FILE).relative_to(top).as_posix()]).values():
                 lines |= relocked(lock)
         except (GitError, PipegenError) as error:
             cause = error.findings[0].message if isinstance(error, PipegenError) else error
             fault = f"{title} does not load: {cause}"
             has_all_rules &= files is not None and _level_files(files) == _level_files(now)
-    return Before(tuple(projects), has_all_rules, lines), fault
+    return BaseProject(tuple(projects), has_all_rules, lines), fault
 
 
 def may_pick_levels(name: str) -> bool:

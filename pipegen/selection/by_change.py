@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from pipegen.catalog.path_index import PathIndex
 from pipegen.findings import PipegenError, raise_errors
-from pipegen.plan.model import Group, Job, Plan, PlanStep, members
+from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep, members
 from pipegen.plan.select import closure
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.paths import PathIndex
 from pipegen.selection.choice import IGNORABLE, UNNEEDED, Reason
 from pipegen.selection.definitions import redefined
 from pipegen.selection.levels import condition_findings
@@ -25,7 +25,7 @@ from pipegen.selection.watching import AppliedRules
 _UNCHANGED = Reason("sources-unchanged", "none of its sources changed")
 _NO_FILES = "no file changed, which more likely means a wrong base than nothing to test"
 
-Reasons = dict[Job, Reason]
+Reasons = dict[PlannedJob, Reason]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Judgement:
 
 
 def judge_change(
-    project: Project, plan: Plan, request: Request, change: Change | UnknownChange
+    project: LoadedProject, plan: Plan, request: Request, change: Change | UnknownChange
 ) -> Judgement:
     """The only code that lets a change leave a job out."""
     raise_errors(condition_findings(project))
@@ -75,7 +75,9 @@ def judge_change(
     return Judgement((*change.notes, *notes), wanted, unwanted)
 
 
-def loose_ends(plan: Plan, candidates: Collection[Job], running: Collection[Job]) -> list[Job]:
+def loose_ends(
+    plan: Plan, candidates: Collection[PlannedJob], running: Collection[PlannedJob]
+) -> list[PlannedJob]:
     """The setup steps and barriers that no job ever needs, and that have running jobs beside them.
 
     A closing `block`, for one, holds up the rest of the build. It stays, but it does not bring in
@@ -98,7 +100,7 @@ def _everything(plan: Plan, because: str, notes: tuple[str, ...] = ()) -> Judgem
     return Judgement((*notes, reason.text), dict.fromkeys(plan.jobs(), reason))
 
 
-def _after_changed_setup(plan: Plan, wanted: Mapping[Job, Reason]) -> Reasons:
+def _after_changed_setup(plan: Plan, wanted: Mapping[PlannedJob, Reason]) -> Reasons:
     """A job runs in what its setup steps build, so a change to them is a change to the job."""
     causes: dict[PlanStep | None, str] = {job: job.name for job in wanted if job.is_setup}
     graph = plan.graph
@@ -115,6 +117,6 @@ def _after_changed_setup(plan: Plan, wanted: Mapping[Job, Reason]) -> Reasons:
     }
 
 
-def _why_unwanted(job: Job, index: PathIndex) -> Reason:
+def _why_unwanted(job: PlannedJob, index: PathIndex) -> Reason:
     has_other_sources = job.sources and not index.covered(job.sources, by_parents=True)
     return _UNCHANGED if job.does_work or has_other_sources else UNNEEDED

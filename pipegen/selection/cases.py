@@ -9,9 +9,9 @@ from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.plan.select import matching, name_fault
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.choice import Decision
 from pipegen.selection.file_list import starts_at_the_top
 from pipegen.selection.levels import condition_findings
@@ -24,7 +24,7 @@ from pipegen.yaml.location import Location
 _RULE = "selection-test"
 
 
-def check_cases(project: Project) -> list[Finding]:
+def check_cases(project: LoadedProject) -> list[Finding]:
     """Errors in the selection settings. If there are none, the selection tests that fail."""
     findings = list(condition_findings(project))
     try:
@@ -47,7 +47,7 @@ def check_cases(project: Project) -> list[Finding]:
 
 
 class _Case:
-    def __init__(self, project: Project, case: SelectionTest, location: Location) -> None:
+    def __init__(self, project: LoadedProject, case: SelectionTest, location: Location) -> None:
         self._project = project
         self._case = case
         self._location = location
@@ -109,7 +109,7 @@ class _Case:
                     _RULE, f"{plan.platform} picks {', '.join(picked) or 'no level'}"
                 )
 
-    def _wrong_jobs(self, decisions: dict[Job, Decision]) -> Iterator[Finding]:
+    def _wrong_jobs(self, decisions: dict[PlannedJob, Decision]) -> Iterator[Finding]:
         def decisions_for(*names: str) -> list[Decision]:
             jobs = (job for name in names for plan in self._plans for job in matching(plan, name))
             return [decisions[job] for job in jobs if job in decisions]

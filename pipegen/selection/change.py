@@ -14,19 +14,19 @@ from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import Schema
 from pipegen.catalog.files import LOCK_FILE, is_job_file
 from pipegen.findings import counted
-from pipegen.git import GitError, Repository
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.links import all_links, index_with_aliases
+from pipegen.repository.tree import Tree
 from pipegen.selection.base import Base, PushSources, find_base
 from pipegen.selection.before import Relocked, may_pick_levels, read_before
 from pipegen.selection.clone import Clone
 from pipegen.selection.definitions import project_files
 from pipegen.selection.file_list import read_list, unclear_lines
-from pipegen.selection.links import all_links, index_with_aliases
-from pipegen.selection.request import Before, Change, UnknownChange
+from pipegen.selection.request import BaseProject, Change, UnknownChange
 from pipegen.selection.rules import change_settings
-from pipegen.tree import Tree
 
-NOTHING_KNOWN = Before(has_all_rules=False)
+NOTHING_KNOWN = BaseProject(has_all_rules=False)
 
 # Without renames, so that a moved file counts under both of its names.
 _EVERY_PATH = ("-z", "--no-renames", "--ignore-submodules=untracked")
@@ -37,7 +37,7 @@ _DIFF = ("diff-tree", "-r", "--name-only", *_EVERY_PATH)
 class History:
     """What git knows about a build's change."""
 
-    project: Project
+    project: LoadedProject
     schema: Schema
     tree: Tree
     """The checkout."""
@@ -126,7 +126,7 @@ class History:
 
 
 def listed_change(
-    project: Project, name: str, content: bytes, history: History | None, tree: Tree | None
+    project: LoadedProject, name: str, content: bytes, history: History | None, tree: Tree | None
 ) -> Change | UnknownChange:
     """A list says which files changed. Only git can say what the catalogue was before.
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from pipegen.catalog.path_index import PathIndex
-from pipegen.git import GitError, Repository
-from pipegen.project import Project
-from pipegen.tree import Tree
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.paths import PathIndex
+from pipegen.repository.tree import Tree
 
 
-def checkout_of(project: Project, start: Path | None = None) -> Repository:
+def checkout_of(project: LoadedProject, start: Path | None = None) -> Repository:
     """Raises `GitError` outside git. `start` is the folder in which pipegen was run.
 
     A catalogue in a submodule belongs to the superproject. But a whole project may also be

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pipegen.plan.model import Job, Plan
-from pipegen.render.pipeline import Pipeline
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.render.pipeline import RenderedPipeline
 
 Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
 Changed = Literal[
@@ -29,7 +29,7 @@ UNNEEDED = Reason("not-needed", "no job that runs needs it")
 
 @dataclass(frozen=True)
 class Decision:
-    job: Job
+    job: PlannedJob
     runs: bool
     code: Code
     reason: str
@@ -47,7 +47,7 @@ class Selection:
 class Choice:
     """A selection, rendered."""
 
-    pipeline: Pipeline
+    pipeline: RenderedPipeline
     """With `steps: []` if there is nothing to do."""
     levels: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

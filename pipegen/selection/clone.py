@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH
-from pipegen.git import GitError, Repository
+from pipegen.repository.git import GitError, Repository
 
 FETCH_SECONDS = 60
 """The time limit for all fetches of one run together."""

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from pipegen.catalog.files import FOLDERS, LOCK_FILE, is_job_file, is_project_file
 from pipegen.catalog.load import platform_name
 from pipegen.data import without
-from pipegen.differences import changed_fields
 from pipegen.findings import PipegenError
-from pipegen.plan.model import Group, Job, Plan, members
-from pipegen.project import Project
+from pipegen.lock.differences import changed_fields
+from pipegen.plan.model import Group, Plan, PlannedJob, members
+from pipegen.project import LoadedProject
 from pipegen.selection.choice import Reason
 from pipegen.selection.request import Change, LockLine
 from pipegen.selection.rules import written_paths
 
 
-class Definition(NamedTuple):
+class JobSnapshot(NamedTuple):
     """All that Buildkite is told about a job."""
 
     step: dict[str, Any]
@@ -27,7 +27,7 @@ class Definition(NamedTuple):
     group_name: str | None
 
 
-def definitions(project: Project, platform: str, level: str) -> dict[Job, Definition]:
+def definitions(project: LoadedProject, platform: str, level: str) -> dict[PlannedJob, JobSnapshot]:
     plan = project.expansion.plans[platform][level]
     pipeline = project.renderer.render(plan)
     top_level = without(pipeline.document, "steps")
@@ -35,7 +35,7 @@ def definitions(project: Project, platform: str, level: str) -> dict[Job, Defini
         job: each.name for each in plan.entries if isinstance(each, Group) for job in each.jobs
     }
     return {
-        job: Definition(
+        job: JobSnapshot(
             dict(rendered.step.fields),
             without(rendered.step.group.fields, "steps") if rendered.step.group else {},
             top_level,
@@ -46,8 +46,8 @@ def definitions(project: Project, platform: str, level: str) -> dict[Job, Defini
 
 
 def redefined(
-    project: Project, plan: Plan, change: Change, hardware: str | None
-) -> dict[Job, Reason]:
+    project: LoadedProject, plan: Plan, change: Change, hardware: str | None
+) -> dict[PlannedJob, Reason]:
     """The jobs whose line in the lock the change moves, or may move."""
     texts = dict(_relocked(plan, change.before.relocked))
     if not change.is_compared:
@@ -58,7 +58,7 @@ def redefined(
     return {job: Reason("definition-changed", text) for job, text in texts.items()}
 
 
-def project_files(project: Project, change: Change) -> Iterator[tuple[str, str]]:
+def project_files(project: LoadedProject, change: Change) -> Iterator[tuple[str, str]]:
     """The changed paths that belong to the project, each with its name below the project's root.
 
     A list of files does not say where the top of the repository is: it may be any folder above.
@@ -75,8 +75,8 @@ def project_files(project: Project, change: Change) -> Iterator[tuple[str, str]]
 
 
 def _compared(
-    project: Project, before: Project, platform: str, level: str, hardware: str | None
-) -> Iterator[tuple[Job, str]]:
+    project: LoadedProject, before: LoadedProject, platform: str, level: str, hardware: str | None
+) -> Iterator[tuple[PlannedJob, str]]:
     now = definitions(project, platform, level)
     if level not in before.expansion.plans.get(platform, {}):
         # Levels share the setup steps, so a new level does not make those new.
@@ -105,7 +105,7 @@ def _compared(
             yield job, "it stands behind other wait or block steps than before"
 
 
-def _difference(old: Definition, new: Definition) -> str | None:
+def _difference(old: JobSnapshot, new: JobSnapshot) -> str | None:
     owners = {"step": "its definition", "group": "its group", "pipeline": "the pipeline"}
     for part, owner in owners.items():
         was, now = getattr(old, part), getattr(new, part)
@@ -114,13 +114,13 @@ def _difference(old: Definition, new: Definition) -> str | None:
     return "its group changed: name" if old.group_name != new.group_name else None
 
 
-def _barriers(plan: Plan, job: Job) -> set[str]:
+def _barriers(plan: Plan, job: PlannedJob) -> set[str]:
     """A step without `depends_on` renders the same wherever it stands."""
     links = (*plan.graph.inherited(job), *plan.graph.links(job))
     return {link.edge.key for link in links if link.cause == "barrier"}
 
 
-def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[Job, str]]:
+def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[PlannedJob, str]]:
     """An upgrade of pipegen can change a step, although no file of the project has changed."""
     for entry in plan.entries if lines else ():
         for job in members(entry):
@@ -133,7 +133,9 @@ def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[Job, st
                 yield job, "its line in the lock changed"
 
 
-def _in_changed_files(project: Project, plan: Plan, change: Change) -> Iterator[tuple[Job, str]]:
+def _in_changed_files(
+    project: LoadedProject, plan: Plan, change: Change
+) -> Iterator[tuple[PlannedJob, str]]:
     """For a list that may start before the base: the jobs that a listed file helps to define."""
     others = project.catalog.platforms.keys() - {plan.platform}
     for path, name in project_files(project, change):
@@ -145,7 +147,7 @@ def _in_changed_files(project: Project, plan: Plan, change: Change) -> Iterator[
         yield from ((job, f"{path} changed, and its definition may have") for job in affected)
 
 
-def _written_in(plan: Plan, file: Path) -> Iterator[Job]:
+def _written_in(plan: Plan, file: Path) -> Iterator[PlannedJob]:
     name = file.as_posix()
     for entry in plan.entries:
         for job in members(entry):

@@ -7,24 +7,26 @@ from dataclasses import replace
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.data import without
-from pipegen.differences import canonical
-from pipegen.plan.model import E, Job, Plan, members, rewritten, walk
+from pipegen.lock.differences import canonical
+from pipegen.plan.model import E, Plan, PlannedJob, members, rewritten, walk
 from pipegen.plan.select import only
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.definitions import definitions
 
 _IDENTITY = ("key", "depends_on")
 
 
-def find_duplicates(project: Project, plan: Plan, kept: Collection[Job]) -> dict[Job, Job]:
+def find_duplicates(
+    project: LoadedProject, plan: Plan, kept: Collection[PlannedJob]
+) -> dict[PlannedJob, PlannedJob]:
     """Each job that can go, with an earlier level's job of the same fields and dependencies."""
     # A barrier waits for the steps in front of it, and the other level's job does not stand there.
     narrowed = only(plan, kept)
     barriers = (job for job in narrowed.jobs() if job.is_barrier)
     held = {step.key for job in barriers for step, _ in narrowed.graph.starts_after(job) if step}
-    duplicates: dict[Job, Job] = {}
-    firsts: dict[object, Job] = {}
-    order = [job for job in plan.graph.order() if isinstance(job, Job) and job in kept]
+    duplicates: dict[PlannedJob, PlannedJob] = {}
+    firsts: dict[object, PlannedJob] = {}
+    order = [job for job in plan.graph.order() if isinstance(job, PlannedJob) and job in kept]
     for level in plan.levels:
         rendered = definitions(project, plan.platform, level)
         for job in (job for job in order if job.level == level and job.does_work):
@@ -33,7 +35,9 @@ def find_duplicates(project: Project, plan: Plan, kept: Collection[Job]) -> dict
             fields = [without(step, *_IDENTITY), without(group, "group", *_IDENTITY), env]
             waits_for = frozenset(
                 (
-                    duplicates.get(other, other).key if isinstance(other, Job) else link.edge.key,
+                    duplicates.get(other, other).key
+                    if isinstance(other, PlannedJob)
+                    else link.edge.key,
                     link.edge.allow_failure,
                 )
                 for other, link in plan.graph.starts_after(job)
@@ -44,7 +48,7 @@ def find_duplicates(project: Project, plan: Plan, kept: Collection[Job]) -> dict
     return duplicates
 
 
-def without_duplicates(plan: Plan, duplicates: Mapping[Job, Job]) -> Plan:
+def without_duplicates(plan: Plan, duplicates: Mapping[PlannedJob, PlannedJob]) -> Plan:
     """What waited for a removed job waits for the job that it repeats."""
     keys = {job.key: first.key for job, first in duplicates.items()}
     replacements = {

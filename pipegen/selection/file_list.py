@@ -15,8 +15,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pipegen.git import GitError
-from pipegen.tree import Tree, lineage
+from pipegen.repository.git import GitError
+from pipegen.repository.tree import Tree, lineage
 
 _STATUS_COLUMN = re.compile(r"[ACDMRTUX][0-9]*\t")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*)"')

@@ -16,7 +16,7 @@ from pipegen.findings import Finding, PipegenError, raise_errors, suggest
 from pipegen.plan.expand import scopes_of
 from pipegen.plan.model import Group, Plan
 from pipegen.plan.select import matching
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.yaml.location import Location
 
 _BY_THE_BASE = "by the base's rules,"
@@ -48,7 +48,7 @@ class LevelRules(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ConditionVerdict:
     """Whether `--level auto` picks one level of a platform, and why."""
 
     level: str
@@ -59,8 +59,8 @@ class Verdict:
 
 
 def judge_levels(
-    project: Project, platform: str, build: Build, bases: Sequence[Project] = ()
-) -> list[Verdict]:
+    project: LoadedProject, platform: str, build: Build, bases: Sequence[LoadedProject] = ()
+) -> list[ConditionVerdict]:
     """What the rules of a base pick is picked too, so that no change switches off its own tests."""
     raise_errors(condition_findings(project))
     verdicts = {level: _judge(project, platform, level, build) for level in project.catalog.levels}
@@ -71,7 +71,7 @@ def judge_levels(
                 verdicts[old.level] = _either(verdicts[old.level], plan, old, old_plan)
             else:
                 reason = f"{_BY_THE_BASE} level {old.level} matches, but this change removes it"
-                verdicts[old.level] = Verdict(old.level, False, reason)
+                verdicts[old.level] = ConditionVerdict(old.level, False, reason)
     return list(verdicts.values())
 
 
@@ -105,7 +105,7 @@ def absence(catalog: Catalog, platform: str, level: str) -> str:
     return f"{platform} has no jobs at {level}"
 
 
-def condition_findings(project: Project) -> Iterator[Finding]:
+def condition_findings(project: LoadedProject) -> Iterator[Finding]:
     """The errors in all conditions, also in those that this build does not evaluate."""
     catalog = project.catalog
     conditions = [_general_run_all(catalog)]
@@ -122,14 +122,14 @@ def condition_findings(project: Project) -> Iterator[Finding]:
             yield condition.finding(error)
 
 
-def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict:
+def _judge(project: LoadedProject, platform: str, level: str, build: Build) -> ConditionVerdict:
     when, all_parts, _ = level_rules(project.catalog, platform, level)
     plan = project.expansion.plans[platform].get(level)
     if when and when.holds(build):
         if plan is None:
             why = absence(project.catalog, platform, level)
-            return Verdict(level, False, f"level {level} matches, but {why}")
-        return Verdict(level, True, f"level {level} matches: {when}")
+            return ConditionVerdict(level, False, f"level {level} matches, but {why}")
+        return ConditionVerdict(level, True, f"level {level} matches: {when}")
     parts = {
         name: condition
         for name, condition in all_parts.items()
@@ -137,12 +137,14 @@ def _judge(project: Project, platform: str, level: str, build: Build) -> Verdict
     }
     if parts:
         reasons = "; ".join(f"{name}: {condition}" for name, condition in parts.items())
-        return Verdict(level, True, f"level {level} matches only for {reasons}", tuple(parts))
+        return ConditionVerdict(
+            level, True, f"level {level} matches only for {reasons}", tuple(parts)
+        )
     reason = f"does not match: {when}" if when else "has no `when`, so it runs only by name"
-    return Verdict(level, False, f"level {level} {reason}")
+    return ConditionVerdict(level, False, f"level {level} {reason}")
 
 
-def _picked_by(base: Project, platform: str, build: Build) -> Iterator[Verdict]:
+def _picked_by(base: LoadedProject, platform: str, build: Build) -> Iterator[ConditionVerdict]:
     for level in base.expansion.plans.get(platform, ()):
         # A condition that fails picks nothing, and this change may be its repair.
         with suppress(PipegenError):
@@ -150,17 +152,21 @@ def _picked_by(base: Project, platform: str, build: Build) -> Iterator[Verdict]:
                 yield verdict
 
 
-def _either(new: Verdict, plan: Plan, old: Verdict, old_plan: Plan) -> Verdict:
+def _either(
+    new: ConditionVerdict, plan: Plan, old: ConditionVerdict, old_plan: Plan
+) -> ConditionVerdict:
     if new.picked and not new.parts:
         return new
     if not old.parts:
-        return Verdict(new.level, True, f"{_BY_THE_BASE} {old.reason}")
+        return ConditionVerdict(new.level, True, f"{_BY_THE_BASE} {old.reason}")
     # By the names of jobs, since one may have left the group that the base picks.
     names = {job.name for part in old.parts for job in matching(old_plan, part)}
     names -= {job.name for part in new.parts for job in matching(plan, part)}
     if not (more := tuple(job.name for job in plan.jobs() if job.name in names)):
         return new
-    return Verdict(new.level, True, f"{new.reason}; {_BY_THE_BASE} {old.reason}", new.parts + more)
+    return ConditionVerdict(
+        new.level, True, f"{new.reason}; {_BY_THE_BASE} {old.reason}", new.parts + more
+    )
 
 
 def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:
@@ -183,7 +189,9 @@ def _general_run_all(catalog: Catalog) -> Condition:
     return Condition(changes.run_all_when, catalog.settings.location.at("changes", "run_all_when"))
 
 
-def _unknown_part(project: Project, level: str, name: str, place: Location) -> Iterator[Finding]:
+def _unknown_part(
+    project: LoadedProject, level: str, name: str, place: Location
+) -> Iterator[Finding]:
     plans = [by_level[level] for by_level in project.expansion.plans.values() if level in by_level]
     if not any(matching(plan, name) for plan in plans):
         groups = [e.name for plan in plans for e in plan.entries if isinstance(e, Group)]

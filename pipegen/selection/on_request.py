@@ -17,17 +17,19 @@ from pipegen.catalog.jobs import GroupFields, JobFields
 from pipegen.catalog.layered import EVALUATED
 from pipegen.findings import some_of
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import Group, Job, Plan, members, with_fields
+from pipegen.plan.model import Group, Plan, PlannedJob, members, with_fields
 from pipegen.plan.ordering import with_exact_edges
 
 _UNGROUPED = "Not selected"
 _MOST_NAMES_IN_A_PROMPT = 5
 
 
-def groups_on_request(plan: Plan, offered: Collection[Job], kept: Collection[Job]) -> list[Group]:
+def groups_on_request(
+    plan: Plan, offered: Collection[PlannedJob], kept: Collection[PlannedJob]
+) -> list[Group]:
     """`offered` and `kept` together must hold all that an offered job needs."""
 
-    def steps(jobs: list[Job]) -> Iterator[Job]:
+    def steps(jobs: list[PlannedJob]) -> Iterator[PlannedJob]:
         for job in jobs:
             edges, also_offered = [], []
             for step, link in plan.graph.starts_after(job):
@@ -47,7 +49,9 @@ def groups_on_request(plan: Plan, offered: Collection[Job], kept: Collection[Job
             jobs = [job for job in members(entry) if job in offered]
             if isinstance(entry, Group) and jobs:
                 groups.append(_offered_part(entry, tuple(steps(jobs))))
-        if loose := [entry for entry in entries if isinstance(entry, Job) and entry in offered]:
+        if loose := [
+            entry for entry in entries if isinstance(entry, PlannedJob) and entry in offered
+        ]:
             key = _offer_key(f"{plan.platform}:{level}")
             jobs = list(steps(loose))
             groups.append(
@@ -56,12 +60,12 @@ def groups_on_request(plan: Plan, offered: Collection[Job], kept: Collection[Job
     return groups
 
 
-def _offered_part(group: Group, jobs: tuple[Job, ...]) -> Group:
+def _offered_part(group: Group, jobs: tuple[PlannedJob, ...]) -> Group:
     group = with_fields(group, label=f"{group.spec.label or group.name} (not selected)")
     return with_exact_edges(replace(group, key=_offer_key(group.key), jobs=jobs), ())
 
 
-def _block_step(job: Job, also_offered: list[str]) -> Job:
+def _block_step(job: PlannedJob, also_offered: list[str]) -> PlannedJob:
     """It has the job's conditions, so that it is not shown for a job that could not run."""
     fields = {name: value for name, value in job.spec.given().items() if name in ("if", "branches")}
     fields["block"] = f"Run {job.name}"
@@ -81,7 +85,7 @@ def _block_step(job: Job, also_offered: list[str]) -> Job:
     )
 
 
-def _unwritten(job: Job) -> Layers:
+def _unwritten(job: PlannedJob) -> Layers:
     """For a step that no file defines. Findings about it point at `job`."""
     return Layers([], job.layers.fallback_location)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pipegen.findings import Finding, raise_errors
 from pipegen.plan.model import Plan
 from pipegen.plan.select import name_fault
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.choice import Decision
 from pipegen.selection.request import Request
 from pipegen.selection.selector import every_level, select
@@ -23,7 +23,7 @@ class Overview:
     notes: tuple[str, ...]
 
 
-def select_across(project: Project, request: Request, platforms: Sequence[str]) -> Overview:
+def select_across(project: LoadedProject, request: Request, platforms: Sequence[str]) -> Overview:
     plans = [every_level(project, platform) for platform in platforms]
     raise_errors(
         Finding.unplaced("unknown-job", fault)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from pipegen.plan.model import Job, Plan
-from pipegen.project import Project
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.project import LoadedProject
 from pipegen.selection.choice import Reason
 from pipegen.selection.request import Change
 
 
 def with_changed_tests(
-    project: Project, plan: Plan, change: Change, selected: Collection[Job]
-) -> Iterator[tuple[Job, Reason]]:
+    project: LoadedProject, plan: Plan, change: Change, selected: Collection[PlannedJob]
+) -> Iterator[tuple[PlannedJob, Reason]]:
     """Looks only at the jobs that are not selected yet, and reads only the changed test files."""
     jobs = [job for job in plan.jobs() if job.does_work and job not in selected]
     if not jobs or not change.tree:
@@ -22,7 +22,7 @@ def with_changed_tests(
         return
     # A project without Python does not pay for the shell reader.
     from pipegen.inventory.changes import ChangedTests
-    from pipegen.inventory.suite import Suite
+    from pipegen.inventory.collection.suite import Suite
 
     # `tests.mounts` says which files a command means, so the base's settings count too.
     settings = [each.catalog.settings.model.tests for each in (project, *change.before.projects)]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipegen.buildkite.build import Build
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 if TYPE_CHECKING:
-    from pipegen.tree import Tree
+    from pipegen.repository.tree import Tree
 
 ONLY_VARIABLE = "PIPEGEN_ONLY"
 
@@ -21,10 +21,10 @@ class LockLine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Before:
+class BaseProject:
     """What is known about the project without the change."""
 
-    projects: tuple[Project, ...] = ()
+    projects: tuple[LoadedProject, ...] = ()
     """The project at each base commit at which it was different."""
     has_all_rules: bool = True
     """False if the base may have had selection rules that neither these nor the new project has."""
@@ -40,7 +40,7 @@ class Change:
     """From the top of the repository, under each name that links give them."""
     folders: tuple[str, ...] = ()
     """The files that are submodules or links to folders. Anything in them may have changed."""
-    before: Before = Before()
+    before: BaseProject = BaseProject()
     is_compared: bool = False
     """Whether `before` is from exactly the commit that the list starts at."""
     tree: Tree | None = None
@@ -52,7 +52,7 @@ class UnknownChange:
     """Anything may have changed."""
 
     because: str
-    before: Before = Before()
+    before: BaseProject = BaseProject()
 
 
 @dataclass(frozen=True)

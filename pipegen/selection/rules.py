@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipegen.catalog.changes import Changes
-from pipegen.catalog.paths import PathPattern, PathSets
+from pipegen.catalog.paths import PathSets
 from pipegen.findings import Finding, raise_errors
-from pipegen.project import Project
+from pipegen.project import LoadedProject
+from pipegen.repository.paths import PathPattern
 from pipegen.selection.levels import level_rules
 
 Written = str | list[str] | dict[str, str]
@@ -27,11 +28,11 @@ class ChangeRules:
     run_all: tuple[PathPattern, ...]
 
 
-def change_settings(project: Project) -> Changes:
+def change_settings(project: LoadedProject) -> Changes:
     return project.catalog.settings.model.changes or Changes()
 
 
-def change_rules(project: Project) -> ChangeRules:
+def change_rules(project: LoadedProject) -> ChangeRules:
     settings, changes = project.catalog.settings, change_settings(project)
     findings: list[Finding] = []
     sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
@@ -41,7 +42,7 @@ def change_rules(project: Project) -> ChangeRules:
     return ChangeRules(changes, ignore, run_all)
 
 
-def written_rules(project: Project, platform: str, level: str) -> dict[str, Written]:
+def written_rules(project: LoadedProject, platform: str, level: str) -> dict[str, Written]:
     """The rules of one pipeline by name, without those that have their default.
 
     A job's own rule is `written_paths(job.sources)`.

@@ -10,17 +10,17 @@ from dataclasses import replace
 
 from pipegen.findings import counted, refusal, some_of
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import Job, Plan
+from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.select import closure, matching, name_fault, named, only
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.choice import IGNORABLE, UNNEEDED, Choice, Decision, Reason, Selection
 from pipegen.selection.request import ONLY_VARIABLE, Change, Request, UnknownChange
 
 _MOST_NAMES_SHOWN = 5
 
 
-def choose(project: Project, request: Request) -> Choice:
+def choose(project: LoadedProject, request: Request) -> Choice:
     """Whatever is selected, it is rendered and verified in the same way."""
     if request.only:
         _check_names(project, request)
@@ -38,15 +38,15 @@ def choose(project: Project, request: Request) -> Choice:
         pipeline = project.renderer.render(plan)
     else:
         name = f"{plan.platform}/{','.join(plan.levels)}".removesuffix("/")
-        pipeline = Pipeline(name, {"steps": []}, plan)
+        pipeline = RenderedPipeline(name, {"steps": []}, plan)
     return Choice(pipeline, plan.levels, selection.notes, selection.decisions, request.build_only)
 
 
-def select(project: Project, request: Request) -> Selection:
+def select(project: LoadedProject, request: Request) -> Selection:
     return _Selector(project, request).selection()
 
 
-def every_level(project: Project, platform: str) -> Plan:
+def every_level(project: LoadedProject, platform: str) -> Plan:
     """For looking names up, not for rendering: the levels' top-level fields may disagree."""
     plans = project.expansion.plans[platform]
     entries = dict.fromkeys(entry for plan in plans.values() for entry in plan.entries)
@@ -54,7 +54,7 @@ def every_level(project: Project, platform: str) -> Plan:
     return Plan(platform, tuple(plans), {}, layers, tuple(entries))
 
 
-def _check_names(project: Project, request: Request) -> None:
+def _check_names(project: LoadedProject, request: Request) -> None:
     """Under `auto`, a name is mistyped only if no level has it."""
     platform, levels = request.platform, request.levels
     plan = project.plan(platform, levels) if levels else every_level(project, platform)
@@ -62,7 +62,7 @@ def _check_names(project: Project, request: Request) -> None:
         raise refusal("unknown-job", "--only names nothing but what --no-setup leaves out")
 
 
-def _check_build_names(project: Project, names: Iterable[str]) -> None:
+def _check_build_names(project: LoadedProject, names: Iterable[str]) -> None:
     """Every upload of the build sees the variable, so a name may belong to another of them."""
     plans = [every_level(project, platform) for platform in project.catalog.platforms]
     for name in names:
@@ -93,7 +93,7 @@ def _move_note(plan: Plan, hardware: str) -> str:
 
 
 class _Selector:
-    def __init__(self, project: Project, request: Request) -> None:
+    def __init__(self, project: LoadedProject, request: Request) -> None:
         self._project = project
         self._request = request
         self._notes: list[str] = []
@@ -104,7 +104,7 @@ class _Selector:
         self._running = {
             job: Reason("in-level", f"it is in {job.level or 'the setup'}") for job in self._jobs
         }
-        self._left_out: dict[Job, Reason] = {}
+        self._left_out: dict[PlannedJob, Reason] = {}
 
     def selection(self) -> Selection:
         request = self._request
@@ -113,7 +113,7 @@ class _Selector:
             self._narrow_to_names(request.only, "--only")
         if request.build_only:
             self._narrow_to_names(request.build_only, ONLY_VARIABLE)
-        offered: Collection[Job] = ()
+        offered: Collection[PlannedJob] = ()
         if request.change and self._jobs:
             offered = self._offer(self._narrow_to_change(request.change))
         else:
@@ -179,7 +179,7 @@ class _Selector:
         self._drop(others, Reason("not-named", f"{source} does not name it"))
         self._running = dict.fromkeys(self._running, Reason("named", f"{source} names it"))
 
-    def _narrow_to_change(self, change: Change | UnknownChange) -> list[Job]:
+    def _narrow_to_change(self, change: Change | UnknownChange) -> list[PlannedJob]:
         """Returns the jobs that a build may offer: only their sources keep them from running."""
         from pipegen.selection.by_change import judge_change, loose_ends
 
@@ -202,7 +202,7 @@ class _Selector:
                 if dependant:
                     self._running[job] = Reason("needed", f"{dependant.name} needs it")
 
-    def _offer(self, unselected: list[Job]) -> Collection[Job]:
+    def _offer(self, unselected: list[PlannedJob]) -> Collection[PlannedJob]:
         changes = self._project.catalog.settings.model.changes
         if not unselected or not changes or changes.unselected != "block":
             return ()
@@ -227,7 +227,7 @@ class _Selector:
             self._drop([job], Reason("duplicate", text))
         return without_duplicates(plan, duplicates)
 
-    def _drop(self, jobs: Iterable[Job], reason: Reason) -> None:
+    def _drop(self, jobs: Iterable[PlannedJob], reason: Reason) -> None:
         for job in jobs:
             self._running.pop(job, None)
             self._left_out[job] = reason

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pipegen.bundled import BUNDLED
-from pipegen.git import GitError, Repository
-from pipegen.inventory.suite import Suite
-from pipegen.project import Project
+from pipegen.catalog.bundled import BUNDLED
+from pipegen.inventory.collection.suite import Suite
+from pipegen.project import LoadedProject
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.tree import Tree
 from pipegen.selection.checkout import checkout_of
-from pipegen.tree import Tree
 
 
-def suite_on_disk(project: Project, start: Path | None = None) -> Suite:
+def suite_on_disk(project: LoadedProject, start: Path | None = None) -> Suite:
     """`start` is the folder in which pipegen was run."""
     root = project.files.root
     try:

@@ -8,13 +8,12 @@ from itertools import islice
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.globs import alternatives
-from pipegen.catalog.path_index import PathIndex
-from pipegen.catalog.paths import PathPattern
-from pipegen.plan.model import Job, Plan
-from pipegen.project import Project
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.project import LoadedProject
+from pipegen.repository.links import tracked_index
+from pipegen.repository.paths import PathIndex, PathPattern
 from pipegen.selection.choice import Code, Reason
 from pipegen.selection.levels import level_rules
-from pipegen.selection.links import tracked_index
 from pipegen.selection.request import Change
 from pipegen.selection.rules import ChangeRules, change_rules
 
@@ -27,7 +26,7 @@ class AppliedRules:
 
     def __init__(
         self,
-        project: Project,
+        project: LoadedProject,
         plan: Plan,
         change: Change,
         index: PathIndex,
@@ -45,7 +44,7 @@ class AppliedRules:
             (job.level, job.name): job.sources for level in levels for job in plans[level].jobs()
         }
         self.ignores_everything = index.wholly_covered(self._rules.ignore) == index.everything
-        self.full_runs: dict[Job, Reason] = {}
+        self.full_runs: dict[PlannedJob, Reason] = {}
         """The jobs that run because their whole level does."""
         for level in levels:
             condition = level_rules(project.catalog, plan.platform, level).run_all_when
@@ -56,7 +55,7 @@ class AppliedRules:
             text = f"everything runs: {index.describe(hits)} changed, under changes.run_all"
             self.full_runs = dict.fromkeys(plan.jobs(), self._reason("run-all", text))
 
-    def watching_jobs(self, may_ignore: bool) -> Iterator[tuple[Job, Reason]]:
+    def watching_jobs(self, may_ignore: bool) -> Iterator[tuple[PlannedJob, Reason]]:
         """The jobs and setup steps that watch a changed file."""
         index, is_ignored = self._index, may_ignore and self.ignores_everything
         tracked = cache(lambda: tracked_index(self._tree) if self._tree else None)

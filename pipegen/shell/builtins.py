@@ -11,7 +11,7 @@ from pipegen.shell.calls import CHECKOUT, Call, Word, resolve
 from pipegen.shell.expansion import Expander
 from pipegen.shell.parameters import absolute
 from pipegen.shell.parser import ASSIGNMENT
-from pipegen.shell.state import State, Variable, unknown_value
+from pipegen.shell.state import ShellState, ShellVariable, unknown_value
 from pipegen.shell.syntax import Array, Command, Parts, Script, Text, leaves, unquoted
 
 DECLARATIONS = frozenset({"export", "local", "declare", "readonly", "typeset"})
@@ -44,12 +44,12 @@ def assigned_by(command: Command) -> tuple[str, ...]:
     return tuple(match[0] for word in words if (match := _NAME.match(word)))
 
 
-def assign(parts: Parts, expander: Expander, state: State, export: bool = False) -> None:
+def assign(parts: Parts, expander: Expander, state: ShellState, export: bool = False) -> None:
     """Run `name=value`, `name+=value` or `name=(a b)`."""
     if not (match := ASSIGNMENT.match(unquoted(parts))):
         return
     name, index, appends = match.groups()
-    old = state.variables.get(name) or Variable((unknown_value(name),))
+    old = state.variables.get(name) or ShellVariable((unknown_value(name),))
     rest = parts[0].text[match.end() :]
     value = (parts[0]._replace(text=rest), *parts[1:]) if rest else parts[1:]
     if len(value) == 1 and isinstance(value[0], Array):
@@ -68,7 +68,7 @@ def assign(parts: Parts, expander: Expander, state: State, export: bool = False)
         state.variables[name] = state.variables[name]._replace(assumed=True)
 
 
-def declare(command: Command, expander: Expander, state: State, in_function: bool) -> None:
+def declare(command: Command, expander: Expander, state: ShellState, in_function: bool) -> None:
     """Run `export`, `local` or `declare`."""
     builtin, *texts = map(unquoted, command.words)
     flags = "".join(text for text in texts if text.startswith("-"))
@@ -90,11 +90,11 @@ def declare(command: Command, expander: Expander, state: State, in_function: boo
             if builtin != "export" and set(flags) & set("Ailnu"):  # these change later values
                 state.forget(name)
             if builtin == "export" or exports:
-                variable = state.variables.get(name) or Variable((unknown_value(name),))
+                variable = state.variables.get(name) or ShellVariable((unknown_value(name),))
                 state.variables[name] = variable._replace(exported=exports)
 
 
-def run(words: Sequence[Word], state: State) -> None:
+def run(words: Sequence[Word], state: ShellState) -> None:
     """Run one of `CHANGE_THE_SHELL`."""
     name, arguments = words[0].text, words[1:]
     operands = [word for word in arguments if not re.fullmatch(r"-[-a-zA-Z]+", word.text)]
@@ -105,7 +105,7 @@ def run(words: Sequence[Word], state: State) -> None:
             if arguments[0].text == "-f":
                 state.functions.pop(word.text, None)
             elif _NAME.fullmatch(word.text):
-                state.variables[word.text] = Variable(())
+                state.variables[word.text] = ShellVariable(())
             else:
                 state.forget(word.text.partition("[")[0])
     elif name == "shift":
@@ -155,20 +155,20 @@ def output_of(script: Script[Call]) -> Word | None:
     return None if text is None else Word(text, assumed=any(word.assumed for word in operands))
 
 
-def _change_folder(name: str, operands: Sequence[Word], state: State) -> None:
+def _change_folder(name: str, operands: Sequence[Word], state: ShellState) -> None:
     before, target = state.cwd, operands[0] if operands else Word.unknown("~")
     if name == "popd":
         *folders, state.cwd = state.folders if state.folders and not operands else (None,)
         state.folders = tuple(folders)
     else:
         if target.text == "-":
-            target, *_ = *state.variables.get("OLDPWD", Variable(())).words, Word.unknown("-")
+            target, *_ = *state.variables.get("OLDPWD", ShellVariable(())).words, Word.unknown("-")
         state.cwd = None if target.is_glob else resolve(target, before, state.mounts)
         state.folders += (before,) if name == "pushd" else ()
     state.assign("OLDPWD", absolute(before) or Word.unknown("$OLDPWD"))
 
 
-def _shift(count: str, state: State) -> None:
+def _shift(count: str, state: ShellState) -> None:
     arguments = state.variables["@"]
     is_number = count.isdecimal() and len(count) < 6
     dropped = arguments.words[: int(count)] if is_number else ()
@@ -178,7 +178,7 @@ def _shift(count: str, state: State) -> None:
         state.variables["@"] = arguments._replace(words=arguments.words[len(dropped) :])
 
 
-def _set(arguments: Sequence[Word], state: State) -> None:
+def _set(arguments: Sequence[Word], state: ShellState) -> None:
     previous = ""
     for index, word in enumerate(arguments):
         is_flag = re.fullmatch(r"[-+][a-zA-Z]+", word.text)

@@ -25,7 +25,7 @@ _COMPARISONS = {
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,15}")
 
 
-class Outcome(Enum):
+class ConditionResult(Enum):
     """How far the shell gets on the way of success, and on the way of failure."""
 
     TRUE = (Reach.CERTAIN, Reach.NEVER)
@@ -36,7 +36,7 @@ class Outcome(Enum):
     PROGRAM = (Reach.CERTAIN, Reach.UNLIKELY)  # one that is expected to succeed
 
     @classmethod
-    def of(cls, truth: bool | None, words: Iterable[Word]) -> Outcome:
+    def of(cls, truth: bool | None, words: Iterable[Word]) -> ConditionResult:
         if truth is None:
             return cls.UNKNOWN
         if any(word.assumed for word in words):
@@ -44,35 +44,39 @@ class Outcome(Enum):
         return cls.TRUE if truth else cls.FALSE
 
     @property
-    def negated(self) -> Outcome:
-        return Outcome.UNKNOWN if self is Outcome.PROGRAM else Outcome(self.value[::-1])
+    def negated(self) -> ConditionResult:
+        return (
+            ConditionResult.UNKNOWN
+            if self is ConditionResult.PROGRAM
+            else ConditionResult(self.value[::-1])
+        )
 
 
-def of_test(words: Sequence[Word]) -> Outcome:
+def of_test(words: Sequence[Word]) -> ConditionResult:
     """The outcome of `test`, `[` or `[[`, given with its name."""
     terms = words[1:] if words[0].text == "test" else words[1:-1]
     if words[0].text != "[[":
         is_counted = not any(word.may_split or word.is_glob for word in terms)
-        return Outcome.of(_term(terms) if is_counted else None, terms)
+        return ConditionResult.of(_term(terms) if is_counted else None, terms)
     if any(word.text in ("(", ")") for word in terms):
-        return Outcome.UNKNOWN
+        return ConditionResult.UNKNOWN
     truth = _any(_all(map(_term, _split(either, "&&"))) for either in _split(terms, "||"))
-    return Outcome.of(truth, terms)
+    return ConditionResult.of(truth, terms)
 
 
-def of_script(*scripts: Script[Call]) -> Outcome:
+def of_script(*scripts: Script[Call]) -> ConditionResult:
     """A block or a function is a condition if a branch ends with one, or has a `return`."""
     for script in scripts:
         names = [call.name for call in leaves(script)]
         if "return" in names or not CONDITIONS.isdisjoint(names[-1:]):
-            return Outcome.UNKNOWN
-    return Outcome.PROGRAM
+            return ConditionResult.UNKNOWN
+    return ConditionResult.PROGRAM
 
 
-def of_case(subject: Word, patterns: Sequence[Word]) -> Outcome:
+def of_case(subject: Word, patterns: Sequence[Word]) -> ConditionResult:
     if any(pattern.value == "*" for pattern in patterns):
-        return Outcome.TRUE
-    return Outcome.of(_any(_equals(subject, p) for p in patterns), (subject, *patterns))
+        return ConditionResult.TRUE
+    return ConditionResult.of(_any(_equals(subject, p) for p in patterns), (subject, *patterns))
 
 
 def _term(words: Sequence[Word]) -> bool | None:

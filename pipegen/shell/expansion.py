@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from pipegen import limits
 from pipegen.shell import parameters
 from pipegen.shell.calls import Word, hide, is_known
-from pipegen.shell.state import State
+from pipegen.shell.state import ShellState
 from pipegen.shell.syntax import Array, Parameter, Part, Parts, Substitution, Text, unquoted
 
 _SPECIAL = re.compile(r"[*?\[{~]")
@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
 
 
 class Expander:
-    def __init__(self, state: State, run: Callable[[Substitution], Word | None]) -> None:
+    def __init__(self, state: ShellState, run: Callable[[Substitution], Word | None]) -> None:
         """`run` gives what a substitution prints, if that is known."""
         self._state, self._run = state, run
 

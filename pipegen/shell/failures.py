@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from pipegen.memo import CACHE_SIZE
+from pipegen.data import CACHE_SIZE
 from pipegen.shell.background import Background
 from pipegen.shell.calls import Call, Inner, Trace, commands_in
 from pipegen.shell.effects import (

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from pipegen import limits
 from pipegen.shell import conditions
 from pipegen.shell.calls import Call, Word
-from pipegen.shell.conditions import Outcome
+from pipegen.shell.conditions import ConditionResult
 from pipegen.shell.expansion import Expander
-from pipegen.shell.places import Source
-from pipegen.shell.state import Function, Reach, State, join, merge, unknown_value
+from pipegen.shell.places import ScriptText
+from pipegen.shell.state import Reach, ShellFunction, ShellState, join, merge, unknown_value
 from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script, alone, leaves, leaves_of
 
 
@@ -22,14 +22,14 @@ class Jump(NamedTuple):
     """An `exit`, `return`, `break` or `continue` whose target has not been reached yet."""
 
     keyword: str
-    state: State
+    state: ShellState
     is_failure: bool
 
 
 class Flow(ABC):
     """Each method takes a piece of the parsed script, and gives the calls that it makes."""
 
-    def __init__(self, source: Source, state: State) -> None:
+    def __init__(self, source: ScriptText, state: ShellState) -> None:
         self._source, self._state = source, state
         self._jumps: list[Jump] = []
         self._work = self._depth = 0
@@ -37,10 +37,10 @@ class Flow(ABC):
         self._handles_failure = False  # as the `exit` in `make || exit` does
 
     @abstractmethod
-    def _command(self, command: Command) -> tuple[Call, Outcome]: ...
+    def _command(self, command: Command) -> tuple[Call, ConditionResult]: ...
 
     @abstractmethod
-    def _process(self, state: State) -> AbstractContextManager[list[Chain[Call]]]:
+    def _process(self, state: ShellState) -> AbstractContextManager[list[Chain[Call]]]:
         """A process that starts with `state`. At its end, the list has the calls of its traps."""
 
     @abstractmethod
@@ -88,7 +88,9 @@ class Flow(ABC):
         self._meet([passed, failed], reach)
         return traced
 
-    def _chain(self, chain: Chain[Command], is_condition: bool) -> tuple[Chain[Call], State, State]:
+    def _chain(
+        self, chain: Chain[Command], is_condition: bool
+    ) -> tuple[Chain[Call], ShellState, ShellState]:
         """The calls, the state after success and the state after failure."""
         passed, failed, pipes = self._state, self._state.fork(Reach.NEVER), list[Pipe[Call]]()
         last_or = max(index for index, pipe in enumerate(chain.pipes) if pipe.after != "&&")
@@ -102,14 +104,14 @@ class Flow(ABC):
                 traced, outcome = self._pipe(pipe)
             pipes.append(traced)
             on_success, on_failure = outcome.value
-            if outcome is Outcome.PROGRAM and (is_condition or index < last_or):
+            if outcome is ConditionResult.PROGRAM and (is_condition or index < last_or):
                 on_success, on_failure = Reach.MAYBE if is_condition else on_success, Reach.MAYBE
             yes, no = self._state.fork(on_success), self._state.fork(on_failure)
             passed = join([passed, yes]) if pipe.after == "||" else yes
             failed = no if pipe.after == "||" else join([failed, no])
         return Chain(tuple(pipes)), passed, failed
 
-    def _pipe(self, pipe: Pipe[Command]) -> tuple[Pipe[Call], Outcome]:
+    def _pipe(self, pipe: Pipe[Command]) -> tuple[Pipe[Call], ConditionResult]:
         if len(pipe.stages) == 1:
             stage, outcome = self._stage(pipe.stages[0])
             stages = [stage]
@@ -119,14 +121,16 @@ class Flow(ABC):
         outcome = outcome.negated if pipe.negated else outcome
         return Pipe(tuple(stages), pipe.negated, pipe.after), outcome
 
-    def _forked_stage(self, stage: Command | Block[Command]) -> tuple[Call | Block[Call], Outcome]:
+    def _forked_stage(
+        self, stage: Command | Block[Command]
+    ) -> tuple[Call | Block[Call], ConditionResult]:
         with self._process(self._state.fork()):
             traced, outcome = self._stage(stage)
-        return traced, outcome if outcome is Outcome.PROGRAM else Outcome.UNKNOWN
+        return traced, outcome if outcome is ConditionResult.PROGRAM else ConditionResult.UNKNOWN
 
-    def _stage(self, stage: Command | Block[Command]) -> tuple[Call | Block[Call], Outcome]:
+    def _stage(self, stage: Command | Block[Command]) -> tuple[Call | Block[Call], ConditionResult]:
         if self._is_past_limits(stage):
-            return Block("{", (), ()), Outcome.UNKNOWN
+            return Block("{", (), ()), ConditionResult.UNKNOWN
         self._work += 1 + (len(self._state.variables) + len(self._jumps)) // 50
         if isinstance(stage, Command):
             return self._command(stage)
@@ -138,7 +142,7 @@ class Flow(ABC):
 
     def _block(self, block: Block[Command]) -> Block[Call]:
         if block.keyword == "function":
-            self._state.functions[block.name] = Function(block.bodies[0], self._source)
+            self._state.functions[block.name] = ShellFunction(block.bodies[0], self._source)
             return Block("function", (), ())
         if block.keyword == "(":
             return Block("(", (), (self._subshell(block.bodies[0]),))
@@ -151,7 +155,7 @@ class Flow(ABC):
         with self._landing("break"):
             return self._for(block) if block.keyword == "for" else self._while(block)
 
-    def _condition(self, head: Script[Command]) -> tuple[Script[Call], State, State]:
+    def _condition(self, head: Script[Command]) -> tuple[Script[Call], ShellState, ShellState]:
         earlier = self._script(head[:-1])
         if not head or not self._state.reach:
             return earlier, self._state, self._state.fork()
@@ -176,7 +180,7 @@ class Flow(ABC):
         subject = next((call.words[1] for call in leaves(head)), Word.unknown(""))
         reach, bodies, ends = self._state.reach, [], []
         for index, body in enumerate(block.bodies):
-            outcome = Outcome.UNKNOWN
+            outcome = ConditionResult.UNKNOWN
             if block.patterns:
                 patterns = [self._expander([]).pattern(parts) for parts in block.patterns[index]]
                 outcome = conditions.of_case(subject, patterns)
@@ -220,7 +224,7 @@ class Flow(ABC):
 
     def _while(self, block: Block[Command]) -> Block[Call]:
         reach, heads, bodies = self._state.reach, list[Script[Call]](), list[Script[Call]]()
-        ends: list[State] = []
+        ends: list[ShellState] = []
 
         def one_round() -> Script[Call]:
             head, *states = self._condition(block.heads[0])
@@ -282,7 +286,7 @@ class Flow(ABC):
         yield
         self._handles_failure = outer
 
-    def _meet(self, ends: list[State], reach: Reach) -> None:
+    def _meet(self, ends: list[ShellState], reach: Reach) -> None:
         """Go on after branches that parted at a point with this `reach`."""
         self._state = join(ends)
         self._state.reach = reach if self._state.reach else Reach.NEVER

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pipegen.shell.calls import CHECKOUT, Word
-from pipegen.shell.state import State, Variable
+from pipegen.shell.state import ShellState, ShellVariable
 from pipegen.shell.syntax import Parameter, Parts
 
 Expand = Callable[[Parts], Word]
@@ -27,7 +27,7 @@ class Value(NamedTuple):
     assumed: bool = False
 
 
-def value_of(part: Parameter, state: State, single: Expand, pattern: Expand) -> Value:
+def value_of(part: Parameter, state: ShellState, single: Expand, pattern: Expand) -> Value:
     is_list = "@" in (part.name, part.subscript) or (
         "*" in (part.name, part.subscript) and not part.quoted
     )
@@ -37,7 +37,7 @@ def value_of(part: Parameter, state: State, single: Expand, pattern: Expand) -> 
     if operator in ("-", "=", "+"):
         if variable is None and re.fullmatch(r"\w+", part.name):
             variable = (
-                None if _SET_BY_THE_MACHINE.fullmatch(part.name) else Variable((), False, True)
+                None if _SET_BY_THE_MACHINE.fullmatch(part.name) else ShellVariable((), False, True)
             )
         is_set = None if variable is None else _is_set(variable.words, ":" in part.operator)
         if variable is None or is_set is None:
@@ -74,12 +74,12 @@ def absolute(cwd: str | None) -> Word | None:
     return None if cwd is None else Word(posixpath.normpath(posixpath.join(CHECKOUT, cwd)))
 
 
-def _look_up(part: Parameter, state: State) -> Variable | None:
+def _look_up(part: Parameter, state: ShellState) -> ShellVariable | None:
     """The words that the name and the index select. None if they are unknown."""
     name, index = part.name, part.subscript
     if name in ("PWD", "BUILDKITE_BUILD_CHECKOUT_PATH"):
         folder = absolute(state.cwd if name == "PWD" else ".")
-        return folder and Variable((folder,))
+        return folder and ShellVariable((folder,))
     if name in ("@", "*", "#"):
         name, index = "#@" if name == "#" else "@", "@" if name == "#" else name
     elif name.isdecimal() and name != "0" and len(name) < 6:

@@ -49,14 +49,14 @@ class Parsed(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Parsed:
-    parser = _Parser(text)
+    parser = _ShellParser(text)
     try:
         return Parsed(parser.until("")[0], None, parser.has_rare_syntax)
     except (UnreadableError, RecursionError):
         return Parsed((), min(parser.at, len(text.rstrip())))
 
 
-class _Parser(Scanner):
+class _ShellParser(Scanner):
     def until(self, *closers: str) -> tuple[Script[Command], str]:
         chains = []
         self._descend()

@@ -15,12 +15,12 @@ _SEARCHED = 20_000  # characters
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ScriptText:
     """The text of a script."""
 
     text: str
     file: str | None = None
-    written_in: tuple[tuple[Source, int], ...] = ()
+    written_in: tuple[tuple[ScriptText, int], ...] = ()
     """For the text of `bash -c` or `eval`: the places from which to search for its commands."""
 
     def place(self, offset: int) -> Place:

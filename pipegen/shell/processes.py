@@ -22,9 +22,9 @@ from pipegen.shell.calls import (
 from pipegen.shell.flow import Flow
 from pipegen.shell.launchers import ShellStart, shell_start, unwrap, with_unknown
 from pipegen.shell.parser import Parsed, parse
-from pipegen.shell.places import Source
+from pipegen.shell.places import ScriptText
 from pipegen.shell.programs import SHELL, guess_launched
-from pipegen.shell.state import Reach, State, merge
+from pipegen.shell.state import Reach, ShellState, merge
 from pipegen.shell.surroundings import enter
 from pipegen.shell.syntax import Block, Chain, Command, Script, alone
 
@@ -35,12 +35,12 @@ _MAY_LAUNCH = re.compile(r".*\.(?:sh|bash|py)|parallel|retry.*|with[-_].*|run[-_
 
 class Trap(NamedTuple):
     call: Call
-    handler: Source
-    state: State
+    handler: ScriptText
+    state: ShellState
 
 
 class Processes(Flow):
-    def __init__(self, source: Source, state: State, read: Read) -> None:
+    def __init__(self, source: ScriptText, state: ShellState, read: Read) -> None:
         super().__init__(source, state)
         self._given, self._read = source, read
         self._offset = 0  # of the command that is being run, in its source
@@ -51,7 +51,7 @@ class Processes(Flow):
         self._in_function = False
 
     @contextmanager
-    def _process(self, state: State) -> Iterator[list[Chain[Call]]]:
+    def _process(self, state: ShellState) -> Iterator[list[Chain[Call]]]:
         state.reach = min(state.reach, self._reach)
         outer = self._state, self._jumps, self._traps, self._in_loop
         self._state, self._jumps, self._traps, self._in_loop = state, [], {}, False
@@ -66,7 +66,7 @@ class Processes(Flow):
             handlers += alone(Block("trap", (), (body,), name=" ".join(trap.call.texts[2:])))
         self._state, self._jumps, self._traps, self._in_loop = outer
 
-    def _program(self, call: Call, state: State, fed: Word | None) -> None:
+    def _program(self, call: Call, state: ShellState, fed: Word | None) -> None:
         """Look behind the launchers, and follow the program if it is a shell or a shell script."""
         launchers, call.words = unwrap(call.words)
         start = shell_start(call.words)
@@ -89,7 +89,9 @@ class Processes(Flow):
         elif is_file or _may_launch(call):
             self._script_file(call, state, None, fed)
 
-    def _shell_text(self, call: Call, start: ShellStart, state: State, fed: Word | None) -> None:
+    def _shell_text(
+        self, call: Call, start: ShellStart, state: ShellState, fed: Word | None
+    ) -> None:
         text = next(iter(start.operands), None) if start.has_text else fed
         arguments = start.operands[1:] if start.has_text else (call.words[0], *start.operands)
         if text is None:
@@ -102,7 +104,7 @@ class Processes(Flow):
         call.inner = self._new_shell(call, Launcher(call.name, start.flags), source, state, flags)
 
     def _script_file(
-        self, call: Call, state: State, flags: tuple[str, ...] | None, fed: Word | None
+        self, call: Call, state: ShellState, flags: tuple[str, ...] | None, fed: Word | None
     ) -> None:
         """`flags` are those of `bash FILE`. Without them, the file's first line names the shell."""
         file = call.words[0]
@@ -131,7 +133,12 @@ class Processes(Flow):
             call.inner = Inner("guess", alone(guess))
 
     def _new_shell(
-        self, call: Call, launcher: Launcher, source: Source, state: State, flags: tuple[str, ...]
+        self,
+        call: Call,
+        launcher: Launcher,
+        source: ScriptText,
+        state: ShellState,
+        flags: tuple[str, ...],
     ) -> Inner:
         outer = self._in_function
         self._in_function = False
@@ -140,21 +147,21 @@ class Processes(Flow):
         self._in_function = outer
         return Inner("shell", (*script, *traps), flags)
 
-    def _file(self, call: Call, word: Word) -> Source | None:
+    def _file(self, call: Call, word: Word) -> ScriptText | None:
         """If the folder is unknown, as in a container, try the top of the repository."""
         path = resolve(word, call.cwd or ".", call.mounts)
         if path is None or path.startswith("/") or (text := self._read(path)) is None:
             return None
-        return Source(text, path)
+        return ScriptText(text, path)
 
-    def _inline(self, text: Word, call: Call) -> Source:
+    def _inline(self, text: Word, call: Call) -> ScriptText:
         places = (self._source, self._offset), (self._given, call.origin)
-        return Source(text.value, written_in=places)
+        return ScriptText(text.value, written_in=places)
 
     def _origin(self, place: Place) -> int:
         return self._callers[0].origin if self._callers else place.offset
 
-    def _text(self, source: Source, body: Script[Command] | None = None) -> Script[Call]:
+    def _text(self, source: ScriptText, body: Script[Command] | None = None) -> Script[Call]:
         parsed = parse(source.text) if body is None else Parsed(body)
         if parsed.error_offset is not None:
             place = source.place(parsed.error_offset)

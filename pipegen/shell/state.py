@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from pipegen.shell.calls import Mounts, Word, hide
-from pipegen.shell.places import Source
+from pipegen.shell.places import ScriptText
 from pipegen.shell.syntax import Command, Script
 
 
@@ -24,28 +24,28 @@ class Reach(IntEnum):
     CERTAIN = 3
 
 
-class Variable(NamedTuple):
+class ShellVariable(NamedTuple):
     words: tuple[Word, ...]
     """One for a plain variable, any number for an array, and none if it is unset."""
     exported: bool = False
     assumed: bool = False
 
 
-class Function(NamedTuple):
+class ShellFunction(NamedTuple):
     body: Script[Command]
-    source: Source
+    source: ScriptText
     exported: bool = False
 
 
 @dataclass
-class State:
+class ShellState:
     cwd: str | None
     mounts: Mounts = ()
-    variables: dict[str, Variable] = field(default_factory=dict)
+    variables: dict[str, ShellVariable] = field(default_factory=dict)
     """The arguments are the array "@". A name that is missing may have been set from outside."""
-    functions: dict[str, Function | None] = field(default_factory=dict)
+    functions: dict[str, ShellFunction | None] = field(default_factory=dict)
     """None if it is not known which definition holds."""
-    shadowed: dict[str, Variable | None] = field(default_factory=dict)
+    shadowed: dict[str, ShellVariable | None] = field(default_factory=dict)
     """What the local variables of the current function hide."""
     folders: tuple[str | None, ...] = ()
     """The stack of `pushd`."""
@@ -59,8 +59,8 @@ class State:
             n: v.words[0]._replace(assumed=True) if v.assumed else v.words[0] for n, v in exported
         }
 
-    def fork(self, at_most: Reach = Reach.CERTAIN) -> State:
-        return State(
+    def fork(self, at_most: Reach = Reach.CERTAIN) -> ShellState:
+        return ShellState(
             self.cwd,
             self.mounts,
             self.variables.copy(),
@@ -71,21 +71,21 @@ class State:
             min(self.reach, at_most),
         )
 
-    def inherited(self) -> State:
+    def inherited(self) -> ShellState:
         """What a program gets that this shell starts."""
         variables = {name: v for name, v in self.variables.items() if v.exported}
         functions = {name: f for name, f in self.functions.items() if f is None or f.exported}
-        return State(self.cwd, self.mounts, variables, functions, reach=self.reach)
+        return ShellState(self.cwd, self.mounts, variables, functions, reach=self.reach)
 
     def assign(self, name: str, *words: Word, export: bool = False) -> None:
         old = self.variables.get(name)
         exported = export or self.exports_all or bool(old and old.exported)
-        self.variables[name] = Variable(words, exported and name != "@")
+        self.variables[name] = ShellVariable(words, exported and name != "@")
 
     def forget(self, name: str) -> None:
         self.assign(name, unknown_value(name))
 
-    def restore(self, saved: dict[str, Variable | None]) -> None:
+    def restore(self, saved: dict[str, ShellVariable | None]) -> None:
         for name, variable in saved.items():
             if variable is None:
                 self.variables.pop(name, None)
@@ -97,13 +97,13 @@ def unknown_value(name: str) -> Word:
     return Word.unknown(f"${name}", may_split=True)
 
 
-def join(states: Sequence[State]) -> State:
+def join(states: Sequence[ShellState]) -> ShellState:
     """The state where branches meet. A likely branch wins over an unlikely one."""
     best, *others = sorted(states, key=lambda state: state.reach, reverse=True)
     return reduce(_join, (state for state in others if state.reach), best)
 
 
-def _join(best: State, other: State) -> State:
+def _join(best: ShellState, other: ShellState) -> ShellState:
     if other.reach > Reach.UNLIKELY or best.reach is Reach.UNLIKELY:
         return merge(best, other)
     joined = best.fork()
@@ -115,7 +115,7 @@ def _join(best: State, other: State) -> State:
     return joined
 
 
-def merge(one: State, other: State) -> State:
+def merge(one: ShellState, other: ShellState) -> ShellState:
     """Only what holds in both states."""
     merged = one.fork()
     for name in one.variables.keys() | other.variables.keys():
@@ -127,16 +127,16 @@ def merge(one: State, other: State) -> State:
             merged.functions[name] = None
     for name in one.shadowed.keys() | other.shadowed.keys():
         if one.shadowed.get(name, "global") != other.shadowed.get(name, "global"):
-            merged.shadowed[name] = Variable((unknown_value(name),))
+            merged.shadowed[name] = ShellVariable((unknown_value(name),))
     merged.cwd = one.cwd if one.cwd == other.cwd else None
     merged.folders = one.folders if one.folders == other.folders else ()
     return merged
 
 
-def _either(name: str, first: Variable | None, second: Variable | None) -> Variable:
+def _either(name: str, first: ShellVariable | None, second: ShellVariable | None) -> ShellVariable:
     """Keeps a common start, as after `command=pytest` and perhaps `command+=" -x"`."""
     unknown = unknown_value(name)
-    one, other = first or Variable((unknown,)), second or Variable((unknown,))
+    one, other = first or ShellVariable((unknown,)), second or ShellVariable((unknown,))
     if one.words == other.words:
         words = one.words
     elif len(one.words) == len(other.words) == 1 and not any(
@@ -149,4 +149,4 @@ def _either(name: str, first: Variable | None, second: Variable | None) -> Varia
         pairs = zip(one.words, other.words, strict=False)
         same = takewhile(lambda pair: pair[0] == pair[1] != unknown, pairs)
         words = (*(word for word, _ in same), unknown)
-    return Variable(words, one.exported or other.exported, one.assumed or other.assumed)
+    return ShellVariable(words, one.exported or other.exported, one.assumed or other.assumed)

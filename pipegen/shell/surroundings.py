@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from pipegen.shell.calls import Launcher, Word, option_values, resolve
 from pipegen.shell.parser import ASSIGNMENT
-from pipegen.shell.state import Reach, State, Variable
+from pipegen.shell.state import Reach, ShellState, ShellVariable
 
 _ELSEWHERE = ("docker", "kubectl", "ssh")
 
 
-def enter(launcher: Launcher, state: State) -> None:
+def enter(launcher: Launcher, state: ShellState) -> None:
     """Change the launcher's own state to that of its program."""
     name, options, outer = launcher.name, launcher.options, state.fork()
     texts = [option.text for option in options]
@@ -27,7 +27,7 @@ def enter(launcher: Launcher, state: State) -> None:
     elif name in ("xargs", "find"):
         state.reach = min(state.reach, Reach.MAYBE)
     for word in option_values(options, "-u", "--unset") if name == "env" else ():
-        state.variables[word.text] = Variable((), exported=True)
+        state.variables[word.text] = ShellVariable((), exported=True)
     for word in settings:
         if match := ASSIGNMENT.match(word.prefix):
             state.assign(match[1], word.after(match.end()), export=True)
@@ -37,7 +37,7 @@ def enter(launcher: Launcher, state: State) -> None:
         state.cwd = resolve(folder, state.cwd, state.mounts)
 
 
-def _volumes(options: tuple[Word, ...], state: State) -> Iterator[tuple[str, str]]:
+def _volumes(options: tuple[Word, ...], state: ShellState) -> Iterator[tuple[str, str]]:
     """The folders of the repository that `docker run -v` shows inside the container."""
     for volume in option_values(options, "-v", "--volume"):
         outside, _, inside = volume.value.partition(":")

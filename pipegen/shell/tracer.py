@@ -19,15 +19,15 @@ from pipegen.shell.calls import (
     Word,
     resolve,
 )
-from pipegen.shell.conditions import Outcome
+from pipegen.shell.conditions import ConditionResult
 from pipegen.shell.expansion import Expander, unexpanded
 from pipegen.shell.flow import Jump
 from pipegen.shell.launchers import Words
 from pipegen.shell.parser import ASSIGNMENT
-from pipegen.shell.places import Source
+from pipegen.shell.places import ScriptText
 from pipegen.shell.processes import Processes, Read, Trap, why_missing
 from pipegen.shell.programs import CONDITIONS
-from pipegen.shell.state import Function, Reach, State, Variable
+from pipegen.shell.state import Reach, ShellFunction, ShellState, ShellVariable
 from pipegen.shell.syntax import Command, Script, Substitution, unquoted
 
 _JUMPS = ("exit", "return", "break", "continue")
@@ -47,12 +47,14 @@ def trace(
     `read` gives the text of a file of the repository, or None. `mounts` are the absolute paths
     at which the script may see the repository.
     """
-    state = State(None, tuple((mount.rstrip("/"), ".") for mount in mounts))
+    state = ShellState(None, tuple((mount.rstrip("/"), ".") for mount in mounts))
     state.cwd = None if cwd is None else resolve(Word.of(cwd), ".", state.mounts)
-    state.variables = {name: Variable((Word.of(text),), True) for name, text in (env or {}).items()}
+    state.variables = {
+        name: ShellVariable((Word.of(text),), True) for name, text in (env or {}).items()
+    }
     state.assign("@")
     try:
-        return _Tracer(Source(script), state, read or (lambda path: None)).whole()
+        return _Tracer(ScriptText(script), state, read or (lambda path: None)).whole()
     except RecursionError:
         return Trace((), (Unread("the script", TOO_LARGE, Place(None, 1, 0), 0),))
 
@@ -76,14 +78,14 @@ class _Tracer(Processes):
     def _give_up(self, command: Command) -> None:
         self._not_read(self._new_call(command), TOO_LARGE, "the script")
 
-    def _command(self, command: Command) -> tuple[Call, Outcome]:
+    def _command(self, command: Command) -> tuple[Call, ConditionResult]:
         call = self._new_call(command)
         expander = self._expander(call.substitutions)
         keyword = unquoted(command.words[0]) if command.words else ""
         if keyword in builtins.DECLARATIONS:
             call.words = tuple(map(unexpanded, command.words))
             builtins.declare(command, expander, self._state, self._in_function)
-            return call, Outcome.PROGRAM
+            return call, ConditionResult.PROGRAM
         call.words = _expand(command, keyword, expander)
         self._work += len(call.words) // 5
         targets = [(r.operator, expander.single(tuple(r.target))) for r in command.redirections]
@@ -94,7 +96,7 @@ class _Tracer(Processes):
             builtins.assign(assignment, expander, self._state, export=bool(call.words))
         call.env = self._state.env
         if not call.words:
-            return call, Outcome.PROGRAM if call.substitutions else Outcome.TRUE
+            return call, ConditionResult.PROGRAM if call.substitutions else ConditionResult.TRUE
         fed = next((word for operator, word in targets if "<<" in operator), None)
         self._offset = command.offset
         outcome = self._run(call, fed)
@@ -108,7 +110,7 @@ class _Tracer(Processes):
         call.text, call.assigned = command.text, builtins.assigned_by(command)
         return call
 
-    def _run(self, call: Call, fed: Word | None) -> Outcome:
+    def _run(self, call: Call, fed: Word | None) -> ConditionResult:
         """`fed` is the here-document that the command gets."""
         name, state = call.words[0].value, self._state
         if name in state.functions:
@@ -119,7 +121,7 @@ class _Tracer(Processes):
         if name in ("[", "[[", "test"):
             return conditions.of_test(call.words)
         if name in ("true", ":", "false"):
-            return Outcome.FALSE if name == "false" else Outcome.TRUE
+            return ConditionResult.FALSE if name == "false" else ConditionResult.TRUE
         if name in _JUMPS:
             self._leave(name, call)
         elif name in ("source", ".") and call.arguments:
@@ -138,7 +140,7 @@ class _Tracer(Processes):
             self._program(call, state, fed)
             if replaces_shell:
                 self._jump("exit", is_failure=False)
-        return Outcome.UNKNOWN if call.name in CONDITIONS else Outcome.PROGRAM
+        return ConditionResult.UNKNOWN if call.name in CONDITIONS else ConditionResult.PROGRAM
 
     def _leave(self, keyword: str, call: Call) -> None:
         status = call.texts[1] if call.arguments else "$?"
@@ -152,10 +154,10 @@ class _Tracer(Processes):
             self._jumps.append(Jump("return", self._state.fork(), False))
         self._jump(keyword, is_failure=False)
 
-    def _function(self, call: Call, function: Function | None) -> Outcome:
+    def _function(self, call: Call, function: ShellFunction | None) -> ConditionResult:
         if function is None or sum(caller.name == call.name for caller in self._callers) > 2:
             self._not_read(call, "calls itself" if function else "has several definitions")
-            return Outcome.UNKNOWN
+            return ConditionResult.UNKNOWN
         outer = self._state.shadowed, self._in_function, self._in_loop
         self._state.shadowed, self._in_function, self._in_loop = {}, True, False
         call.inner = self._here(call, function.source, call.arguments, function.body)
@@ -173,7 +175,7 @@ class _Tracer(Processes):
     def _here(
         self,
         call: Call,
-        source: Source,
+        source: ScriptText,
         arguments: Words | None,
         body: Script[Command] | None = None,
     ) -> Inner:

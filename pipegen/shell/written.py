@@ -9,13 +9,13 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from pipegen.memo import CACHE_SIZE
+from pipegen.data import CACHE_SIZE
 from pipegen.shell.builtins import assigned_by, files_written
 from pipegen.shell.calls import Call, Inner, Launcher, Trace, Word
 from pipegen.shell.expansion import unexpanded
 from pipegen.shell.launchers import shell_start
 from pipegen.shell.parser import parse
-from pipegen.shell.places import Source
+from pipegen.shell.places import ScriptText
 from pipegen.shell.programs import guess_launched, is_test_run
 from pipegen.shell.syntax import Block, Chain, Command, Pipe, Script
 
@@ -32,7 +32,7 @@ def as_written(script: str) -> Trace:
     """Unlike `trace`, this includes functions that are never called, and no other file."""
     reader = _Reader()
     try:
-        return Trace(reader.text(Source(script)), (), reader.has_rare_syntax)
+        return Trace(reader.text(ScriptText(script)), (), reader.has_rare_syntax)
     except RecursionError:
         return Trace(())
 
@@ -42,18 +42,18 @@ class _Reader:
         self.has_rare_syntax = False
         self._callers: list[Call] = []
 
-    def text(self, source: Source) -> Script[Call]:
+    def text(self, source: ScriptText) -> Script[Call]:
         parsed = parse(source.text)
         self.has_rare_syntax |= parsed.has_rare_syntax
         return self._script(parsed.script, source)
 
-    def _script(self, script: Script[Command], source: Source) -> Script[Call]:
+    def _script(self, script: Script[Command], source: ScriptText) -> Script[Call]:
         return tuple(
             Chain(tuple(self._pipe(pipe, source) for pipe in chain.pipes), chain.in_background)
             for chain in script
         )
 
-    def _pipe(self, pipe: Pipe[Command], source: Source) -> Pipe[Call]:
+    def _pipe(self, pipe: Pipe[Command], source: ScriptText) -> Pipe[Call]:
         stages: list[Call | Block[Call]] = []
         for stage in pipe.stages:
             if isinstance(stage, Block):
@@ -64,7 +64,7 @@ class _Reader:
                 stages.append(self._call(stage, source))
         return Pipe(tuple(stages), pipe.negated, pipe.after)
 
-    def _call(self, command: Command, source: Source) -> Call:
+    def _call(self, command: Command, source: ScriptText) -> Call:
         place = source.place(command.offset)
         origin = self._callers[0].origin if self._callers else place.offset
         call = Call(tuple(map(unexpanded, command.words)), None, {}, False, (), place, origin)
@@ -82,7 +82,7 @@ class _Reader:
         return call
 
     def _follow_shell(
-        self, call: Call, targets: list[tuple[str, Word]], source: Source, offset: int
+        self, call: Call, targets: list[tuple[str, Word]], source: ScriptText, offset: int
     ) -> bool:
         start = call.words and shell_start(call.words)
         if not start or len(self._callers) == _SHELLS_FOLLOWED:
@@ -90,7 +90,7 @@ class _Reader:
         fed = [word for operator, word in targets if "<<" in operator and not start.operands]
         if texts := start.operands if start.has_text else fed:
             self._callers.append(call)
-            script = self.text(Source(texts[0].text, written_in=((source, offset),)))
+            script = self.text(ScriptText(texts[0].text, written_in=((source, offset),)))
             self._callers.pop()
             call.inner = Inner("shell", script, tuple(flag.text for flag in start.flags))
         return bool(texts)

@@ -12,19 +12,19 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from pipegen.bundled import BUNDLED
-from pipegen.git import GitError, Repository
+from pipegen.catalog.bundled import BUNDLED
+from pipegen.repository.git import GitError, Repository
 
 _SCP_FORM = re.compile(r"([^/:]+):(?!//)(.+)")
 
 
-class Origin(NamedTuple):
+class InstallSource(NamedTuple):
     url: str
     commit: str
     warning: str = ""
 
 
-def running_origin() -> Origin | None:
+def running_origin() -> InstallSource | None:
     """None after an install from a wheel or an archive, which records no commit."""
     if origin := _of_clone(BUNDLED):
         return origin
@@ -33,7 +33,9 @@ def running_origin() -> Origin | None:
         if "subdirectory" in record:  # an entry step installs the top of a repository
             return None
         if record.get("vcs_info", {}).get("vcs") == "git":
-            return Origin(without_credentials(record["url"]), record["vcs_info"]["commit_id"])
+            return InstallSource(
+                without_credentials(record["url"]), record["vcs_info"]["commit_id"]
+            )
         if "dir_info" in record:
             return _of_clone(Path(url2pathname(urlsplit(record["url"]).path)))
     return None
@@ -60,7 +62,7 @@ def without_credentials(url: str) -> str:
     return f"{scheme}://{user and f'{user}@'}{host}{slash}{re.split('[?#]', path)[0]}"
 
 
-def _of_clone(folder: Path) -> Origin | None:
+def _of_clone(folder: Path) -> InstallSource | None:
     try:
         clone = Repository.around(folder)
         if clone.top != folder.resolve() or not (commit := clone.commit("HEAD")):
@@ -74,4 +76,6 @@ def _of_clone(folder: Path) -> Origin | None:
     if "://" not in (url := git_url(address, clone.top)):
         return None  # the folder that it was cloned from is gone
     warning = f"no remote branch has the commit {commit[:12]}: push it before the first build"
-    return Origin(without_credentials(url), commit, "" if is_pushed or not remote else warning)
+    return InstallSource(
+        without_credentials(url), commit, "" if is_pushed or not remote else warning
+    )

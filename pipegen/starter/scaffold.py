@@ -7,10 +7,10 @@ import shlex
 from pathlib import Path
 
 from pipegen.buildkite.emit import inline_text, to_yaml
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles
 from pipegen.findings import Finding, PipegenError
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 _GATE_SCRIPT = "platforms/portability.sh"
 _GATE_FILES = (_GATE_SCRIPT, "platforms/portability.toml")
@@ -63,7 +63,7 @@ def entry_files(files: ProjectFiles, in_checkout: Path, install: dict[str, str])
         variables["directory"] = in_checkout.as_posix()
     folder = "" if in_checkout.name == ".buildkite" else ".buildkite/"
     texts = {}
-    for platform in Project.load(files).catalog.platforms:
+    for platform in LoadedProject.load(files).catalog.platforms:
         name = f"{folder}entry-{platform}.yml"
         header = _ENTRY_HEADER.format(platform=platform, path=(in_checkout / name).as_posix())
         texts[name] = header + _render_entry(platform, variables)
@@ -83,7 +83,7 @@ def _render_entry(platform: str, variables: dict[str, object]) -> str:
         f"platforms/{platform}.yml": b"hardware: {}",
     }
     try:
-        [pipeline] = Project.load(ProjectFiles(Path(), contents)).pipelines()
+        [pipeline] = LoadedProject.load(ProjectFiles(Path(), contents)).pipelines()
     except PipegenError as error:
         # These settings are in no file, so a finding can only be about the options.
         raise PipegenError(Finding.unplaced(f.rule, f.message) for f in error.findings) from None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pipegen import markdown
 from pipegen.buildkite.keys import derive_key
 from pipegen.findings import counted
 from pipegen.selection.choice import Choice, Decision
 from pipegen.selection.request import ONLY_VARIABLE
+from pipegen.text import markdown
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.
 _BYTES_PER_SECTION = 200_000

@@ -20,13 +20,15 @@ from pipegen.buildkite.steps import Edge, Step, copies, upload_size, walk
 from pipegen.buildkite.validate import JobLimits
 from pipegen.data import without
 from pipegen.findings import raise_errors, refusal
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.upload.explicit import Fields, with_barriers_named, with_keys
 
 _UPLOADS_PER_BUILD = 500
 
 
-def split(pipeline: Pipeline, limits: JobLimits, present: Collection[str] = ()) -> list[Fields]:
+def split(
+    pipeline: RenderedPipeline, limits: JobLimits, present: Collection[str] = ()
+) -> list[Fields]:
     """The documents to upload, in order, without the steps whose keys are `present` already."""
     document = pipeline.document
     if not present and upload_size(document) <= limits.per_upload:
@@ -49,7 +51,7 @@ def split(pipeline: Pipeline, limits: JobLimits, present: Collection[str] = ()) 
     return documents
 
 
-def _require_room(pipeline: Pipeline, limit: int) -> None:
+def _require_room(pipeline: RenderedPipeline, limit: int) -> None:
     raise_errors(
         pipeline.locate(
             (*step.path, "matrix" if "matrix" in step.fields else "parallelism")

@@ -13,7 +13,7 @@ from pipegen.buildkite.validate import JobLimits
 from pipegen.data import KeyPath, strings_with
 from pipegen.findings import counted, raise_errors, some_of
 from pipegen.plan import model as plan
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields, with_keys
 from pipegen.upload.ledger import Ledger, digest
@@ -33,7 +33,7 @@ class Uploader:
 
     def __init__(
         self,
-        pipeline: Pipeline,
+        pipeline: RenderedPipeline,
         limits: JobLimits,
         agent: Agent,
         environment: Mapping[str, str],
@@ -124,7 +124,7 @@ class Uploader:
         return {key for key in keys if self._agent.has_step(interpolate(key, self._variables.get))}
 
 
-def describe(pipeline: Pipeline, batch: Mapping[str, Any], number: int, total: int) -> str:
+def describe(pipeline: RenderedPipeline, batch: Mapping[str, Any], number: int, total: int) -> str:
     """The parts of a split pipeline add up to its job count, which the log has given already."""
     if total == 1:
         return "upload 1 of 1"
@@ -133,7 +133,7 @@ def describe(pipeline: Pipeline, batch: Mapping[str, Any], number: int, total: i
     return f"upload {number} of {total}: {counted(sum(copies(job.fields) for job in jobs), 'job')}"
 
 
-def _setup_digests(pipeline: Pipeline) -> dict[str, str]:
+def _setup_digests(pipeline: RenderedPipeline) -> dict[str, str]:
     """By key. Edges and a group's members vary with the selection, so they do not count."""
     entries = plan.walk(pipeline.plan.entries if pipeline.plan else ())
     keys = {entry.key for entry in entries if entry.level is None}
@@ -148,7 +148,7 @@ def _keys(document: Mapping[str, Any]) -> list[str]:
     return [step.key for step in walk(document) if step.key is not None]
 
 
-def _upload_variables(pipeline: Pipeline, environment: Mapping[str, str]) -> dict[str, str]:
+def _upload_variables(pipeline: RenderedPipeline, environment: Mapping[str, str]) -> dict[str, str]:
     """What the agent will expand `$X` with. A missing `${X?}` fails here, before any upload."""
     variables = dict(environment)
     findings = []

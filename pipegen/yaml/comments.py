@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipegen.data import KeyPath
-from pipegen.yaml.layout import Node, descend, layout
+from pipegen.yaml.layout import YamlNode, descend, layout
 
 _COMMENT = re.compile("(?<!\\S)#[^\n\r\x85\u2028\u2029]*")
 _EDITOR_DIRECTIVE = "yaml-language-server:"
@@ -39,7 +39,7 @@ def comments(text: str) -> Iterator[Comment]:
                 yield Comment(() if is_last else entries[owner][0], match[0].rstrip(), is_last)
 
 
-def _content_start(text: str, scalar: Node) -> int:
+def _content_start(text: str, scalar: YamlNode) -> int:
     """A block scalar may have a comment beside its `|` or `>`."""
     is_block = text.startswith(("|", ">"), scalar.start)
     return max(scalar.start, text.find("\n", scalar.start)) if is_block else scalar.start

@@ -13,7 +13,7 @@ from pipegen.data import KeyPath
 YamlParser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-class Node(NamedTuple):
+class YamlNode(NamedTuple):
     kind: Literal["scalar", "alias", "list", "map"]
     start: int
     end: int
@@ -32,22 +32,22 @@ class Child(NamedTuple):
 
     key: str | int
     start: int
-    value: Node
+    value: YamlNode
 
 
 @lru_cache(maxsize=256)
-def layout(text: str) -> list[Node]:
+def layout(text: str) -> list[YamlNode]:
     """The documents of a text that is known to parse."""
     parser = YamlParser(text)
-    anchors: dict[str, Node] = {}
+    anchors: dict[str, YamlNode] = {}
 
-    def node() -> Node:
+    def node() -> YamlNode:
         event = parser.get_event()
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.AliasEvent):
-            return Node("alias", start, end, str(event.anchor))
+            return YamlNode("alias", start, end, str(event.anchor))
         if isinstance(event, yaml.ScalarEvent):
-            result = Node(
+            result = YamlNode(
                 "scalar", start, start + len(text[start:end].rstrip(" \t\r\n")), event.value
             )
         else:
@@ -56,10 +56,10 @@ def layout(text: str) -> list[Node]:
             result = anchors[event.anchor] = result._replace(has_anchor=True)
         return result
 
-    def followed(found: Node) -> Node:
+    def followed(found: YamlNode) -> YamlNode:
         return anchors.get(found.text, found) if found.kind == "alias" else found
 
-    def collection(start: int, is_map: bool, is_flow: bool) -> Node:
+    def collection(start: int, is_map: bool, is_flow: bool) -> YamlNode:
         children: list[Child] = []
         by_key: dict[str | int, Child] = {}
         while not parser.check_event(yaml.MappingEndEvent, yaml.SequenceEndEvent):
@@ -76,13 +76,15 @@ def layout(text: str) -> list[Node]:
                 by_key = {**merged.by_key, **by_key}
         closer = parser.get_event()
         end = closer.end_mark.index if is_flow else children[-1].value.end
-        return Node("map" if is_map else "list", start, end, "", children, by_key, bool(is_flow))
+        return YamlNode(
+            "map" if is_map else "list", start, end, "", children, by_key, bool(is_flow)
+        )
 
     events = iter(parser.get_event, None)
     return [node() for event in events if isinstance(event, yaml.DocumentStartEvent)]
 
 
-def descend(node: Node, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Child]]:
+def descend(node: YamlNode, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Child]]:
     """Every child at any depth, in the order of the text."""
     for child in node.children:
         yield (*path, child.key), child

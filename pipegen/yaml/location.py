@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pipegen.data import KeyPath
 from pipegen.findings import Finding, Problem, Severity
-from pipegen.source import Source
-from pipegen.yaml.layout import Child, Node, layout
+from pipegen.text.source import Source
+from pipegen.yaml.layout import Child, YamlNode, layout
 
 
 class Location(NamedTuple):
@@ -21,7 +21,7 @@ class Location(NamedTuple):
         return Location(self.source, self.path + keys, self.document)
 
     @property
-    def node(self) -> Node:
+    def node(self) -> YamlNode:
         return self._find()[0].value
 
     def exists(self) -> bool:
@@ -63,7 +63,7 @@ class Location(NamedTuple):
     def _find(self) -> tuple[Child, bool]:
         """The deepest part of the path that exists, and whether that is all of it."""
         documents = layout(self.source.text)
-        root = documents[self.document] if documents else Node("scalar", 0, 0)
+        root = documents[self.document] if documents else YamlNode("scalar", 0, 0)
         found = Child("", root.start, root)
         for key in self.path:
             if key not in found.value.by_key:

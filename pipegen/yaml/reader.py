@@ -9,7 +9,7 @@ import yaml
 
 from pipegen import limits
 from pipegen.findings import PipegenError
-from pipegen.source import Source, over_limit
+from pipegen.text.source import Source, over_limit
 from pipegen.yaml.layout import YamlParser
 from pipegen.yaml.scalars import as_text, typed
 

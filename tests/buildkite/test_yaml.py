@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.findings import PipegenError
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.reader import read_documents
 from pipegen.yaml.scalars import Timestamp, as_text
 from tests.support.paths import vectors

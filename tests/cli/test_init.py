@@ -10,7 +10,7 @@ import yaml
 from tests.support.paths import REPOSITORY
 from tests.support.workspace import Workspace
 
-URL = "ssh://git@git.example.invalid/ci/pipegen.git"
+URL = "ssh://git@git.example.invalid/ci/pipegen.repository.git"
 
 
 def contents(folder):
@@ -111,7 +111,9 @@ def test_nothing_is_overwritten_or_half_written(folder, existing):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("address", ["git@git.example.invalid:ci/pipegen.git", f"git+{URL}"])
+@pytest.mark.parametrize(
+    "address", ["git@git.example.invalid:ci/pipegen.repository.git", f"git+{URL}"]
+)
 def test_the_url_may_be_written_as_for_git_or_pip(project, address):
     project.run("init", "--pipegen", address, "--pipegen-ref", "v1").ok()
     assert entry_commands(project, ".buildkite/entry-amd.yml")[0] == f"git+{URL}@v1"
@@ -120,7 +122,7 @@ def test_the_url_may_be_written_as_for_git_or_pip(project, address):
 @pytest.mark.parametrize(
     ("address", "message"),
     [
-        ("pipegen.git", "pipegen's address must be a git URL"),
+        ("pipegen.repository.git", "pipegen's address must be a git URL"),
         (f"{URL}@v1", "use --pipegen-ref"),
         (f"{URL}#subdirectory=tools", "no @REF or #"),
         ("https://me:s3/cret@host.invalid/p.git", "no @REF or #"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipegen.tree import Tree
+from pipegen.repository.tree import Tree
 
 
 @pytest.fixture(autouse=True)

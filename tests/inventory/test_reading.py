@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipegen.inventory import limits
+from pipegen.inventory.collection import limits
 
 TWO_TESTS = "\n@helper\ndef test_a(): ...\ndef test_b(): ...\n"
 

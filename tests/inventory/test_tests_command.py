@@ -1,8 +1,8 @@
 import pytest
 
 import pipegen
-from pipegen.inventory.suite import Suite
-from pipegen.tree import Tree
+from pipegen.inventory.collection.suite import Suite
+from pipegen.repository.tree import Tree
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from pipegen.buildkite.validate import JobLimits
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.request import Change, Request
 from pipegen.selection.selector import choose
 from pipegen.upload.batches import split
@@ -61,7 +61,7 @@ def load(jobs, setup):
     platform = {"hardware": {}, "defaults": {"queue": "gpu"}, "setup": setup}
     files = {"pipegen.yml": settings, "amd.yml": platform, "jobs/jobs.yml": jobs}
     contents = {f"platforms/{name}": json.dumps(data).encode() for name, data in files.items()}
-    return Project.load(ProjectFiles(Path(), contents))
+    return LoadedProject.load(ProjectFiles(Path(), contents))
 
 
 def keys_in(uploads):

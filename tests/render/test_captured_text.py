@@ -5,7 +5,7 @@ import shutil
 import minijinja
 import pytest
 
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 
 LABEL = 'say "hi": <1> & go'
 JOB = {"label": LABEL, "gpus": 1}

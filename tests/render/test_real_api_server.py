@@ -8,7 +8,7 @@ import pytest
 import pipegen
 from pipegen.buildkite.kubernetes.fields import fields_of
 from pipegen.buildkite.kubernetes.pod import Pod
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from tests.support import api_server
 from tests.support.pods import pod_of
 from tests.support.programs import needed

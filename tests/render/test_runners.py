@@ -11,7 +11,7 @@ from pipegen.buildkite.interpolation import escape
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.catalog.expressions import literal
 from pipegen.plan.kinds import FIELDS_OF_KIND
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.reader import read_documents
 from tests.support.job_runner import run_step, uploaded
 from tests.support.strategies import awkward_text

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipegen.buildkite.emit import to_json
+from pipegen.lock.snapshot import displaced
 from pipegen.review.diff.fields import field_changes
-from pipegen.review.snapshot import displaced
 
 JOBS = "platforms/jobs/jobs.yml"
 

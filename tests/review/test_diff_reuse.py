@@ -4,7 +4,7 @@ import pytest
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.plan.memo import JobMemo
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.review.diff.reuse import render_base
 from pipegen.review.diff.sides import Side
 
@@ -59,10 +59,10 @@ def test_the_base_is_what_a_whole_render_gives(folder, old, new):
     for text in (new, old):
         for name, content in FILES.items():
             folder.write(name, content.replace(old, text))
-        project = Project.load(ProjectFiles.read(folder.path), memo=memo)
+        project = LoadedProject.load(ProjectFiles.read(folder.path), memo=memo)
         sides.append(Side("", project.renders(), project))
     head, base = sides
-    whole = Project.load(ProjectFiles.read(folder.path)).render("amd", ["ready"]).to_json()
+    whole = LoadedProject.load(ProjectFiles.read(folder.path)).render("amd", ["ready"]).to_json()
     after = head.render("amd/ready")
     assert after.to_json() != whole
     assert render_base(base, head, "amd/ready", after).to_json() == whole

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipegen.review.lock.model import Lock, Record
-from pipegen.review.lock.text import format_lock, read_lock
-from pipegen.review.snapshot import PartName
+from pipegen.lock.model import Lock, Record
+from pipegen.lock.snapshot import PartName
+from pipegen.lock.text import format_lock, read_lock
 
 LOCK = "platforms/pipegen.lock"
 JOBS = "platforms/jobs/jobs.yml"

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
-from pipegen.rules.project import check_project
+from pipegen.project import LoadedProject
+from pipegen.rules.run import check_project
 from pipegen.rules.tracked import listed_tree
 
 
@@ -42,7 +42,7 @@ def check(project, monkeypatch):
         defaults = "defaults: {platforms: [amd], levels: [ready], timeout_in_minutes: 20}\n"
         project.jobs(defaults + dedent(jobs).removeprefix("\n"))
         project.write("platforms/pipegen.yml", settings + dedent(more_settings).removeprefix("\n"))
-        loaded = Project.load(ProjectFiles.read(Path()))
+        loaded = LoadedProject.load(ProjectFiles.read(Path()))
         return check_project(loaded, loaded.pipelines(), listed_tree(tracked) if tracked else None)
 
     return run

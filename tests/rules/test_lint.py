@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pipegen import limits
 from pipegen.buildkite.schema import official_schema
 from pipegen.rules.lint.files import lint as lint_sources
-from pipegen.source import Source
+from pipegen.text.source import Source
 
 CLEAN = "steps:\n  - command: make\n    timeout_in_minutes: 5\n"
 QUIET = "--ignore=no-timeout"

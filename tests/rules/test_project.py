@@ -3,15 +3,15 @@ from pathlib import Path
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
-from pipegen.rules.project import check_project
+from pipegen.project import LoadedProject
+from pipegen.rules.run import check_project
 from pipegen.rules.tracked import listed_tree
 from tests.support.paths import REPOSITORY
 
 
 @pytest.mark.parametrize("root", [".", "pipegen/starter"])
 def test_the_example_and_the_starter_are_clean(root):
-    project = Project.load(ProjectFiles.read(Path(REPOSITORY, root), ["platforms"]))
+    project = LoadedProject.load(ProjectFiles.read(Path(REPOSITORY, root), ["platforms"]))
     assert check_project(project, project.pipelines(), listed_tree(["README.md"])) == []
 
 

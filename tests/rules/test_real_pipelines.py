@@ -3,8 +3,8 @@
 from collections import Counter
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
-from pipegen.rules.project import check_project
+from pipegen.project import LoadedProject
+from pipegen.rules.run import check_project
 from pipegen.rules.tracked import listed_tree
 
 
@@ -57,7 +57,7 @@ def test_the_same_defects_after_import(folder, shared):
         ("test-amd-merge.yml", "amd", "merge"),
     ]:
         folder.run("import", omni / file, "--platform", platform, "--level", level).ok()
-    project = Project.load(ProjectFiles.read(folder.path))
+    project = LoadedProject.load(ProjectFiles.read(folder.path))
     tracked = (omni / "tracked-files.txt").read_text(encoding="utf-8").splitlines()
 
     found = {

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
-from pipegen.rules.project import check_project
+from pipegen.project import LoadedProject
+from pipegen.rules.run import check_project
 
 DEFAULTS = "defaults: {platforms: [amd], levels: [ready], timeout_in_minutes: 5}\n"
 
@@ -77,7 +77,7 @@ def test_an_external_key_needs_a_tracked_file_that_defines_it(project):
 def test_a_quarantine_holds_through_its_last_day(project, day, rules):
     quarantine = "quarantine: {reason: flaky, until: 2030-03-01}"
     project.jobs(DEFAULTS + f"jobs: {{a: {{commands: make, {quarantine}}}}}")
-    loaded = Project.load(ProjectFiles.read(Path(project.path)))
+    loaded = LoadedProject.load(ProjectFiles.read(Path(project.path)))
     findings = check_project(loaded, loaded.pipelines(), None, today=date(2030, 3, day))
     assert [finding.rule for finding in findings] == rules
 

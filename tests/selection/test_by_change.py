@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipegen.catalog.path_index import PathIndex
-from pipegen.catalog.paths import PathPattern
+from pipegen.repository.paths import PathIndex, PathPattern
 from tests.selection.support import EVERYTHING, changing, names, render
 from tests.support.workspace import flatten
 

@@ -1,13 +1,13 @@
 import pytest
 
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.cases import check_cases
 
 
 def failures(shop, case):
     shop.append("platforms/pipegen.yml", f"selection_tests:\n  case: {{{case}}}\n")
-    findings = check_cases(Project.load(ProjectFiles.read(shop.path)))
+    findings = check_cases(LoadedProject.load(ProjectFiles.read(shop.path)))
     assert all((f.file.endswith("pipegen.yml"), f.line) == (True, 9) for f in findings)
     return [finding.message for finding in findings]
 

@@ -155,4 +155,4 @@ def test_a_plain_render_loads_neither_git_nor_conditions(shop):
         "assert main(['render', 'amd', '--level=merge', '-o', 'out.yml']) == 0; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=shop.path, text=True).split()
-    assert {"regex", "pipegen.git", "pipegen.buildkite.conditions"}.isdisjoint(loaded)
+    assert {"regex", "pipegen.repository.git", "pipegen.buildkite.conditions"}.isdisjoint(loaded)

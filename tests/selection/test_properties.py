@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipegen.buildkite import graph
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.files import ProjectFiles
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.selection.request import Change, Request
 from pipegen.selection.selector import choose
 
@@ -63,7 +63,7 @@ def projects(draw):
         "jobs/jobs": {"groups": groups, "jobs": jobs},
     }
     contents = {f"platforms/{name}.yml": json.dumps(data).encode() for name, data in files.items()}
-    return Project.load(ProjectFiles(Path(), contents))
+    return LoadedProject.load(ProjectFiles(Path(), contents))
 
 
 def waits_for(document):

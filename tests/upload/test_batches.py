@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pipegen.buildkite.validate import JobLimits
 from pipegen.findings import PipegenError
-from pipegen.render.pipeline import Pipeline
-from pipegen.source import Source
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.text.source import Source
 from pipegen.upload.batches import split
 from pipegen.yaml.location import Location
 from tests.support.fake_agent import edges, listed, refusal
@@ -23,7 +23,9 @@ def group(key, *steps, **fields):
 
 
 def uploads(steps, limit, present=(), per_build=4000, **fields):
-    pipeline = Pipeline("p", {**fields, "steps": steps}, Location(Source("pipegen.yml", "a: 1")))
+    pipeline = RenderedPipeline(
+        "p", {**fields, "steps": steps}, Location(Source("pipegen.yml", "a: 1"))
+    )
     batches = split(pipeline, JobLimits(limit, per_build), present)
     earlier = [{"steps": [job(key) for key in present]}]
     for batch in batches:

@@ -7,14 +7,13 @@ import sys
 import pytest
 import yaml
 
-from pipegen import __version__
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import walk
 from tests.support.job_runner import run_step, uploaded
 from tests.support.paths import REPOSITORY
 from tests.support.workspace import flatten
 
-URL = "https://git.example.invalid/pipegen.git"
+URL = "https://git.example.invalid/pipegen.repository.git"
 VARS = {
     "release": {
         "package": "My-App",
@@ -195,7 +194,7 @@ def test_rebase_builds_once_and_then_uploads_each_level(project, agent):
 def test_the_entry_step_pins_pipegen(project):
     [step] = uploaded(render(project, "entry")["steps"])
     *_, install, run = map(shlex.split, step["commands"])
-    assert install[-1] == f"git+{URL}@v{__version__}"
+    assert install[-1] == f"git+{URL}@v0.1.0"
     assert run[1:] == ["upload", "amd", "--level", "auto", "--changed"]
 
 
@@ -225,7 +224,7 @@ def test_the_entry_steps_options_stay_words(project):
         ("rebase", {"levels": []}, "levels is empty"),
         ("rebase", {"conditions": {"nighly": "true"}}, 'did you mean "nightly"?'),
         ("entry", {"platform": "adm"}, 'unknown platform "adm"'),
-        ("entry", {"pipegen": "git@host:pipegen.git"}, "must be a git URL"),
+        ("entry", {"pipegen": "git@host:pipegen.repository.git"}, "must be a git URL"),
         ("entry", {"pipegen_ref": ""}, 'the var "pipegen_ref" is empty'),
         ("entry", {"options": "--level auto"}, "options must be a list"),
     ],

@@ -25,10 +25,10 @@ _LONGEST_NUMBER = 18
 
 @lru_cache(maxsize=32)
 def parse(text: str, place: Place) -> Term:
-    return _Parser(text, place).condition()
+    return _ConditionParser(text, place).condition()
 
 
-class _Parser:
+class _ConditionParser:
     """One method for each level of precedence, from the loosest to the tightest."""
 
     def __init__(self, text: str, place: Place) -> None:

@@ -14,7 +14,7 @@ _LONGEST_TEST = 10**6  # seconds; a longer time is a fault of the clock
 
 
 @dataclass
-class Case:
+class ReportedTest:
     file: str
     """Named as in the timings."""
     name: str
@@ -22,12 +22,12 @@ class Case:
     is_skipped: bool = False
 
 
-class Report:
+class JunitReport:
     """Takes a file chunk by chunk, so that a report with long logs is never in memory."""
 
     def __init__(self) -> None:
         self.is_junit = False
-        self._cases: list[Case] = []
+        self._cases: list[ReportedTest] = []
         self._suite_seconds = 0.0
         self._open: list[str] = []
         self._is_broken = self._has_failed = False
@@ -48,13 +48,13 @@ class Report:
         """Whether the run came to its end without a failure."""
         return not (self._is_broken or self._open or self._has_failed)
 
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[ReportedTest]:
         """Tests that ran side by side, as with `pytest -n`, share the time on the clock."""
         times = [case.seconds for case in self._cases]
         if not 0 < max(times, default=0) <= self._suite_seconds < sum(times):
             return self._cases
         scale = self._suite_seconds / sum(times)
-        return [Case(c.file, c.name, c.seconds * scale, c.is_skipped) for c in self._cases]
+        return [ReportedTest(c.file, c.name, c.seconds * scale, c.is_skipped) for c in self._cases]
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if not self._open:
@@ -65,15 +65,15 @@ class Report:
             # pytest writes a test without a name if it is interrupted.
             self._has_failed |= "name" not in attributes
             name = f"{attributes.get('classname')}::{attributes.get('name')}"
-            self._cases.append(Case(_file_of(attributes), name, _seconds(attributes)))
+            self._cases.append(ReportedTest(_file_of(attributes), name, _seconds(attributes)))
         elif tag == "skipped" and self._open[-1:] == ["testcase"]:
             self._cases[-1].is_skipped = True
         self._has_failed |= tag in ("failure", "error")
         self._open.append(tag)
 
 
-def read_report(path: Path) -> Report:
-    report = Report()
+def read_report(path: Path) -> JunitReport:
+    report = JunitReport()
     try:
         with path.open("rb") as file:
             while chunk := file.read(1 << 20):

@@ -10,7 +10,7 @@ from statistics import median
 from pipegen.builds.measure.junit import dotted_name
 from pipegen.builds.measure.samples import Sample
 from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 # A time has changed if it is off by more than this share, and by more than the seconds below.
 _NOISE = 0.2
@@ -42,7 +42,9 @@ def merge(
     return Timing(total, rounded) if total or any(s.passed and s.files for s in samples) else old
 
 
-def without_removed_jobs(timings: Mapping[str, Timing], project: Project) -> dict[str, Timing]:
+def without_removed_jobs(
+    timings: Mapping[str, Timing], project: LoadedProject
+) -> dict[str, Timing]:
     """A job keeps its times on all of its platform's hardware, since it may move back."""
     keys = {
         timing_key(platform, job.level, job.name, hardware)

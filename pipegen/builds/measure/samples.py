@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from pipegen.builds.differences import other_queue
-from pipegen.builds.measure.junit import Case, Report
+from pipegen.builds.measure.junit import JunitReport, ReportedTest
 from pipegen.builds.qualify.causes import has_timed_out
 from pipegen.builds.qualify.runs import Matcher
-from pipegen.builds.qualify.verdict import Level
+from pipegen.builds.qualify.verdict import LevelVerdict
 from pipegen.builds.rest import ArtifactRecord, Artifacts, BuildRecord, JobRecord, UnavailableError
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.render.pipeline import RenderedJob
 
 _LARGEST_REPORT = 1 << 30
@@ -28,14 +28,14 @@ class Sample:
     """If not, the real times are at least as long as these."""
 
 
-def has_own_copies(job: Job) -> bool:
+def has_own_copies(job: PlannedJob) -> bool:
     """Whether the job is split in a way that pipegen does not control."""
     return not job.spec.shard and bool(job.spec.matrix or job.spec.parallelism not in (None, 1))
 
 
-def from_reports(reports: Sequence[Report]) -> Iterator[Sample]:
+def from_reports(reports: Sequence[JunitReport]) -> Iterator[Sample]:
     """The reports may be of shards, of commands or of repeated runs, so each test counts once."""
-    runs: dict[str, list[tuple[Case, bool]]] = defaultdict(list)
+    runs: dict[str, list[tuple[ReportedTest, bool]]] = defaultdict(list)
     for report in reports:
         for case in report.cases():
             runs[case.name].append((case, report.passed))
@@ -53,7 +53,9 @@ def from_reports(reports: Sequence[Report]) -> Iterator[Sample]:
     yield Sample({file: files[file] for file in files.keys() - complete}, (), False)
 
 
-def measurable_jobs(levels: Sequence[Level]) -> Iterator[tuple[Level, RenderedJob, Job]]:
+def measurable_jobs(
+    levels: Sequence[LevelVerdict],
+) -> Iterator[tuple[LevelVerdict, RenderedJob, PlannedJob]]:
     """The command jobs. The setup steps, which the levels share, come once."""
     for level in levels:
         for job in (*(level.jobs(setup=True) if level is levels[0] else ()), *level.jobs()):
@@ -62,8 +64,11 @@ def measurable_jobs(levels: Sequence[Level]) -> Iterator[tuple[Level, RenderedJo
 
 
 def jobs_that_ran(
-    levels: Sequence[Level], wanted: Sequence[Job], build: BuildRecord, note: Callable[[str], None]
-) -> dict[Job, list[JobRecord]]:
+    levels: Sequence[LevelVerdict],
+    wanted: Sequence[PlannedJob],
+    build: BuildRecord,
+    note: Callable[[str], None],
+) -> dict[PlannedJob, list[JobRecord]]:
     """The last attempt of each shard. The build may have other shards than today's pipeline."""
     matcher, chosen, found = Matcher(build), set(wanted), {}
     for level, job, planned in measurable_jobs(levels):
@@ -79,7 +84,7 @@ def jobs_that_ran(
 
 
 def report_artifacts(
-    ran: Mapping[Job, Sequence[JobRecord]], artifacts: Artifacts
+    ran: Mapping[PlannedJob, Sequence[JobRecord]], artifacts: Artifacts
 ) -> list[ArtifactRecord]:
     """The artifacts that may be these jobs' JUnit reports, each content once."""
     ids = {
@@ -93,16 +98,16 @@ def report_artifacts(
     return list(found.values())
 
 
-def download(artifact: ArtifactRecord, artifacts: Artifacts) -> Report:
+def download(artifact: ArtifactRecord, artifacts: Artifacts) -> JunitReport:
     if artifact.state != "finished":
         raise UnavailableError(f"its state is {artifact.state}")
     if (artifact.file_size or 0) > _LARGEST_REPORT:
         raise UnavailableError("it is too large")
-    return artifacts.storage.read(artifact, Report)
+    return artifacts.storage.read(artifact, JunitReport)
 
 
 def from_build(
-    records: Sequence[JobRecord], reports: Mapping[str | None, Sequence[Report | None]]
+    records: Sequence[JobRecord], reports: Mapping[str | None, Sequence[JunitReport | None]]
 ) -> Sample:
     """`reports` are by job id, with None for one that could not be read."""
     by_shard = [reports.get(record.id, ()) for record in records]
@@ -122,7 +127,7 @@ def _has_passed(record: JobRecord) -> bool:
     return record.state == "passed" and not has_failed
 
 
-def _by_file(cases: Iterable[Case]) -> dict[str, float]:
+def _by_file(cases: Iterable[ReportedTest]) -> dict[str, float]:
     files: dict[str, float] = defaultdict(float)
     for case in cases:
         files[case.file] += case.seconds

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pipegen.builds.qualify.verdict import Outcome, Verdict
+from pipegen.builds.qualify.verdict import BuildVerdict, JobOutcome
 from pipegen.render.duration import CLOSE_TO_TIMEOUT, usable_minutes
 from pipegen.render.pipeline import RenderedJob
 
@@ -25,7 +25,7 @@ class Advice:
     detail: str
 
 
-def advise(verdict: Verdict) -> Iterator[Advice]:
+def advise(verdict: BuildVerdict) -> Iterator[Advice]:
     """Uses only attempts that passed. With several builds, the slowest counts."""
     measured: dict[tuple[str, RenderedJob], dict[int, list[float | None]]] = {}
     for number, build in enumerate(verdict.builds):
@@ -47,7 +47,7 @@ def clock(seconds: float) -> str:
     return f"{hours}h{minutes:02}m{rest:02}s" if hours else f"{minutes}m{rest:02}s"
 
 
-def _seconds(outcome: Outcome) -> float | None:
+def _seconds(outcome: JobOutcome) -> float | None:
     last, failure = outcome.run.last, outcome.failure
     return last.seconds if last and (failure is None or failure.cause == "retried") else None
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import interpolate, variables
 from pipegen.buildkite.steps import with_cell
-from pipegen.builds.qualify.runs import Run
+from pipegen.builds.qualify.runs import JobRun
 from pipegen.builds.rest import ArtifactRecord, Artifacts, BuildRecord, Digest, UnavailableError
 
 
@@ -26,13 +26,15 @@ class ArtifactCheck:
     faults: tuple[BadArtifact, ...]
 
 
-def check_artifacts(build: BuildRecord, runs: Sequence[Run], artifacts: Artifacts) -> ArtifactCheck:
+def check_artifacts(
+    build: BuildRecord, runs: Sequence[JobRun], artifacts: Artifacts
+) -> ArtifactCheck:
     """Only the uploads of a job's last attempt count."""
     by_job: dict[str | None, list[ArtifactRecord]] = {}
     for record in artifacts.records:
         by_job.setdefault(record.job_id, []).append(record)
     # The shards of a job with `shard` are checked together, since any of them may write a file.
-    uploads: dict[object, tuple[Run, list[ArtifactRecord]]] = {}
+    uploads: dict[object, tuple[JobRun, list[ArtifactRecord]]] = {}
     for run in runs:
         if run.last and run.last.finished_at:
             is_split = run.job.planned and run.job.planned.spec.shard
@@ -57,7 +59,7 @@ def check_artifacts(build: BuildRecord, runs: Sequence[Run], artifacts: Artifact
     return ArtifactCheck(verified, tuple(faults))
 
 
-def _globs(run: Run) -> Iterator[str]:
+def _globs(run: JobRun) -> Iterator[str]:
     written = artifact_globs(run.job.step.fields.get("artifact_paths"))
     return (with_cell(glob, run.cell) for glob in written)
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.steps import walk
-from pipegen.builds.qualify.runs import Matcher, Run
+from pipegen.builds.qualify.runs import JobRun, Matcher
 from pipegen.builds.rest import JobRecord
 from pipegen.data import KeyPath
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 
 Cause = Literal[
     "test failure",
@@ -48,7 +48,7 @@ class Failure:
     detail: str
 
 
-def failure_of(run: Run, obstacle: str | None) -> Failure | None:
+def failure_of(run: JobRun, obstacle: str | None) -> Failure | None:
     """`obstacle` is what `obstacles` says about the job."""
     if run.last is None:
         return Failure("never scheduled", "missing from the build")
@@ -73,7 +73,7 @@ def has_timed_out(record: JobRecord) -> bool:
     return record.state == "timed_out" or (record.state in ("passed", "failed") and was_stopped)
 
 
-def obstacles(pipeline: Pipeline, matcher: Matcher) -> dict[KeyPath, str]:
+def obstacles(pipeline: RenderedPipeline, matcher: Matcher) -> dict[KeyPath, str]:
     """For each step that is held up, the failed or blocked step upstream that is the cause."""
     graph = Graph.of_steps(walk(pipeline.document))
     own = {
@@ -96,7 +96,7 @@ def _troubles(name: str, records: list[JobRecord]) -> Iterator[str]:
             yield f"{name} did not pass"
 
 
-def _attempt(record: JobRecord, run: Run, obstacle: str | None) -> Failure | None:
+def _attempt(record: JobRecord, run: JobRun, obstacle: str | None) -> Failure | None:
     state = record.state or "unknown"
     if state in ("timed_out", "timing_out"):
         return Failure("timeout", "stopped at the step's timeout")

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pipegen.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 from pipegen.builds.qualify.advice import advise, clock
-from pipegen.builds.qualify.verdict import BuildResult, LevelResult, Outcome, Verdict
+from pipegen.builds.qualify.verdict import BuildResult, BuildVerdict, JobOutcome, LevelResult
 from pipegen.builds.rest import BuildRecord
 from pipegen.findings import counted
+from pipegen.text.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 
 _BUILD_PAGE = re.compile(r"https://buildkite\.com/[\w./-]+", re.ASCII)
 
 
-def to_text(verdict: Verdict) -> str:
+def to_text(verdict: BuildVerdict) -> str:
     return blocks_text([*_results(verdict), _advice(verdict)])
 
 
-def to_markdown(verdict: Verdict) -> str:
+def to_markdown(verdict: BuildVerdict) -> str:
     """The advice is folded away, since a pull request is about the verdict."""
     builds = ", ".join(_link(result.build) for result in verdict.builds)
     hashes = ", ".join(f"`{level.pipeline.render_hash[:12]}`" for level in verdict.levels)
@@ -30,7 +30,7 @@ def to_markdown(verdict: Verdict) -> str:
     return "\n".join(parts)
 
 
-def to_json(verdict: Verdict) -> dict[str, Any]:
+def to_json(verdict: BuildVerdict) -> dict[str, Any]:
     return {
         "qualified": verdict.qualified,
         "platform": verdict.platform,
@@ -67,7 +67,7 @@ def _level_json(result: LevelResult) -> dict[str, Any]:
     }
 
 
-def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+def _outcome_json(outcome: JobOutcome) -> dict[str, Any]:
     run, last = outcome.run, outcome.run.last
     return {
         "job": run.job.name,
@@ -83,7 +83,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _results(verdict: Verdict) -> Iterator[Block]:
+def _results(verdict: BuildVerdict) -> Iterator[Block]:
     levels = ", ".join(level.name for level in verdict.levels)
     answer = "Qualified" if verdict.qualified else "Not qualified"
     yield Heading(f"{answer}: {verdict.platform} {levels}")
@@ -123,7 +123,7 @@ def _results(verdict: Verdict) -> Iterator[Block]:
     )
 
 
-def _summary(verdict: Verdict) -> str:
+def _summary(verdict: BuildVerdict) -> str:
     repeated = f", in {verdict.repeat} builds of one commit" if verdict.repeat > 1 else ""
     summary = f"Every job exited 0, with no soft failure and no retry{repeated}."
     if checks := [build.artifacts for build in verdict.builds if build.artifacts]:
@@ -155,7 +155,7 @@ def _remarks(build: BuildResult) -> Iterator[str]:
 
 
 def _failures(build: BuildResult) -> Iterator[list[object]]:
-    parts: list[tuple[str, Sequence[Outcome]]] = [("setup", build.setup)]
+    parts: list[tuple[str, Sequence[JobOutcome]]] = [("setup", build.setup)]
     parts += [(r.level.name, r.outcomes) for r in build.levels if not r.is_absent]
     for level, outcomes in parts:
         for outcome in outcomes:
@@ -163,7 +163,7 @@ def _failures(build: BuildResult) -> Iterator[list[object]]:
                 yield [build.build.number, level, outcome.run.name, failure.cause, failure.detail]
 
 
-def _advice(verdict: Verdict) -> Table:
+def _advice(verdict: BuildVerdict) -> Table:
     rows = [[advice.level, advice.job, advice.kind, advice.detail] for advice in advise(verdict)]
     return Table(["Level", "Job", "Advice", "Measured"], rows)
 

@@ -16,7 +16,7 @@ Cell = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Run:
+class JobRun:
     """A job, or one shard or matrix cell of it, with its records in the build."""
 
     job: RenderedJob
@@ -60,7 +60,7 @@ class Matcher:
     def records(self, job: RenderedJob) -> list[JobRecord]:
         return self._by_key.get(self.key(job), [])
 
-    def runs(self, job: RenderedJob) -> list[Run]:
+    def runs(self, job: RenderedJob) -> list[JobRun]:
         records = self.records(job)
         if matrix := job.step.fields.get("matrix"):
             return self._cells(job, matrix_cells(matrix), records)
@@ -68,7 +68,7 @@ class Matcher:
 
     def _cells(
         self, job: RenderedJob, written: list[dict[str, str]], records: list[JobRecord]
-    ) -> list[Run]:
+    ) -> list[JobRun]:
         cells = [{name: self._as_uploaded(text) for name, text in c.items()} for c in written]
         label = self._as_uploaded(as_text(job.step.get("label")))
         attempts = _assign(
@@ -79,7 +79,7 @@ class Matcher:
         has_others = sum(map(len, attempts)) < len(records)
         mismatch = "the build's matrix has a cell that the pipeline's has not" if has_others else ""
         return [
-            Run(job, ", ".join(cell.values()), own, mismatch, cell)
+            JobRun(job, ", ".join(cell.values()), own, mismatch, cell)
             for cell, own in zip(cells, attempts, strict=True)
         ]
 
@@ -90,7 +90,7 @@ class Matcher:
             return text
 
 
-def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[Run]:
+def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[JobRun]:
     indexes = {record.parallel_group_index for record in records}
     sizes = {record.parallel_group_total for record in records if record.parallel_group_total}
     # Where the index starts is not documented. Counted from 0, none can equal the total.
@@ -107,7 +107,7 @@ def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[Run]:
         return range(total)[index - first :][:1]
 
     return [
-        Run(job, f"{number}/{total}" if total > 1 else "", own, mismatch)
+        JobRun(job, f"{number}/{total}" if total > 1 else "", own, mismatch)
         for number, own in enumerate(_assign(records, total, fitting), 1)
     ]
 

@@ -10,12 +10,12 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.builds.differences import other_commands, other_queue
 from pipegen.builds.qualify.artifacts import ArtifactCheck, check_artifacts
 from pipegen.builds.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
-from pipegen.builds.qualify.runs import Matcher, Run
+from pipegen.builds.qualify.runs import JobRun, Matcher
 from pipegen.builds.rest import Artifacts, BuildRecord
 from pipegen.findings import Finding, counted, raise_errors
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.render.duration import budget_of
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 
 DIFFERENCES = ("commit", "commands", "queue")
 
@@ -23,9 +23,9 @@ _HASH = re.compile("[0-9a-f]+")
 
 
 @dataclass(frozen=True)
-class Level:
+class LevelVerdict:
     name: str
-    pipeline: Pipeline
+    pipeline: RenderedPipeline
     budget_minutes: int | None
 
     def jobs(self, setup: bool = False) -> Iterator[RenderedJob]:
@@ -37,8 +37,8 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    run: Run
+class JobOutcome:
+    run: JobRun
     failure: Failure | None
     accepted: tuple[str, ...] = ()
     """Differences from the rendered step that the user has accepted."""
@@ -46,8 +46,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class LevelResult:
-    level: Level
-    outcomes: tuple[Outcome, ...]
+    level: LevelVerdict
+    outcomes: tuple[JobOutcome, ...]
 
     @property
     def passed(self) -> int:
@@ -86,7 +86,7 @@ class LevelResult:
 @dataclass(frozen=True)
 class BuildResult:
     build: BuildRecord
-    setup: tuple[Outcome, ...]
+    setup: tuple[JobOutcome, ...]
     """The setup steps that the build ran. It may have left them out, and reused their work."""
     levels: tuple[LevelResult, ...]
     artifacts: ArtifactCheck | None
@@ -105,9 +105,9 @@ class BuildResult:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class BuildVerdict:
     platform: str
-    levels: tuple[Level, ...]
+    levels: tuple[LevelVerdict, ...]
     builds: tuple[BuildResult, ...]
     repeat: int
 
@@ -134,19 +134,21 @@ class Verdict:
         return all(build.qualified for build in self.builds) and not self.repeat_problem
 
 
-def expected_levels(project: Project, platform: str, names: Sequence[str]) -> tuple[Level, ...]:
+def expected_levels(
+    project: LoadedProject, platform: str, names: Sequence[str]
+) -> tuple[LevelVerdict, ...]:
     """Each is rendered by itself, since levels may have been separate uploads of one build."""
     levels = []
     for name in project.levels(names):
         budget = budget_of(project.catalog, platform, name)
         minutes = budget.minutes if budget else None
-        levels.append(Level(name, project.render(platform, [name]), minutes))
+        levels.append(LevelVerdict(name, project.render(platform, [name]), minutes))
     raise_errors(_shared_keys(levels))
     return tuple(levels)
 
 
 def judge(
-    levels: Sequence[Level],
+    levels: Sequence[LevelVerdict],
     build: BuildRecord,
     artifacts: Artifacts | None,
     commit: str | None,
@@ -155,7 +157,7 @@ def judge(
     """`commit` is the checkout's, if it has one. `accepted` holds some of `DIFFERENCES`."""
     matcher = Matcher(build)
 
-    def outcomes(level: Level, jobs: Iterable[RenderedJob]) -> tuple[Outcome, ...]:
+    def outcomes(level: LevelVerdict, jobs: Iterable[RenderedJob]) -> tuple[JobOutcome, ...]:
         held_up = obstacles(level.pipeline, matcher)
         return tuple(
             _outcome(run, held_up.get(job.step.path), level.pipeline, accepted)
@@ -177,11 +179,11 @@ def judge(
 
 
 def _outcome(
-    run: Run, obstacle: str | None, pipeline: Pipeline, accepted: Collection[str]
-) -> Outcome:
+    run: JobRun, obstacle: str | None, pipeline: RenderedPipeline, accepted: Collection[str]
+) -> JobOutcome:
     failure = failure_of(run, obstacle)
     if failure or run.last is None:
-        return Outcome(run, failure)
+        return JobOutcome(run, failure)
     differences = {
         "commands": other_commands(run.last, run.job.step, run.cell),
         "queue": other_queue(run.last, run.job.step, run.cell, pipeline.document),
@@ -190,8 +192,8 @@ def _outcome(
     if refused := [
         f"{text} (--accept {name})" for name, text in found.items() if name not in accepted
     ]:
-        return Outcome(run, Failure("different pipeline", "; ".join(refused)))
-    return Outcome(run, None, tuple(found.values()))
+        return JobOutcome(run, Failure("different pipeline", "; ".join(refused)))
+    return JobOutcome(run, None, tuple(found.values()))
 
 
 def _other_commit(build: BuildRecord, commit: str | None) -> str | None:
@@ -200,7 +202,7 @@ def _other_commit(build: BuildRecord, commit: str | None) -> str | None:
     return f"it is of commit {build.commit[:12] or 'unknown'}, but the checkout is at {commit[:12]}"
 
 
-def _shared_keys(levels: Sequence[Level]) -> Iterator[Finding]:
+def _shared_keys(levels: Sequence[LevelVerdict]) -> Iterator[Finding]:
     """Refuse a key that two levels share, since one record would count for both."""
     owners: dict[str, str] = {}
     for level in levels:

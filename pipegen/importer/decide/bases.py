@@ -8,21 +8,23 @@ from typing import Any, NamedTuple
 from pipegen.importer.decide.draft import Match
 from pipegen.importer.decide.layering import Need
 from pipegen.importer.decide.variables import Script, unified, with_script
-from pipegen.importer.model import Target
+from pipegen.importer.model import ImportTarget
 from pipegen.importer.names import Names
 
 _FEWEST_LINES_SAVED = 8
 
 
-class Base(NamedTuple):
+class SharedScript(NamedTuple):
     name: str
     fields: dict[str, Any]
-    needs: dict[Match, dict[Target, Need]]
+    needs: dict[Match, dict[ImportTarget, Need]]
     """Those of the jobs that extend it, with the script in terms of vars."""
 
 
-def find_bases(needs: Mapping[Match, Mapping[Target, Need]], names: Names) -> Iterator[Base]:
-    by_shape: dict[object, dict[tuple[Match, Target], Script]] = {}
+def find_bases(
+    needs: Mapping[Match, Mapping[ImportTarget, Need]], names: Names
+) -> Iterator[SharedScript]:
+    by_shape: dict[object, dict[tuple[Match, ImportTarget], Script]] = {}
     for job, own in needs.items():
         scripts = {(job, t): Script.of(need.wanted.get("commands", ())) for t, need in own.items()}
         if len(shapes := {script.shape for script in scripts.values()}) == 1:
@@ -48,4 +50,4 @@ def find_bases(needs: Mapping[Match, Mapping[Target, Need]], names: Names) -> It
             w for w in jobs[0].name.split("-") if all(w in job.name.split("-") for job in jobs)
         ]
         wish = "-".join(common or [jobs[0].name])
-        yield Base(names.claim(wish, f"{wish}-script"), fields, changed)
+        yield SharedScript(names.claim(wish, f"{wish}-script"), fields, changed)

@@ -13,10 +13,10 @@ from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.top_level import top_level_fields
 from pipegen.importer.model import Sources
 from pipegen.importer.read.spelling import without_expressions
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
-class Decision(NamedTuple):
+class CatalogueDraft(NamedTuple):
     additions: Sequence[Addition]
     jobs: Sequence[Match]
     kept_apart: Sequence[Sequence[Match]]
@@ -25,7 +25,9 @@ class Decision(NamedTuple):
     """Those that are new, by platform."""
 
 
-def decide(project: Project, sources: Sources, *, reorder: bool, join: bool) -> Decision:
+def decide(
+    project: LoadedProject, sources: Sources, *, reorder: bool, join: bool
+) -> CatalogueDraft:
     """`project` has the platforms and levels of the sources already."""
     needs = Needs(project, sources)
     jobs = Jobs(project, sources.pipelines, needs, reorder=reorder, join=join)
@@ -48,4 +50,6 @@ def decide(project: Project, sources: Sources, *, reorder: bool, join: bool) -> 
             additions.append(Addition(file, ["defaults"], defaults))
         if own := without_expressions(keys[platform]):
             additions.append(Addition(file, ["external_keys"], own, extends_list=True))
-    return Decision(with_each_image_once(project, additions), jobs.jobs, jobs.kept_apart, keys)
+    return CatalogueDraft(
+        with_each_image_once(project, additions), jobs.jobs, jobs.kept_apart, keys
+    )

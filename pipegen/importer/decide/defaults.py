@@ -9,9 +9,9 @@ from typing import Any
 from pipegen.buildkite.steps import Kind
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
-from pipegen.differences import canonical
 from pipegen.importer.decide.layering import Need
 from pipegen.importer.model import SourcePipeline
+from pipegen.lock.differences import canonical
 from pipegen.plan.kinds import FIELDS_OF_KIND
 
 # These make a job what it is, or cannot be taken back by a job that lacks them.

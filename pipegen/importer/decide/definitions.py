@@ -8,15 +8,15 @@ from typing import Any
 
 from pipegen.importer.decide.draft import Addition, without_repeats
 from pipegen.importer.decide.layering import Need, Slot, Slots, layered, platform_slots, slots_for
-from pipegen.importer.model import Target
+from pipegen.importer.model import ImportTarget
 from pipegen.plan.placement import Choices, Placement
 from pipegen.yaml.comments import Comment
 
-Comments = Mapping[Target, Collection[Comment]]
+Comments = Mapping[ImportTarget, Collection[Comment]]
 
 
 def new_job(
-    needs: Mapping[Target, Need], comments: Comments
+    needs: Mapping[ImportTarget, Need], comments: Comments
 ) -> tuple[dict[str, Any], list[Comment]]:
     """Its `levels` and `platforms` name exactly the targets."""
     slots = slots_for(needs)
@@ -39,7 +39,7 @@ def new_job(
 
 
 def overrides_only(
-    needs: Mapping[Target, Need], comments: Comments, slots: Slots
+    needs: Mapping[ImportTarget, Need], comments: Comments, slots: Slots
 ) -> tuple[dict[str, Any], list[Comment]]:
     """For a group, whose `levels` and `platforms` do not say where it runs."""
     fields = layered(needs, slots)
@@ -52,7 +52,7 @@ def overrides_only(
     return definition, placed(comments, fields, slots)
 
 
-def can_extend(job: Placement, target: Target, need: Need) -> bool:
+def can_extend(job: Placement, target: ImportTarget, need: Need) -> bool:
     """Whether overrides can make an existing job run at the target too."""
     if job.member.variant is not None or not need.is_possible:
         return False
@@ -62,7 +62,7 @@ def can_extend(job: Placement, target: Target, need: Need) -> bool:
 
 
 def extended_job(
-    job: Placement, file: str, needs: Mapping[Target, Need], comments: Comments
+    job: Placement, file: str, needs: Mapping[ImportTarget, Need], comments: Comments
 ) -> Iterator[Addition]:
     """Add the targets to an existing job, in places that no other pipeline sees."""
     own, start = job.definitions[-1], ("jobs", job.name)
@@ -100,7 +100,7 @@ def extended_job(
 def placed(comments: Comments, fields: Mapping[Slot, Any], slots: Slots) -> list[Comment]:
     """Each comment goes to the slot that gives its field, or else above the definition."""
 
-    def moved(comment: Comment, target: Target) -> Comment:
+    def moved(comment: Comment, target: ImportTarget) -> Comment:
         giving = [s for s in slots if target in slots[s] and (*comment.path, "")[0] in fields[s]]
         return comment._replace(path=(*giving[-1], *comment.path)) if giving else comment
 

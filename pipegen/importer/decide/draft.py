@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pipegen.importer.model import SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourceStep
 from pipegen.plan.model import Plan
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
 
@@ -17,13 +17,13 @@ from pipegen.yaml.location import Location
 class Match:
     """Steps of different pipelines that become one job, or one group."""
 
-    steps: dict[Target, SourceStep]
+    steps: dict[ImportTarget, SourceStep]
     existing: str | None = None
     """The project's job or group that they join."""
     name: str = ""
 
     @property
-    def typical(self) -> tuple[Target, SourceStep]:
+    def typical(self) -> tuple[ImportTarget, SourceStep]:
         """The step that gives the job its name and its file."""
         return next(iter(self.steps.items()))
 
@@ -45,17 +45,17 @@ class Addition(NamedTuple):
     """The entry of the same map that it goes next to, and whether it goes before it."""
 
 
-def plans_of(project: Project) -> list[Plan]:
+def plans_of(project: LoadedProject) -> list[Plan]:
     return [plan for by_level in project.expansion.plans.values() for plan in by_level.values()]
 
 
-def file_of(project: Project, location: Location) -> str:
+def file_of(project: LoadedProject, location: Location) -> str:
     """The path below the project's root."""
     root = project.files.root
     return next(n for n in project.files.contents if (root / n).as_posix() == location.source.name)
 
 
-def platform_file(project: Project, platform: str = "") -> str:
+def platform_file(project: LoadedProject, platform: str = "") -> str:
     """The file of a platform, or without one that of the settings."""
     catalog = project.catalog
     return file_of(

@@ -10,17 +10,17 @@ from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments
 from pipegen.importer.decide.layering import Need, slots_for
 from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.variables import with_variables
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, label_of, slug, wishes_for, without_emoji
 from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, without_expressions
 from pipegen.plan.model import Group
 from pipegen.plan.placement import Placer
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
 class Groups:
     def __init__(
-        self, project: Project, pipelines: Sequence[SourcePipeline], needs: Needs, join: bool
+        self, project: LoadedProject, pipelines: Sequence[SourcePipeline], needs: Needs, join: bool
     ) -> None:
         """With `join`, a group may become one of the project's that has its label."""
         self._project, self._needs = project, needs
@@ -73,14 +73,14 @@ class Groups:
         whole_label = slug(without_emoji(label_of(step))) or wishes[0]
         return [*wishes, whole_label, f"more-{wishes[0]}"]
 
-    def _fits(self, step: SourceStep, target: Target, group: Match) -> bool:
+    def _fits(self, step: SourceStep, target: ImportTarget, group: Match) -> bool:
         if not group.existing:
             return True
         need = self._need(step, target, group)
         is_declared = group.name in self._project.catalog.groups
         return need.is_possible and not need.resets() and (is_declared or not need.overrides())
 
-    def _need(self, step: SourceStep, target: Target, group: Match) -> Need:
+    def _need(self, step: SourceStep, target: ImportTarget, group: Match) -> Need:
         flags = {name: False for name in FALSE_BY_DEFAULT if name in GroupFields.spellings()}
         base = {**flags, "label": group.name}
         if declared := self._project.catalog.groups.get(group.name):

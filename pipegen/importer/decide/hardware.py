@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.steps import plugins
-from pipegen.differences import canonical
 from pipegen.importer.decide.hardware_names import machine_name, name_suffixes
 from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.variations import Variations
-from pipegen.importer.model import Machine, SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportedMachine, ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, slug
 from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine, in_terms_of_gpus, shape
+from pipegen.lock.differences import canonical
 
 # A suite's script forwards no variables, and keeps only the status of the last command.
 _SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False, "export_env": True}}
@@ -22,7 +22,7 @@ _CONTAINER_PLUGINS = ("docker#", "kubernetes")
 _MOST_FAMILIES_TRIED = 8
 
 
-class Choice(NamedTuple):
+class HardwareChoice(NamedTuple):
     name: str
     gpus: int
     variables: Mapping[str, Any] = {}
@@ -41,7 +41,7 @@ class NewHardware:
 class _Family:
     """Machines that one formula gives for their GPU counts."""
 
-    machines: list[Machine]
+    machines: list[ImportedMachine]
     fields: dict[str, Any]
 
 
@@ -49,10 +49,10 @@ class HardwarePlan:
     def __init__(
         self,
         pipelines: Sequence[SourcePipeline],
-        presets: Sequence[Machine],
-        inherited: Mapping[Target, Inherited],
+        presets: Sequence[ImportedMachine],
+        inherited: Mapping[ImportTarget, Inherited],
     ) -> None:
-        self.chosen: dict[SourceStep, Choice] = {}
+        self.chosen: dict[SourceStep, HardwareChoice] = {}
         self.new: dict[str, NewHardware] = {}
         self.new_counts: dict[tuple[str, str], set[int]] = {}
         """Counts that existing entries have to offer as well, by platform and name."""
@@ -65,7 +65,7 @@ class HardwarePlan:
         for preset in presets:
             if slug(preset.name) not in self._existing:
                 machines.setdefault(_identity(preset), preset)
-        kinds: dict[object, list[Machine]] = {}
+        kinds: dict[object, list[ImportedMachine]] = {}
         for identity, machine in machines.items():
             agents = machine._replace(fields={"agents": machine.fields.get("agents")})
             key = machine.name, identity in self._presets or shape(agents)
@@ -75,14 +75,14 @@ class HardwarePlan:
                 self._add(kind)
 
     def _unplaced(
-        self, pipelines: Sequence[SourcePipeline], inherited: Mapping[Target, Inherited]
-    ) -> dict[str, Machine]:
+        self, pipelines: Sequence[SourcePipeline], inherited: Mapping[ImportTarget, Inherited]
+    ) -> dict[str, ImportedMachine]:
         """Put steps on existing hardware where it fits, and give the machines of the others."""
         jobs = [(own, step) for own in pipelines for step in own.jobs() if step.kind == "command"]
         described = {step: step.machine or _described(step, MACHINE_FIELDS) for _, step in jobs}
         shapes = {step: shape(machine) for step, machine in described.items()}
         uses = Counter(shapes.values())
-        found: dict[tuple[Target, str], tuple[str, int] | None] = {}
+        found: dict[tuple[ImportTarget, str], tuple[str, int] | None] = {}
         machines = {}
         for pipeline, step in jobs:
             if not step.machine and not step.values.get("agents"):
@@ -94,30 +94,30 @@ class HardwarePlan:
                 if (key := (pipeline.target, _identity(known))) not in found:
                     found[key] = inherited[pipeline.target].hardware_for(known, pipeline.is_suite)
                 if step not in self.chosen and (existing := found[key]):
-                    self._reuse(step, Choice(*existing), inherited[pipeline.target])
+                    self._reuse(step, HardwareChoice(*existing), inherited[pipeline.target])
             if step not in self.chosen:
                 machines[identity := _identity(machine)] = machine
                 self._steps.setdefault(identity, []).append(step)
         return machines
 
-    def _reuse(self, step: SourceStep, choice: Choice, inherited: Inherited) -> None:
+    def _reuse(self, step: SourceStep, choice: HardwareChoice, inherited: Inherited) -> None:
         self.chosen[step] = choice
         if choice.gpus not in inherited.hardware[choice.name.lower()].gpu_counts:
             key = inherited.target.platform, choice.name
             self.new_counts.setdefault(key, set()).add(choice.gpus)
 
-    def _steps_on(self, machines: Sequence[Machine]) -> list[SourceStep]:
+    def _steps_on(self, machines: Sequence[ImportedMachine]) -> list[SourceStep]:
         return [step for machine in machines for step in self._steps.get(_identity(machine), ())]
 
-    def _deserves_an_entry(self, machines: Sequence[Machine]) -> bool:
+    def _deserves_an_entry(self, machines: Sequence[ImportedMachine]) -> bool:
         fields = machines[0].fields
         is_bare_queue = list(fields) == ["agents"] and list(fields["agents"]) == ["queue"]
         return is_bare_queue or machines[0].gpus > 0 or self._is_common(machines)
 
-    def _is_common(self, machines: Sequence[Machine]) -> bool:
+    def _is_common(self, machines: Sequence[ImportedMachine]) -> bool:
         return len(self._steps_on(machines)) > 1 or _identity(machines[0]) in self._presets
 
-    def _add(self, kind: Sequence[Machine]) -> None:
+    def _add(self, kind: Sequence[ImportedMachine]) -> None:
         """The most used machines of a kind make its entry. The others extend or override it."""
         usual, *rest = sorted(_families(kind), key=lambda f: -len(self._steps_on(f.machines)))
         variations = Variations(usual.fields, [m for family in rest for m in family.machines])
@@ -150,21 +150,23 @@ class HardwarePlan:
     def _name_beside(self, name: str, fields: Mapping[str, Any], usual: Mapping[str, Any]) -> str:
         return self._names.claim(*(f"{name}-{suffix}" for suffix in name_suffixes(fields, usual)))
 
-    def _enter(self, name: str, entry: NewHardware, machines: Sequence[Machine]) -> None:
+    def _enter(self, name: str, entry: NewHardware, machines: Sequence[ImportedMachine]) -> None:
         self.new[name] = entry
         self._place(name, machines, {})
         if not entry.parent and not self._in_suite.isdisjoint(entry.steps):
             entry.fields |= _SUITE_RUNNER
 
-    def _place(self, name: str, machines: Sequence[Machine], variables: Mapping[str, Any]) -> None:
+    def _place(
+        self, name: str, machines: Sequence[ImportedMachine], variables: Mapping[str, Any]
+    ) -> None:
         entry = self.new[name]
         for machine in machines:
             entry.gpu_counts = sorted({*entry.gpu_counts, machine.gpus})
             entry.steps += (steps := self._steps_on([machine]))
-            self.chosen |= dict.fromkeys(steps, Choice(name, machine.gpus, variables))
+            self.chosen |= dict.fromkeys(steps, HardwareChoice(name, machine.gpus, variables))
 
 
-def _identity(machine: Machine) -> str:
+def _identity(machine: ImportedMachine) -> str:
     return canonical(machine)
 
 
@@ -174,11 +176,11 @@ def _plugins_are_its_work(step: SourceStep, steps_alike: int) -> bool:
     return not step.script.strip() or (not only_contain and steps_alike == 1)
 
 
-def _described(step: SourceStep, names: Sequence[str]) -> Machine:
+def _described(step: SourceStep, names: Sequence[str]) -> ImportedMachine:
     return describe_machine({name: step.values[name] for name in names if step.values.get(name)})
 
 
-def _families(machines: Sequence[Machine]) -> Iterator[_Family]:
+def _families(machines: Sequence[ImportedMachine]) -> Iterator[_Family]:
     by_shape: dict[object, list[_Family]] = {}
     for machine in machines:
         alike = by_shape.setdefault(shape(machine), [])

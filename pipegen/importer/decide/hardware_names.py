@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_lowercase
 from typing import Any
 
-from pipegen.importer.model import Machine, SourceStep
+from pipegen.importer.model import ImportedMachine, SourceStep
 from pipegen.importer.names import label_of, slug, words
 from pipegen.importer.read.machines import CHIP_MODEL, leaves
 from pipegen.yaml.scalars import as_text
@@ -17,7 +17,7 @@ _CHIP = re.compile(CHIP_MODEL)
 _SAYS_NOTHING = frozenset({"gpu", "gpus", "cuda", "nvidia"})
 
 
-def machine_name(machine: Machine, steps: Sequence[SourceStep]) -> list[str]:
+def machine_name(machine: ImportedMachine, steps: Sequence[SourceStep]) -> list[str]:
     """The best first. For a queue such as `gpu_4`, the steps may still tell which chip it has."""
     own = slug(machine.name) or "default"
     evidence: list[Iterable[str]] = [[own]]

@@ -10,12 +10,12 @@ from typing import Any
 from pipegen.importer.decide.draft import Addition, platform_file
 from pipegen.importer.names import Names, slug
 from pipegen.importer.read.machines import leaves
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 _VARIABLE = "images"
 
 
-def with_each_image_once(project: Project, additions: Sequence[Addition]) -> list[Addition]:
+def with_each_image_once(project: LoadedProject, additions: Sequence[Addition]) -> list[Addition]:
     uses = Counter(
         value
         for addition in additions

@@ -9,19 +9,19 @@ from typing import Any
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.data import copied, merged
-from pipegen.importer.model import Machine, Target
+from pipegen.importer.model import ImportedMachine, ImportTarget
 from pipegen.importer.read.spelling import without_expressions
 from pipegen.plan.expand import scopes_of, variables_of
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.machines import machines_of
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 # These reach no step, or only through a field that is compared.
 _INERT = ("vars", "waive", "docker", "kubernetes")
 
 
 class Inherited:
-    def __init__(self, project: Project, target: Target) -> None:
+    def __init__(self, project: LoadedProject, target: ImportTarget) -> None:
         self.target = target
         self.file = project.catalog.platforms[target.platform]
         self.platform = self.file.model
@@ -56,7 +56,7 @@ class Inherited:
             values["depends_on"] = [_short(edge) for edge in edges]
         return dict(without_expressions(values))
 
-    def hardware_for(self, machine: Machine, by_queue: bool) -> tuple[str, int] | None:
+    def hardware_for(self, machine: ImportedMachine, by_queue: bool) -> tuple[str, int] | None:
         """An existing entry that is this machine, and the GPU count at which it is."""
         wanted = without_expressions(dict(machine.fields))
         for entry in self.hardware.values():

@@ -9,19 +9,21 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import derive_key
 from pipegen.importer.decide.draft import Match, plans_of
 from pipegen.importer.decide.needs import Needs
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, slug, wishes_for
 from pipegen.importer.read.pipeline import outside_keys
 from pipegen.plan.model import walk
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
 class JobNames:
-    def __init__(self, project: Project, needs: Needs, groups: Mapping[SourceStep, Match]) -> None:
+    def __init__(
+        self, project: LoadedProject, needs: Needs, groups: Mapping[SourceStep, Match]
+    ) -> None:
         self._project, self._needs, self._groups = project, needs, groups
         self._keys = {target: _owners_of_keys(own) for target, own in needs.pipelines.items()}
 
-    def is_anothers_key(self, name: str, step: SourceStep, target: Target) -> bool:
+    def is_anothers_key(self, name: str, step: SourceStep, target: ImportTarget) -> bool:
         """A job of that name would make `depends_on` ambiguous, or have a key that is taken."""
         keys = [name] if step.step.key else [name, derive_key(*target, name)]
         return any(self._keys[target].get(key, step) is not step for key in keys)

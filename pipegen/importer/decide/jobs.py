@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from pipegen.importer.decide.bases import Base, find_bases
+from pipegen.importer.decide.bases import SharedScript, find_bases
 from pipegen.importer.decide.defaults import file_defaults
 from pipegen.importer.decide.definitions import can_extend, extended_job, new_job
 from pipegen.importer.decide.draft import (
@@ -25,11 +25,11 @@ from pipegen.importer.decide.matching import match_jobs
 from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.ordering import order_jobs
 from pipegen.importer.decide.variables import level_variables, with_variables
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names
 from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.plan.placement import Overrides
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
 
 _PLACE = ("platforms", "levels")
@@ -38,7 +38,7 @@ _PLACE = ("platforms", "levels")
 class Jobs:
     def __init__(
         self,
-        project: Project,
+        project: LoadedProject,
         pipelines: Sequence[SourcePipeline],
         needs: Needs,
         *,
@@ -69,7 +69,7 @@ class Jobs:
         is_joined = any(job.existing for job in self.jobs)
         self.additions = list(self._among_existing_jobs() if is_joined else self._in_new_files())
 
-    def _can_join(self, step: SourceStep, target: Target, name: str) -> bool:
+    def _can_join(self, step: SourceStep, target: ImportTarget, name: str) -> bool:
         job = self._placements[name]
         if job.member.location in self._extended:
             return False  # the jobs that extend it would come along
@@ -77,17 +77,17 @@ class Jobs:
         return not self._names.is_anothers_key(name, step, target) and can_extend(job, target, need)
 
     def _need(
-        self, step: SourceStep, target: Target, name: str, parts: Sequence[Overrides]
+        self, step: SourceStep, target: ImportTarget, name: str, parts: Sequence[Overrides]
     ) -> Need:
         layers = [layer for part in parts for layer in part.layers(*target)]
         need = self._needs.of(step, target, name, layers)
         group = self._groups.of.get(step)
         return need.wanting(group=group.name) if group else need
 
-    def _needs_of(self, job: Match, parts: Sequence[Overrides] = ()) -> dict[Target, Need]:
+    def _needs_of(self, job: Match, parts: Sequence[Overrides] = ()) -> dict[ImportTarget, Need]:
         return {t: self._need(step, t, job.name, parts) for t, step in job.steps.items()}
 
-    def _comments_of(self, job: Match) -> dict[Target, list[Comment]]:
+    def _comments_of(self, job: Match) -> dict[ImportTarget, list[Comment]]:
         return {target: self._needs.job_comments(step) for target, step in job.steps.items()}
 
     def _among_existing_jobs(self) -> Iterator[Addition]:
@@ -140,7 +140,10 @@ class Jobs:
             yield from self._new_file(file, {job: needs[job] for job in jobs}, bases)
 
     def _new_file(
-        self, file: str, needs: Mapping[Match, Mapping[Target, Need]], bases: Mapping[Match, Base]
+        self,
+        file: str,
+        needs: Mapping[Match, Mapping[ImportTarget, Need]],
+        bases: Mapping[Match, SharedScript],
     ) -> Iterator[Addition]:
         def define(job: Match, defaults: Mapping[str, Any]) -> tuple[dict[str, Any], list[Comment]]:
             fields = FIELDS_OF_KIND[job.typical[1].kind]

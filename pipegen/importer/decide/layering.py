@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import merged, without
-from pipegen.differences import ABSENT, canonical
-from pipegen.importer.model import Target
+from pipegen.importer.model import ImportTarget
 from pipegen.importer.read.spelling import NULL_SAYS_SOMETHING
+from pipegen.lock.differences import ABSENT, canonical
 
 Slot = tuple[str, ...]
-Slots = Mapping[Slot, Sequence[Target]]
+Slots = Mapping[Slot, Sequence[ImportTarget]]
 """From low precedence to high, each with the targets that it applies to."""
 
 _INHERITED = "${{ inherited }}"
@@ -69,9 +69,9 @@ class Need(NamedTuple):
         return values | {name: None for name, value in unwanted.items() if value is not None}
 
 
-def slots_for(targets: Collection[Target]) -> Slots:
+def slots_for(targets: Collection[ImportTarget]) -> Slots:
     """The slots of a new job or group."""
-    slots: dict[Slot, list[Target]] = {(): list(targets)}
+    slots: dict[Slot, list[ImportTarget]] = {(): list(targets)}
     for target in targets:
         slots.setdefault(("levels", target.level), []).append(target)
     platforms = list(dict.fromkeys(target.platform for target in targets))
@@ -83,12 +83,12 @@ def slots_for(targets: Collection[Target]) -> Slots:
     return slots
 
 
-def platform_slots(targets: Sequence[Target]) -> dict[Slot, list[Target]]:
+def platform_slots(targets: Sequence[ImportTarget]) -> dict[Slot, list[ImportTarget]]:
     start = ("platforms", targets[0].platform)
     return {start: list(targets)} | {(*start, "levels", t.level): [t] for t in targets}
 
 
-def layered(needs: Mapping[Target, Need], slots: Slots) -> dict[Slot, dict[str, Any]]:
+def layered(needs: Mapping[ImportTarget, Need], slots: Slots) -> dict[Slot, dict[str, Any]]:
     """The fields for each slot. Each target needs a slot of its own, and the first one has all."""
     needs = dict(needs)
     resets = dict.fromkeys(name for need in needs.values() for name in need.resets())
@@ -107,7 +107,7 @@ def layered(needs: Mapping[Target, Need], slots: Slots) -> dict[Slot, dict[str, 
     return result
 
 
-def _common(needs: Mapping[Target, Need], unanimous: bool) -> dict[str, Any]:
+def _common(needs: Mapping[ImportTarget, Need], unanimous: bool) -> dict[str, Any]:
     """What several targets can be given together, so that none has to say more than before."""
     below = {target: need.inherited for target, need in needs.items()}
     wanted = {target: need.wanted for target, need in needs.items()}
@@ -126,21 +126,23 @@ def _common(needs: Mapping[Target, Need], unanimous: bool) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not ABSENT}
 
 
-def _column(maps: Mapping[Target, Any], key: str) -> dict[Target, Any]:
+def _column(maps: Mapping[ImportTarget, Any], key: str) -> dict[ImportTarget, Any]:
     return {t: own.get(key, ABSENT) if _are_maps(own) else ABSENT for t, own in maps.items()}
 
 
-def _best(below: Mapping[Target, Any], wanted: Mapping[Target, Any], unanimous: bool) -> Any:
+def _best(
+    below: Mapping[ImportTarget, Any], wanted: Mapping[ImportTarget, Any], unanimous: bool
+) -> Any:
     """The value that most platforms want, or else the first platform's."""
     if any(value is ABSENT for value in wanted.values()):
         return ABSENT
-    wanting: dict[str, list[Target]] = {}
+    wanting: dict[str, list[ImportTarget]] = {}
     for target, value in wanted.items():
         wanting.setdefault(canonical(value), []).append(target)
     if len(wanting) > 1 and (unanimous or any(map(_are_maps, wanted.values()))):
         return ABSENT
 
-    def rank(targets: list[Target]) -> tuple[int, ...]:
+    def rank(targets: list[ImportTarget]) -> tuple[int, ...]:
         platforms, value = {target.platform for target in targets}, wanted[targets[0]]
         # Of two lists the shorter one, because the other may only have to add to it.
         length = len(value) if isinstance(value, list) else 0

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.importer.decide.draft import Match
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import label_words
 from pipegen.importer.read.machines import CHIP_MODEL
-from pipegen.inventory.arguments import read_arguments
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
+from pipegen.pytest_cli.arguments import read_arguments
 from pipegen.shell.programs import is_test_run
 from pipegen.shell.tracer import trace
 
@@ -55,8 +55,8 @@ class _Features(NamedTuple):
 
 def match_jobs(
     pipelines: Sequence[SourcePipeline],
-    existing: Sequence[Job],
-    can_join: Callable[[SourceStep, Target, str], bool],
+    existing: Sequence[PlannedJob],
+    can_join: Callable[[SourceStep, ImportTarget, str], bool],
 ) -> list[Match]:
     """Every step is in one match. `can_join` says whether it may join an existing job."""
     if len(pipelines) == 1 and not existing:  # reading the scripts is slow
@@ -73,7 +73,7 @@ def match_jobs(
 
 
 class _Matcher:
-    def __init__(self, can_join: Callable[[SourceStep, Target, str], bool]) -> None:
+    def __init__(self, can_join: Callable[[SourceStep, ImportTarget, str], bool]) -> None:
         self._can_join = can_join
         self.features: dict[Match, set[_Features]] = {}
         self._by_mark: dict[tuple[str, ...], dict[Match, None]] = {}

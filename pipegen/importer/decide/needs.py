@@ -7,10 +7,10 @@ from typing import Any
 
 from pipegen.data import merged, without
 from pipegen.importer.decide.defaults import platform_defaults
-from pipegen.importer.decide.hardware import Choice, HardwarePlan
+from pipegen.importer.decide.hardware import HardwareChoice, HardwarePlan
 from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.layering import Need
-from pipegen.importer.model import SourcePipeline, Sources, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, Sources, SourceStep
 from pipegen.importer.read.machines import MACHINE_FIELDS
 from pipegen.importer.read.spelling import (
     FALSE_BY_DEFAULT,
@@ -19,12 +19,12 @@ from pipegen.importer.read.spelling import (
 )
 from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.plan.layers import Layer
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
 
 
 class Needs:
-    def __init__(self, project: Project, sources: Sources) -> None:
+    def __init__(self, project: LoadedProject, sources: Sources) -> None:
         self._setup = sources.setup
         self.pipelines = {
             own.target: own for own in (*sources.pipelines, *sources.setup_pipelines())
@@ -40,7 +40,9 @@ class Needs:
                 jobs = [(s.kind, self.of(s, p.target, "")) for p in own for s in p.jobs()]
                 self.defaults[platform] = platform_defaults(jobs, own)
 
-    def of(self, step: SourceStep, target: Target, name: str, layers: Sequence[Layer] = ()) -> Need:
+    def of(
+        self, step: SourceStep, target: ImportTarget, name: str, layers: Sequence[Layer] = ()
+    ) -> Need:
         """`layers` are those of the job's file and of the job, if they exist."""
         inherited, pipeline = self.inherited[target], self.pipelines[target]
         fields, choice = FIELDS_OF_KIND[step.kind], self.hardware.chosen.get(step)
@@ -68,7 +70,7 @@ class Needs:
         harmless = () if any(map(needs_interpolation, texts)) else ["interpolate"]
         return Need({key: value for key, value in base.items() if key in fields}, wanted, harmless)
 
-    def _built_in(self, step: SourceStep, target: Target, name: str) -> dict[str, Any]:
+    def _built_in(self, step: SourceStep, target: ImportTarget, name: str) -> dict[str, Any]:
         """What a job has if no file says anything."""
         inherited, choice = self.inherited[target], self.hardware.chosen.get(step)
         values: dict[str, Any] = dict.fromkeys(FALSE_BY_DEFAULT, False)
@@ -108,7 +110,9 @@ class Needs:
         return [*inherited.platform.setup, *self._setup.get(inherited.target.platform, ())]
 
 
-def _wanted(step: SourceStep, pipeline: SourcePipeline, choice: Choice | None) -> dict[str, Any]:
+def _wanted(
+    step: SourceStep, pipeline: SourcePipeline, choice: HardwareChoice | None
+) -> dict[str, Any]:
     flags = {flag: False for flag in FALSE_BY_DEFAULT if flag in FIELDS_OF_KIND[step.kind]}
     wanted: dict[str, Any] = flags | without_expressions(dict(step.values))
     if choice:

@@ -9,11 +9,11 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.catalog.changes import RUN_ALL_WHEN
 from pipegen.importer.decide.draft import Addition, platform_file, without_repeats
 from pipegen.importer.decide.needs import Needs
-from pipegen.importer.model import Sources, Target
+from pipegen.importer.model import ImportTarget, Sources
 from pipegen.importer.read.machines import MACHINE_FIELDS
 from pipegen.importer.read.pipeline import outside_keys
 from pipegen.plan.model import walk
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
 
 _WRAPPER_COMMENT = [
@@ -22,7 +22,9 @@ _WRAPPER_COMMENT = [
 ]
 
 
-def undeclared_keys(project: Project, sources: Sources, needs: Needs, platform: str) -> list[str]:
+def undeclared_keys(
+    project: LoadedProject, sources: Sources, needs: Needs, platform: str
+) -> list[str]:
     """What the platform's new steps depend on, and the project does not know."""
     own, plans = project.catalog.platforms[platform].model, project.expansion.plans[platform]
     known = {*project.catalog.external_keys, *own.external_keys}
@@ -36,7 +38,7 @@ def undeclared_keys(project: Project, sources: Sources, needs: Needs, platform: 
     return list(dict.fromkeys(keys))
 
 
-def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+def new_hardware(project: LoadedProject, sources: Sources, needs: Needs) -> Iterator[Addition]:
     """An entry that belongs to no single platform goes into the settings."""
     plan = needs.hardware
     users: dict[str, set[str]] = {name: set() for name in plan.new}
@@ -67,7 +69,7 @@ def new_hardware(project: Project, sources: Sources, needs: Needs) -> Iterator[A
             yield Addition(file, ("hardware", name), fields | entry.fields, comments)
 
 
-def new_gpu_counts(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+def new_gpu_counts(project: LoadedProject, sources: Sources, needs: Needs) -> Iterator[Addition]:
     for (platform, name), counts in needs.hardware.new_counts.items():
         inherited = needs.inherited[sources.by_platform[platform][0].target]
         own = inherited.platform.hardware.get(name)
@@ -77,15 +79,15 @@ def new_gpu_counts(project: Project, sources: Sources, needs: Needs) -> Iterator
         yield Addition(platform_file(project, platform), path, value, extends_list=has_list)
 
 
-def setup_steps(project: Project, sources: Sources, needs: Needs) -> Iterator[Addition]:
+def setup_steps(project: LoadedProject, sources: Sources, needs: Needs) -> Iterator[Addition]:
     for platform, steps in sources.setup.items():
         for name, step in steps.items():
-            fields = needs.of(step, Target(platform, ""), name).overrides()
+            fields = needs.of(step, ImportTarget(platform, ""), name).overrides()
             file = platform_file(project, platform)
             yield Addition(file, ("setup", name), fields, needs.job_comments(step))
 
 
-def conditions(project: Project, sources: Sources) -> Iterator[Addition]:
+def conditions(project: LoadedProject, sources: Sources) -> Iterator[Addition]:
     """A `when` goes into the settings if all platforms with its level have the same one.
 
     Not while some platform has none: `--level auto` refuses such a platform only as long as it
@@ -107,7 +109,7 @@ def conditions(project: Project, sources: Sources) -> Iterator[Addition]:
             yield Addition(file, ("levels", level, "run_all_when"), value)
 
 
-def path_sets(project: Project, sources: Sources) -> Iterator[Addition]:
+def path_sets(project: LoadedProject, sources: Sources) -> Iterator[Addition]:
     settings, file = project.catalog.settings.model, platform_file(project)
     known = settings.changes.run_all if settings.changes else ()
     if run_all := [path for path in sources.run_all if path not in known]:

@@ -9,17 +9,17 @@ from pipegen.importer.decide.draft import Addition, platform_file
 from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.layering import Need, Slot, layered
 from pipegen.importer.decide.needs import with_open_fields
-from pipegen.importer.model import SourcePipeline, Sources, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, Sources
 from pipegen.importer.read.spelling import without_expressions
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
 def top_level_fields(
-    project: Project, sources: Sources, inherited: Mapping[Target, Inherited]
+    project: LoadedProject, sources: Sources, inherited: Mapping[ImportTarget, Inherited]
 ) -> Iterator[Addition]:
     """Here a slot is empty for the settings, and starts with the platform for a platform's file."""
     needs = {own.target: _need(own, inherited[own.target]) for own in sources.pipelines}
-    slots: dict[Slot, list[Target]] = {}
+    slots: dict[Slot, list[ImportTarget]] = {}
     settings = project.catalog.settings.model
     is_empty = not project.expansion.placements and not settings.pipeline
     if is_empty and len(sources.by_platform) > 1 and _may_share(sources.pipelines):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pipegen.catalog.expressions import OPENER
 from pipegen.importer.decide.layering import Need
-from pipegen.importer.model import Target
+from pipegen.importer.model import ImportTarget
 
 K = TypeVar("K", bound=Hashable)
 
@@ -77,12 +77,12 @@ def with_script(need: Need, commands: list[str], variables: Mapping[str, str]) -
     return need.wanting(commands=commands, vars=own) if own else need.wanting(commands=commands)
 
 
-def with_variables(needs: Mapping[Target, Need]) -> dict[Target, Need]:
+def with_variables(needs: Mapping[ImportTarget, Need]) -> dict[ImportTarget, Need]:
     """The needs of one job or group, with what differs between its targets as expressions."""
     result = dict(needs)
     if len(needs) == 1:
         return result
-    by_shape: dict[object, dict[Target, Script]] = {}
+    by_shape: dict[object, dict[ImportTarget, Script]] = {}
     for target, need in needs.items():
         if commands := need.wanted.get("commands"):
             script = Script.of(commands)
@@ -106,7 +106,7 @@ def with_variables(needs: Mapping[Target, Need]) -> dict[Target, Need]:
 
 
 def level_variables(
-    needs: Iterable[tuple[Target, Need]], platform: str
+    needs: Iterable[tuple[ImportTarget, Need]], platform: str
 ) -> dict[str, dict[str, str]]:
     """For each level, the vars to which most jobs of the main platform give one value."""
     values: dict[tuple[str, str], Counter[str]] = {}

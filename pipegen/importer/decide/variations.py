@@ -14,12 +14,12 @@ from typing import Any
 
 from pipegen.catalog.expressions import Scope
 from pipegen.data import KeyPath, copied, without
-from pipegen.differences import ABSENT, canonical, differences
 from pipegen.importer.decide.layering import Need, patch_for
-from pipegen.importer.model import Machine
+from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import Names
 from pipegen.importer.read.machines import leaves
 from pipegen.importer.read.spelling import without_expressions
+from pipegen.lock.differences import ABSENT, canonical, differences
 
 _PLUGIN_OPTIONS = 3  # the length of the path `plugins[0].NAME`
 
@@ -27,7 +27,7 @@ _PLUGIN_OPTIONS = 3  # the length of the path `plugins[0].NAME`
 class Variations:
     """`fields` describes the usual machine in terms of `gpus`."""
 
-    def __init__(self, fields: Mapping[str, Any], others: Sequence[Machine]) -> None:
+    def __init__(self, fields: Mapping[str, Any], others: Sequence[ImportedMachine]) -> None:
         self._usual = fields
         self._by_count: dict[int, Any] = {}
         places = [self._places(machine) for machine in others]
@@ -52,9 +52,9 @@ class Variations:
             )
         return self._by_count[gpus]
 
-    def by_overrides(self) -> Iterable[tuple[dict[str, Any], list[Machine]]]:
+    def by_overrides(self) -> Iterable[tuple[dict[str, Any], list[ImportedMachine]]]:
         """The close machines, with the fields that turn the usual one into each of them."""
-        found: dict[str, tuple[dict[str, Any], list[Machine]]] = {}
+        found: dict[str, tuple[dict[str, Any], list[ImportedMachine]]] = {}
         for machine in self.machines:
             usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
             fields = Need(without(usual, "plugins"), without(own, "plugins")).overrides()
@@ -66,7 +66,7 @@ class Variations:
     def _values_in(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {name: _at(fields, path) for name, path in self._variables.items()}
 
-    def _places(self, machine: Machine) -> list[KeyPath] | None:
+    def _places(self, machine: ImportedMachine) -> list[KeyPath] | None:
         """Where in `plugins` the machine differs, or None if it differs too much."""
         usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
         if usual.keys() != own.keys():

@@ -9,15 +9,15 @@ from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.steps import Step, walk
 from pipegen.findings import PipegenError
 from pipegen.importer.model import SourcePipeline
-from pipegen.importer.prove.compare import Comparison
+from pipegen.importer.prove.compare import StepComparison
 from pipegen.plan.document import assemble, job_fields
 from pipegen.plan.model import Plan
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 
-class Before:
+class ExistingProject:
     def __init__(
-        self, project: Project, pipelines: Sequence[SourcePipeline], reorder: bool
+        self, project: LoadedProject, pipelines: Sequence[SourcePipeline], reorder: bool
     ) -> None:
         self._project = project
         self.reorder = reorder
@@ -34,7 +34,7 @@ class Before:
         if not (present := self.steps[pipeline.target]):
             return False
         plan = self._project.plan(pipeline.target.platform, [pipeline.target.level])
-        comparison = Comparison.of(pipeline, plan, self.reorder)
+        comparison = StepComparison.of(pipeline, plan, self.reorder)
         document = document_of(self._project, plan, pipeline.is_suite)
         reasons = list(comparison.top_level(pipeline, document))
         runs = _runs_like(pipeline, present, comparison)
@@ -65,17 +65,17 @@ class Before:
         return [step for entry, step in zip(plan.entries, steps, strict=True) if entry.level]
 
 
-def hashes_of(project: Project) -> dict[str, str]:
+def hashes_of(project: LoadedProject) -> dict[str, str]:
     return {rendered.name: rendered.render_hash for rendered in project.pipelines()}
 
 
-def document_of(project: Project, plan: Plan, is_suite: bool) -> Mapping[str, Any]:
+def document_of(project: LoadedProject, plan: Plan, is_suite: bool) -> Mapping[str, Any]:
     """A suite is compared before the template, which is there to rewrite it."""
     return assemble(plan, job_fields) if is_suite else project.renderer.render(plan).document
 
 
 def _runs_like(
-    pipeline: SourcePipeline, present: list[Any], comparison: Comparison
+    pipeline: SourcePipeline, present: list[Any], comparison: StepComparison
 ) -> Iterator[list[Any]]:
     """The parts of a level that may be this pipeline. The level may hold other files too."""
     if comparison.any_order:

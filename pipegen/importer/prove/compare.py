@@ -8,15 +8,15 @@ from typing import Any
 
 from pipegen.buildkite.steps import edges, kind_of, walk
 from pipegen.data import KeyPath, dotted, listed, without
-from pipegen.differences import ABSENT, differences, env_order
 from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.prove.order import affected_steps
 from pipegen.importer.read.pipeline import locate_field
 from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, after_upload, respell
 from pipegen.importer.write.text import flow
+from pipegen.lock.differences import ABSENT, differences, env_order
 from pipegen.plan.model import Plan
-from pipegen.secrets import Secrets
+from pipegen.text.secrets import Secrets
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 80
 
 
 @dataclass(frozen=True)
-class Comparison:
+class StepComparison:
     """A render may always give a step a key."""
 
     may_add: bool = False
@@ -36,7 +36,7 @@ class Comparison:
     """The rendered step that each imported one was compared with."""
 
     @classmethod
-    def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> Comparison:
+    def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> StepComparison:
         is_cut_over = any(step.values.get("setup") for step in pipeline.jobs())
         setup_keys = [job.key for job in plan.jobs() if job.is_setup and is_cut_over]
         return cls(pipeline.is_suite, any_order, setup_keys)

@@ -8,15 +8,17 @@ from typing import Any
 from pipegen.findings import Finding, raise_errors
 from pipegen.importer.decide.draft import Match
 from pipegen.importer.model import SourcePipeline, Sources, SourceStep
-from pipegen.importer.prove.before import Before, document_of, hashes_of
-from pipegen.importer.prove.compare import Comparison
-from pipegen.plan.model import Job, Plan, walk
-from pipegen.project import Project
+from pipegen.importer.prove.before import ExistingProject, document_of, hashes_of
+from pipegen.importer.prove.compare import StepComparison
+from pipegen.plan.model import Plan, PlannedJob, walk
+from pipegen.project import LoadedProject
 
 _UNRENDERED = ("sources", "setup", "movable_to", "shard", "working_dir")
 
 
-def prove(before: Before, after: Project, sources: Sources, jobs: Sequence[Match]) -> None:
+def prove(
+    before: ExistingProject, after: LoadedProject, sources: Sources, jobs: Sequence[Match]
+) -> None:
     """Raises with every difference."""
     moved = {name for name, _ in hashes_of(after).items() ^ before.hashes.items()}
     moved -= {str(pipeline.target) for pipeline in sources.pipelines}
@@ -32,8 +34,8 @@ def prove(before: Before, after: Project, sources: Sources, jobs: Sequence[Match
 
 
 def _differences(
-    before: Before,
-    after: Project,
+    before: ExistingProject,
+    after: LoadedProject,
     pipeline: SourcePipeline,
     steps: Mapping[str, SourceStep],
     setup: Mapping[str, SourceStep],
@@ -46,14 +48,17 @@ def _differences(
     new_setup = []
     for entry, step in zip(plan.entries, document["steps"], strict=True):
         if entry.level:
-            is_new = any(isinstance(job, Job) and job.name in steps for job in walk([entry]))
+            is_new = any(isinstance(job, PlannedJob) and job.name in steps for job in walk([entry]))
             (imported if is_new else earlier).append(step)
         elif entry.name in setup:
             new_setup.append(step)
-    comparison, place = Comparison.of(pipeline, plan, before.reorder), pipeline.location.at("steps")
+    comparison, place = (
+        StepComparison.of(pipeline, plan, before.reorder),
+        pipeline.location.at("steps"),
+    )
     yield from comparison.top_level(pipeline, document)
     yield from comparison.pipeline(pipeline, imported)
-    yield from Comparison().steps(list(setup.values()), new_setup, place)
+    yield from StepComparison().steps(list(setup.values()), new_setup, place)
     yield from _unrendered_differences(plan, steps, pipeline.is_suite)
     if earlier != before.steps[pipeline.target]:
         yield place.finding("import-differs", f"importing would change {pipeline.target}")

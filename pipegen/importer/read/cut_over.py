@@ -22,7 +22,7 @@ from pipegen.dialects.bootstrap import (
     with_each_label_alone,
 )
 from pipegen.findings import PipegenError
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, wishes_for
 from pipegen.importer.read.folder import File, uploaded_by
 from pipegen.rules.implication import implies, of_condition, why_never
@@ -54,7 +54,7 @@ class CutOver:
             result.append(self._without(gone, level, bootstrap, setup))
         return result
 
-    def _uploads(self, bootstrap: SourcePipeline) -> dict[SourceStep, set[Target]]:
+    def _uploads(self, bootstrap: SourcePipeline) -> dict[SourceStep, set[ImportTarget]]:
         """The steps that pipegen replaces: those that upload the tests, or the bootstrap itself."""
         known = [f for f in self.files if f.target.platform == bootstrap.target.platform]
         known = [file for file in known if file.role in ("pipeline", "bootstrap")]
@@ -64,7 +64,7 @@ class CutOver:
     def _take_setup(
         self,
         bootstrap: SourcePipeline,
-        uploads: Mapping[SourceStep, set[Target]],
+        uploads: Mapping[SourceStep, set[ImportTarget]],
         gone: Collection[str],
     ) -> dict[SourceStep, str]:
         platform, names = bootstrap.target.platform, Names(())
@@ -164,7 +164,7 @@ def _needed(
     bootstrap: SourcePipeline,
     step: SourceStep,
     names: Mapping[SourceStep, str],
-    uploads: Mapping[SourceStep, set[Target]],
+    uploads: Mapping[SourceStep, set[ImportTarget]],
 ) -> list[str]:
     """The setup steps that a step waits for."""
     graph = Graph.of_steps(walk(bootstrap.as_document()))

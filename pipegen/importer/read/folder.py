@@ -13,8 +13,8 @@ from pipegen.data import listed
 from pipegen.dialects.bootstrap import UPLOADER
 from pipegen.dialects.tables import PATH_SETS_FILE, PRESETS_FILE
 from pipegen.findings import PipegenError, refusal
-from pipegen.importer.model import Target
-from pipegen.source import Source
+from pipegen.importer.model import ImportTarget
+from pipegen.text.source import Source
 from pipegen.yaml.reader import read_documents
 from pipegen.yaml.scalars import as_text
 
@@ -44,7 +44,7 @@ class File:
     path: PurePosixPath
     """From the folder's own name down."""
     role: Role = "left out"
-    target: Target = Target("", "")  # noqa: RUF009
+    target: ImportTarget = ImportTarget("", "")  # noqa: RUF009
     is_given: bool = False
     """Whether the user has said what it is."""
     remark: str = ""
@@ -59,25 +59,25 @@ class File:
 
 
 @dataclass(frozen=True)
-class Naming:
+class FileNaming:
     """What tells the platform and the level of a file."""
 
     platforms: Collection[str]
     levels: Collection[str]
     """Those of the project, which a path may name as well as the usual ones."""
-    default: Target
+    default: ImportTarget
     """For a path that names none. Either part may be empty."""
 
-    def named_by(self, path: PurePosixPath) -> Target:
+    def named_by(self, path: PurePosixPath) -> ImportTarget:
         platforms = _PLATFORMS | {
             name: name for name in (*self.platforms, self.default.platform) if name
         }
         levels = {name: name for name in (*LEVELS, *self.levels)}
-        return Target(_nearest(path, platforms), _nearest(path, levels))
+        return ImportTarget(_nearest(path, platforms), _nearest(path, levels))
 
 
 def classify(
-    files: Sequence[File], naming: Naming, given: Mapping[File, Target | None]
+    files: Sequence[File], naming: FileNaming, given: Mapping[File, ImportTarget | None]
 ) -> list[File]:
     """`given` is what the user says that some files are. None leaves a file out."""
     found = [_as_given(f, given[f]) if f in given else _by_path(f, naming, files) for f in files]
@@ -109,14 +109,14 @@ def uploaded_by(script: str, files: Sequence[File]) -> list[File]:
     return uploaded
 
 
-def _as_given(file: File, target: Target | None) -> File:
+def _as_given(file: File, target: ImportTarget | None) -> File:
     if target is None:
         return file.left_out("as you asked")
     role: Role = "bootstrap" if target.level == BOOTSTRAP else "pipeline"
     return replace(file, role=role, target=target, is_given=True)
 
 
-def _by_path(file: File, naming: Naming, files: Sequence[File]) -> File:
+def _by_path(file: File, naming: FileNaming, files: Sequence[File]) -> File:
     if file.path.name in TABLES:
         return replace(file, role=TABLES[file.path.name])
     target = naming.named_by(file.path)
@@ -136,7 +136,7 @@ def _by_path(file: File, naming: Naming, files: Sequence[File]) -> File:
     )
     if level and not platform:
         raise refusal("import-target", f"{file.source.name} names no platform; pass --platform")
-    return replace(file, role="pipeline", target=Target(platform, level))
+    return replace(file, role="pipeline", target=ImportTarget(platform, level))
 
 
 def _among_others(
@@ -154,15 +154,15 @@ def _among_others(
     return file
 
 
-def _with_guessed_level(file: File, tests: Sequence[File], naming: Naming) -> File:
+def _with_guessed_level(file: File, tests: Sequence[File], naming: FileNaming) -> File:
     platform = file.target.platform
     if not platform or [other for other in tests if other.target.platform == platform] != [file]:
         return file.left_out(_NO_LEVEL)
-    target = Target(platform, next(iter(naming.levels), LEVELS[0]))
+    target = ImportTarget(platform, next(iter(naming.levels), LEVELS[0]))
     return replace(file, target=target, remark="a guess: its path names no level")
 
 
-def _is_tests(file: File, naming: Naming) -> bool:
+def _is_tests(file: File, naming: FileNaming) -> bool:
     """Whether the user or the path says so: it names a level, or is as plain as `pipeline.yml`."""
     return file.is_given or bool(naming.named_by(file.path).level) or not _unusual_words(file)
 
@@ -180,7 +180,7 @@ def _with_platforms(files: list[File], pipelines: Sequence[File]) -> list[File]:
             result.append(file.left_out(f"another bootstrap of {platform}; see --as"))
         else:
             taken.add(platform)
-            result.append(replace(file, target=Target(platform, BOOTSTRAP)))
+            result.append(replace(file, target=ImportTarget(platform, BOOTSTRAP)))
     return result
 
 

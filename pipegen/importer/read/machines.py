@@ -8,7 +8,7 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.data import KeyPath
-from pipegen.importer.model import Machine
+from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import slug
 from pipegen.importer.read.spelling import without_expressions
 from pipegen.yaml.scalars import as_text
@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"(?<![0-9])([1-9][0-9]{0,8})(?![0-9])")
 _FILLER = frozenset({"queue", "pool", "agents", "true"})
 
 
-def describe_machine(fields: Mapping[str, Any]) -> Machine:
+def describe_machine(fields: Mapping[str, Any]) -> ImportedMachine:
     agents = fields.get("agents")
     tags: dict[str, Any] = agents if isinstance(agents, dict) else {}
     counts = [count for path, value in leaves(fields) if (count := _count_at(path, value))]
@@ -35,7 +35,7 @@ def describe_machine(fields: Mapping[str, Any]) -> Machine:
     about = tags.get("queue") or " ".join(f"{tag} {value}" for tag, value in tags.items())
     dropped = _FILLER | ({str(gpus)} if counts else set())
     words = [word for word in slug(preview(str(about))).split("-") if word not in dropped]
-    return Machine(fields, gpus, "-".join(words) or "default")
+    return ImportedMachine(fields, gpus, "-".join(words) or "default")
 
 
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
@@ -46,14 +46,14 @@ def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
         yield from leaves(item, (*path, key))
 
 
-def shape(machine: Machine) -> frozenset[tuple[KeyPath, str]]:
+def shape(machine: ImportedMachine) -> frozenset[tuple[KeyPath, str]]:
     """Equal for machines that differ at most in their numbers."""
     return frozenset(
         (path, _NUMBER.sub("#", repr(value))) for path, value in leaves(machine.fields)
     )
 
 
-def in_terms_of_gpus(family: Sequence[Machine]) -> dict[str, Any] | None:
+def in_terms_of_gpus(family: Sequence[ImportedMachine]) -> dict[str, Any] | None:
     """Fields that give each of these machines of one shape for its count, if there are any."""
     counts = [machine.gpus for machine in family]
     if len(family) > 1 and (0 in counts or len(set(counts)) < len(counts)):

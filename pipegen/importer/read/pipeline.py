@@ -17,12 +17,12 @@ from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.keys import is_suite_job
 from pipegen.findings import Finding, PipegenError, has_errors, suggest
-from pipegen.importer.model import SourcePipeline, SourceStep, Target
+from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.read.spelling import SYNONYMS, catalogue_values, respell, typed
 from pipegen.importer.read.translate import Dialect, Translation
 from pipegen.importer.read.verbatim import has_work, stray_fields, with_spellings
 from pipegen.rules.checks.changed_value import changed_values
-from pipegen.source import Source, over_limit
+from pipegen.text.source import Source, over_limit
 from pipegen.yaml.comments import Comment, comments
 from pipegen.yaml.layout import descend, layout
 from pipegen.yaml.location import Location
@@ -33,7 +33,7 @@ _APART = "import each to a level of its own"
 
 
 def read_pipeline(
-    sources: Sequence[Source], target: Target, dialect: Dialect, schema: Schema
+    sources: Sequence[Source], target: ImportTarget, dialect: Dialect, schema: Schema
 ) -> SourcePipeline:
     """Several files, like several documents in one file, add up to one pipeline."""
     findings = dialect.findings

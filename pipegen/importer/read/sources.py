@@ -10,19 +10,19 @@ from pipegen.buildkite.schema import Schema
 from pipegen.catalog.load import Catalog
 from pipegen.dialects.tables import FALLBACK_SET, read_path_sets, read_presets
 from pipegen.findings import Finding, raise_errors, refusal
-from pipegen.importer.model import Sources, Target
+from pipegen.importer.model import ImportTarget, Sources
 from pipegen.importer.read.cut_over import CutOver
 from pipegen.importer.read.folder import LEVELS, File
 from pipegen.importer.read.pipeline import check_source, read_pipeline
 from pipegen.importer.read.translate import Dialect, named_machine
-from pipegen.source import Source
+from pipegen.text.source import Source
 
 
 def read_sources(
     files: Sequence[File], catalog: Catalog, schema: Schema, findings: list[Finding]
 ) -> Sources:
     dialect = _dialect(files, findings)
-    by_target: dict[Target, list[Source]] = {}
+    by_target: dict[ImportTarget, list[Source]] = {}
     for file in files:
         if file.role == "pipeline":
             by_target.setdefault(file.target, []).append(file.source)
@@ -62,7 +62,7 @@ def cut_over(sources: Sources, files: Sequence[File], catalog: Catalog, schema: 
     return result
 
 
-def levels_in_order(targets: Sequence[Target]) -> list[str]:
+def levels_in_order(targets: Sequence[ImportTarget]) -> list[str]:
     """From the most frequent to the rarest, as far as their names tell."""
     levels = dict.fromkeys(target.level for target in targets)
     return [*(name for name in LEVELS if name in levels), *(n for n in levels if n not in LEVELS)]

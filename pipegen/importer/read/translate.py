@@ -14,7 +14,7 @@ from pipegen.dialects import keys
 from pipegen.dialects.markers import HardwareMarks
 from pipegen.dialects.tables import as_path
 from pipegen.findings import Finding, Severity, suggest
-from pipegen.importer.model import Machine
+from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import slug
 from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine
 from pipegen.importer.read.spelling import respell
@@ -30,13 +30,13 @@ class Translation(NamedTuple):
     fields: dict[str, Any]
     extras: dict[str, Any]
     """Job fields that are no part of the step."""
-    machine: Machine | None = None
+    machine: ImportedMachine | None = None
 
 
 @dataclass
 class Dialect:
     findings: list[Finding]
-    presets: Mapping[str, Machine]
+    presets: Mapping[str, ImportedMachine]
     path_sets: Mapping[str, Sequence[str]]
     used_sets: dict[str, Sequence[str]] = field(default_factory=dict)
 
@@ -159,11 +159,11 @@ class Dialect:
         self.findings.append(location.finding("import-dialect", message, severity))
 
 
-def named_machine(name: str, given: Mapping[str, Any]) -> Machine:
+def named_machine(name: str, given: Mapping[str, Any]) -> ImportedMachine:
     """A preset or an agent pool. Its name, such as `l4_2`, may end in its GPU count."""
     fields = respell(None, given)
     if counted := _COUNTED_NAME.fullmatch(name):
-        return Machine(fields, int(counted[2]), counted[1])
+        return ImportedMachine(fields, int(counted[2]), counted[1])
     return describe_machine(fields)._replace(name=name)
 
 

@@ -9,8 +9,8 @@ from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Kind, Step
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import copied, without
-from pipegen.differences import canonical
 from pipegen.importer.read.spelling import NULL_SAYS_SOMETHING, SYNONYMS
+from pipegen.lock.differences import canonical
 from pipegen.plan.kinds import FIELDS_OF_KIND
 
 _REASON = "as in the imported pipeline"

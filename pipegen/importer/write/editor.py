@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import refusal
 from pipegen.importer.write.text import SPACED, block_lines, comments_in, flow
-from pipegen.yaml.layout import Child, Node, layout
+from pipegen.yaml.layout import Child, YamlNode, layout
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 
@@ -65,14 +65,16 @@ class Editor:
         newline = "\r\n" if "\r\n" in text else "\n"
         pieces, at = [], 0
         # The sort is stable, so at one place an entry's own additions precede its new neighbours.
-        for splice in sorted(_Text(shown, text).splices(patch), key=lambda splice: splice.start):
+        for splice in sorted(
+            _EditedText(shown, text).splices(patch), key=lambda splice: splice.start
+        ):
             pieces += [text[at : splice.start], splice.text.replace("\n", newline)]
             at = splice.end
         return mark + "".join([*pieces, text[at:]]).encode()
 
 
 @dataclass(frozen=True)
-class _Text:
+class _EditedText:
     name: str
     text: str
 
@@ -83,7 +85,7 @@ class _Text:
             end = len(self.text)
             yield _Splice(end, end, "\n".join(block_lines(_plain(patch), 0)) + "\n")
 
-    def _into_map(self, node: Node, patch: Into, parent: str) -> Iterator[_Splice]:
+    def _into_map(self, node: YamlNode, patch: Into, parent: str) -> Iterator[_Splice]:
         entries = {str(entry.key): entry for entry in node.children}
         new = {}
         for key, value in patch.items():
@@ -108,7 +110,12 @@ class _Text:
             yield _Splice(start, start, f"{margin}{text}\n")
 
     def _new_entry(
-        self, node: Node, neighbour: Child, entry: Mapping[str, Any], is_before: bool, parent: str
+        self,
+        node: YamlNode,
+        neighbour: Child,
+        entry: Mapping[str, Any],
+        is_before: bool,
+        parent: str,
     ) -> _Splice:
         if node.is_flow:
             at = neighbour.start if is_before else neighbour.value.end
@@ -147,7 +154,7 @@ class _Text:
             yield from self._append(entry, items, list(patch), in_flow)
 
     def _append(
-        self, entry: Child, items: list[Node], values: list[Any], in_flow: bool
+        self, entry: Child, items: list[YamlNode], values: list[Any], in_flow: bool
     ) -> Iterator[_Splice]:
         last = items[-1]
         if entry.value.kind == "scalar":

@@ -12,33 +12,35 @@ from pipegen.catalog.load import AUTO, SETTINGS_NAME
 from pipegen.catalog.settings import FORMAT_VERSION
 from pipegen.findings import refusal
 from pipegen.importer.decide.draft import file_of
-from pipegen.importer.model import Target
+from pipegen.importer.model import ImportTarget
 from pipegen.importer.write.editor import Editor, Into
 from pipegen.importer.write.text import Commented
-from pipegen.project import Project
+from pipegen.project import LoadedProject
 
 _NAME = re.compile(r"[^\W_][\w.-]*")
 _PIN_COMMENT = "# These jobs were here before {} was imported, and do not run there."
 
 
-def check_target(target: Target) -> None:
+def check_target(target: ImportTarget) -> None:
     for what, name, reserved in zip(target._fields, target, (SETTINGS_NAME, AUTO), strict=True):
         if name == reserved or not _NAME.fullmatch(name):
             fault = "is reserved" if name == reserved else 'may have letters, digits, "._-" only'
             raise refusal("bad-name", f'the {what} name "{name}" {fault}')
 
 
-def load_or_start(files: ProjectFiles, levels: Sequence[str], schema: Schema) -> Project:
+def load_or_start(files: ProjectFiles, levels: Sequence[str], schema: Schema) -> LoadedProject:
     if not files.has_settings:
         settings = f"version: {FORMAT_VERSION}\n".encode()
         name = f"platforms/{SETTINGS_NAME}.yml"
         editor = Editor(replace(files, contents={**files.contents, name: settings}))
         editor.add(name, ["levels"], list(levels))
         files = editor.edited()
-    return Project.load(files, schema)
+    return LoadedProject.load(files, schema)
 
 
-def with_targets(project: Project, targets: Sequence[Target], schema: Schema) -> Project:
+def with_targets(
+    project: LoadedProject, targets: Sequence[ImportTarget], schema: Schema
+) -> LoadedProject:
     catalog, editor = project.catalog, Editor(project.files)
     for platform, level in targets:
         if level not in catalog.levels:
@@ -52,10 +54,10 @@ def with_targets(project: Project, targets: Sequence[Target], schema: Schema) ->
             if name.lower() == level and own.unsupported:
                 raise refusal("unknown-level", f"{platform} has no {name} level: {own.unsupported}")
     files = editor.edited()
-    return project if files == project.files else Project.load(files, schema)
+    return project if files == project.files else LoadedProject.load(files, schema)
 
 
-def _pin(project: Project, editor: Editor, what: str, known: list[str], new: str) -> None:
+def _pin(project: LoadedProject, editor: Editor, what: str, known: list[str], new: str) -> None:
     """A job that names no levels or platforms runs on all, so its file has to name today's."""
     for job in project.expansion.placements.values():
         if not any(getattr(part, what) for part in job.parts):

@@ -16,14 +16,14 @@ from pipegen.plan.document import for_upload
 from pipegen.render.harness.expectations import check_files, note_old_files
 from pipegen.render.harness.paths import shell_globs, shell_word
 from pipegen.render.harness.pieces import here_document, piece
-from pipegen.render.harness.request import Request
+from pipegen.render.harness.request import HarnessRequest
 
 
 class _Verbatim(str):
     """Users' text. It is already escaped, and stays a separate item of the step's commands."""
 
 
-def compose(request: Request) -> list[str]:
+def compose(request: HarnessRequest) -> list[str]:
     items: list[str] = []
     for kind, group in groupby(_Script(request).lines(), type):
         lines = list(map(str, group))
@@ -32,7 +32,7 @@ def compose(request: Request) -> list[str]:
 
 
 class _Script:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: HarnessRequest) -> None:
         self._request = request
         self._spec = spec = request.job.spec
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]

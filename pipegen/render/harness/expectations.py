@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from pipegen.render.harness.paths import shell_word
 from pipegen.render.harness.pieces import for_each
-from pipegen.render.harness.request import Request
+from pipegen.render.harness.request import HarnessRequest
 
 _CHECKOUT = '"$pipegen_checkout/"'
 
 
-def note_old_files(request: Request) -> Iterator[str]:
+def note_old_files(request: HarnessRequest) -> Iterator[str]:
     """These lines run before the job, so that the checks can tell which files are new."""
     artifacts = request.expect.artifacts or ()
     yield from for_each("pipegen_note_old", [*(request.expect.junit or ()), *artifacts])
@@ -19,14 +19,14 @@ def note_old_files(request: Request) -> Iterator[str]:
         yield from for_each("pipegen_note_old", artifacts, _CHECKOUT)
 
 
-def check_files(request: Request) -> Iterator[str]:
+def check_files(request: HarnessRequest) -> Iterator[str]:
     if checks := [*_test_checks(request), *_artifact_checks(request)]:
         yield 'if [ "$pipegen_status" = 0 ]; then'
         yield from (f"  {line}" for line in checks)
         yield "fi"
 
 
-def _test_checks(request: Request) -> Iterator[str]:
+def _test_checks(request: HarnessRequest) -> Iterator[str]:
     expect = request.expect
     if not expect.junit:
         return
@@ -45,7 +45,7 @@ def _test_checks(request: Request) -> Iterator[str]:
     yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
 
 
-def _artifact_checks(request: Request) -> Iterator[str]:
+def _artifact_checks(request: HarnessRequest) -> Iterator[str]:
     # A shard that had no tests to run need not have written what the tests write.
     unless_idle = '[ "$pipegen_is_idle" = 1 ] || ' if request.is_split else ""
     for glob in request.expect.artifacts or ():

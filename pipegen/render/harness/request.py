@@ -14,15 +14,15 @@ from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.harness import Expect, HarnessFields
 from pipegen.data import KeyPath, listed, strings_with
 from pipegen.findings import Problem
-from pipegen.plan.model import Job
+from pipegen.plan.model import PlannedJob
 from pipegen.render.harness.paths import shell_globs
 
 _ERREXIT = r"\s-(?:[a-zA-Z]*e|o\s+errexit)"
 
 
 @dataclass(frozen=True)
-class Request:
-    job: Job
+class HarnessRequest:
+    job: PlannedJob
 
     @property
     def expect(self) -> Expect:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from pipegen.differences import ABSENT
+from pipegen.lock.differences import ABSENT
 from pipegen.review.diff.fields import FieldChange
-from pipegen.review.diff.model import Case, Change, Diff, FileEffect, Place, RuleEdit
+from pipegen.review.diff.model import EditCase, Diff, FileEffect, RuleEdit, StepChange, StepPlace
 from pipegen.review.diff.size import Size
 from pipegen.review.folders import common_folders
 
@@ -43,7 +43,7 @@ def _size_json(size: Size) -> dict[str, Any]:
     }
 
 
-def _change_json(change: Change) -> dict[str, Any]:
+def _change_json(change: StepChange) -> dict[str, Any]:
     result: dict[str, Any] = {"kind": change.kind, "steps": _places_json(change.places)}
     if change.kind == "renamed":
         result["old_name"] = change.old_name
@@ -52,11 +52,11 @@ def _change_json(change: Change) -> dict[str, Any]:
     return result | {"fields": [_case_json(case) for edit in change.edits for case in edit]}
 
 
-def _case_json(case: Case) -> dict[str, Any]:
+def _case_json(case: EditCase) -> dict[str, Any]:
     return {**_field_json(case.field_change), "steps": _places_json(case.places)}
 
 
-def _places_json(places: Iterable[Place]) -> list[dict[str, str]]:
+def _places_json(places: Iterable[StepPlace]) -> list[dict[str, str]]:
     return [{"pipeline": pipeline, "type": role, "name": name} for pipeline, (role, name) in places]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pipegen.findings import Finding, PipegenError, raise_errors
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.diff.model import Diff, PipelineChange
 from pipegen.review.diff.reuse import render_base
 from pipegen.review.diff.rules import compare_rules
@@ -13,7 +13,7 @@ from pipegen.review.diff.sides import Side
 from pipegen.review.diff.size import size_of
 from pipegen.review.diff.steps import StepComparison
 from pipegen.review.diff.tests import compare_tests, empty_inventories
-from pipegen.secrets import Secrets
+from pipegen.text.secrets import Secrets
 
 
 def compare(base: Side, head: Side, secrets: Secrets | None = None) -> Diff:
@@ -37,7 +37,9 @@ def compare(base: Side, head: Side, secrets: Secrets | None = None) -> Diff:
     return Diff(base.title, head.title, tuple(pipelines), steps.result(), rules, tests)
 
 
-def _versions(base: Side, head: Side) -> Iterator[tuple[str, Pipeline | None, Pipeline | None]]:
+def _versions(
+    base: Side, head: Side
+) -> Iterator[tuple[str, RenderedPipeline | None, RenderedPipeline | None]]:
     """Each pipeline's name, its old render and its new one. Errors are raised at the end."""
     findings: list[Finding] = []
     for name in {**head.renders, **base.renders}:

@@ -12,7 +12,7 @@ from os.path import commonprefix
 from typing import Any
 
 from pipegen.buildkite.emit import to_yaml
-from pipegen.differences import ABSENT, differences
+from pipegen.lock.differences import ABSENT, differences
 
 _COMMAND_FIELDS = ("command", "commands")
 _CONTEXT_LINES = 2

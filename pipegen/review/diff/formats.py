@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from pipegen import markdown
 from pipegen.findings import counted, printable
 from pipegen.review.diff.model import Diff, Section
 from pipegen.review.diff.wording.rules import rule_sections
 from pipegen.review.diff.wording.steps import step_section
 from pipegen.review.diff.wording.summary import headline, size_table
 from pipegen.review.diff.wording.tests import sections_on_tests
-from pipegen.table import text_table
+from pipegen.text import markdown
+from pipegen.text.table import text_table
 
 COMMENT_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment, and Buildkite 1 MiB in an annotation."""

@@ -8,8 +8,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from pipegen.data import grouped
-from pipegen.review.diff.model import Case, Change, Edit, Place
-from pipegen.review.snapshot import PartName
+from pipegen.lock.snapshot import PartName
+from pipegen.review.diff.model import EditCase, Edit, StepChange, StepPlace
 
 _MANY_JOBS = 6
 """When this many jobs change in the same way, it was probably one edit."""
@@ -24,10 +24,10 @@ class ChangedStep(NamedTuple):
     """Whether its own entry in the catalogue is as it was."""
 
 
-Steps = Mapping[Place, ChangedStep]
+Steps = Mapping[StepPlace, ChangedStep]
 
 
-def gather(changes: Sequence[Change], steps: Steps) -> tuple[Change, ...]:
+def gather(changes: Sequence[StepChange], steps: Steps) -> tuple[StepChange, ...]:
     kinds = grouped(changes, lambda change: change.kind)
     return (
         *_merge_many(_merge_pipelines(kinds.get("added", ()))),
@@ -38,28 +38,30 @@ def gather(changes: Sequence[Change], steps: Steps) -> tuple[Change, ...]:
     )
 
 
-def names_in(places: Iterable[Place]) -> list[PartName]:
+def names_in(places: Iterable[StepPlace]) -> list[PartName]:
     return list(dict.fromkeys(place.part for place in places))
 
 
-def pipelines_in(places: Iterable[Place]) -> list[str]:
+def pipelines_in(places: Iterable[StepPlace]) -> list[str]:
     return list(dict.fromkeys(place.pipeline for place in places))
 
 
-def _merge_pipelines(changes: Iterable[Change]) -> Iterator[Change]:
+def _merge_pipelines(changes: Iterable[StepChange]) -> Iterator[StepChange]:
     for alike in grouped(changes, lambda c: (c.places[0].part, c.old_name, c.follows)).values():
         by_field = grouped(_cases(alike), lambda case: case.field_change.field)
         edits = tuple(by_field.values())
         yield replace(alike[0], places=_places(alike), edits=edits)
 
 
-def _merge_many(changes: Iterable[Change]) -> Iterator[Change]:
+def _merge_many(changes: Iterable[StepChange]) -> Iterator[StepChange]:
     """A new level or platform brings many jobs to the same pipelines."""
     for alike in grouped(changes, lambda change: tuple(pipelines_in(change.places))).values():
-        yield from [Change(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike
+        yield from (
+            [StepChange(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike
+        )
 
 
-def _merge_edits(changes: Iterable[Change], steps: Steps) -> Iterator[Change]:
+def _merge_edits(changes: Iterable[StepChange], steps: Steps) -> Iterator[StepChange]:
     """Changes from hardware, defaults or templates come first, then those of single jobs."""
     inherited = {place for place, step in steps.items() if step.is_inherited}
     is_from_files = not any(step.is_planned for step in steps.values())
@@ -78,8 +80,8 @@ def _merge_edits(changes: Iterable[Change], steps: Steps) -> Iterator[Change]:
     yield from map(_changed, grouped(own, lambda edit: edit[0].places[0].part).values())
 
 
-def _edits(cases: Iterable[Case], steps: Steps) -> list[Edit]:
-    def ignoring_names(alike: list[Case]) -> Hashable:
+def _edits(cases: Iterable[EditCase], steps: Steps) -> list[Edit]:
+    def ignoring_names(alike: list[EditCase]) -> Hashable:
         """A template may write each job's key, label or name into what it adds."""
         places = _places(alike)
         texts = [text for pair in alike[0].field_change.replacements for text in pair]
@@ -92,19 +94,19 @@ def _edits(cases: Iterable[Case], steps: Steps) -> list[Edit]:
     return [list(chain(*lists)) for lists in grouped(by_replacements, ignoring_names).values()]
 
 
-def _cases(changes: Iterable[Change]) -> list[Case]:
+def _cases(changes: Iterable[StepChange]) -> list[EditCase]:
     single = (case for change in changes for edit in change.edits for case in edit)
     alike = grouped(single, lambda case: case.field_change.identity).values()
-    return [Case(cases[0].field_change, _places(cases)) for cases in alike]
+    return [EditCase(cases[0].field_change, _places(cases)) for cases in alike]
 
 
-def _changed(edits: Sequence[Edit]) -> Change:
-    return Change("changed", _places(chain(*edits)), tuple(edits))
+def _changed(edits: Sequence[Edit]) -> StepChange:
+    return StepChange("changed", _places(chain(*edits)), tuple(edits))
 
 
 def _names(edits: Iterable[Edit]) -> list[PartName]:
     return names_in(_places(chain(*edits)))
 
 
-def _places(holders: Iterable[Change | Case]) -> tuple[Place, ...]:
+def _places(holders: Iterable[StepChange | EditCase]) -> tuple[StepPlace, ...]:
     return tuple(dict.fromkeys(place for holder in holders for place in holder.places))

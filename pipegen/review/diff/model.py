@@ -6,39 +6,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pipegen.lock.snapshot import PartName
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.size import Size
-from pipegen.review.snapshot import PartName
 
 Kind = Literal["added", "removed", "renamed", "moved", "changed"]
 TestKind = Literal["unrun", "lost", "lost-cases", "deleted", "unread", "new-unrun", "gained"]
 """In the order in which they are shown."""
 
 
-class Place(NamedTuple):
+class StepPlace(NamedTuple):
     """One step, group or set of top-level fields in one pipeline."""
 
     pipeline: str
     part: PartName
 
 
-class Case(NamedTuple):
+class EditCase(NamedTuple):
     """The places in which a field has the same old value and the same new one."""
 
     field_change: FieldChange
-    places: tuple[Place, ...]
+    places: tuple[StepPlace, ...]
 
 
-Edit = Sequence[Case]
+Edit = Sequence[EditCase]
 """One edit to one field. The text around the edit may differ from case to case."""
 
 
 @dataclass(frozen=True)
-class Change:
+class StepChange:
     """One thing for a reviewer to read, however many jobs and pipelines it touches."""
 
     kind: Kind
-    places: tuple[Place, ...]
+    places: tuple[StepPlace, ...]
     edits: tuple[Edit, ...] = ()
     """For a job that is added, its main fields."""
     old_name: str | None = None
@@ -113,7 +113,7 @@ class Diff:
     head: str
     pipelines: tuple[PipelineChange, ...]
     """Only those that differ."""
-    changes: tuple[Change, ...]
+    changes: tuple[StepChange, ...]
     rules: RuleChanges
     tests: tuple[TestChange, ...]
 

@@ -7,28 +7,30 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 
 from pipegen.data import grouped
-from pipegen.inventory.model import Test
+from pipegen.inventory.model import TestFunction
 from pipegen.review.diff.renames import are_similar
 
 _MOST_PAIRS_TRIED = 10_000  # in one file
 
 
-def earlier_versions(before: Sequence[Test], after: Sequence[Test]) -> dict[Test, Test]:
+def earlier_versions(
+    before: Sequence[TestFunction], after: Sequence[TestFunction]
+) -> dict[TestFunction, TestFunction]:
     """For each test of `after` that `before` has too, the test that it was."""
     old, new = dict.fromkeys(before), dict.fromkeys(after)
-    pairs: dict[Test, Test] = {}
+    pairs: dict[TestFunction, TestFunction] = {}
 
-    def pair(was: Test, now: Test) -> None:
+    def pair(was: TestFunction, now: TestFunction) -> None:
         pairs[now] = was
         del old[was], new[now]
 
-    def match(clue: Callable[[Test], Hashable]) -> None:
+    def match(clue: Callable[[TestFunction], Hashable]) -> None:
         waiting = {key: deque(tests) for key, tests in grouped(old, clue).items()}
         for test in list(new) if old else ():
             if candidates := waiting.get(clue(test)):
                 pair(candidates.popleft(), test)
 
-    def match_similar(clue: Callable[[Test], Hashable]) -> None:
+    def match_similar(clue: Callable[[TestFunction], Hashable]) -> None:
         added = grouped(new, clue)
         for key, removed in grouped(old, clue).items():
             if 0 < len(removed) * len(added.get(key, ())) <= _MOST_PAIRS_TRIED:
@@ -52,10 +54,10 @@ def earlier_versions(before: Sequence[Test], after: Sequence[Test]) -> dict[Test
     return pairs
 
 
-def _file_name(test: Test) -> str:
+def _file_name(test: TestFunction) -> str:
     return test.file.rpartition("/")[2]
 
 
-def _words(test: Test) -> set[bytes]:
+def _words(test: TestFunction) -> set[bytes]:
     """Of its arguments and body."""
     return set(re.findall(rb"\w+", test.source.partition(b"(")[2]))

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pipegen.findings import counted, some_of
-from pipegen.inventory.model import UNKNOWN_TEXT, Case, Test
+from pipegen.inventory.commands.selection import TestSelection
+from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
 from pipegen.inventory.runs import Inventory
-from pipegen.inventory.selection import Selection
 from pipegen.review.diff.model import TestKind
 
 _MOST_NAMED = 3
@@ -27,7 +27,9 @@ class PartialLosses:
     def __init__(self, before: Inventory, after: Inventory) -> None:
         self._before, self._after = _Details(before), _Details(after)
 
-    def of(self, old: Test, new: Test, pipelines: Iterable[str]) -> Iterator[PartialLoss]:
+    def of(
+        self, old: TestFunction, new: TestFunction, pipelines: Iterable[str]
+    ) -> Iterator[PartialLoss]:
         """`pipelines` run both versions of the test."""
         has_new_skip = old.cases != new.cases and _has_new_skip(old, new)
         for pipeline in pipelines:
@@ -39,7 +41,7 @@ class PartialLosses:
             elif self._after.may_skip(new, pipeline) and not self._before.may_skip(old, pipeline):
                 yield PartialLoss("lost", False, pipeline, "a hook may now skip it")
 
-    def _lost_cases(self, old: Test, new: Test, pipeline: str) -> list[str | None]:
+    def _lost_cases(self, old: TestFunction, new: TestFunction, pipeline: str) -> list[str | None]:
         was = _ids(case for case in self._before.running(old, pipeline) if case.is_certain)
         now = _ids(self._after.running(new, pipeline))
         lost = was - now
@@ -53,11 +55,11 @@ class _Details:
     """What `Inventory.runs` leaves out: each pipeline's cases of a test, and its hooks."""
 
     def __init__(self, inventory: Inventory) -> None:
-        pipelines: dict[Selection, set[str]] = {}
+        pipelines: dict[TestSelection, set[str]] = {}
         for job in inventory.jobs:
             for command in job.found.commands:
                 pipelines.setdefault(command.selection, set()).add(job.pipeline)
-        self._selections: dict[str, list[Selection]] = {}
+        self._selections: dict[str, list[TestSelection]] = {}
         """By the id of each test that they select."""
         for selection in pipelines:
             for test in selection.tests:
@@ -65,7 +67,7 @@ class _Details:
         self._pipelines = pipelines
         self._skipping = set(filter(_has_skipping_hook, pipelines))
 
-    def running(self, test: Test, pipeline: str) -> Iterable[Case]:
+    def running(self, test: TestFunction, pipeline: str) -> Iterable[Case]:
         """The cases that run or may run. Two cases can be equal, if their ids are not known."""
         by_number = {
             number: case
@@ -75,10 +77,10 @@ class _Details:
         }
         return by_number.values()
 
-    def may_skip(self, test: Test, pipeline: str) -> bool:
+    def may_skip(self, test: TestFunction, pipeline: str) -> bool:
         return bool(self._skipping) and self._skipping.issuperset(self._selecting(test, pipeline))
 
-    def _selecting(self, test: Test, pipeline: str) -> Iterator[Selection]:
+    def _selecting(self, test: TestFunction, pipeline: str) -> Iterator[TestSelection]:
         return (each for each in self._selections[test.id] if pipeline in self._pipelines[each])
 
 
@@ -97,11 +99,11 @@ def _named(case_ids: list[str | None]) -> str:
     return counted(len(case_ids), "case")
 
 
-def _has_skipping_hook(selection: Selection) -> bool:
+def _has_skipping_hook(selection: TestSelection) -> bool:
     return any({"skip", "skipif"} & plugin.added_marks for plugin in selection.search.plugins)
 
 
-def _has_new_skip(old: Test, new: Test) -> bool:
+def _has_new_skip(old: TestFunction, new: TestFunction) -> bool:
     """A case that is new is no loss, whatever its marks."""
     before: dict[str | None, int] = {}
     for case in old.cases:

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from pipegen.data import listed, strings_with, without
-from pipegen.differences import canonical
-from pipegen.review.snapshot import Part, PartName, Snapshot, siblings
+from pipegen.lock.differences import canonical
+from pipegen.lock.snapshot import Part, PartName, Snapshot, siblings
 from pipegen.yaml.scalars import as_text
 
 _NAMING_FIELDS = ("key", "label", "group")
@@ -16,7 +16,7 @@ _LEAST_SIMILARITY = 0.6
 
 def find_renames(before: Snapshot, after: Snapshot) -> dict[PartName, PartName]:
     """The new name for each old one."""
-    matcher = _Matcher(before, after)
+    matcher = _RenameFinder(before, after)
     # From the surest clue to the weakest.
     matcher.match(lambda part: as_text(part.fields.get("key")))
     matcher.match(_fields_but_names)
@@ -27,7 +27,7 @@ def find_renames(before: Snapshot, after: Snapshot) -> dict[PartName, PartName]:
     return matcher.renames
 
 
-class _Matcher:
+class _RenameFinder:
     def __init__(self, before: Snapshot, after: Snapshot) -> None:
         self._before, self._after = before, after
         self._removed = {name: part for name, part in before.items() if name not in after}

@@ -9,13 +9,15 @@ from __future__ import annotations
 from typing import Any, cast
 
 from pipegen.data import without
-from pipegen.plan.model import Group, Job, Plan, PlanStep, walk
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
+from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep, walk
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.diff.sides import Side
 
 
-def render_base(base: Side, head: Side, name: str, new: Pipeline | None) -> Pipeline | None:
+def render_base(
+    base: Side, head: Side, name: str, new: RenderedPipeline | None
+) -> RenderedPipeline | None:
     """`new` is the head's render. It is returned itself if the base renders the same."""
     if base.project and base.project is head.project:
         return new
@@ -31,7 +33,7 @@ def render_base(base: Side, head: Side, name: str, new: Pipeline | None) -> Pipe
         return new
     rendered = {job.planned.key: (job.planned, job.step) for job in new.jobs if job.planned}
 
-    def known(job: Job) -> dict[str, Any] | None:
+    def known(job: PlannedJob) -> dict[str, Any] | None:
         if job.key in rendered and _is_same(job, rendered[job.key][0]):
             return cast("dict[str, Any]", rendered[job.key][1].fields)
         return None
@@ -46,7 +48,7 @@ def _is_same(old: PlanStep, new: PlanStep) -> bool:
     return without(vars(old), "layers", "jobs") == without(vars(new), "layers", "jobs")
 
 
-def _context(project: Project, plan: Plan) -> object:
+def _context(project: LoadedProject, plan: Plan) -> object:
     """What every step of the plan depends on."""
     files = project.files.contents
     templates = {name: content for name, content in files.items() if name.startswith("templates/")}

@@ -8,23 +8,23 @@ from functools import cache
 from typing import NamedTuple
 
 from pipegen.catalog.changes import RUN_ALL_WHEN
-from pipegen.catalog.paths import PathPattern
 from pipegen.data import grouped, without
-from pipegen.differences import ABSENT, differences
 from pipegen.inventory.changes import ChangedTests
-from pipegen.inventory.suite import Suite
-from pipegen.plan.model import Job, Plan
-from pipegen.project import Project
+from pipegen.inventory.collection.suite import Suite
+from pipegen.lock.differences import ABSENT, differences
+from pipegen.lock.snapshot import PartName
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.project import LoadedProject
+from pipegen.repository.links import tracked_index
+from pipegen.repository.paths import PathPattern
+from pipegen.repository.tree import Tree
 from pipegen.review.diff.builds import affected_builds
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit
 from pipegen.review.diff.sides import Side
-from pipegen.review.snapshot import PartName
-from pipegen.secrets import Secrets
-from pipegen.selection.links import tracked_index
 from pipegen.selection.rules import change_rules, written_paths, written_rules
 from pipegen.selection.watching import watched
-from pipegen.tree import Tree
+from pipegen.text.secrets import Secrets
 
 Renames = Mapping[str, Mapping[PartName, PartName]]
 """For each pipeline, the new name for each old one."""
@@ -34,8 +34,8 @@ class _Job(NamedTuple):
     """A job or setup step that a pipeline has on both sides."""
 
     pipeline: str
-    old: Job
-    new: Job
+    old: PlannedJob
+    new: PlannedJob
     plan: Plan
     """The newer one."""
 
@@ -52,8 +52,8 @@ def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) ->
     return RuleChanges(edits, tuple(effects))
 
 
-def _shared_jobs(old: Project, new: Project, renames: Renames) -> Iterator[_Job]:
-    def name_of(job: Job) -> PartName:
+def _shared_jobs(old: LoadedProject, new: LoadedProject, renames: Renames) -> Iterator[_Job]:
+    def name_of(job: PlannedJob) -> PartName:
         return PartName("setup" if job.is_setup else "job", job.name)
 
     for platform, plans in new.expansion.plans.items():
@@ -66,7 +66,7 @@ def _shared_jobs(old: Project, new: Project, renames: Renames) -> Iterator[_Job]
                         yield _Job(pipeline, job, now[name], plan)
 
 
-def _level_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
+def _level_edits(old: LoadedProject, new: LoadedProject) -> Iterator[RuleEdit]:
     for platform, plans in new.expansion.plans.items():
         for level in plans:
             after = written_rules(new, platform, level)
@@ -84,8 +84,8 @@ def _level_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
                 yield RuleEdit(change, (f"{platform}/{level}",))
 
 
-def _path_set_edits(old: Project, new: Project) -> Iterator[RuleEdit]:
-    def path_sets(project: Project) -> dict[str, list[str]]:
+def _path_set_edits(old: LoadedProject, new: LoadedProject) -> Iterator[RuleEdit]:
+    def path_sets(project: LoadedProject) -> dict[str, list[str]]:
         settings, sets = project.catalog.settings, project.expansion.path_sets
         return {
             f"paths.{name}": written_paths(sets.expand([name], settings.location))
@@ -123,13 +123,15 @@ def _merged(edits: list[RuleEdit], secrets: Secrets) -> RuleEdit:
     return replace(merged, lost_builds=lost, gained_builds=gained)
 
 
-def _effects(old: Project, new: Project, jobs: list[_Job], tree: Tree) -> Iterator[FileEffect]:
+def _effects(
+    old: LoadedProject, new: LoadedProject, jobs: list[_Job], tree: Tree
+) -> Iterator[FileEffect]:
     """Both sides' rules are applied to the files of the newer side. Losses come first."""
     index = tracked_index(tree)
     rules = {old: change_rules(old), new: change_rules(new)}
 
     @cache
-    def files(project: Project, sources: tuple[PathPattern, ...]) -> int:
+    def files(project: LoadedProject, sources: tuple[PathPattern, ...]) -> int:
         return watched(index, sources, rules[project], tracked=index)
 
     tests = ChangedTests(Suite(tree, new.catalog.settings.model.tests), index.paths)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
-from pipegen.bundled import BUNDLED
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, require_root
 from pipegen.catalog.history import files_at
 from pipegen.findings import PipegenError, refusal, suggest
-from pipegen.git import GitError, Repository
 from pipegen.plan.memo import JobMemo
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.repository.git import GitError, Repository
+from pipegen.repository.tree import Tree
 from pipegen.selection.checkout import checkout_of
-from pipegen.source import decode, read_bytes
-from pipegen.tree import Tree
+from pipegen.text.source import decode, read_bytes
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
 
@@ -29,13 +29,13 @@ _FILE_PIPELINE = "pipeline"
 @dataclass(frozen=True)
 class Side:
     title: str
-    renders: Mapping[str, Callable[[], Pipeline]]
+    renders: Mapping[str, Callable[[], RenderedPipeline]]
     """By the pipeline's name."""
-    project: Project | None = None
+    project: LoadedProject | None = None
     tree: Tree | None = None
     """The repository's files. None for a rendered file, and for the example."""
 
-    def render(self, name: str) -> Pipeline | None:
+    def render(self, name: str) -> RenderedPipeline | None:
         return self.renders[name]() if name in self.renders else None
 
 
@@ -52,7 +52,7 @@ def file_side(path: Path) -> Side:
     ):
         message = "expected a rendered pipeline: one document with a list of steps"
         raise PipegenError([source.finding(1, 1, "not-a-pipeline", message)])
-    pipeline = Pipeline(_FILE_PIPELINE, document, Location(source))
+    pipeline = RenderedPipeline(_FILE_PIPELINE, document, Location(source))
     return Side(source.name, {pipeline.name: lambda: pipeline})
 
 
@@ -73,11 +73,11 @@ def project_sides(
     if before is None and after is None:
         raise refusal("no-project", "neither revision has a project here")
     memo = JobMemo()
-    head_project = Project.load(after, schema, memo) if after else None
+    head_project = LoadedProject.load(after, schema, memo) if after else None
     if before and after and before.contents == after.contents:
         base_project = head_project
     else:
-        base_project = Project.load(before, schema, memo) if before else None
+        base_project = LoadedProject.load(before, schema, memo) if before else None
     is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
     try:
         old_tree, new_tree = (None, None) if is_example else history.trees(old, new, head_project)
@@ -119,7 +119,9 @@ class _History:
         found = (files_at(self.repository, commit, root) for root in inside)
         return next((files for files in found if files.has_settings), None)
 
-    def trees(self, old: str | None, new: str | None, project: Project | None) -> tuple[Tree, Tree]:
+    def trees(
+        self, old: str | None, new: str | None, project: LoadedProject | None
+    ) -> tuple[Tree, Tree]:
         own = self.repository
         # A project at a commit has no folder of its own to look around from.
         if project and not new and (checkout := checkout_of(project)) != own:
@@ -153,5 +155,5 @@ def _title(revision: str | None, commit: str) -> str:
     return f"{revision} ({commit[:12]})" if is_plain_name else commit[:12]
 
 
-def _side(title: str, project: Project | None, tree: Tree | None) -> Side:
+def _side(title: str, project: LoadedProject | None, tree: Tree | None) -> Side:
     return Side(title, project.renders() if project else {}, project, tree)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.cost import pipeline_cost
 from pipegen.review.critical_paths import expected_path, worst_path
 
@@ -26,7 +26,7 @@ class Size(NamedTuple):
     expected_critical_path_minutes: Amount | None
 
 
-def size_of(pipeline: Pipeline) -> Size:
+def size_of(pipeline: RenderedPipeline) -> Size:
     cost, worst, expected = pipeline_cost(pipeline), worst_path(pipeline), expected_path(pipeline)
     gpu_minutes = cost.expected_gpu_minutes
     return Size(

@@ -8,13 +8,8 @@ from itertools import pairwise
 from typing import Any
 
 from pipegen.data import listed, without
-from pipegen.differences import ENV_ORDER, changed_fields, env_order
-from pipegen.render.pipeline import Pipeline
-from pipegen.review.diff.fields import FieldChange, field_changes
-from pipegen.review.diff.gather import ChangedStep, gather
-from pipegen.review.diff.model import Case, Change, Edit, Place
-from pipegen.review.diff.renames import find_renames
-from pipegen.review.snapshot import (
+from pipegen.lock.differences import ENV_ORDER, changed_fields, env_order
+from pipegen.lock.snapshot import (
     TOP_LEVEL,
     Part,
     PartName,
@@ -23,7 +18,12 @@ from pipegen.review.snapshot import (
     siblings,
     snapshot_of,
 )
-from pipegen.secrets import Secrets
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.review.diff.fields import FieldChange, field_changes
+from pipegen.review.diff.gather import ChangedStep, gather
+from pipegen.review.diff.model import EditCase, Edit, StepChange, StepPlace
+from pipegen.review.diff.renames import find_renames
+from pipegen.text.secrets import Secrets
 
 _MAIN_FIELDS = ("agents", "timeout_in_minutes", "parallelism", "soft_fail", "skip", "if")
 _OWN_ENTRIES = (("jobs",), ("setup",))
@@ -34,15 +34,15 @@ class StepComparison:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._changes: list[Change] = []
-        self._steps: dict[Place, ChangedStep] = {}
+        self._changes: list[StepChange] = []
+        self._steps: dict[StepPlace, ChangedStep] = {}
         self._field_changes: dict[Hashable, FieldChange] = {}
         self.renames: dict[str, dict[PartName, PartName]] = {}
         """For each pipeline, the new name for each old one."""
         self.is_stale = False
         """Whether a secret turned up late, so that earlier changes may hold a copy of it."""
 
-    def add(self, name: str, old: Pipeline | None, new: Pipeline | None) -> bool:
+    def add(self, name: str, old: RenderedPipeline | None, new: RenderedPipeline | None) -> bool:
         """True if the two differ."""
         before, after = (snapshot_of(p) if p and old is not new else {} for p in (old, new))
         only_before = (p.fields for key, p in before.items() if not _is_same(p, after.get(key)))
@@ -52,10 +52,10 @@ class StepComparison:
         self._changes += found
         return bool(found)
 
-    def result(self) -> tuple[Change, ...]:
+    def result(self) -> tuple[StepChange, ...]:
         return gather(self._changes, self._steps)
 
-    def _compare(self, pipeline: str, before: Snapshot, after: Snapshot) -> Iterator[Change]:
+    def _compare(self, pipeline: str, before: Snapshot, after: Snapshot) -> Iterator[StepChange]:
         """A change for each thing that happens to each step."""
         renames = self.renames[pipeline] = find_renames(before, after)
         # From here on, the old steps go by their new names.
@@ -72,35 +72,35 @@ class StepComparison:
             elif name != TOP_LEVEL:
                 places = self._places(pipeline, name)
                 edits = self._edits(places, {}, _main_fields(part)) if part else ()
-                yield Change("added" if part else "removed", places, edits)
+                yield StepChange("added" if part else "removed", places, edits)
         stayed = (n for n, part in old.items() if n in after and part.group == after[n].group)
         follows = {b: a for members in siblings(after).values() for a, b in pairwise(members)}
         for name in reordered(stayed, after):
             predecessor = self._shown(follows[name]) if name in follows else None
-            yield Change("moved", self._places(pipeline, name), follows=predecessor)
+            yield StepChange("moved", self._places(pipeline, name), follows=predecessor)
 
-    def _compare_step(self, pipeline: str, before: Part, after: Part) -> Iterator[Change]:
+    def _compare_step(self, pipeline: str, before: Part, after: Part) -> Iterator[StepChange]:
         if _is_same(before, after):
             return
         places = self._places(pipeline, after.name)
         if before.name != after.name:
-            yield Change("renamed", places, old_name=self._shown(before.name).name)
+            yield StepChange("renamed", places, old_name=self._shown(before.name).name)
         if edits := self._edits(places, *_compared(before, after)):
             self._steps[places[0]] = _changed_step(before, after)
-            yield Change("changed", places, edits)
+            yield StepChange("changed", places, edits)
 
     def _edits(
-        self, places: tuple[Place, ...], before: Mapping[str, Any], after: Mapping[str, Any]
+        self, places: tuple[StepPlace, ...], before: Mapping[str, Any], after: Mapping[str, Any]
     ) -> tuple[Edit, ...]:
         names = changed_fields(before, after)
         old, new = ({n: side[n] for n in names if n in side} for side in (before, after))
         changes = field_changes(self._secrets.hide(old), self._secrets.hide(new))
         # One edit often reaches thousands of steps, which then share one record of it.
         shared = (self._field_changes.setdefault(change.identity, change) for change in changes)
-        return tuple([Case(change, places)] for change in shared)
+        return tuple([EditCase(change, places)] for change in shared)
 
-    def _places(self, pipeline: str, name: PartName) -> tuple[Place, ...]:
-        return (Place(pipeline, self._shown(name)),)
+    def _places(self, pipeline: str, name: PartName) -> tuple[StepPlace, ...]:
+        return (StepPlace(pipeline, self._shown(name)),)
 
     def _shown(self, name: PartName) -> PartName:
         """A step without a key goes by its label, which may hold anything."""

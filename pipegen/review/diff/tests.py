@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from pipegen.data import grouped
-from pipegen.inventory.model import Test
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
-from pipegen.inventory.suite import Suite
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
 from pipegen.review.diff.moved_tests import earlier_versions
 from pipegen.review.diff.partial_losses import PartialLosses
@@ -87,12 +87,14 @@ def _moves(
             yield ("gained", certain, pipeline), test
 
 
-def _changed(after: Inventory, test: Test, old: Test, now: Mapping[str, bool]) -> ChangedTest:
+def _changed(
+    after: Inventory, test: TestFunction, old: TestFunction, now: Mapping[str, bool]
+) -> ChangedTest:
     reason = None if now else "is skipped" if after.runs(test) else after.reason(test)
     return ChangedTest(test.id, old.id if old.id != test.id else None, reason)
 
 
-def _pipelines_running(inventory: Inventory, test: Test) -> dict[str, bool]:
+def _pipelines_running(inventory: Inventory, test: TestFunction) -> dict[str, bool]:
     """Each with whether that is certain. A test that is sure to be skipped does not run."""
     found: dict[str, bool] = {}
     for run in inventory.runs(test):

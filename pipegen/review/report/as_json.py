@@ -8,7 +8,7 @@ from typing import Any
 from pipegen.data import without
 from pipegen.review.cost import Cost
 from pipegen.review.critical_paths import CriticalPath
-from pipegen.review.report.by_tests import Share, TestParity
+from pipegen.review.report.by_tests import TestParity, TestShare
 from pipegen.review.report.content import Report
 from pipegen.review.report.parity import Cell, Coverage, Gap
 
@@ -64,7 +64,7 @@ def _gap_json(gap: Gap | Cell) -> dict[str, Any]:
     return asdict(gap) if gap.runs_as else without(asdict(gap), "runs_as")
 
 
-def _coverage_json(coverage: Coverage | Share) -> dict[str, Any]:
+def _coverage_json(coverage: Coverage | TestShare) -> dict[str, Any]:
     return {"percent": coverage.percent, "total": coverage.total, **asdict(coverage)}
 
 

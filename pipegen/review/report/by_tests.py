@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipegen.data import grouped
-from pipegen.inventory.model import Test
+from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
 
 _MOST_FOLDERS = 40
@@ -18,7 +18,7 @@ Place = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Share:
+class TestShare:
     """Of some test functions, how many a platform runs."""
 
     total: int
@@ -33,16 +33,16 @@ class Share:
 
 @dataclass(frozen=True)
 class TestParity:
-    overall: Share
+    overall: TestShare
     """At any level."""
-    by_level: Mapping[str, Share]
+    by_level: Mapping[str, TestShare]
 
 
 @dataclass(frozen=True)
 class Folder:
     name: str
     tests: int
-    platforms: Mapping[str, Share]
+    platforms: Mapping[str, TestShare]
     unrun: int
     """The tests that no pipeline runs, whether or not the report shows that pipeline."""
 
@@ -57,11 +57,11 @@ class TestMap:
 
     def __init__(self, inventory: Inventory, places: Collection[Place]) -> None:
         self._tests = inventory.tests
-        self._run_somewhere: set[Test] = set()
-        self._possible: dict[Place, set[Test]] = defaultdict(set)
-        self._certain: dict[Place, dict[Test, list[str]]] = defaultdict(dict)
+        self._run_somewhere: set[TestFunction] = set()
+        self._possible: dict[Place, set[TestFunction]] = defaultdict(set)
+        self._certain: dict[Place, dict[TestFunction, list[str]]] = defaultdict(dict)
         """Each test with the jobs that run it."""
-        self._by_job: dict[tuple[Place, str], set[Test]] = defaultdict(set)
+        self._by_job: dict[tuple[Place, str], set[TestFunction]] = defaultdict(set)
         by_name = {"/".join(place): place for place in places}
         for test in inventory.tests:
             for run in (run for run in inventory.runs(test) if not run.skipped):
@@ -77,13 +77,13 @@ class TestMap:
         return bool(self._run_somewhere)
 
     def parity(self, platform: str, reference: str, levels: Sequence[str]) -> TestParity:
-        def share(at: Sequence[str]) -> Share:
+        def share(at: Sequence[str]) -> TestShare:
             wanted = {test for level in at for test in self._certain[reference, level]}
             return self._share(wanted, platform, at)
 
         return TestParity(share(levels), {level: share([level]) for level in levels})
 
-    def counterparts(self, job: str, reference: str, place: Place) -> tuple[Share, list[str]]:
+    def counterparts(self, job: str, reference: str, place: Place) -> tuple[TestShare, list[str]]:
         """How many tests of the reference's job run at `place`, and in which jobs."""
         platform, level = place
         wanted, running = self._by_job[(reference, level), job], self._certain[place]
@@ -96,14 +96,16 @@ class TestMap:
             unrun = sum(test not in self._run_somewhere for test in tests)
             yield Folder(name, len(tests), shares, unrun)
 
-    def _share(self, tests: Collection[Test], platform: str, levels: Sequence[str]) -> Share:
+    def _share(
+        self, tests: Collection[TestFunction], platform: str, levels: Sequence[str]
+    ) -> TestShare:
         places = [(platform, level) for level in levels]
         covered = sum(any(test in self._certain[at] for at in places) for test in tests)
         possible = sum(any(test in self._possible[at] for at in places) for test in tests)
-        return Share(len(tests), covered, possible - covered)
+        return TestShare(len(tests), covered, possible - covered)
 
 
-def _by_folder(tests: Sequence[Test]) -> dict[str, list[Test]]:
+def _by_folder(tests: Sequence[TestFunction]) -> dict[str, list[TestFunction]]:
     """The largest folders are split into their subfolders, for as long as the table stays short."""
     folders = {"": list(tests)}
     pending = [""]
@@ -119,5 +121,5 @@ def _by_folder(tests: Sequence[Test]) -> dict[str, list[Test]]:
     return {name or "./": own for name, own in folders.items()}
 
 
-def _folder_of(test: Test, depth: int) -> str:
+def _folder_of(test: TestFunction, depth: int) -> str:
     return "".join(f"{part}/" for part in test.file.split("/")[:-1][:depth])

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pipegen.findings import refusal
+from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
-from pipegen.inventory.suite import Suite
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.cost import Cost, QueueCost, queue_costs, total
 from pipegen.review.report.by_tests import Folder, Place, TestMap
 from pipegen.review.report.diagram import Diagram, diagram_of
 from pipegen.review.report.parity import Comparison, Parity, Row, default_reference
-from pipegen.secrets import Secrets
+from pipegen.text.secrets import Secrets
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Report:
 
 
 def build_report(
-    project: Project,
+    project: LoadedProject,
     suite: Suite,
     platforms: Sequence[str] = (),
     levels: Sequence[str] = (),
@@ -92,7 +92,7 @@ def build_report(
     )
 
 
-def _quarantined(pipelines: Iterable[Pipeline], secrets: Secrets) -> Iterator[Quarantined]:
+def _quarantined(pipelines: Iterable[RenderedPipeline], secrets: Secrets) -> Iterator[Quarantined]:
     """The one that ends first comes first."""
     found: dict[tuple[str, str, str], list[str]] = {}
     for pipeline in pipelines:

@@ -10,7 +10,7 @@ from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Kind, Step, copies, walk
 from pipegen.render.duration import worst_minutes
-from pipegen.render.pipeline import Pipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.critical_paths import CriticalPath, expected_path, worst_path
 
 _FILLED_IN_BY_BUILDKITE = re.compile(r"^(?::[\w+-]+: ?)+| ?[(\[]?%[nN](?:/| of )%[tT][)\]]?")
@@ -47,7 +47,7 @@ class Diagram:
         return sorted(set(first).intersection(*others))
 
 
-def diagram_of(pipeline: Pipeline) -> Diagram:
+def diagram_of(pipeline: RenderedPipeline) -> Diagram:
     steps = list(walk(pipeline.document))
     places = {step.path: place for place, step in enumerate(steps)}
     graph = Graph.of_steps(steps)

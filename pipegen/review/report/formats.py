@@ -5,8 +5,6 @@ from __future__ import annotations
 import html
 from collections.abc import Iterator, Sequence
 
-from pipegen import markdown
-from pipegen.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 from pipegen.data import grouped
 from pipegen.findings import printable
 from pipegen.review.report import wording
@@ -15,6 +13,8 @@ from pipegen.review.report.diagram import Diagram
 from pipegen.review.report.gaps import gaps_of
 from pipegen.review.report.mermaid import flowchart
 from pipegen.review.report.parity import Cell
+from pipegen.text import markdown
+from pipegen.text.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 
 _MARKS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
 _GAP_TABLES = (("Unexplained gap", "Note"), ("Declared gap", "Reason"), ("Same tests", "Run by"))

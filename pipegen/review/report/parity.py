@@ -10,11 +10,11 @@ from typing import Literal, cast
 
 from pipegen.buildkite.steps import skip_of
 from pipegen.data import grouped
-from pipegen.project import Project
-from pipegen.render.pipeline import Pipeline, RenderedJob
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.review.report.by_tests import Place, TestMap, TestParity, percent
 from pipegen.review.report.diagram import shown_label
-from pipegen.secrets import Secrets
+from pipegen.text.secrets import Secrets
 
 Status = Literal["runs", "soft-fail", "declared", "unexplained", "absent"]
 
@@ -83,7 +83,7 @@ class Parity:
     tests: TestParity | None
 
 
-def default_reference(project: Project) -> str | None:
+def default_reference(project: LoadedProject) -> str | None:
     """CUDA, which the others are usually catching up with, or else the busiest platform."""
     placements = project.expansion.placements.values()
     sizes = {
@@ -99,8 +99,8 @@ def default_reference(project: Project) -> str | None:
 class Comparison:
     """The pipelines that a report shows, set against those of the reference."""
 
-    project: Project
-    pipelines: Mapping[Place, Pipeline]
+    project: LoadedProject
+    pipelines: Mapping[Place, RenderedPipeline]
     places: Sequence[Place]
     """Every platform at every level, with or without a pipeline."""
     reference: str

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pipegen.findings import some_of
 from pipegen.review.cost import Cost
 from pipegen.review.critical_paths import CriticalPath
-from pipegen.review.report.by_tests import Share
+from pipegen.review.report.by_tests import TestShare
 from pipegen.review.report.diagram import Box
 from pipegen.review.report.parity import Coverage
 
@@ -16,7 +16,7 @@ TIMES = "\N{MULTIPLICATION SIGN}"
 _MOST_NAMES = 5
 
 
-def percent(share: Coverage | Share) -> str:
+def percent(share: Coverage | TestShare) -> str:
     return "-" if share.percent is None else f"{share.percent:g}%"
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pipegen.dialects.keys import BLOCKING, GRADE, MIRROR, is_suite_job
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.yaml.scalars import as_text
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in (job for job in upload.jobs if is_suite_job(job.step)):
         if not job.step.fields.get(MIRROR):
             report(job.at(), f'"{job.name}" has no mirror_hardwares, so it never runs', job)

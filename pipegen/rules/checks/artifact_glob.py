@@ -9,7 +9,7 @@ from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
 from pipegen.data import listed
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import severity_of
 
 # Habits from the shell and from other glob languages.
@@ -28,7 +28,7 @@ _SEVERAL = re.compile(r",|\n|\*[^\s*]*\s+\S*[*/]")
 _RUN_TIME_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         field = "artifacts" if "artifacts" in job.step.fields else "artifact_paths"
         for index, entry in enumerate(listed(job.step.fields.get(field))):
@@ -40,7 +40,7 @@ def check(upload: Upload, report: Report) -> None:
                     report(job.at(field, index), message, job, severity=severity_of(job))
 
 
-def _fault(written: str, job: Subject) -> str | None:
+def _fault(written: str, job: StepContext) -> str | None:
     try:
         glob = MATRIX_TOKEN.sub("x", interpolate(written, lambda name: "x"))
         compile_glob(glob)
@@ -75,14 +75,14 @@ def _outside_braces(glob: str) -> str:
     return glob
 
 
-def _docker_workdir(job: Subject) -> str | None:
+def _docker_workdir(job: StepContext) -> str | None:
     for name, config in plugins(job.step.fields):
         if name.partition("#")[0] == "docker" and isinstance(config, dict):
             return None if config.get("workdir") else "/workdir"
     return None
 
 
-def _folders_made(job: Subject) -> set[str]:
+def _folders_made(job: StepContext) -> set[str]:
     commands = (command for command in job.shell.commands() if command.name == "mkdir")
     return {word.rstrip("/") for command in commands for word in command.texts[1:]}
 

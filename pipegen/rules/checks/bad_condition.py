@@ -6,13 +6,13 @@ import re
 
 from pipegen.buildkite.conditions import condition_fault
 from pipegen.rules.conditions import conditions_of
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 
 # Buildkite's published evaluator refuses this, but its own docs pipeline runs with it.
 _NEGATED_INCLUDES = re.compile(r"""!\s*([\w.]+\s+includes\s+(?:"[^"]*"|'[^']*'))""")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for written, location, of_notification, steps in conditions_of(upload):
         text = upload.build_env.settle(written)
         if text is not None and (fault := condition_fault(text, notification=of_notification)):

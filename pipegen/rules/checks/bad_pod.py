@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from pipegen.buildkite.kubernetes.pod import Pod
+from pipegen.data import cached_by_value
 from pipegen.findings import Problem
-from pipegen.memo import cached_by_value
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job, reference, config in uses_of(upload, "kubernetes"):
         agents = str([upload.document.get("agents"), job.step.fields.get("agents")])
         for problem in _problems(config, "resource_class" in agents):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pipegen.buildkite.steps import copies
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 from pipegen.rules.subjects import of_platform
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     limit = scope.project.catalog.settings.model.job_limits.per_build
     for name, platform in scope.project.catalog.platforms.items():
         steps = list(of_platform(scope, name))

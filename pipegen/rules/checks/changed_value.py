@@ -9,7 +9,7 @@ from typing import Any
 
 from pipegen.buildkite.steps import walk
 from pipegen.data import KeyPath
-from pipegen.rules.model import Line, ProjectScope, Report, Rule, Upload
+from pipegen.rules.model import Line, ProjectScope, Reporter, Rule, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text, typed
 
@@ -32,7 +32,7 @@ _NUMBER_AS_COMMENT = re.compile(r" (#(?:[0-9]+\b|\$\S+|%[nN]|\{\{\S+))")
 _MAY_CHANGE_TEXT = re.compile(r"[-:,\[]\s+!(?!!)|\[!|\S +#[^\s#]")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     # A catalogue keeps each value as it is spelt, and pipegen quotes it in the output.
     if not any(subject.planned for subject in upload.subjects):
         by_path = {subject.step.path: [subject] for subject in upload.subjects}
@@ -40,7 +40,7 @@ def check(upload: Upload, report: Report) -> None:
             report(location, message, *by_path.get(step_path, ()))
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     """A template is not YAML yet, so a number in it counts only if a pipeline has that value."""
     files = scope.project.files
     rendered = cache(partial(_rendered_values, scope))

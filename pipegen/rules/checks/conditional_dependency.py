@@ -9,20 +9,20 @@ from pipegen.buildkite.graph import Graph
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step, why_never
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 
 _CONDITIONS = JobFields.fields_with(Trait.CONDITION)
 _ONLY_FOLLOWS = re.compile(r"\bnotif|\bclean[ -]?up\b|\btear[ -]?down\b", re.IGNORECASE)
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     if all(_CONDITIONS.isdisjoint(subject.step.fields) for subject in upload.subjects):
         return
     by_path = {subject.step.path: subject for subject in upload.subjects}
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
 
     @cache
-    def runs(subject: Subject) -> Formula:
+    def runs(subject: StepContext) -> Formula:
         """A group runs when a job in it does."""
         steps = map(by_path.__getitem__, graph.steps_in(subject.step.path))
         jobs = [step for step in steps if step.step.kind != "wait"] or [subject]
@@ -59,12 +59,12 @@ def _may_meet(one: Formula, other: Formula) -> bool:
     return why_never(other) is not None or why_never(Junction("&&", (one, other))) is None
 
 
-def _is_optional_prompt(subject: Subject) -> bool:
+def _is_optional_prompt(subject: StepContext) -> bool:
     """A conditional block or input step is deliberate, unless it has dependencies of its own."""
     return subject.step.kind in ("block", "input") and not subject.step.edges
 
 
-def _when_it_runs(subject: Subject) -> Formula:
+def _when_it_runs(subject: StepContext) -> Formula:
     """`if_changed` does not count, since later steps are meant to go on without such a step."""
     if subject.is_skipped:
         return NEVER

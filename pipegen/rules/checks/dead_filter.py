@@ -21,7 +21,7 @@ from pipegen.rules.implication import (
     parts_of,
     why_never,
 )
-from pipegen.rules.model import ProjectScope, Report, Rule, Subject, Upload
+from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
 from pipegen.yaml.scalars import as_text
 
 # Habits from regular expressions, globs and other CI systems.
@@ -39,7 +39,7 @@ _NOT_IN_BRANCHES = {
 _COMPARISON = re.compile(r"""\W*(?:\$\{?\w|build\.|pipeline\.)\S* *(?:[=!][=~]|includes )""")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for text, location, _, steps in conditions_of(upload):
         if not has_variables(text) and (fault := _condition_fault(upload.build_env.expand(text))):
             report(location, f"if: {fault}", *steps)
@@ -50,7 +50,7 @@ def check(upload: Upload, report: Report) -> None:
         _check_skip(subject, report)
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     settings = scope.project.catalog.settings
     for name, level in settings.model.levels.items():
         if level and level.when and (fault := _condition_fault(level.when)):
@@ -80,7 +80,7 @@ def _is_switched(formula: Formula) -> bool:
     )
 
 
-def _check_branches(subject: Subject, report: Report) -> None:
+def _check_branches(subject: StepContext, report: Reporter) -> None:
     written = branch_patterns(subject.step)
     patterns = [pattern for pattern in written if not has_variables(pattern)]
     for pattern in patterns:
@@ -100,7 +100,7 @@ def _check_branches(subject: Subject, report: Report) -> None:
         )
 
 
-def _check_against_group(subject: Subject, report: Report) -> None:
+def _check_against_group(subject: StepContext, report: Reporter) -> None:
     step, group = subject.step, subject.step.group
     field = next((name for name in ("if", "branches") if step.fields.get(name)), None)
     if not field or not group or not group.fields.get("if"):
@@ -114,7 +114,7 @@ def _check_against_group(subject: Subject, report: Report) -> None:
         report(subject.at(field), _with_reason(message, reason), subject)
 
 
-def _check_if_changed(subject: Subject, report: Report) -> None:
+def _check_if_changed(subject: StepContext, report: Reporter) -> None:
     value = subject.step.fields.get("if_changed")
     if not isinstance(value, dict) or not (included := listed(value.get("include"))):
         return
@@ -125,7 +125,7 @@ def _check_if_changed(subject: Subject, report: Report) -> None:
         report(subject.at("if_changed", "exclude"), message, subject)
 
 
-def _check_skip(subject: Subject, report: Report) -> None:
+def _check_skip(subject: StepContext, report: Reporter) -> None:
     if _COMPARISON.match(as_text(subject.step.fields.get("skip"))):
         message = "skip takes a reason, not a condition, so the step never runs; use `if`"
         report(subject.at("skip"), message, subject)

@@ -6,20 +6,20 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
-from pipegen.catalog.paths import PathPattern
 from pipegen.data import listed
 from pipegen.findings import nearest
-from pipegen.rules.model import ProjectScope, Report, Rule, Subject, Upload
+from pipegen.repository.links import tracked_index
+from pipegen.repository.paths import PathPattern
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
 from pipegen.rules.tracked import index_of
-from pipegen.selection.links import tracked_index
-from pipegen.tree import Tree
 from pipegen.yaml.scalars import as_text
 
 _A_LIKELY_RENAME = 0.75
 _with_links = lru_cache(maxsize=8)(tracked_index)
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for subject in upload.subjects:
         if upload.tree:
             _check_patterns(subject.sources, upload.tree, report, subject)
@@ -32,7 +32,7 @@ def check(upload: Upload, report: Report) -> None:
                 report(subject.at(*path, index), f'"{glob}" {fault}', subject)
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     """`changes.ignore` is left out: an entry there that matches nothing loses no run."""
     settings = scope.project.catalog.settings
     if scope.tree and (changes := settings.model.changes):
@@ -42,7 +42,7 @@ def check_project(scope: ProjectScope, report: Report) -> None:
 
 
 def _check_patterns(
-    patterns: Iterable[PathPattern], tree: Tree, report: Report, *steps: Subject
+    patterns: Iterable[PathPattern], tree: Tree, report: Reporter, *steps: StepContext
 ) -> None:
     """An exclusion that matches nothing does no harm."""
     for pattern in patterns:

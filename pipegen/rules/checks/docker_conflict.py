@@ -9,14 +9,14 @@ from typing import Any
 from pipegen.buildkite.docker import docker_options, secret_names
 from pipegen.buildkite.interpolation import has_variables
 from pipegen.data import listed
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
 from pipegen.yaml.scalars import as_text
 
 _OFF = ("false", "off", "0")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job, reference, config in uses_of(upload, "docker"):
         options = docker_options(config)
         for option, message in _conflicts(options, has_commands=any(job.commands)):
@@ -29,7 +29,7 @@ def check(upload: Upload, report: Report) -> None:
                 report(job.at_command(read[0]), message, job, containing=read[0])
 
 
-def _left_outside(job: Subject, upload: Upload, options: dict[str, Any]) -> list[str]:
+def _left_outside(job: StepContext, upload: Upload, options: dict[str, Any]) -> list[str]:
     """The step's variables and secrets that the plugin does not pass in."""
     named = {as_text(entry).partition("=")[0] for entry in listed(options.get("environment"))}
     if {"env-file", "env-propagation-list"} & options.keys() or has_variables(str(named)):

@@ -12,7 +12,7 @@ from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import grouped, listed
 from pipegen.dialects import keys
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
@@ -20,13 +20,13 @@ _NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | keys.NOT_THE_WORK | 
 _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     jobs = (job for job in upload.jobs if not job.is_skipped)
     same_commands = grouped(jobs, lambda job: _commands(job.step.get("commands"))).values()
     if not (suspects := [job for alike in same_commands if len(alike) > 1 for job in alike]):
         return
     graph = Graph.of_steps(subject.step for subject in upload.subjects)
-    first: dict[tuple[frozenset[object], str, str], Subject] = {}
+    first: dict[tuple[frozenset[object], str, str], StepContext] = {}
     for job in suspects:
         # The same commands may well be needed again after a `wait`.
         links = (*graph.links(job.step.path), *graph.inherited(job.step.path))
@@ -54,7 +54,7 @@ def _commands(written: Any) -> tuple[str, ...]:
     return tuple(" ".join(line.split()) for line in lines if line.strip()[:1] not in ("", "#"))
 
 
-def _does_real_work(job: Subject) -> bool:
+def _does_real_work(job: StepContext) -> bool:
     commands = list(job.shell.commands())
     is_placeholder = commands and all(map(only_prints, commands))
     return not is_placeholder and not _KNOWS_ITS_NAME.search(job.script)

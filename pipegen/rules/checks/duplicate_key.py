@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pipegen.rules.model import ProjectScope, Report, Rule, Subject
+from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext
 from pipegen.rules.subjects import of_platform
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     for platform in scope.project.catalog.platforms:
-        owners: dict[str, tuple[str, Subject]] = {}
+        owners: dict[str, tuple[str, StepContext]] = {}
         for name, subject in of_platform(scope, platform):
             if subject.step.key is not None:
                 key = subject.build_env.expand(subject.step.key)

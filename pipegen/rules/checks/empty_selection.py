@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from pipegen.findings import counted
 from pipegen.inventory.files import is_within
-from pipegen.pytest_expression import ExpressionError, parse
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.pytest_cli.expression import PytestExpressionError, parse
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.tests import PytestCall, pytest_calls
 
 _DOCTESTS = ("--doctest-modules", "--doctest-glob")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for each in pytest_calls(upload):
         for option in ("-m", "-k"):
             if (word := each.selection.arguments.last(option)) and word.known:
                 try:
                     parse(word.text)
-                except ExpressionError as error:
+                except PytestExpressionError as error:
                     each.report(
                         report, f"pytest refuses the expression of {option}: {error}", word.text
                     )

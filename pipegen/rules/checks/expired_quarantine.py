@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     if not scope.today:
         return
     for subject in (subject for upload in scope.uploads.values() for subject in upload.subjects):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
-from pipegen.rules.model import Line, Report, Rule, Upload
+from pipegen.rules.model import Line, Reporter, Rule, Upload
 from pipegen.yaml.location import Location
 
 _COMMAND = (
@@ -20,7 +20,7 @@ _IS_COMPLETE = re.compile(
 _OPERATOR = re.compile(r"&&|[;|&]")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         for path, text in job.lines.items():
             if _MAY_BE_FOLDED.search(text) and (fold := _first_bad_fold(job.at(*path))):

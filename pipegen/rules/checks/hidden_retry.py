@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipegen.data import listed
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.yaml.scalars import as_text
 
 _CONDITIONS = ("exit_status", "signal", "signal_reason")
 _MOST_RULES = 50
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         retry = job.step.fields.get("retry")
         written = listed(retry.get("automatic"))[:_MOST_RULES] if isinstance(retry, dict) else []

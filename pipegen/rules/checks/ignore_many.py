@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from pipegen.findings import some_of
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import is_within
-from pipegen.inventory.selection import Selection
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.tests import pytest_calls
 from pipegen.shell.calls import Word
 
 _EXCLUSIONS = ("--ignore", "--deselect")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for each in pytest_calls(upload):
         for name, value, _, after in each.selection.own_arguments.options:
             if name in _EXCLUSIONS and value and after and _is_slip(each.selection, value, after):
@@ -21,7 +21,7 @@ def check(upload: Upload, report: Report) -> None:
                 each.report(report, message, name)
 
 
-def _is_slip(selection: Selection, excluded: Word, after: tuple[Word, ...]) -> bool:
+def _is_slip(selection: TestSelection, excluded: Word, after: tuple[Word, ...]) -> bool:
     """`--ignore tests/slow tests` is fine, and so is `a --ignore a/slow b`."""
     paths = selection.own_arguments.paths
     places = {

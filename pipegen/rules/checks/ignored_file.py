@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from pipegen.catalog.files import is_passed_over, is_project_file
 from pipegen.findings import Finding
-from pipegen.project import Project
-from pipegen.rules.model import Line, ProjectScope, Report, Rule
+from pipegen.project import LoadedProject
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
 from pipegen.rules.tracked import read_source, tree_around
-from pipegen.source import Source
-from pipegen.tree import Tree
+from pipegen.text.source import Source
 
 _HAS_BACKUP_SUFFIX = re.compile(r"\.ya?ml[.~][^/]*$", re.IGNORECASE)
 _HAS_DEFINITIONS = re.compile(r"^(?:jobs|groups|bases|hardware|setup) *:", re.MULTILINE)
@@ -21,12 +21,12 @@ _MESSAGE = (
 )
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     for source in _ignored_files(scope.project, scope.tree):
         report(Line(source, 1), _MESSAGE)
 
 
-def warnings_about(project: Project) -> list[Finding]:
+def warnings_about(project: LoadedProject) -> list[Finding]:
     """For the commands that run no rules, so that a render never loses jobs without a word."""
     if project.catalog.settings.model.rules.get(RULE.name) == "off":
         return []
@@ -34,7 +34,7 @@ def warnings_about(project: Project) -> list[Finding]:
     return [source.finding(1, 1, RULE.name, _MESSAGE, "warning") for source in sources]
 
 
-def _ignored_files(project: Project, tree: Tree | None) -> Iterator[Source]:
+def _ignored_files(project: LoadedProject, tree: Tree | None) -> Iterator[Source]:
     if not tree:
         return
     below_top = project.files.root.resolve().parts[len(tree.repository.top.resolve().parts) :]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.scripts import traced
 from pipegen.shell.calls import Call, Place
 from pipegen.shell.syntax import Block, Script
@@ -13,7 +13,7 @@ _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         limit = job.number("timeout_in_minutes") or job.number("timeout")
         if not limit:

@@ -11,9 +11,8 @@ from functools import lru_cache
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
-from pipegen.data import listed
-from pipegen.memo import CACHE_SIZE
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.data import CACHE_SIZE, listed
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.report_steps import check_report_steps
 from pipegen.rules.scripts import failures_of, position, traced, traced_after
 from pipegen.shell.calls import Call, Word, option_values, resolve
@@ -33,7 +32,7 @@ _LEAVE_FILES_ALONE = frozenset({"mkdir", "rm", "cd", "echo", "ls", "cat", "expor
 _SENDS_FILES = frozenset({"curl", "aws", "gsutil", "gcloud", "scp"})
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     jobs = [job for job in upload.jobs if not job.is_skipped]
     wanted = check_report_steps(jobs, upload, report)
     for job in jobs:
@@ -41,7 +40,7 @@ def check(upload: Upload, report: Report) -> None:
         _check_reports(job, upload, report, wanted.get(job, []))
 
 
-def _check_skipped_uploads(job: Subject, upload: Upload, report: Report) -> None:
+def _check_skipped_uploads(job: StepContext, upload: Upload, report: Reporter) -> None:
     skipped = failures_of(job, upload).skipped
     if not skipped or (job.planned and job.planned.spec.keep_going):
         return
@@ -104,7 +103,7 @@ def _annotates_failure(call: Call, has_read_a_report: bool) -> bool:
     return "error" in styles or (bool(is_report) and "success" not in styles)
 
 
-def _check_reports(job: Subject, upload: Upload, report: Report, wanted: list[str]) -> None:
+def _check_reports(job: StepContext, upload: Upload, report: Reporter, wanted: list[str]) -> None:
     """`wanted` are the patterns with which later steps look for the job's reports."""
     trace = traced(job, upload)
     calls = (*trace.calls, *traced_after(job, upload).calls)
@@ -141,7 +140,7 @@ def _reports_of(call: Call) -> list[Word]:
     return option_values((*map(Word.of, added), *call.arguments), *_REPORT_OPTIONS, *own)
 
 
-def _globs(job: Subject) -> list[str]:
+def _globs(job: StepContext) -> list[str]:
     """What the agent or the artifacts plugin uploads, however the job ends."""
     written = [job.step.fields.get("artifact_paths") or job.step.fields.get("artifacts")]
     for name, config in plugins(job.step.fields):
@@ -185,7 +184,7 @@ def _is_matched(file: Word, call: Call, globs: tuple[str, ...]) -> bool:
     return False
 
 
-def _is_handled(file: Word, job: Subject, calls: Sequence[Call]) -> bool:
+def _is_handled(file: Word, job: StepContext, calls: Sequence[Call]) -> bool:
     """Whether a command, a plugin or `expect` may take the report from where it is written."""
     others = (c for c in calls if not (is_test(c) or _uploads(c) or c.name in _LEAVE_FILES_ALONE))
     named = {part for call in others for part in _path_parts(call)}

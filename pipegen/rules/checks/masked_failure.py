@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Collection, Iterable
 
 from pipegen.buildkite.steps import flag
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import (
     as_run,
     failures_of,
@@ -31,7 +31,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _UNITTEST_WITHOUT_EXIT = re.compile(r"(?m)^\s*unittest\.main\(.*\bexit ?= ?False")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         plain = _report_plain_losses(job, upload, report)
         if flag(job.step.fields.get("soft_fail")) is not True and not job.is_skipped:
@@ -40,7 +40,7 @@ def check(upload: Upload, report: Report) -> None:
             _report_files_that_run_no_test(job, upload, report)
 
 
-def _report_plain_losses(job: Subject, upload: Upload, report: Report) -> set[int]:
+def _report_plain_losses(job: StepContext, upload: Upload, report: Reporter) -> set[int]:
     """Returns the offsets of the commands that were reported."""
     losses = follow_failures(as_run(job).shell, job.options, thorough=False).lost
     if losses:  # a function or a sourced file may show that the failure counts after all
@@ -55,7 +55,7 @@ def _report_plain_losses(job: Subject, upload: Upload, report: Report) -> set[in
 
 
 def _report_other_losses(
-    job: Subject, upload: Upload, report: Report, known: Collection[int]
+    job: StepContext, upload: Upload, report: Reporter, known: Collection[int]
 ) -> None:
     seen = set()
     for loss in failures_of(job, upload).lost:
@@ -70,7 +70,7 @@ def _report_other_losses(
             )
 
 
-def _report_tests_in_after(job: Subject, upload: Upload, report: Report) -> None:
+def _report_tests_in_after(job: StepContext, upload: Upload, report: Reporter) -> None:
     after = traced_after(job, upload)
     meant = {
         loss.test for loss in follow_failures(after, Options()).lost if loss.reason == AFTER_OR
@@ -84,7 +84,7 @@ def _report_tests_in_after(job: Subject, upload: Upload, report: Report) -> None
             report(place, message, job, containing=containing, severity="warning")
 
 
-def _report_files_that_run_no_test(job: Subject, upload: Upload, report: Report) -> None:
+def _report_files_that_run_no_test(job: StepContext, upload: Upload, report: Reporter) -> None:
     for call in filter(is_test_file, traced(job, upload).calls) if upload.tree else ():
         path = call.path(call.words[0])
         source = read_source(upload.tree, path) if path and upload.tree else None
@@ -129,12 +129,12 @@ def _ignored_calls(nodes: Iterable[ast.AST]) -> set[str]:
     }
 
 
-def _warn(call: Call, message: str, job: Subject, upload: Upload, report: Report) -> None:
+def _warn(call: Call, message: str, job: StepContext, upload: Upload, report: Reporter) -> None:
     place, containing = position(call, job, upload)
     report(place, message, job, containing=containing, severity="warning")
 
 
-def _message(loss: Loss, job: Subject) -> str:
+def _message(loss: Loss, job: StepContext) -> str:
     return f'"{job.name}" passes even if `{summary(loss.test)}` fails: {loss.reason}'
 
 

@@ -10,17 +10,17 @@ from pipegen.buildkite.steps import (
 )
 from pipegen.data import strings_with, without
 from pipegen.findings import suggest
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         if job.step.fields.get("matrix"):
             _check_adjustments(job, report)
             _check_dimensions_are_used(job, upload, report)
 
 
-def _check_adjustments(job: Subject, report: Report) -> None:
+def _check_adjustments(job: StepContext, report: Reporter) -> None:
     dimensions = matrix_dimensions(job.step.fields["matrix"])
     adjustments = list(matrix_adjustments(job.step.fields["matrix"]))
     added = {item for cell, skipped in adjustments if not skipped for item in cell.items()}
@@ -33,7 +33,7 @@ def _check_adjustments(job: Subject, report: Report) -> None:
                 report(job.at("matrix", "adjustments", index, "with", name), message, job)
 
 
-def _check_dimensions_are_used(job: Subject, upload: Upload, report: Report) -> None:
+def _check_dimensions_are_used(job: StepContext, upload: Upload, report: Reporter) -> None:
     """A job learns its cell only through tokens. One in the label shows that a repeat is meant."""
     fields = [without(job.step.fields, "matrix"), upload.document.get("agents")]
     texts = (text for _, text in strings_with("{{", fields))

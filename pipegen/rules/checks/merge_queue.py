@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.findings import PipegenError
-from pipegen.project import Project
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.project import LoadedProject
+from pipegen.repository.tree import Tree
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 from pipegen.selection.levels import Condition, level_rules
-from pipegen.tree import Tree
 
 _MOST_WORDS_TRIED = 20
 _QUOTED = re.compile(r"""(?<=["'])[^"'=&|()]+(?=["'])""")
@@ -21,20 +21,20 @@ _MESSAGE = (
 )
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     condition = _only_for_pull_requests(scope.project)
     if condition and _has_a_queue(scope.project, scope.tree):
         report(condition.location, _MESSAGE)
 
 
-def merge_queue_notes(project: Project, tree: Tree | None) -> Iterator[str]:
+def merge_queue_notes(project: LoadedProject, tree: Tree | None) -> Iterator[str]:
     """A warning that does not fail `--strict`, since most projects have no queue."""
     condition = _only_for_pull_requests(project)
     if condition and not _has_a_queue(project, tree):
         yield f'{condition.location}: warning: {_MESSAGE}, or set `rules: {{{_NAME}: "off"}}`'
 
 
-def _has_a_queue(project: Project, tree: Tree | None) -> bool:
+def _has_a_queue(project: LoadedProject, tree: Tree | None) -> bool:
     """Also true if the project has chosen a severity for this rule."""
     branches = ("for-each-ref", "--count=1", "refs/remotes/*/gh-readonly-queue/**")
     return (
@@ -44,7 +44,7 @@ def _has_a_queue(project: Project, tree: Tree | None) -> bool:
     )
 
 
-def _conditions(project: Project) -> list[Condition]:
+def _conditions(project: LoadedProject) -> list[Condition]:
     levels = (
         level_rules(project.catalog, platform, level)
         for platform, plans in project.expansion.plans.items()
@@ -56,7 +56,7 @@ def _conditions(project: Project) -> list[Condition]:
     return list(by_text.values())
 
 
-def _only_for_pull_requests(project: Project) -> Condition | None:
+def _only_for_pull_requests(project: LoadedProject) -> Condition | None:
     """A condition that a pull request meets, if no merge queue's build meets any."""
     conditions = _conditions(project)
     # The project's labels and the name of its default branch are among the quoted words.

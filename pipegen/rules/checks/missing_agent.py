@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from pipegen.buildkite.docker import docker_options, is_on
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.plugin_places import uses_of
 from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.yaml.scalars import as_text
@@ -18,7 +18,7 @@ _LOOK_UPS = ("command", "which", "type", "hash")
 _MESSAGE = f"{_AGENT} is not in the container; set the docker plugin's mount-buildkite-agent: true"
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job, reference, config in uses_of(upload, "docker"):
         if _may_have_agent(job, reference, docker_options(config)):
             continue
@@ -33,7 +33,7 @@ def check(upload: Upload, report: Report) -> None:
                 break
 
 
-def _may_have_agent(job: Subject, reference: str, options: dict[str, Any]) -> bool:
+def _may_have_agent(job: StepContext, reference: str, options: dict[str, Any]) -> bool:
     mount = options.get("mount-buildkite-agent", not _FROM_V5.fullmatch(reference))
     by_hand = str([options.get(name) for name in ("volumes", "mounts")])
     return (

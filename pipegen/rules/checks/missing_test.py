@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from pipegen.findings import nearest
+from pipegen.inventory.commands.filters import is_deselected
+from pipegen.inventory.commands.places import PathTarget
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import base_name, joined, parent
-from pipegen.inventory.filters import is_deselected
-from pipegen.inventory.places import Target
-from pipegen.inventory.selection import Selection
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.tests import PytestCall, pytest_calls
 from pipegen.shell.calls import Word
 
 _A_LIKELY_RENAME = 0.75
 _MANY_PATHS = 3
 
-_Missing = tuple[PytestCall, Target]
+_Missing = tuple[PytestCall, PathTarget]
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     missing = list(_missing_paths(upload))
     folder, below = _folder_that_has_most(missing)
     if below:
@@ -69,7 +69,7 @@ def _looks_first(each: PytestCall) -> bool:
     return any(call.name in ("test", "[", "[[") for call in each.job_calls)
 
 
-def _stale_exclusions(selection: Selection) -> Iterator[tuple[str, Word, str]]:
+def _stale_exclusions(selection: TestSelection) -> Iterator[tuple[str, Word, str]]:
     """pytest says nothing about these, and the tests that were meant then run."""
     arguments, places, files = selection.own_arguments, selection.places, selection.suite.tree
     for word in arguments.values("--ignore"):
@@ -88,7 +88,7 @@ def _stale_exclusions(selection: Selection) -> Iterator[tuple[str, Word, str]]:
             yield "--deselect", word, path
 
 
-def _deselects_any(selection: Selection, word: Word, path: str) -> bool:
+def _deselects_any(selection: TestSelection, word: Word, path: str) -> bool:
     suite = selection.suite
     if "::" not in word.text or not path.endswith(".py"):
         start = word.text if selection.root == "." else f"{selection.root}/{word.text}"
@@ -100,7 +100,7 @@ def _deselects_any(selection: Selection, word: Word, path: str) -> bool:
     return not file.is_complete or any(answer is not False for answer in answers)
 
 
-def _hint(selection: Selection, target: Target) -> str:
+def _hint(selection: TestSelection, target: PathTarget) -> str:
     suite = selection.suite
     if suite.tree.is_file(target.path):
         names = (test.name for test in suite.read(target.path, selection.config).tests)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pipegen.render.duration import CLOSE_TO_TIMEOUT, measured_minutes, usable_minutes
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     if not scope.project.catalog.timings:
         return
     for pipeline, upload in scope.uploads.items():

@@ -11,7 +11,7 @@ from pipegen.buildkite.steps import Step, flag
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed
 from pipegen.findings import suggest
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.yaml.layout import descend
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -46,7 +46,7 @@ _KEYS_THAT_COUNT = {
 }
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for name in upload.document:
         if name in _ADVICE_AT_TOP and not _holds_an_anchor(upload.locate((name,))):
             message = f"Buildkite ignores {name} at the top level; {_ADVICE_AT_TOP[name]}"
@@ -128,7 +128,7 @@ def _prompt_fields(fields: Mapping[str, Any]) -> Ignored:
                 yield ("fields", index, "default"), message
 
 
-def _check_allowed_failures(upload: Upload, report: Report) -> None:
+def _check_allowed_failures(upload: Upload, report: Reporter) -> None:
     steps = {subject.step.path: subject.step for subject in upload.subjects}
     # In a catalogue, the field may be for a dependency that only other pipelines have.
     written = (subject for subject in upload.subjects if not subject.planned)
@@ -147,7 +147,7 @@ def _check_allowed_failures(upload: Upload, report: Report) -> None:
             report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
 
 
-def _check_waits(upload: Upload, report: Report) -> None:
+def _check_waits(upload: Upload, report: Reporter) -> None:
     for above, below in pairwise(upload.subjects):
         if _stops_at_a_failure(above.step) and _goes_on_after(above.step, below.step):
             message = "continue_on_failure does nothing, since a failure stops at the wait above"

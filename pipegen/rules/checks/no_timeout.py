@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     if upload.document.get("timeout_in_minutes"):
         return  # no-effect reports it, and says what to do
     for job in upload.jobs:

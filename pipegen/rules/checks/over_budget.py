@@ -5,10 +5,10 @@ from __future__ import annotations
 from pipegen.findings import some_of
 from pipegen.render.duration import budget_of, critical_path, measured_minutes
 from pipegen.render.pipeline import RenderedJob
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     catalog = scope.project.catalog
     for pipeline in scope.uploads if catalog.timings else ():
         plan = pipeline.plan

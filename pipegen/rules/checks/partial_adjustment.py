@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pipegen.buildkite.steps import matrix_adjustments, matrix_dimensions
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         matrix = job.step.fields.get("matrix")
         for index, (cell, _) in enumerate(matrix_adjustments(matrix)):

@@ -9,16 +9,15 @@ from typing import Any
 from pipegen.buildkite.known_plugins import option_problems
 from pipegen.buildkite.steps import plugins
 from pipegen.catalog.buildkite_fields import StepFields
-from pipegen.data import KeyPath
-from pipegen.memo import cached_by_value
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.data import KeyPath, cached_by_value
+from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.plugin_places import plugin_place
 
 _REFERENCE = re.compile(r"[\w./:@-]+#[\w./${}-]+")
 _OF_THE_STEP = {*StepFields.spellings()} - {"key", "id", "name", "label", "type", "build", "cache"}
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         for reference, config in plugins(job.step.fields):
             for path, message in _known_faults(reference, config):

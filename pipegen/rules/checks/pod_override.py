@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipegen.buildkite.kubernetes.pod import Container, Pod
-from pipegen.data import KeyPath, listed
-from pipegen.memo import cached_by_value
+from pipegen.data import KeyPath, cached_by_value, listed
 from pipegen.render.pod_commands import expanded_by_kubernetes
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
 from pipegen.yaml.scalars import as_text
 
@@ -17,7 +16,7 @@ from pipegen.yaml.scalars import as_text
 _KEPT = ("HOME", "HOSTNAME", "PATH", "PWD", "SHLVL", "TERM", "BUILDKITE_SOCKETS_PATH")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job, reference, config in uses_of(upload, "kubernetes"):
         containers = _command_containers(config)
         env = {**upload.build_env.values, **job.env}
@@ -47,7 +46,9 @@ def _variables(containers: list[Container]) -> Iterator[tuple[KeyPath, dict[str,
             yield (*container.path, "env", index), entry
 
 
-def _replaced_commands(job: Subject, containers: list[Container]) -> Iterator[tuple[KeyPath, str]]:
+def _replaced_commands(
+    job: StepContext, containers: list[Container]
+) -> Iterator[tuple[KeyPath, str]]:
     replaced = {}
     for container in containers:
         for field in ("args", "command") if container.is_patch else ("command",):
@@ -70,7 +71,7 @@ def _overridden(containers: list[Container], env: dict[str, Any]) -> Iterator[tu
             yield path, message
 
 
-def _report_expansions(job: Subject, report: Report) -> None:
+def _report_expansions(job: StepContext, report: Reporter) -> None:
     script = "\n".join(map(as_text, listed(job.step.get("commands"))))
     for match in expanded_by_kubernetes(script, job.step.fields.get("plugins"))[:1]:
         if match["pair"]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable
 
-from pipegen.inventory.arguments import is_common_option
-from pipegen.inventory.selection import Selection
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.inventory.commands.selection import TestSelection
+from pipegen.pytest_cli.arguments import is_common_option
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.tests import commands_of
 from pipegen.shell.calls import Call
 
@@ -28,8 +28,8 @@ Work = set[tuple[Hashable, str, int]]
 """For each case that surely runs: how it is run, the test's id and the case's number."""
 
 
-def check(upload: Upload, report: Report) -> None:
-    by_machine: dict[str, list[tuple[Subject, Work]]] = {}
+def check(upload: Upload, report: Reporter) -> None:
+    by_machine: dict[str, list[tuple[StepContext, Work]]] = {}
     for job in upload.jobs:
         is_meant = job.planned and job.planned.spec.waives("duplicate-job")
         if is_meant or not (work := _work(job, upload)):
@@ -48,7 +48,7 @@ def _mostly_same(one: Work, other: Work) -> bool:
     return min(len(one), len(other)) > half and len(one & other) > half
 
 
-def _machine(job: Subject) -> str:
+def _machine(job: StepContext) -> str:
     """Where and when the job runs."""
     fields = {name: job.step.fields.get(name) for name in _WHERE_AND_WHEN}
     if job.step.group:
@@ -59,7 +59,7 @@ def _machine(job: Subject) -> str:
     return json.dumps({name: value for name, value in fields.items() if value}, default=str)
 
 
-def _work(job: Subject, upload: Upload) -> Work:
+def _work(job: StepContext, upload: Upload) -> Work:
     found = commands_of(job, upload)
     installs = tuple(call.texts for call in found.calls if call.name in _INSTALLERS)
     work: Work = set()
@@ -70,7 +70,7 @@ def _work(job: Subject, upload: Upload) -> Work:
     return work
 
 
-def _manner(selection: Selection, call: Call) -> Hashable:
+def _manner(selection: TestSelection, call: Call) -> Hashable:
     """Jobs may share tests on purpose, and differ in a variable or an option of the project's."""
     options = (
         (option.name, option.value)

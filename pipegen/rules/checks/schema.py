@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pipegen.catalog.policy import SCHEMA_WAIVER
-from pipegen.rules.model import ProjectScope, Report, Rule
+from pipegen.rules.model import ProjectScope, Reporter, Rule
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     for upload in scope.uploads.values():
         for subject in upload.subjects:
             if subject.planned and subject.planned.spec.waives(SCHEMA_WAIVER):

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipegen.buildkite.interpolation import has_variables, variables
-from pipegen.data import KeyPath, strings_with
-from pipegen.memo import cached_by_value
-from pipegen.rules.model import Report, Rule, Subject, Upload
-from pipegen.secrets import SECRET_NAME, written_secrets
+from pipegen.data import KeyPath, cached_by_value, strings_with
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
+from pipegen.text.secrets import SECRET_NAME, written_secrets
 from pipegen.yaml.location import Location
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
@@ -26,7 +25,7 @@ Leak = tuple[KeyPath, str, str]
 """The path, the text to point at, and the message."""
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
     for path, fragment, message in _leaks(top):
         report(upload.locate(path), message, containing=fragment)
@@ -74,7 +73,7 @@ def _is_a_reference(path: KeyPath, value: str) -> bool:
     return bool(_REFERENCE.search(value) or (plugin and _FETCHES_SECRETS.search(plugin[0])))
 
 
-def _place(subject: Subject, path: KeyPath, fragment: str) -> Location:
+def _place(subject: StepContext, path: KeyPath, fragment: str) -> Location:
     """Where the author wrote the text. A harness or a wrapper may have moved it since."""
     location = subject.at(*path)
     is_written_there = location.path[-1:] == path[-1:] and location.exists()

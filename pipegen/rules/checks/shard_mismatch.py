@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import severity_of
 from pipegen.shell.programs import is_test_run, only_prints
 
@@ -22,7 +22,7 @@ _COUNTS_FROM_ONE = re.compile(rf"--(?:group|test-group)[= ]{_INDEX}(?!\S)|--shar
 _MAY_SHARD = re.compile(r"shard|split|group|partition|chunk|buildkite|bktec|\$", re.IGNORECASE)
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         text = "\n".join(c.text for c in job.shell.commands() if not only_prints(c))
         severity = severity_of(job)
@@ -39,7 +39,7 @@ def check(upload: Upload, report: Report) -> None:
             report(job.at("parallelism"), f'"{job.name}" {fault}', job, severity=severity)
 
 
-def _fault(job: Subject, text: str) -> str | None:
+def _fault(job: StepContext, text: str) -> str | None:
     shards = job.number("parallelism")
     if flag := _COUNTS_FROM_ONE.search(text):
         option = re.split("[= ]", flag[0])[0]
@@ -59,14 +59,14 @@ def _fault(job: Subject, text: str) -> str | None:
     return None
 
 
-def _picks_own_shard(job: Subject, text: str) -> bool:
+def _picks_own_shard(job: StepContext, text: str) -> bool:
     """By a number, or by a loop over all of them."""
     chosen = _SHARD.search(text) or ("--splits" in text and _PYTEST_SPLIT.search(text))
     loops = (command for command in job.shell.commands() if command.name == "for")
     return bool(chosen and chosen[1] in (None, *(n for loop in loops for n in loop.assigned)))
 
 
-def _runs_plain_pytest(job: Subject) -> bool:
+def _runs_plain_pytest(job: StepContext) -> bool:
     """Any other program may read the shard from the environment by itself."""
     tests = [command for command in job.shell.commands() if is_test_run(command.texts)]
     launchers = (launcher.name for test in tests for launcher in test.launchers[:1])

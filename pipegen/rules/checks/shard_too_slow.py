@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pipegen.catalog.timings import SMALL_FILES, Timing
 from pipegen.plan.shards import expected_minutes
-from pipegen.rules.model import Report, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, Upload
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for subject in upload.jobs:
         job = subject.planned
         if not (job and job.timing and job.spec.shard and (limit := job.spec.shard.minutes)):

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from pipegen.buildkite.steps import plugins
+from pipegen.data import CACHE_SIZE
 from pipegen.findings import counted, some_of
-from pipegen.inventory.cards import cards_needed, vendor_in
-from pipegen.inventory.selection import Selection
-from pipegen.memo import CACHE_SIZE
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.inventory.collection.gpus import cards_needed, vendor_in
+from pipegen.inventory.commands.selection import TestSelection
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import position, traced
 from pipegen.rules.tests import commands_of, pytest_calls
 from pipegen.shell.calls import Call, Word, option_values
@@ -28,7 +28,7 @@ _PIPELINE_PARALLEL = ("--pipeline-parallel-size", "--pipeline_parallel_size", "-
 _OTHER_MACHINES = ("--nnodes", "--num_machines", "--num_nodes", "--cpu", "ray", "ssh", "srun")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         cards, _ = _hardware(job)
         if not cards or job.is_skipped:
@@ -53,7 +53,7 @@ def check(upload: Upload, report: Report) -> None:
             each.report(report, f"{message} has {cards}: {names}")
 
 
-def _hardware(job: Subject) -> tuple[int, str]:
+def _hardware(job: StepContext) -> tuple[int, str]:
     """The job's cards and platform. 0 if it has none, or if that is not known."""
     if job.planned:
         return job.planned.gpus, job.planned.platform
@@ -99,7 +99,7 @@ def _count(word: Word) -> int:
     return int(word.text) if word.known and word.text.isdecimal() and len(word.text) < 10 else 0
 
 
-def _needs(selection: Selection, cards: int, platform: str) -> Iterator[tuple[str, int]]:
+def _needs(selection: TestSelection, cards: int, platform: str) -> Iterator[tuple[str, int]]:
     """Each test of which the command selects a case that needs more, with how many."""
     for file in selection.files:
         for group in file.alike.values():

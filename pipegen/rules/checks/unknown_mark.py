@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from pipegen.findings import nearest
-from pipegen.inventory.config import Config
+from pipegen.inventory.collection.config import Config
+from pipegen.inventory.collection.plugins import Plugin
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import parent
 from pipegen.inventory.model import TestFile
-from pipegen.inventory.plugins import Plugin
-from pipegen.inventory.selection import Selection
-from pipegen.inventory.suite import Suite
-from pipegen.rules.model import ProjectScope, Report, Rule, Upload
+from pipegen.rules.model import ProjectScope, Reporter, Rule, Upload
 from pipegen.rules.tests import inventory_of, line_in, pytest_calls
 
 # What pytest and widely used plugins register. pipegen cannot see which plugins a job has.
@@ -27,7 +27,7 @@ _REGISTERED_ELSEWHERE = """
 """
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for each in pytest_calls(upload):
         selection = each.selection
         word, marks = selection.own_arguments.last("-m"), selection.filters.marks
@@ -42,13 +42,13 @@ def check(upload: Upload, report: Report) -> None:
                 _check_file(selection.suite, file, selection.config, report)
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     if inventory := inventory_of(scope):
         for file in inventory.files:
             _check_file(inventory.suite, file, inventory.suite.configs.around(file.path), report)
 
 
-def _check_file(suite: Suite, file: TestFile, config: Config, report: Report) -> None:
+def _check_file(suite: Suite, file: TestFile, config: Config, report: Reporter) -> None:
     for name, line, hint in _unregistered(suite, file, config):
         place = line_in(suite, file.path, line, f"mark.{name}")
         report(place, f'the mark "{name}" is not registered{hint}')
@@ -83,7 +83,7 @@ def _is_in(name: str, known: frozenset[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in (*known, *_REGISTERED_ELSEWHERE.split()))
 
 
-def _is_in_use(name: str, selection: Selection, known: frozenset[str]) -> bool:
+def _is_in_use(name: str, selection: TestSelection, known: frozenset[str]) -> bool:
     """In a project that registers no marks, only one that no test has is a mistake."""
     if known or selection.config.is_strict:
         return False

@@ -10,7 +10,7 @@ from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
 from pipegen.data import listed
 from pipegen.findings import suggest
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import Position, position, traced, traced_after
 from pipegen.shell.calls import Call, option_values
 from pipegen.shell.programs import uploads_pipeline
@@ -24,11 +24,11 @@ _UNKNOWN_PART = re.compile(rf"\$|{MATRIX_TOKEN.pattern}|%[nN]")
 class _Use(NamedTuple):
     name: str
     may_be_label: bool
-    job: Subject
+    job: StepContext
     position: Position
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     uses = [use for job in upload.jobs for use in (*_in_commands(job, upload), *_in_plugins(job))]
     if not uses:
         return
@@ -45,7 +45,7 @@ def check(upload: Upload, report: Report) -> None:
             report(place, message, job, containing=containing)
 
 
-def _in_commands(job: Subject, upload: Upload) -> Iterator[_Use]:
+def _in_commands(job: StepContext, upload: Upload) -> Iterator[_Use]:
     for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload))):
         for call in trace.calls:
             for name in _steps_named(call) if call.name == "buildkite-agent" else ():
@@ -59,7 +59,7 @@ def _in_commands(job: Subject, upload: Upload) -> Iterator[_Use]:
                 yield _Use(name, call.texts[1] == "artifact", job, where)
 
 
-def _in_plugins(job: Subject) -> Iterator[_Use]:
+def _in_plugins(job: StepContext) -> Iterator[_Use]:
     for plugin, config in plugins(job.step.fields):
         if (
             plugin_name(plugin) == "artifacts"

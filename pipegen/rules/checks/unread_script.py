@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.shell.calls import NOT_BASH, TOO_LARGE
 
@@ -14,7 +14,7 @@ _OTHER_SHELL = re.compile(
 _WINDOWS_SCRIPT = re.compile(r"\.(?:ps1|bat|cmd|exe)\b|\$env:|%\w+%|\b[A-Z][a-z]+-[A-Z][a-z]+")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload))):
             # A missing file or an unknown program is too common to be worth a warning.
@@ -26,7 +26,7 @@ def check(upload: Upload, report: Report) -> None:
                 report(place, message, job, containing=containing)
 
 
-def _uses_another_shell(job: Subject, upload: Upload) -> bool:
+def _uses_another_shell(job: StepContext, upload: Upload) -> bool:
     fields = (job.step.fields.get(name) for name in ("agents", "env", "plugins", "image"))
     settings = str(
         [*fields, upload.document.get("agents"), upload.build_env.values.get("BUILDKITE_SHELL")]

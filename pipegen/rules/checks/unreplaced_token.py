@@ -6,10 +6,9 @@ import re
 from collections.abc import Collection
 
 from pipegen.buildkite.steps import MATRIX_TOKEN, matrix_dimensions, matrix_token
-from pipegen.data import KeyPath, strings_with, without
+from pipegen.data import KeyPath, may_hold, strings_with, without
 from pipegen.findings import suggest
-from pipegen.memo import may_hold
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -21,7 +20,7 @@ _SHARD_TOKEN = re.compile(r"%[nNtT]\b")
 _HAS_OWN_FORMAT = re.compile(r"(?i)date|printf|format|pretty|stat|srun|sbatch|pattern|%[a-mo-su-z]")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
     for path, text in strings_with("{{", top):
         # The default agent tags and image become each step's own.
@@ -33,7 +32,7 @@ def check(upload: Upload, report: Report) -> None:
         _check_shard_tokens(subject, report)
 
 
-def _check_shard_tokens(subject: Subject, report: Report) -> None:
+def _check_shard_tokens(subject: StepContext, report: Reporter) -> None:
     fields = subject.step.fields
     if fields.get("parallelism") is None:
         if token := _SHARD_TOKEN.search(as_text(subject.step.get("label"))):
@@ -47,7 +46,7 @@ def _check_shard_tokens(subject: Subject, report: Report) -> None:
             report(subject.at(*path), message, subject, containing=token[0])
 
 
-def _check_step(subject: Subject, report: Report) -> None:
+def _check_step(subject: StepContext, report: Reporter) -> None:
     fields = subject.step.fields
     dimensions = matrix_dimensions(fields["matrix"]) if fields.get("matrix") else {}
     if not dimensions and not may_hold("matrix", without(fields, "steps")):
@@ -82,7 +81,7 @@ def _is_for_another_step(path: KeyPath, text: str) -> bool:
     return "matrix:" in text or (path[0] == "plugins" and "watch" in path)
 
 
-def _place(subject: Subject, path: KeyPath, token: str) -> Location:
+def _place(subject: StepContext, path: KeyPath, token: str) -> Location:
     """A harness or a runner may have moved the commands to another field."""
     is_moved = subject.planned and path[0] == "commands"
     return subject.at_command(token) if is_moved else subject.at(*path)

@@ -6,16 +6,16 @@ from pipegen.findings import counted
 from pipegen.inventory.excuses import Excuse, Excuses, names_for, normalized
 from pipegen.inventory.files import is_within
 from pipegen.inventory.formats import no_job_runs
-from pipegen.inventory.model import Test
+from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
-from pipegen.rules.model import Line, ProjectScope, Report, Rule
+from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
 from pipegen.rules.tests import inventory_of, line_in
 from pipegen.yaml.location import Location
 
 NAME = "unrun-test"
 
 
-def check_project(scope: ProjectScope, report: Report) -> None:
+def check_project(scope: ProjectScope, report: Reporter) -> None:
     settings = scope.project.catalog.settings
     if settings.model.tests is None and NAME not in settings.model.rules:
         return
@@ -26,7 +26,7 @@ def check_project(scope: ProjectScope, report: Report) -> None:
         return
     excuses = Excuses(scope.project)
     open_tests = [test for test in inventory.tests if not _is_excused(test, excuses)]
-    unrun: dict[tuple[str, str], list[Test]] = {}
+    unrun: dict[tuple[str, str], list[TestFunction]] = {}
     for test in (test for test in open_tests if not inventory.runs(test)):
         unrun.setdefault((test.file, inventory.reason(test)), []).append(test)
     for (path, reason), tests in unrun.items():
@@ -53,12 +53,12 @@ def check_project(scope: ProjectScope, report: Report) -> None:
         report(section, message, on_key=True, severity="warning")
 
 
-def _is_excused(test: Test, excuses: Excuses) -> bool:
+def _is_excused(test: TestFunction, excuses: Excuses) -> bool:
     excuse = excuses.of(test)
     return bool(excuse and excuse.reason)
 
 
-def _check_excuses(excuses: Excuses, inventory: Inventory, report: Report) -> None:
+def _check_excuses(excuses: Excuses, inventory: Inventory, report: Reporter) -> None:
     known, needed = set(), set()
     for test in inventory.tests if excuses.all else ():
         known.update(names := list(names_for(test)))

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pipegen.buildkite.interpolation import Variable, has_variables, variables
 from pipegen.buildkite.interpolation import parse as parse_for_upload
 from pipegen.data import strings_with
-from pipegen.rules.model import Report, Rule, Subject, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.shell.written import as_written
 from pipegen.yaml.scalars import as_text
 
@@ -23,7 +23,7 @@ _DOUBLED = re.compile(r"(?<![\\$])\$\$(?:[A-Za-z]\w*|[{(?])")
 _MARKED = re.compile("\ue000(\\w+)(\\??)\ue001")
 
 
-def check(upload: Upload, report: Report) -> None:
+def check(upload: Upload, report: Reporter) -> None:
     set_for_upload = _read_outside_commands(upload)
     for job in upload.jobs:
         _doubled_by_habit(job, report)
@@ -31,7 +31,7 @@ def check(upload: Upload, report: Report) -> None:
             _expanded_early(job, set_for_upload, report)
 
 
-def _doubled_by_habit(job: Subject, report: Report) -> None:
+def _doubled_by_habit(job: StepContext, report: Reporter) -> None:
     text = "\n".join((*job.before, *(() if job.interpolated else job.commands), *job.after))
     if "$$" not in text or "pipeline upload" in text:  # for that upload, $$ is right
         return
@@ -45,7 +45,7 @@ def _doubled_by_habit(job: Subject, report: Report) -> None:
         report(job.at_command(doubled), message, job, containing=doubled)
 
 
-def _expanded_early(job: Subject, set_for_upload: Collection[str], report: Report) -> None:
+def _expanded_early(job: StepContext, set_for_upload: Collection[str], report: Reporter) -> None:
     assigned: set[str] = set()
     reasons: dict[str, str] = {}
     text = "\n".join((*job.before, _marked("\n".join(job.commands))))
@@ -67,7 +67,7 @@ def _expanded_early(job: Subject, set_for_upload: Collection[str], report: Repor
         report(job.at_command(spelling), message, job, containing=spelling)
 
 
-def _reason(name: str, job: Subject, set_for_upload: Collection[str]) -> str | None:
+def _reason(name: str, job: StepContext, set_for_upload: Collection[str]) -> str | None:
     if name in _OF_THE_SHELL:
         return "to nothing, since only a shell has it"
     if name in _OF_THE_MACHINE or _OF_THE_JOB.fullmatch(name):
@@ -87,7 +87,7 @@ def _mark(variable: Variable) -> str:
     return f"\ue000{variable.name}{'' if is_bare else '?'}\ue001"
 
 
-def _spelling(name: str, job: Subject) -> str:
+def _spelling(name: str, job: StepContext) -> str:
     found = re.search(rf"(?<![\\$])\$\{{?{name}\b", "\n".join(job.commands))
     return found[0] if found else name
 

@@ -12,7 +12,7 @@ from pipegen.findings import Finding, suggest
 from pipegen.rules.lint.reading import Document
 from pipegen.rules.model import Line
 from pipegen.rules.registry import UNUSED_WAIVER, rules_by_name
-from pipegen.source import Source
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 
 _COMMENT = re.compile(r"(?:^|\s)(#\s*pipegen:\s*ignore)\b[\s=:]*([\w-]+(?:\s*,\s*[\w-]+)*)?")

@@ -10,17 +10,17 @@ from pathlib import Path
 from pipegen.buildkite.schema import Schema
 from pipegen.data import KeyPath
 from pipegen.findings import Finding, counted, in_order
+from pipegen.repository.tree import Tree
 from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.comments import Comments
 from pipegen.rules.lint.reading import Document, read_pipelines
-from pipegen.rules.model import Line, Subject
+from pipegen.rules.model import Line, StepContext
 from pipegen.rules.pipeline_files import keys_of, sibling_keys
 from pipegen.rules.registry import all_rules
 from pipegen.rules.subjects import of_document
-from pipegen.secrets import redacted
-from pipegen.source import Source
-from pipegen.tree import Tree
+from pipegen.text.secrets import redacted
+from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 
 _SAID_ONCE = ("no-timeout", "partial-adjustment", "conditional-dependency")
@@ -76,7 +76,7 @@ class _File:
         if self._documents:
             yield from self._comments.mistakes(has_tree=self._tree is not None)
 
-    def _silencing(self, rule: str, place: Line, steps: Sequence[Subject]) -> list[Line]:
+    def _silencing(self, rule: str, place: Line, steps: Sequence[StepContext]) -> list[Line]:
         return self._comments.silencing(rule, place, (step.at() for step in steps))
 
     def _unless_silenced(self, finding: Finding, steps: Sequence[Location] = ()) -> list[Finding]:

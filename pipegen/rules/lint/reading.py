@@ -11,7 +11,7 @@ from pipegen.buildkite.steps import walk
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, copied
 from pipegen.findings import Finding, PipegenError, nearest
-from pipegen.source import Source, over_limit
+from pipegen.text.source import Source, over_limit
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import YamlReader
 

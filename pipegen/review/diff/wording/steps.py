@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipegen.buildkite.emit import inline_json
-from pipegen.differences import ABSENT
 from pipegen.findings import counted, some_of
+from pipegen.lock.differences import ABSENT
+from pipegen.lock.snapshot import TOP_LEVEL, PartName, Role
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
-from pipegen.review.diff.model import Case, Change, Edit, Place, Section
-from pipegen.review.snapshot import TOP_LEVEL, PartName, Role
+from pipegen.review.diff.model import EditCase, Edit, Section, StepChange, StepPlace
 
 _MOST_CASES = 4
 _MOST_NAMES = 12
@@ -22,7 +22,7 @@ _WIDEST_PAIR = 70
 _NOUNS: dict[Role, str] = {"job": "job", "setup": "setup step", "group": "group"}
 
 
-def step_section(change: Change) -> Section:
+def step_section(change: StepChange) -> Section:
     return Section(change.kind, _title(change), list(_body(change)))
 
 
@@ -34,7 +34,7 @@ def field_lines(change: FieldChange, where: str = "") -> Iterator[str]:
         yield from (f"{line[0]}  {line[1:]}" for line in change.lines)
 
 
-def _title(change: Change) -> str:
+def _title(change: StepChange) -> str:
     """What follows the change's kind."""
     names = names_in(change.places)
     subject = str(names[0]) if len(names) == 1 else _count_by_role(names)
@@ -45,7 +45,7 @@ def _title(change: Change) -> str:
     return f"{subject} in {', '.join(pipelines_in(change.places))}"
 
 
-def _body(change: Change) -> Iterator[str]:
+def _body(change: StepChange) -> Iterator[str]:
     names = names_in(change.places)
     if len(names) > 1 and change.kind == "changed":
         yield f"  ({some_of(names, _MOST_NAMES)})"
@@ -61,12 +61,12 @@ def _body(change: Change) -> Iterator[str]:
 class _Scope:
     """Says which of a change's places a case is about, in few words."""
 
-    def __init__(self, places: Sequence[Place]) -> None:
+    def __init__(self, places: Sequence[StepPlace]) -> None:
         self._total = len(places)
         self._by_name = Counter(place.part for place in places)
         self._by_pipeline = Counter(place.pipeline for place in places)
 
-    def of(self, case: Case) -> str:
+    def of(self, case: EditCase) -> str:
         count, names, pipelines = len(case.places), names_in(case.places), pipelines_in(case.places)
         if count == self._total:
             return ""

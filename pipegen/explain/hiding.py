@@ -1,0 +1,34 @@
+"""Keeps a project's secrets out of what `explain` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pipegen.plan.expand import scopes_of
+from pipegen.plan.model import PlannedJob
+from pipegen.project import LoadedProject
+from pipegen.text.secrets import Secrets
+
+HIDDEN = "HIDDEN_SECRET"
+"""A plain word, which leaves a script valid whatever quotes it stands in."""
+
+
+def secrets_of(project: LoadedProject) -> Secrets:
+    return Secrets(_values(project), HIDDEN)
+
+
+def without_secrets(job: PlannedJob, secrets: Secrets) -> PlannedJob:
+    """Hidden before a script quotes them, which would make their ends hard to find."""
+    fields = vars(job.spec)
+    hidden = {name: value for name, value in secrets.hide(fields).items() if value != fields[name]}
+    return replace(job, spec=job.spec.model_copy(update=hidden))
+
+
+def _values(project: LoadedProject) -> Iterator[Any]:
+    for platform, plans in project.expansion.plans.items():
+        for level, plan in plans.items():
+            yield plan.fields
+            yield from (scope.model.vars for scope in scopes_of(project.catalog, platform, level))
+            yield from (job.spec.given() for job in plan.jobs())

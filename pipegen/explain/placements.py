@@ -1,0 +1,89 @@
+"""Why a job runs or not, on each platform and at each level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pipegen.explain.conditions import with_conditions
+from pipegen.explain.target import NamedJobs
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.plan.placement import Placement
+from pipegen.project import LoadedProject
+from pipegen.selection.levels import absence, judge_levels, level_rules
+from pipegen.selection.overview import Overview
+
+
+@dataclass(frozen=True)
+class PlacementOutcome:
+    """Whether a job runs in one pipeline, and why."""
+
+    name: str
+    platform: str
+    level: str
+    runs: bool
+    code: str
+    reason: str
+    job: PlannedJob | None = None
+    """None if the pipeline does not have the job."""
+    plan: Plan | None = None
+
+
+def outcomes(
+    project: LoadedProject, target: NamedJobs, found: Overview
+) -> Iterator[PlacementOutcome]:
+    request = found.request
+    for platform in found.platforms:
+        verdicts = [] if request.levels else judge_levels(project, platform, request.build)
+        unpicked = {verdict.level: verdict.reason for verdict in verdicts}
+        for level in request.levels or project.catalog.levels:
+            if not target.pipelines or (platform, level) in target.pipelines:
+                for name in target.jobs:
+                    yield _outcome(project, name, platform, level, found, unpicked.get(level, ""))
+
+
+def _outcome(
+    project: LoadedProject, name: str, platform: str, level: str, found: Overview, why_unpicked: str
+) -> PlacementOutcome:
+    outcome = partial(PlacementOutcome, name, platform, level)
+    plan = project.expansion.plans[platform].get(level)
+    # A level's job hides a setup step of the same name.
+    jobs = [job for job in plan.jobs() if job.name == name] if plan else []
+    if not plan or not jobs:
+        return outcome(False, *_why_absent(project, name, platform, level))
+    decisions = [d for d in found.decisions.get((platform, level), ()) if d.job.name == name]
+    if not decisions:
+        return outcome(False, "level-not-picked", why_unpicked, jobs[-1], plan)
+    decision, request = decisions[-1], found.request
+    is_plain = request.levels and not (request.change or request.only)
+    if is_plain and decision.runs and (when := level_rules(project.catalog, platform, level).when):
+        decision = replace(decision, reason=f"{decision.reason}; auto picks {level} when {when}")
+    [result] = with_conditions(plan, [decision])
+    return outcome(result.runs, result.code, result.reason, result.job, plan)
+
+
+def _why_absent(project: LoadedProject, name: str, platform: str, level: str) -> tuple[str, str]:
+    """A code and a sentence."""
+    placement = project.expansion.placements.get(name)
+    if placement and (reason := placement.unsupported.get(platform)):
+        return "unsupported", f"unsupported: {reason}"
+    if level not in project.expansion.plans[platform]:
+        return "no-such-level", absence(project.catalog, platform, level)
+    if placement is None:
+        return "other-platform", f"{platform} has no such setup step"
+    if levels := placement.runs.get(platform):
+        where = _written(placement, "levels", platform)
+        return "other-level", f"its levels are {', '.join(levels)}{where}"
+    if not placement.runs:
+        return "other-platform", "it runs nowhere"
+    where = _written(placement, "platforms")
+    return "other-platform", f"its platforms are {', '.join(placement.runs)}{where}"
+
+
+def _written(placement: Placement, field: str, platform: str = "") -> str:
+    """Where `field` is written: for this platform, or else in the highest layer that has it."""
+    parts = placement.parts[::-1]
+    candidates = [*filter(None, (part.on(platform) for part in parts)), *parts]
+    part = next((part for part in candidates if getattr(part, field)), None)
+    return f" ({part.layer.location.at(field)})" if part else ""

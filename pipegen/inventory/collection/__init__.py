@@ -1,0 +1,1 @@
+"""Which tests exist: what pytest would collect from each file."""

@@ -1,0 +1,103 @@
+"""The test files of a tree. Each is read when it is first asked for."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from pipegen.catalog.tests import TestSettings
+from pipegen.inventory.collection.collector import collect
+from pipegen.inventory.collection.config import Config, Configs, Naming
+from pipegen.inventory.collection.plugins import Plugin
+from pipegen.inventory.collection.python.evaluator import Evaluator
+from pipegen.inventory.collection.python.values import Module
+from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
+from pipegen.inventory.model import TestFile
+from pipegen.repository.tree import Tree
+
+CONFTEST = "conftest.py"
+_FILES_BETWEEN_SWEEPS = 100
+
+
+class Suite:
+    def __init__(self, tree: Tree, settings: TestSettings | None = None) -> None:
+        self.tree = Files(tree)
+        self.configs = Configs(self.tree)
+        self.mounts = settings.mounts if settings else ()
+        self._evaluator = Evaluator(self.tree, self.configs, settings.helpers if settings else {})
+        self._read: dict[tuple[str, Naming, str], TestFile] = {}
+        self._plugins: dict[str, Plugin] = {}
+        self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The files that pytest would find by their names, even outside `testpaths`."""
+        return list(filter(self.is_test_file, self.tree.python_files))
+
+    @cached_property
+    def conftests(self) -> list[str]:
+        return [path for path in self.tree.python_files if base_name(path) == CONFTEST]
+
+    def is_test_file(self, path: str) -> bool:
+        config = self.configs.around(path)
+        folders = (folder for folder in upwards(parent(path)) if folder != TOP)
+        return config.is_test_file(path) and not any(map(config.skips_folder, folders))
+
+    def read(self, path: str, config: Config | None = None) -> TestFile:
+        """`config` is that of a command. The default is the one nearest to the file."""
+        config = config or self.configs.around(path)
+        key = path, config.naming, config.folder
+        if key not in self._read:
+            self._read[key] = self._collect(path, config)
+            if len(self._read) % _FILES_BETWEEN_SWEEPS == 0:
+                gc.collect(0)  # the program turns collection off, and classes hold cycles
+        return self._read[key]
+
+    def _collect(self, path: str, config: Config) -> TestFile:
+        plugins = self.plugins_above(parent(path), config)
+        module = self._evaluator.modules.read(path)
+        try:
+            return collect(module, config.naming, plugins, self._evaluator)
+        except RecursionError:
+            return TestFile(path, is_complete=False, problem="it is nested too deeply")
+        finally:
+            if module.scope:
+                module.scope.names.clear()  # frees the syntax tree at once
+
+    def plugins_above(self, folder: str, config: Config) -> list[Plugin]:
+        """Each conftest.py from the folder up, and the plugins that they and `config` name."""
+        if (folder, config) not in self._plugins_above:
+            conftest = joined(folder, CONFTEST)
+            own = [self._evaluator.modules.shared(conftest)] if self.tree.is_file(conftest) else []
+            if folder in (config.folder, TOP):
+                above = self.plugins_named(config.plugins, joined(folder, CONFTEST))
+            else:
+                above = self.plugins_above(parent(folder), config)
+            self._plugins_above[folder, config] = [*self._with_their_plugins(own), *above]
+        return self._plugins_above[folder, config]
+
+    def plugins_named(self, names: Iterable[str], importer: str) -> list[Plugin]:
+        """Those of the named modules that are the project's own."""
+        return self._with_their_plugins(list(self._modules(names, importer)))
+
+    def _modules(self, names: Iterable[str], importer: str) -> Iterator[Module]:
+        for name in names:
+            module = self._evaluator.modules.imported(name, importer)
+            if isinstance(module, Module) and self.tree.is_file(module.path):
+                yield self._evaluator.modules.shared(module.path)
+
+    def _with_their_plugins(self, modules: list[Module]) -> list[Plugin]:
+        found: dict[str, Plugin] = {}
+        for module in modules:  # the list grows
+            if module.path not in self._plugins:
+                self._plugins[module.path] = Plugin(module, self._evaluator)
+            if module.path not in found:
+                found[module.path] = plugin = self._plugins[module.path]
+                modules += self._modules(plugin.plugin_names, module.path)
+        return list(found.values())
+
+    @property
+    def unread_support(self) -> list[Module]:
+        """The helpers and plugins that were needed so far and could not be read."""
+        return self._evaluator.modules.unreadable

@@ -1,0 +1,151 @@
+"""The commands of a job that run Python tests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.places import Places
+from pipegen.inventory.commands.selection import TestSelection, split_options
+from pipegen.inventory.files import TOP
+from pipegen.inventory.scripts import JobScript
+from pipegen.shell.calls import CHECKOUT, Call, Trace, Unread, Word
+from pipegen.shell.tracer import trace
+
+_PYTEST = re.compile(r"py\.?test(?:-?3)?")
+_OTHER_RUNNER = re.compile(
+    r"(?:tox|nox|unittest|nose2|nosetests)(?: .*)?|setup\.py test.*"
+    r"|(?:make|just|invoke|inv|task|hatch|pdm|pixi|poe|bazel|bazelisk|pants)\b.*(?:test|check).*"
+)
+_STARTS_TESTS = re.compile(r"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b""")
+_SETS_UP_THE_MACHINE = re.compile(r"(?:ba)?sh|(?:/|~|\$\(|\$\{?HOME).*|.*(?:env|rc)(?:\.sh)?")
+
+
+class TestCommand(NamedTuple):
+    selection: TestSelection
+    call: Call | None
+    """The call of pytest. None for another program that may run tests."""
+    is_certain: bool
+    """Whether it runs whenever the commands before it succeed."""
+
+
+class JobCommands(NamedTuple):
+    commands: tuple[TestCommand, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """What could not be read, so that the job may run more tests than is certain."""
+    calls: tuple[Call, ...] = ()
+    """Every program that the job runs."""
+
+
+class Commands:
+    """Reads each distinct script and command once. Pipelines share most of them."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self._scripts: dict[JobScript, JobCommands] = {}
+        self._selections: dict[tuple[Places, tuple[Word, ...], bool], TestSelection] = {}
+
+    def of(self, scripts: Iterable[JobScript]) -> JobCommands:
+        found = [self._scripts.get(script) or self._read(script) for script in scripts]
+        return JobCommands(
+            tuple(command for each in found for command in each.commands),
+            tuple(dict.fromkeys(doubt for each in found for doubt in each.doubts)),
+            tuple(call for each in found for call in each.calls),
+        )
+
+    def _read(self, script: JobScript) -> JobCommands:
+        mounts = (*self.suite.mounts, *script.mounts)
+        cwd = None if script.cwd.startswith("~") or "$" in script.cwd else script.cwd
+        traced = trace(
+            script.text, cwd=cwd, env=dict(script.env), read=self.suite.tree.text, mounts=mounts
+        )
+        commands, doubts = [], []
+        for command, doubt in self._commands(traced):
+            commands.append(command)
+            doubts += [doubt] if doubt else []
+        self._scripts[script] = JobCommands(tuple(commands), tuple(doubts), traced.calls)
+        return self._scripts[script]
+
+    def _commands(self, traced: Trace) -> Iterator[tuple[TestCommand, str | None]]:
+        has_globstar = any(
+            call.name == "shopt" and "globstar" in call.texts for call in traced.calls
+        )
+        for call in traced.calls:
+            places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar)
+            if _PYTEST.fullmatch(call.name):
+                words = (*split_options(call.env.get("PYTEST_ADDOPTS")), *call.arguments)
+                selection = self._selection(places, words)
+                if selection.arguments.runs_tests:
+                    yield TestCommand(selection, call, call.certain), _doubt(selection, call)
+            elif (paths := self._paths_of_other_runner(call, places)) is not None:
+                doubt = f"`{_shortened(call.text)}` is not pytest itself"
+                yield self._guess(places, paths), doubt
+        for unread in traced.unread:
+            if _may_run_tests(unread, [c for c in traced.commands() if c.place == unread.place]):
+                doubt = f"`{_shortened(unread.text)}` {unread.reason}"
+                yield self._guess(Places(self.suite.tree, TOP, ()), ()), doubt
+
+    def _paths_of_other_runner(self, call: Call, places: Places) -> tuple[Word, ...] | None:
+        """None if the call runs no Python tests. Without paths, it may run any."""
+        tree = self.suite.tree
+        if call.name.endswith(".py") and not _OTHER_RUNNER.fullmatch(" ".join(call.texts)):
+            scripts = [target.path for target in places.targets(call.words[0])]
+            scripts = [path for path in scripts if _starts_tests(tree.text(path) or "")]
+            if not scripts:
+                return None
+            if tests := list(filter(self.suite.is_test_file, scripts)):
+                return tuple(Word(f"{CHECKOUT}/{path}") for path in tests)
+        elif not _OTHER_RUNNER.fullmatch(" ".join(call.texts)):
+            return None
+        named = [(word, places.exact(word) or "") for word in call.arguments]
+        return tuple(
+            word
+            for word, path in named
+            if path in self.suite.files or (tree.is_folder(path) and call.name != "make")
+        )
+
+    def _guess(self, places: Places, paths: tuple[Word, ...]) -> TestCommand:
+        return TestCommand(self._selection(places, paths or (Word(CHECKOUT),), True), None, False)
+
+    def _selection(
+        self, places: Places, words: tuple[Word, ...], is_guess: bool = False
+    ) -> TestSelection:
+        key = places, words, is_guess
+        if key not in self._selections:
+            self._selections[key] = TestSelection(self.suite, *key)
+        return self._selections[key]
+
+
+def _starts_tests(python: str) -> bool:
+    return bool(_STARTS_TESTS.search(python)) and "--collect-only" not in python
+
+
+def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
+    """Anything may, but an installer or a script of the machine's should not cloud every answer."""
+    if any(_PYTEST.fullmatch(call.name) for call in calls_there):
+        return False  # it is a wrapper, and the command that it gets was read
+    if any("test" in text.lower() for text in (unread.text, *(c.text for c in calls_there))):
+        return True
+    has_known_task = any(not c.name and any(w.known for w in c.arguments) for c in calls_there)
+    return not (has_known_task or _SETS_UP_THE_MACHINE.fullmatch(unread.text))
+
+
+def _doubt(selection: TestSelection, call: Call) -> str | None:
+    arguments, places = selection.arguments, selection.places
+    filters = arguments.values("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-c", "-o")
+    unknown = (word for word in (*arguments.paths, *filters) if not word.known)
+    if word := next(iter(arguments.unknown), None) or next(unknown, None):
+        return f"the value of `{_shortened(word.text)}` is not known"
+    unplaced = [word.text for word in arguments.paths if not places.exact(word)]
+    if not unplaced and (arguments.paths or places.knows_cwd):
+        return None
+    if outside := next((text for text in unplaced if text.startswith(("/", "../"))), call.cwd):
+        return f"{outside} is outside the repository, and not in `tests.mounts`"
+    return f"the folder in which `{_shortened(call.text)}` runs is not known"
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text.split()[:3])
+    return line if len(line) <= 60 else f"{line[:59]}…"

@@ -1,0 +1,1 @@
+"""A project's own rules, which it writes as data under `contracts`."""

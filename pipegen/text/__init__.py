@@ -1,0 +1,1 @@
+"""Text in and out: decoding files, tables, Markdown, and hiding secrets."""
