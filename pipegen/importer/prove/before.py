@@ -9,7 +9,7 @@ from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.steps import Step, walk
 from pipegen.findings import PipegenError
 from pipegen.importer.model import SourcePipeline
-from pipegen.importer.prove.compare import StepComparison
+from pipegen.importer.prove.compare import ImportComparison
 from pipegen.plan.document import assemble, job_fields
 from pipegen.plan.model import Plan
 from pipegen.project import LoadedProject
@@ -34,7 +34,7 @@ class ExistingProject:
         if not (present := self.steps[pipeline.target]):
             return False
         plan = self._project.plan(pipeline.target.platform, [pipeline.target.level])
-        comparison = StepComparison.of(pipeline, plan, self.reorder)
+        comparison = ImportComparison.of(pipeline, plan, self.reorder)
         document = document_of(self._project, plan, pipeline.is_suite)
         reasons = list(comparison.top_level(pipeline, document))
         runs = _runs_like(pipeline, present, comparison)
@@ -75,7 +75,7 @@ def document_of(project: LoadedProject, plan: Plan, is_suite: bool) -> Mapping[s
 
 
 def _runs_like(
-    pipeline: SourcePipeline, present: list[Any], comparison: StepComparison
+    pipeline: SourcePipeline, present: list[Any], comparison: ImportComparison
 ) -> Iterator[list[Any]]:
     """The parts of a level that may be this pipeline. The level may hold other files too."""
     if comparison.any_order:

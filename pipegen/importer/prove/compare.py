@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 80
 
 
 @dataclass(frozen=True)
-class StepComparison:
+class ImportComparison:
     """A render may always give a step a key."""
 
     may_add: bool = False
@@ -36,7 +36,7 @@ class StepComparison:
     """The rendered step that each imported one was compared with."""
 
     @classmethod
-    def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> StepComparison:
+    def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> ImportComparison:
         is_cut_over = any(step.values.get("setup") for step in pipeline.jobs())
         setup_keys = [job.key for job in plan.jobs() if job.is_setup and is_cut_over]
         return cls(pipeline.is_suite, any_order, setup_keys)

@@ -9,7 +9,7 @@ from pipegen.findings import Finding, raise_errors
 from pipegen.importer.decide.draft import Match
 from pipegen.importer.model import SourcePipeline, Sources, SourceStep
 from pipegen.importer.prove.before import ExistingProject, document_of, hashes_of
-from pipegen.importer.prove.compare import StepComparison
+from pipegen.importer.prove.compare import ImportComparison
 from pipegen.plan.model import Plan, PlannedJob, walk
 from pipegen.project import LoadedProject
 
@@ -53,12 +53,12 @@ def _differences(
         elif entry.name in setup:
             new_setup.append(step)
     comparison, place = (
-        StepComparison.of(pipeline, plan, before.reorder),
+        ImportComparison.of(pipeline, plan, before.reorder),
         pipeline.location.at("steps"),
     )
     yield from comparison.top_level(pipeline, document)
     yield from comparison.pipeline(pipeline, imported)
-    yield from StepComparison().steps(list(setup.values()), new_setup, place)
+    yield from ImportComparison().steps(list(setup.values()), new_setup, place)
     yield from _unrendered_differences(plan, steps, pipeline.is_suite)
     if earlier != before.steps[pipeline.target]:
         yield place.finding("import-differs", f"importing would change {pipeline.target}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipegen.lock.differences import ABSENT
 from pipegen.review.diff.fields import FieldChange
-from pipegen.review.diff.model import EditCase, Diff, FileEffect, RuleEdit, StepChange, StepPlace
+from pipegen.review.diff.model import Diff, EditCase, FileEffect, RuleEdit, StepChange, StepPlace
 from pipegen.review.diff.size import Size
 from pipegen.review.folders import common_folders
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipegen.data import grouped
 from pipegen.lock.snapshot import PartName
-from pipegen.review.diff.model import EditCase, Edit, StepChange, StepPlace
+from pipegen.review.diff.model import Edit, EditCase, StepChange, StepPlace
 
 _MANY_JOBS = 6
 """When this many jobs change in the same way, it was probably one edit."""

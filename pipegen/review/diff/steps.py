@@ -21,7 +21,7 @@ from pipegen.lock.snapshot import (
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.diff.fields import FieldChange, field_changes
 from pipegen.review.diff.gather import ChangedStep, gather
-from pipegen.review.diff.model import EditCase, Edit, StepChange, StepPlace
+from pipegen.review.diff.model import Edit, EditCase, StepChange, StepPlace
 from pipegen.review.diff.renames import find_renames
 from pipegen.text.secrets import Secrets
 

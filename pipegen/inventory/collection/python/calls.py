@@ -13,7 +13,7 @@ from pipegen.inventory.collection.python.library import call_library
 from pipegen.inventory.collection.python.marks import Args, Kwargs
 from pipegen.inventory.collection.python.mentions import marks_in, unknown_from
 from pipegen.inventory.collection.python.state import Effect
-from pipegen.inventory.collection.python.statements import Jump, Results, Statements
+from pipegen.inventory.collection.python.statements import Results, StatementEnd, Statements
 from pipegen.inventory.collection.python.values import (
     CONTAINERS,
     MISSING,
@@ -128,7 +128,7 @@ class Calls(Statements):
         try:
             if isinstance(function.node, ast.Lambda):
                 return self.value(function.node.body, scope)
-            if self.block(function.node.body, scope) is Jump.NEXT:
+            if self.block(function.node.body, scope) is StatementEnd.NEXT:
                 results.returned.append(None)
         finally:
             self.results, self.branch, self.exits, self.depth = saved

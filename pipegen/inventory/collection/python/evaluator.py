@@ -17,7 +17,7 @@ from pipegen.inventory.collection.python.containers import items
 from pipegen.inventory.collection.python.mentions import marks_in, unknown_from
 from pipegen.inventory.collection.python.modules import TEST_CODE, Modules
 from pipegen.inventory.collection.python.state import Effect
-from pipegen.inventory.collection.python.statements import Jump, Results
+from pipegen.inventory.collection.python.statements import Results, StatementEnd
 from pipegen.inventory.collection.python.values import (
     Class,
     Definition,
@@ -76,7 +76,7 @@ class Evaluator(Calls):
             for node in tree.body:
                 is_class = isinstance(node, ast.ClassDef)  # it may hold all the tests of the file
                 self.fuel = share = fuel if is_class else min(fuel, limits.STATEMENT_FUEL)
-                if self.statement(node, scope) is Jump.RAISE:
+                if self.statement(node, scope) is StatementEnd.RAISE:
                     module.is_imported = module.is_imported and None
                 if self.fuel <= 0 and not isinstance(node, (ast.FunctionDef, ast.Assign)):
                     module.is_complete = False

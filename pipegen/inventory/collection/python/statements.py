@@ -22,7 +22,7 @@ from pipegen.inventory.collection.python.values import (
 )
 
 
-class Jump(Enum):
+class StatementEnd(Enum):
     """How a block surely ends."""
 
     NEXT = auto()
@@ -53,15 +53,15 @@ class Statements(Expressions):
     @abstractmethod
     def import_names(self, node: ast.Import | ast.ImportFrom, scope: Namespace) -> None: ...
 
-    def block(self, nodes: Sequence[ast.stmt], scope: Namespace) -> Jump:
+    def block(self, nodes: Sequence[ast.stmt], scope: Namespace) -> StatementEnd:
         for node in nodes:
             if flow := self.statement(node, scope):
                 return flow
-        return Jump.NEXT
+        return StatementEnd.NEXT
 
-    def statement(self, node: ast.stmt, scope: Namespace) -> Jump | None:
+    def statement(self, node: ast.stmt, scope: Namespace) -> StatementEnd | None:
         """None if the next statement may follow."""
-        flow = Jump.NEXT
+        flow = StatementEnd.NEXT
         self.fuel -= 1
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -84,7 +84,7 @@ class Statements(Expressions):
                     flow = self.block(body if holds else orelse, scope)
             case ast.Return(source):
                 self.results.returned.append(self.value(source, scope))
-                flow = Jump.RETURN
+                flow = StatementEnd.RETURN
             case ast.For() | ast.AsyncFor():
                 rounds = self.rounds(node.target, self.value(node.iter, scope), scope)
                 flow = self._loop(rounds, node, scope)
@@ -107,48 +107,48 @@ class Statements(Expressions):
                 scope.shared |= frozenset(names)
             case ast.Raise(error):
                 self.value(error, scope)  # it may be `SkipTest`
-                flow = Jump.RAISE
+                flow = StatementEnd.RAISE
             case ast.Break():
-                flow = Jump.BREAK
+                flow = StatementEnd.BREAK
             case ast.Continue():
-                flow = Jump.CONTINUE
+                flow = StatementEnd.CONTINUE
             case ast.Pass() | ast.Assert() | ast.AnnAssign():
                 pass
             case _ if hasattr(node, "body"):  # of a newer Python, such as `except*`
                 flow = self._any_of([node.body, []], scope)
-        return None if flow is Jump.NEXT else flow
+        return None if flow is StatementEnd.NEXT else flow
 
-    def _any_of(self, blocks: Iterable[Sequence[ast.stmt]], scope: Namespace) -> Jump:
+    def _any_of(self, blocks: Iterable[Sequence[ast.stmt]], scope: Namespace) -> StatementEnd:
         """One of the blocks runs. One that raises is left out, since it would fail loudly."""
         flows = set()
         with self.uncertain():
             for block in blocks:
                 with self.uncertain():
                     flows.add(self.block(block, scope))
-            flows.discard(Jump.RAISE)
+            flows.discard(StatementEnd.RAISE)
             if len(flows) > 1:
                 self.exits += 1
-        return Jump.NEXT if len(flows) > 1 else next(iter(flows), Jump.RAISE)
+        return StatementEnd.NEXT if len(flows) > 1 else next(iter(flows), StatementEnd.RAISE)
 
     def _loop(
         self, rounds: Iterable[bool], node: ast.For | ast.AsyncFor | ast.While, scope: Namespace
-    ) -> Jump:
+    ) -> StatementEnd:
         branch, exits, returns = self.branch, self.exits, len(self.results.returned)
-        flow = Jump.NEXT
+        flow = StatementEnd.NEXT
         for is_certain in rounds:
             flow = (
                 self.block(node.body, scope) if is_certain else self._any_of([node.body, []], scope)
             )
-            if flow not in (Jump.NEXT, Jump.CONTINUE):
+            if flow not in (StatementEnd.NEXT, StatementEnd.CONTINUE):
                 break
         may_break = self.exits != exits
         if len(self.results.returned) == returns:
             self.branch, self.exits = branch, exits  # `break` and `continue` reach no further
-        if flow in (Jump.RETURN, Jump.RAISE):
+        if flow in (StatementEnd.RETURN, StatementEnd.RAISE):
             return flow
         if may_break:
             return self._any_of([node.orelse, []], scope)
-        return Jump.NEXT if flow is Jump.BREAK else self.block(node.orelse, scope)
+        return StatementEnd.NEXT if flow is StatementEnd.BREAK else self.block(node.orelse, scope)
 
     def _while_rounds(self, test: ast.expr, scope: Namespace) -> Iterable[bool]:
         while (holds := truth(self.value(test, scope))) and self.fuel > 0:
@@ -156,7 +156,7 @@ class Statements(Expressions):
         if holds is not False:
             yield False
 
-    def _with(self, node: ast.With | ast.AsyncWith, scope: Namespace) -> Jump:
+    def _with(self, node: ast.With | ast.AsyncWith, scope: Namespace) -> StatementEnd:
         may_stop = False
         for item in node.items:
             manager = self.value(item.context_expr, scope)
@@ -166,14 +166,14 @@ class Statements(Expressions):
                 self.assign(item.optional_vars, entered, scope)
         return self._any_of([node.body, []], scope) if may_stop else self.block(node.body, scope)
 
-    def _try(self, node: ast.Try, scope: Namespace) -> Jump:
+    def _try(self, node: ast.Try, scope: Namespace) -> StatementEnd:
         body = [*node.body, *node.orelse]
         if node.handlers:
             flow = self._any_of([body, *(handler.body for handler in node.handlers)], scope)
         else:
             flow = self.block(body, scope)
         last = self.block(node.finalbody, scope)
-        return flow if last is Jump.NEXT else last
+        return flow if last is StatementEnd.NEXT else last
 
     def _update(self, node: ast.AugAssign, scope: Namespace) -> None:
         old, value = self.value(node.target, scope), self.value(node.value, scope)

@@ -12,7 +12,7 @@ from pipegen.lock.differences import ABSENT
 from pipegen.lock.snapshot import TOP_LEVEL, PartName, Role
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.gather import names_in, pipelines_in
-from pipegen.review.diff.model import EditCase, Edit, Section, StepChange, StepPlace
+from pipegen.review.diff.model import Edit, EditCase, Section, StepChange, StepPlace
 
 _MOST_CASES = 4
 _MOST_NAMES = 12
