@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipegen.buildkite.steps import edges, kind_of, walk
+from pipegen.catalog.writer import flow
 from pipegen.data import KeyPath, dotted, listed, without
 from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.prove.order import affected_steps
 from pipegen.importer.read.pipeline import locate_field
 from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, after_upload, respell
-from pipegen.importer.write.text import flow
 from pipegen.lock.differences import ABSENT, differences, env_order
 from pipegen.plan.model import Plan
 from pipegen.text.secrets import Secrets

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.writer import with_comments
 from pipegen.importer.decide.draft import Addition
 from pipegen.importer.write.editor import Beside, Editor, Into, More
-from pipegen.importer.write.text import with_comments
 
 _SECTIONS = (
     *("vars", "hardware", "defaults", "external_keys", "pipeline", "levels", "changes", "paths"),

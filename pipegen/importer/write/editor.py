@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.writer import SPACED, block_lines, comments_in, flow
 from pipegen.findings import refusal
-from pipegen.importer.write.text import SPACED, block_lines, comments_in, flow
 from pipegen.yaml.layout import Child, YamlNode, layout
 
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -10,11 +10,11 @@ from pipegen.buildkite.schema import Schema
 from pipegen.catalog.files import ProjectFiles
 from pipegen.catalog.load import AUTO, SETTINGS_NAME
 from pipegen.catalog.settings import FORMAT_VERSION
+from pipegen.catalog.writer import Commented
 from pipegen.findings import refusal
 from pipegen.importer.decide.draft import file_of
 from pipegen.importer.model import ImportTarget
 from pipegen.importer.write.editor import Editor, Into
-from pipegen.importer.write.text import Commented
 from pipegen.project import LoadedProject
 
 _NAME = re.compile(r"[^\W_][\w.-]*")
