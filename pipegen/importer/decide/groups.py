@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from pipegen.buildkite.spelling import FALSE_BY_DEFAULT
 from pipegen.catalog.jobs import GroupFields
 from pipegen.importer.decide.definitions import overrides_only
 from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments, plans_of
@@ -12,7 +13,7 @@ from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.variables import with_variables
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import Names, label_of, slug, wishes_for, without_emoji
-from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, without_expressions
+from pipegen.importer.read.spelling import without_expressions
 from pipegen.plan.model import Group
 from pipegen.plan.placement import Placer
 from pipegen.project import LoadedProject

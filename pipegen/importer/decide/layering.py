@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pipegen.buildkite.spelling import NULL_SAYS_SOMETHING
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import merged, without
 from pipegen.importer.model import ImportTarget
-from pipegen.importer.read.spelling import NULL_SAYS_SOMETHING
 from pipegen.lock.differences import ABSENT, canonical
 
 Slot = tuple[str, ...]

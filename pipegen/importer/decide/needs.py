@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pipegen.buildkite.spelling import FALSE_BY_DEFAULT
 from pipegen.data import merged, without
 from pipegen.importer.decide.defaults import platform_defaults
 from pipegen.importer.decide.hardware import HardwareChoice, HardwarePlan
@@ -12,11 +13,7 @@ from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.layering import Need
 from pipegen.importer.model import ImportTarget, SourcePipeline, Sources, SourceStep
 from pipegen.importer.read.machines import MACHINE_FIELDS
-from pipegen.importer.read.spelling import (
-    FALSE_BY_DEFAULT,
-    needs_interpolation,
-    without_expressions,
-)
+from pipegen.importer.read.spelling import needs_interpolation, without_expressions
 from pipegen.plan.kinds import FIELDS_OF_KIND
 from pipegen.plan.layers import Layer
 from pipegen.project import LoadedProject

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipegen.buildkite.spelling import FALSE_BY_DEFAULT, after_upload, are_alike, meaning, respell
 from pipegen.buildkite.steps import edges, kind_of, walk
 from pipegen.catalog.writer import flow
-from pipegen.data import KeyPath, dotted, listed, without
+from pipegen.data import KeyPath, dotted, without
 from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.prove.order import affected_steps
 from pipegen.importer.read.pipeline import locate_field
-from pipegen.importer.read.spelling import FALSE_BY_DEFAULT, after_upload, respell
 from pipegen.lock.differences import ABSENT, differences, env_order
 from pipegen.plan.model import Plan
 from pipegen.text.secrets import Secrets
@@ -72,10 +72,10 @@ class ImportComparison:
         """For each step, a rendered one that is the same, or has its label and commands."""
         free: dict[object, list[Any]] = {}
         for other in reversed(rendered):
-            free.setdefault(_mark(_meaning(respell(kind_of(other), other))), []).append(other)
+            free.setdefault(_mark(meaning(respell(kind_of(other), other))), []).append(other)
         found = []
         for step in steps:
-            alike = free.get(_mark(_meaning(step.fields)), [])
+            alike = free.get(_mark(meaning(step.fields)), [])
             places = range(len(alike) - 1, -1, -1) if len(alike) > 1 else ()
             place = next((at for at in places if not any(self._step(step, alike[at]))), -1)
             found.append(alike.pop(place) if alike else None)
@@ -86,7 +86,7 @@ class ImportComparison:
             **pipeline.fields.get("passthrough", {}),
             **without(pipeline.fields, "passthrough"),
         }
-        old, new = _meaning(respell(None, fields)), _meaning(respell(None, document))
+        old, new = meaning(respell(None, fields)), meaning(respell(None, document))
         found = list(self._differences(old, new))
         if any(env_order(old, new)) and any("$" in text for text in old["env"].values()):
             found.append((("env",), "env has another order in the render"))
@@ -95,7 +95,7 @@ class ImportComparison:
 
     def _step(self, step: SourceStep, actual: Any) -> Iterator[Finding]:
         self.pairs[step] = actual
-        old, new = _meaning(step.fields), _meaning(respell(kind_of(actual), actual))
+        old, new = meaning(step.fields), meaning(respell(kind_of(actual), actual))
         if "key" not in old:
             new.pop("key", None)
         if self.setup_keys and "depends_on" not in old:
@@ -114,39 +114,15 @@ class ImportComparison:
         for path, before, after in differences(old, new, by_index=True):
             if after is ABSENT:
                 yield path, f"{dotted(path)} is missing from the render"
-            elif before is not ABSENT and not _means_the_same(before, after, path):
+            elif before is not ABSENT and not are_alike(before, after, path[0]):
                 here, there = _shown(before, path), _shown(after, path)
                 yield path, f"{dotted(path)} is {here} here, but {there} in the render"
             elif before is ABSENT and (not self.may_add or path[0] in FALSE_BY_DEFAULT):
                 yield path, f"the render adds {dotted(path)}: {_shown(after, path)}"
 
 
-def _meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
-    joined = {**without(fields, "steps"), "commands": "\n".join(fields.get("commands", ()))}
-    result = {
-        name: value
-        for name, value in joined.items()
-        if value not in (None, [], {}, "") and not (value is False and name in FALSE_BY_DEFAULT)
-    }
-    if "depends_on" in fields:
-        result["depends_on"] = [e.as_field() for e in sorted(set(edges(fields["depends_on"])))]
-    if "artifact_paths" in result:
-        result["artifact_paths"] = listed(result["artifact_paths"])
-    return result | ({"kind of step": kind} if (kind := kind_of(fields)) else {})
-
-
-def _mark(meaning: Mapping[str, Any]) -> object:
-    return tuple(
-        after_upload(as_text(meaning.get(name))) for name in ("label", "group", "commands")
-    )
-
-
-def _means_the_same(old: Any, new: Any, path: KeyPath) -> bool:
-    if isinstance(old, str) and isinstance(new, str):
-        return after_upload(old) == after_upload(new)
-    # Buildkite reads "2" as 2 in its own fields, but a plugin gets its options as they are.
-    is_scalar = not isinstance(old, dict | list) and not isinstance(new, dict | list)
-    return is_scalar and path[0] != "plugins" and as_text(old).lower() == as_text(new)
+def _mark(fields: Mapping[str, Any]) -> object:
+    return tuple(after_upload(as_text(fields.get(name))) for name in ("label", "group", "commands"))
 
 
 def _shown(value: Any, path: KeyPath) -> str:

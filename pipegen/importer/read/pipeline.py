@@ -11,6 +11,7 @@ from pipegen import limits
 from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.spelling import SYNONYMS, respell
 from pipegen.buildkite.steps import Kind, Step, walk
 from pipegen.buildkite.validate import JobLimits, no_kind, validate
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
@@ -18,7 +19,7 @@ from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.keys import is_suite_job
 from pipegen.findings import Finding, PipegenError, has_errors, suggest
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
-from pipegen.importer.read.spelling import SYNONYMS, catalogue_values, respell, typed
+from pipegen.importer.read.spelling import catalogue_values, typed
 from pipegen.importer.read.translate import Dialect, Translation
 from pipegen.importer.read.verbatim import has_work, stray_fields, with_spellings
 from pipegen.rules.checks.changed_value import changed_values

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.interpolation import preview
+from pipegen.buildkite.spelling import respell
 from pipegen.buildkite.steps import Step
 from pipegen.data import listed
 from pipegen.dialects import keys
@@ -17,7 +18,6 @@ from pipegen.findings import Finding, Severity, suggest
 from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import slug
 from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine
-from pipegen.importer.read.spelling import respell
 from pipegen.render.harness.splitting import split_problem
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text

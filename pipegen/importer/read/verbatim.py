@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipegen.buildkite.schema import Schema
+from pipegen.buildkite.spelling import NULL_SAYS_SOMETHING, SYNONYMS
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Kind, Step
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import copied, without
-from pipegen.importer.read.spelling import NULL_SAYS_SOMETHING, SYNONYMS
 from pipegen.lock.differences import canonical
 from pipegen.plan.kinds import FIELDS_OF_KIND
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 from pipegen.findings import counted, printable
@@ -12,6 +12,7 @@ from pipegen.review.diff.wording.steps import step_section
 from pipegen.review.diff.wording.summary import headline, size_table
 from pipegen.review.diff.wording.tests import sections_on_tests
 from pipegen.text import markdown
+from pipegen.text.budget import first_within, size_in_bytes
 from pipegen.text.table import text_table
 
 COMMENT_BYTES = 60_000
@@ -36,23 +37,23 @@ def as_text(diff: Diff, *, colour: bool) -> str:
     return "\n".join([*blocks, text_table(size_table(diff))] if diff.pipelines else blocks)
 
 
-def as_markdown(diff: Diff) -> str:
-    """Within `COMMENT_BYTES`. It is cut only between lines, and says so."""
+def as_markdown(diff: Diff, most_bytes: int = COMMENT_BYTES) -> str:
+    """A longer text is cut between lines, and ends with a notice that says so."""
     heading = f"### {markdown.text(headline(diff))}\n"
     header, *rows = size_table(diff)
     table = [markdown.table(header, rows)] if rows else []
     losses, others = _sections(diff)
     whole = "\n".join([heading, *map(_markdown, losses), *table, *map(_markdown, others)])
-    if _size(whole) <= COMMENT_BYTES:
+    if size_in_bytes(whole) <= most_bytes:
         return whole
-    share = COMMENT_BYTES // _LARGEST_SHARE
+    share = most_bytes // _LARGEST_SHARE
 
     def shortened(section: Section) -> str:
         return _markdown(section._replace(lines=_shortened(section.lines, share)))
 
-    table = ["".join(_first(each.splitlines(keepends=True), share)) for each in table]
+    table = ["".join(first_within(each.splitlines(keepends=True), share)) for each in table]
     blocks = [heading, *map(shortened, losses), *table, *map(shortened, others)]
-    kept = _first(blocks, COMMENT_BYTES - _ROOM_FOR_NOTICE)
+    kept = first_within(blocks, most_bytes - _ROOM_FOR_NOTICE)
     missing = min(len(blocks) - len(kept), len(losses) + len(others))
     loss = f"{counted(missing, 'more change')} not shown" if missing else "some lines are not shown"
     return "\n".join([*kept, f"**Cut to fit: {loss}.** Run `pipegen diff` to see everything.\n"])
@@ -74,20 +75,6 @@ def _markdown(section: Section) -> str:
 
 
 def _shortened(lines: Sequence[str], room: int) -> list[str]:
-    kept = _first(lines, room)
+    kept = first_within(lines, room)
     missing = len(lines) - len(kept)
     return [*kept, f"  ... cut: {counted(missing, 'more line')}"] if missing else kept
-
-
-def _first(texts: Iterable[str], room: int) -> list[str]:
-    """As many as fit, each on a line of its own."""
-    kept = []
-    for text in texts:
-        if (room := room - _size(text) - 1) < 0:
-            break
-        kept.append(text)
-    return kept
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="backslashreplace"))
