@@ -19,7 +19,7 @@ from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
 from pipegen.render import pipeline as rendered
 from pipegen.review.check import check, check_lock
-from pipegen.selection.suite import suite_on_disk
+from pipegen.selection.checkout import suite_on_disk
 from pipegen.yaml.scalars import as_text
 
 __all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test", "load"]

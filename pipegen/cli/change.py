@@ -12,15 +12,14 @@ from pipegen.buildkite.build import Build
 from pipegen.cli.output import say
 from pipegen.cli.workspace import chosen_schema, read_argument
 from pipegen.findings import PipegenError, refusal
-from pipegen.lock.drift import relocked
+from pipegen.lock.selection_rules import change_settings
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.tree import Tree
 from pipegen.selection.base import PushSources
 from pipegen.selection.change import NOTHING_KNOWN, History, listed_change, unknown_change
 from pipegen.selection.checkout import checkout_of
-from pipegen.selection.request import Change, UnknownChange
-from pipegen.selection.rules import change_settings
+from pipegen.selection.model import Change, UnknownChange
 
 
 def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
@@ -58,7 +57,6 @@ def _history(project: LoadedProject, args: Namespace, build: Build) -> History:
         Tree.of(_checkout(project, args, build)),
         build,
         PushSources(setting, agent.webhook, partial(_passed_commits, args.api_url, build)),
-        partial(relocked, project.files.root),
         args.base,
         fetch=not args.no_fetch,
     )

@@ -17,7 +17,7 @@ from pipegen.review.report.as_json import to_json
 from pipegen.review.report.content import Report, build_report
 from pipegen.review.report.formats import to_markdown, to_text
 from pipegen.review.report.page import to_html
-from pipegen.selection.suite import suite_on_disk
+from pipegen.selection.checkout import suite_on_disk
 
 _FORMATS: dict[str, Callable[[Report], str]] = {
     "text": to_text,

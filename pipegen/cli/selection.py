@@ -6,7 +6,6 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.load import AUTO
@@ -15,11 +14,7 @@ from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
 from pipegen.project import LoadedProject
 from pipegen.selection import selector
-from pipegen.selection.choice import Choice
-from pipegen.selection.request import Change, Request, UnknownChange
-
-if TYPE_CHECKING:
-    from pipegen.selection.overview import Overview
+from pipegen.selection.model import Change, Choice, Overview, Request, UnknownChange
 
 _BUILD_OPTIONS = ("branch", "tag", "source", "pull_request", "label", "env")
 _BY_CHANGE = ("changed", "base", "changed_files")
@@ -98,13 +93,11 @@ def choose(project: LoadedProject, args: Namespace, build_only: Sequence[str] = 
 
 def overview_of(project: LoadedProject, args: Namespace) -> Overview:
     """What the options select on the given platform, or on every platform."""
-    from pipegen.selection.overview import select_across
-
     if args.platform and (name := project.named_pipeline(args.platform)):
         raise UsageError(f"{name} has no levels; `pipegen render {name}` shows its steps")
     platforms = [project.platform(args.platform)] if args.platform else project.catalog.platforms
     request = _request(project, args)
-    found = select_across(project, request, list(platforms))
+    found = selector.select_across(project, request, list(platforms))
     _report(args, request, found.notes, has_levels=any(found.decisions))
     return found
 

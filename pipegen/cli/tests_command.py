@@ -22,7 +22,7 @@ from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
-from pipegen.selection.suite import suite_on_disk
+from pipegen.selection.checkout import suite_on_disk
 from pipegen.text.blocks import Block, blocks_markdown, blocks_text
 
 

@@ -17,8 +17,7 @@ from pipegen.cli.output import note, report, say, write_result
 from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import comma_separated, open_project
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.selection.choice import Choice
-from pipegen.selection.request import ONLY_VARIABLE
+from pipegen.selection.model import ONLY_VARIABLE, Choice
 from pipegen.upload import annotation
 from pipegen.upload.batches import split
 from pipegen.upload.explicit import Fields

@@ -10,7 +10,7 @@ from pipegen.buildkite.steps import Step, skip_of
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.plan.model import Plan, PlannedJob, PlanStep, members
-from pipegen.selection.choice import Decision
+from pipegen.selection.model import Decision
 
 _CONDITIONS = sorted(JobFields.fields_with(Trait.CONDITION))
 

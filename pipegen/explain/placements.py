@@ -8,11 +8,12 @@ from functools import partial
 
 from pipegen.explain.conditions import with_conditions
 from pipegen.explain.target import NamedJobs
+from pipegen.lock.selection_rules import level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.placement import Placement
 from pipegen.project import LoadedProject
-from pipegen.selection.levels import absence, judge_levels, level_rules
-from pipegen.selection.overview import Overview
+from pipegen.selection.levels import absence, judge_levels
+from pipegen.selection.model import Overview
 
 
 @dataclass(frozen=True)

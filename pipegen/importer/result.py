@@ -11,8 +11,8 @@ from pipegen.findings import Finding, counted
 from pipegen.importer.decide.catalogue import CatalogueDraft
 from pipegen.importer.model import ImportTarget, SourcePipeline, Sources
 from pipegen.importer.read.folder import File
+from pipegen.lock.selection_rules import level_condition
 from pipegen.project import LoadedProject
-from pipegen.selection.levels import level_condition
 
 _MOST_KEPT_APART = 20
 

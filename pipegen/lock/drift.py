@@ -13,7 +13,6 @@ from pipegen.lock.snapshot import TOP_LEVEL, PartName, reordered, snapshot_of
 from pipegen.lock.text import read_lock
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.selection.request import LockLine
 from pipegen.text.source import read_bytes
 
 _MOST_NAMES = 100
@@ -57,8 +56,8 @@ def drift(
         yield Drift(name, line, ("the pipeline is gone", *removed))
 
 
-def relocked(root: Path, old_content: bytes) -> frozenset[LockLine]:
-    """The lines whose step has another hash in the project's lock than in an old one."""
+def relocked(root: Path, old_content: bytes) -> frozenset[tuple[str, PartName]]:
+    """Each pipeline and part that has one hash in the project's lock and another in an old lock."""
     try:
         content = read_bytes(root / LOCK_FILE)
         if content == old_content:
@@ -68,7 +67,7 @@ def relocked(root: Path, old_content: bytes) -> frozenset[LockLine]:
         return frozenset()  # `check` reports a missing or damaged lock
     digests = {(record.pipeline, record.part): record.digest for record in old}
     return frozenset(
-        LockLine(record.pipeline, *record.part)
+        (record.pipeline, record.part)
         for record in new
         if digests.get((record.pipeline, record.part), record.digest) != record.digest
     )

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pipegen.lock.differences import canonical
+from pipegen.lock.selection_rules import Written, written_paths, written_rules
 from pipegen.lock.snapshot import TOP_LEVEL, Part, PartName, Snapshot, snapshot_of
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.selection.rules import Written, written_paths, written_rules
 
 VERSION = 2
 HASH_DIGITS = 12

@@ -1,4 +1,4 @@
-"""A pipeline taken apart into named pieces, which is how the lock and the diff compare two."""
+"""A rendered pipeline as named parts. The lock, `diff` and `--changed` all compare these."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pipegen.buildkite.steps import walk
 from pipegen.data import grouped, without
 from pipegen.lock.differences import canonical
+from pipegen.plan.model import Group, PlannedJob, PlanStep
 from pipegen.plan.model import walk as walk_plan
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 
@@ -23,6 +24,11 @@ Role = Literal["pipeline", "setup", "group", "job"]
 class PartName(NamedTuple):
     role: Role
     name: str = ""
+
+    @classmethod
+    def of(cls, step: PlanStep) -> PartName:
+        role: Role = "group" if isinstance(step, Group) else "setup" if step.is_setup else "job"
+        return cls(role, step.name)
 
     def __str__(self) -> str:
         if self.role == "pipeline":
@@ -65,8 +71,8 @@ def snapshot_of(pipeline: RenderedPipeline) -> Snapshot:
     for step in walk(pipeline.document):
         entry = next(planned, None)
         job = None if step.kind == "group" else next(jobs)
-        role: Role = "group" if job is None else "setup" if entry and not entry.level else "job"
-        name = wanted = PartName(role, entry.name if entry else step.key or step.title)
+        role: Role = "job" if job else "group"
+        name = wanted = PartName.of(entry) if entry else PartName(role, step.key or step.title)
         # Steps without keys may share a title, as every `wait` does.
         while name in parts:
             taken[wanted] += 1
@@ -76,6 +82,15 @@ def snapshot_of(pipeline: RenderedPipeline) -> Snapshot:
         fields = step.fields if job else without(step.fields, "steps")
         parts[name] = Part(name, fields, groups[step.group.path] if step.group else None, job)
     return parts
+
+
+def planned_parts(parts: Snapshot) -> dict[PlannedJob, Part]:
+    """The part of each job and setup step."""
+    return {part.job.planned: part for part in parts.values() if part.job and part.job.planned}
+
+
+def group_fields(part: Part, parts: Snapshot) -> Mapping[str, Any]:
+    return parts[part.group].fields if part.group else {}
 
 
 def displaced(before: Iterable[H], after: Iterable[H]) -> list[H]:

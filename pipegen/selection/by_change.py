@@ -10,16 +10,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pipegen.findings import PipegenError, raise_errors
+from pipegen.lock.selection_rules import change_rules
 from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep, members
 from pipegen.plan.select import closure
 from pipegen.project import LoadedProject
 from pipegen.repository.paths import PathIndex
-from pipegen.selection.choice import IGNORABLE, UNNEEDED, Reason
 from pipegen.selection.definitions import redefined
 from pipegen.selection.levels import condition_findings
+from pipegen.selection.model import IGNORABLE, UNNEEDED, Change, Reason, Request, UnknownChange
 from pipegen.selection.own_tests import with_changed_tests
-from pipegen.selection.request import Change, Request, UnknownChange
-from pipegen.selection.rules import change_rules
 from pipegen.selection.watching import AppliedRules
 
 _UNCHANGED = Reason("sources-unchanged", "none of its sources changed")

@@ -9,16 +9,14 @@ from pipegen.buildkite.build import SOURCES, Build
 from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
+from pipegen.lock.selection_rules import change_rules
 from pipegen.plan.model import PlannedJob
 from pipegen.plan.select import matching, name_fault
 from pipegen.project import LoadedProject
-from pipegen.selection.choice import Decision
 from pipegen.selection.file_list import starts_at_the_top
 from pipegen.selection.levels import condition_findings
-from pipegen.selection.overview import Overview, select_across
-from pipegen.selection.request import Change, Request
-from pipegen.selection.rules import change_rules
-from pipegen.selection.selector import every_level
+from pipegen.selection.model import Change, Decision, Overview, Request
+from pipegen.selection.selector import every_level, select_across
 from pipegen.yaml.location import Location
 
 _RULE = "selection-test"

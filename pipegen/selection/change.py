@@ -12,19 +12,21 @@ from pathlib import Path
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import Schema
-from pipegen.catalog.files import LOCK_FILE, is_job_file
-from pipegen.findings import counted
+from pipegen.catalog.files import LOCK_FILE, YAML_SUFFIXES, ProjectFiles, is_job_file
+from pipegen.catalog.history import project_at
+from pipegen.findings import PipegenError, counted
+from pipegen.lock.drift import relocked
+from pipegen.lock.selection_rules import change_settings
+from pipegen.lock.snapshot import PartName
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.links import all_links, index_with_aliases
 from pipegen.repository.tree import Tree
 from pipegen.selection.base import Base, PushSources, find_base
-from pipegen.selection.before import Relocked, may_pick_levels, read_before
 from pipegen.selection.clone import Clone
 from pipegen.selection.definitions import project_files
 from pipegen.selection.file_list import read_list, unclear_lines
-from pipegen.selection.request import BaseProject, Change, UnknownChange
-from pipegen.selection.rules import change_settings
+from pipegen.selection.model import BaseProject, Change, UnknownChange
 
 NOTHING_KNOWN = BaseProject(has_all_rules=False)
 
@@ -43,7 +45,6 @@ class History:
     """The checkout."""
     build: Build
     pushes: PushSources
-    relocked: Relocked
     revision: str | None = None
     """What `--base` names."""
     fetch: bool = True
@@ -103,7 +104,7 @@ class History:
         if doubt and not base.commits:
             return UnknownChange(doubt, NOTHING_KNOWN)
         old_trees = self._old_trees
-        before, fault = read_before(self.project, self.schema, old_trees, self.relocked)
+        before, fault = _base_project(self.project, self.schema, old_trees)
         files = _changed_files(repository, base.commits)
         if base.may_be_old:
             # The true base may be a later commit, so an edit counts even if it was undone.
@@ -113,7 +114,7 @@ class History:
             repeated = _change_of(paths, self.tree, old_trees)
             for path, name in project_files(self.project, repeated):
                 fault = fault or f"{path} was edited more than once since a base that may be old"
-                if may_pick_levels(name):
+                if _may_pick_levels(name):
                     before = replace(before, has_all_rules=False)
         old_settings = {change_settings(old).push_base for old in before.projects}
         if base.is_push and old_settings - {self.pushes.setting}:
@@ -149,7 +150,7 @@ def listed_change(
     known = history.change() if history else UnknownChange("there is no repository", NOTHING_KNOWN)
     if isinstance(known, UnknownChange) and has_base:
         return known
-    may_edit_rules = any(may_pick_levels(name) for _, name in edited)
+    may_edit_rules = any(_may_pick_levels(name) for _, name in edited)
     before = replace(known.before, has_all_rules=known.before.has_all_rules or not may_edit_rules)
     # A group or a `wait` that was deleted from one job file changes the jobs of other files.
     compared = known.files if isinstance(known, Change) else ()
@@ -162,6 +163,43 @@ def listed_change(
 
 def unknown_change(because: str, history: History | None) -> UnknownChange:
     return UnknownChange(because, history.change().before if history else NOTHING_KNOWN)
+
+
+def _base_project(
+    project: LoadedProject, schema: Schema, trees: Sequence[Tree]
+) -> tuple[BaseProject, str | None]:
+    """The project in each old tree, and what went wrong if one of them cannot be loaded."""
+    now, top = project.files, trees[0].repository.top
+    if not now.root.resolve().is_relative_to(top):
+        return BaseProject(), None
+    projects, fault, has_all_rules = [], None, True
+    lock_changes = frozenset[tuple[str, PartName]]()
+    for tree in trees:
+        old, title = None, f"the catalogue at {(tree.commit or '')[:12]}"
+        try:
+            if not (old := project_at(tree, [now.root])):
+                fault = f"{title} does not exist"
+                continue
+            if old.files.contents != now.contents:
+                projects.append(LoadedProject.load(old.files, schema))
+            for lock in tree.read([(old.root / LOCK_FILE).relative_to(top).as_posix()]).values():
+                lock_changes |= relocked(now.root, lock)
+        except (GitError, PipegenError) as error:
+            cause = error.findings[0].message if isinstance(error, PipegenError) else error
+            fault = f"{title} does not load: {cause}"
+            has_all_rules &= old is not None and _level_files(old.files) == _level_files(now)
+    return BaseProject(tuple(projects), has_all_rules, lock_changes), fault
+
+
+def _may_pick_levels(name: str) -> bool:
+    """Whether a path below the project's root can hold a `when` or `parts`."""
+    name = name.lower()
+    is_settings_or_platform = name.endswith(YAML_SUFFIXES) and name.count("/") == 1
+    return is_settings_or_platform or name == "platforms"
+
+
+def _level_files(files: ProjectFiles) -> dict[str, bytes]:
+    return {name: content for name, content in files.contents.items() if _may_pick_levels(name)}
 
 
 def _change_of(files: Collection[str], tree: Tree | None, old_trees: Sequence[Tree] = ()) -> Change:

@@ -1,14 +1,19 @@
-"""The repository that a project's `sources` are about, which need not be the one that holds it."""
+"""The repository that holds a project's code and tests. The catalogue may be in another one."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pipegen.catalog.bundled import BUNDLED
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.paths import PathIndex
 from pipegen.repository.tree import Tree
+
+if TYPE_CHECKING:
+    from pipegen.inventory.collection.suite import Suite
 
 
 def checkout_of(project: LoadedProject, start: Path | None = None) -> Repository:
@@ -34,3 +39,18 @@ def checkout_of(project: LoadedProject, start: Path | None = None) -> Repository
         return found, -len(repository.top.parts)
 
     return max(candidates, key=score)
+
+
+def suite_on_disk(project: LoadedProject, start: Path | None = None) -> Suite:
+    """The tests of the checkout, tracked or not."""
+    from pipegen.inventory.collection.suite import Suite  # most callers need no tests
+
+    root = project.files.root
+    try:
+        if root.resolve() == BUNDLED.resolve():
+            tree = Tree(Repository(root), {})  # the example's paths are made up
+        else:
+            tree = Tree.on_disk(checkout_of(project, start))
+    except GitError:
+        tree = Tree.around(root)
+    return Suite(tree, project.catalog.settings.model.tests)

@@ -4,45 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from pipegen.catalog.files import FOLDERS, LOCK_FILE, is_job_file, is_project_file
 from pipegen.catalog.load import platform_name
-from pipegen.data import without
 from pipegen.findings import PipegenError
 from pipegen.lock.differences import changed_fields
-from pipegen.plan.model import Group, Plan, PlannedJob, members
+from pipegen.lock.selection_rules import written_paths
+from pipegen.lock.snapshot import (
+    TOP_LEVEL,
+    PartName,
+    Snapshot,
+    group_fields,
+    planned_parts,
+    snapshot_of,
+)
+from pipegen.plan.model import Plan, PlannedJob, members
 from pipegen.project import LoadedProject
-from pipegen.selection.choice import Reason
-from pipegen.selection.request import Change, LockLine
-from pipegen.selection.rules import written_paths
-
-
-class JobSnapshot(NamedTuple):
-    """All that Buildkite is told about a job."""
-
-    step: dict[str, Any]
-    group: dict[str, Any]
-    pipeline: dict[str, Any]
-    group_name: str | None
-
-
-def definitions(project: LoadedProject, platform: str, level: str) -> dict[PlannedJob, JobSnapshot]:
-    plan = project.expansion.plans[platform][level]
-    pipeline = project.renderer.render(plan)
-    top_level = without(pipeline.document, "steps")
-    group_names = {
-        job: each.name for each in plan.entries if isinstance(each, Group) for job in each.jobs
-    }
-    return {
-        job: JobSnapshot(
-            dict(rendered.step.fields),
-            without(rendered.step.group.fields, "steps") if rendered.step.group else {},
-            top_level,
-            group_names.get(job),
-        )
-        for job, rendered in zip(plan.jobs(), pipeline.jobs, strict=True)
-    }
+from pipegen.selection.model import Change, Reason
 
 
 def redefined(
@@ -75,43 +53,43 @@ def project_files(project: LoadedProject, change: Change) -> Iterator[tuple[str,
 
 
 def _compared(
-    project: LoadedProject, before: LoadedProject, platform: str, level: str, hardware: str | None
+    project: LoadedProject, base: LoadedProject, platform: str, level: str, hardware: str | None
 ) -> Iterator[tuple[PlannedJob, str]]:
-    now = definitions(project, platform, level)
-    if level not in before.expansion.plans.get(platform, {}):
+    plan = project.expansion.plans[platform][level]
+    if level not in base.expansion.plans.get(platform, {}):
         # Levels share the setup steps, so a new level does not make those new.
-        yield from ((job, "it is new") for job in now if not job.is_setup)
+        yield from ((job, "it is new") for job in plan.jobs() if not job.is_setup)
         return
+    now = snapshot_of(project.renderer.render(plan))
     try:
-        before = before.retargeted(platform, hardware, [level]) if hardware else before
-        old = {
-            (job.level, job.name): (job, each)
-            for job, each in definitions(before, platform, level).items()
-        }
+        base = base.retargeted(platform, hardware, [level]) if hardware else base
+        old_plan = base.expansion.plans[platform][level]
+        old = snapshot_of(base.renderer.render(old_plan))
     except PipegenError:
-        yield from ((job, f"{level} did not render before this change") for job in now)
+        yield from ((job, f"{level} did not render before this change") for job in plan.jobs())
         return
-    plans = [each.expansion.plans[platform][level] for each in (before, project)]
-    for job, definition in now.items():
-        if (job.level, job.name) not in old:
+    old_jobs = {part.name: job for job, part in planned_parts(old).items()}
+    for job, part in planned_parts(now).items():
+        if not (old_job := old_jobs.get(part.name)):
             yield job, "it is new"
-            continue
-        old_job, old_definition = old[job.level, job.name]
-        if difference := _difference(old_definition, definition):
+        elif difference := _difference(part.name, old, now):
             yield job, difference
         elif written_paths(old_job.sources) != written_paths(job.sources):
             yield job, "its definition changed: sources"
-        elif job.does_work and _barriers(plans[0], old_job) != _barriers(plans[1], job):
+        elif job.does_work and _barriers(old_plan, old_job) != _barriers(plan, job):
             yield job, "it stands behind other wait or block steps than before"
 
 
-def _difference(old: JobSnapshot, new: JobSnapshot) -> str | None:
-    owners = {"step": "its definition", "group": "its group", "pipeline": "the pipeline"}
-    for part, owner in owners.items():
-        was, now = getattr(old, part), getattr(new, part)
-        if names := changed_fields(was, now, top_level=part == "pipeline"):
-            return f"{owner} changed: {', '.join(names)}"
-    return "its group changed: name" if old.group_name != new.group_name else None
+def _difference(name: PartName, old: Snapshot, new: Snapshot) -> str | None:
+    """What changed in a step, or else in its group, or else at the top level."""
+    was, now = old[name], new[name]
+    if fields := changed_fields(was.fields, now.fields):
+        return f"its definition changed: {', '.join(fields)}"
+    if fields := changed_fields(group_fields(was, old), group_fields(now, new)):
+        return f"its group changed: {', '.join(fields)}"
+    if fields := changed_fields(old[TOP_LEVEL].fields, new[TOP_LEVEL].fields, top_level=True):
+        return f"the pipeline changed: {', '.join(fields)}"
+    return "its group changed: name" if was.group != now.group else None
 
 
 def _barriers(plan: Plan, job: PlannedJob) -> set[str]:
@@ -120,16 +98,17 @@ def _barriers(plan: Plan, job: PlannedJob) -> set[str]:
     return {link.edge.key for link in links if link.cause == "barrier"}
 
 
-def _relocked(plan: Plan, lines: Collection[LockLine]) -> Iterator[tuple[PlannedJob, str]]:
+def _relocked(
+    plan: Plan, lines: Collection[tuple[str, PartName]]
+) -> Iterator[tuple[PlannedJob, str]]:
     """An upgrade of pipegen can change a step, although no file of the project has changed."""
     for entry in plan.entries if lines else ():
         for job in members(entry):
-            own = [("pipeline", ""), ("setup" if job.is_setup else "job", job.name)]
-            own += [("group", entry.name)] if entry is not job else []
+            own = {TOP_LEVEL, PartName.of(job), PartName.of(entry)}
             pipelines = [
                 f"{plan.platform}/{level}" for level in plan.levels if job.level in (level, None)
             ]
-            if any(LockLine(pipeline, *part) in lines for pipeline in pipelines for part in own):
+            if any((pipeline, part) in lines for pipeline in pipelines for part in own):
                 yield job, "its line in the lock changed"
 
 

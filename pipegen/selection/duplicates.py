@@ -8,10 +8,10 @@ from dataclasses import replace
 from pipegen.buildkite.interpolation import preview
 from pipegen.data import without
 from pipegen.lock.differences import canonical
+from pipegen.lock.snapshot import TOP_LEVEL, group_fields, planned_parts, snapshot_of
 from pipegen.plan.model import E, Plan, PlannedJob, members, rewritten, walk
 from pipegen.plan.select import only
 from pipegen.project import LoadedProject
-from pipegen.selection.definitions import definitions
 
 _IDENTITY = ("key", "depends_on")
 
@@ -28,10 +28,10 @@ def find_duplicates(
     firsts: dict[object, PlannedJob] = {}
     order = [job for job in plan.graph.order() if isinstance(job, PlannedJob) and job in kept]
     for level in plan.levels:
-        rendered = definitions(project, plan.platform, level)
+        snapshot = snapshot_of(project.render(plan.platform, [level]))
+        parts, env = planned_parts(snapshot), snapshot[TOP_LEVEL].fields.get("env") or {}
         for job in (job for job in order if job.level == level and job.does_work):
-            step, group, pipeline, _ = rendered[job]
-            env = dict(pipeline.get("env") or {})
+            step, group = parts[job].fields, group_fields(parts[job], snapshot)
             fields = [without(step, *_IDENTITY), without(group, "group", *_IDENTITY), env]
             waits_for = frozenset(
                 (

@@ -5,46 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from pipegen.buildkite.build import Build
-from pipegen.buildkite.conditions import ConditionError, holds, job_condition_fault
-from pipegen.catalog.changes import Changes
-from pipegen.catalog.load import Catalog, Located
-from pipegen.catalog.settings import Level
+from pipegen.buildkite.conditions import job_condition_fault
+from pipegen.catalog.load import Catalog
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
-from pipegen.plan.expand import scopes_of
+from pipegen.lock.selection_rules import all_conditions, level_rules
 from pipegen.plan.model import Group, Plan
 from pipegen.plan.select import matching
 from pipegen.project import LoadedProject
 from pipegen.yaml.location import Location
 
 _BY_THE_BASE = "by the base's rules,"
-
-
-class Condition(NamedTuple):
-    text: str
-    location: Location
-
-    def holds(self, build: Build) -> bool:
-        try:
-            return holds(self.text, build)
-        except ConditionError as error:
-            raise PipegenError([self.finding(error)]) from None
-
-    def finding(self, error: ConditionError) -> Finding:
-        return self.location.finding("bad-condition", str(error), containing=error.fragment)
-
-    def __str__(self) -> str:
-        return " ".join(self.text.split())
-
-
-class LevelRules(NamedTuple):
-    """The conditions of one level on one platform."""
-
-    when: Condition | None
-    parts: dict[str, Condition]
-    run_all_when: Condition
 
 
 @dataclass(frozen=True)
@@ -87,16 +59,6 @@ def require_conditions(catalog: Catalog, platform: str) -> None:
         raise PipegenError([place.finding("bad-condition", message, on_key=True)])
 
 
-def level_rules(catalog: Catalog, platform: str, level: str) -> LevelRules:
-    scopes = [each for each in scopes_of(catalog, platform, level) if isinstance(each.model, Level)]
-    run_all_when = _condition(scopes, "run_all_when") or _general_run_all(catalog)
-    return LevelRules(_condition(scopes, "when"), _parts(scopes), run_all_when)
-
-
-def level_condition(catalog: Catalog, platform: str, level: str) -> Condition | None:
-    return level_rules(catalog, platform, level).when
-
-
 def absence(catalog: Catalog, platform: str, level: str) -> str:
     """Why a platform has no plan for a level."""
     declared = catalog.platforms[platform].model.levels.items()
@@ -107,17 +69,9 @@ def absence(catalog: Catalog, platform: str, level: str) -> str:
 
 def condition_findings(project: LoadedProject) -> Iterator[Finding]:
     """The errors in all conditions, also in those that this build does not evaluate."""
-    catalog = project.catalog
-    conditions = [_general_run_all(catalog)]
-    files: list[Located[Any]] = [catalog.settings, *catalog.platforms.values()]
-    for file in files:
-        for name, level in file.model.levels.items():
-            scope = [file.child(level, "levels", name)]
-            conditions += filter(None, (_condition(scope, f) for f in ("when", "run_all_when")))
-            for part, condition in _parts(scope).items():
-                conditions.append(condition)
-                yield from _unknown_part(project, name.lower(), part, condition.location)
-    for condition in conditions:
+    for condition, level, part in all_conditions(project.catalog):
+        if level and part:
+            yield from _unknown_part(project, level, part, condition.location)
         if error := job_condition_fault(condition.text):
             yield condition.finding(error)
 
@@ -167,26 +121,6 @@ def _either(
     return ConditionVerdict(
         new.level, True, f"{new.reason}; {_BY_THE_BASE} {old.reason}", new.parts + more
     )
-
-
-def _condition(scopes: list[Located[Any]], field: str) -> Condition | None:
-    for scope in reversed(scopes):
-        if (text := getattr(scope.model, field)) is not None:
-            return Condition(text, scope.location.at(field))
-    return None
-
-
-def _parts(scopes: list[Located[Any]]) -> dict[str, Condition]:
-    return {
-        name: Condition(text, scope.location.at("parts", name))
-        for scope in scopes
-        for name, text in scope.model.parts.items()
-    }
-
-
-def _general_run_all(catalog: Catalog) -> Condition:
-    changes = catalog.settings.model.changes or Changes()
-    return Condition(changes.run_all_when, catalog.settings.location.at("changes", "run_all_when"))
 
 
 def _unknown_part(

@@ -7,8 +7,7 @@ from itertools import chain
 
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
-from pipegen.selection.choice import Reason
-from pipegen.selection.request import Change
+from pipegen.selection.model import Change, Reason
 
 
 def with_changed_tests(

@@ -8,14 +8,12 @@ from itertools import islice
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.globs import alternatives
+from pipegen.lock.selection_rules import ChangeRules, change_rules, level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathIndex, PathPattern
-from pipegen.selection.choice import Code, Reason
-from pipegen.selection.levels import level_rules
-from pipegen.selection.request import Change
-from pipegen.selection.rules import ChangeRules, change_rules
+from pipegen.selection.model import Change, Code, Reason
 
 _MOST_SAMPLES = 64
 _ANY_NAME = "\0"

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.findings import counted
-from pipegen.selection.choice import Choice, Decision
-from pipegen.selection.request import ONLY_VARIABLE
+from pipegen.selection.model import ONLY_VARIABLE, Choice, Decision
 from pipegen.text import markdown
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.

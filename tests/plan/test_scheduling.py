@@ -9,7 +9,7 @@ import pytest
 from pipegen.buildkite.validate import JobLimits
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import LoadedProject
-from pipegen.selection.request import Change, Request
+from pipegen.selection.model import Change, Request
 from pipegen.selection.selector import choose
 from pipegen.upload.batches import split
 from tests.support.scheduler import FAILED, PASSED, PENDING, started

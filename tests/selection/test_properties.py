@@ -11,7 +11,7 @@ from pipegen.buildkite import graph
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import LoadedProject
-from pipegen.selection.request import Change, Request
+from pipegen.selection.model import Change, Request
 from pipegen.selection.selector import choose
 
 FOLDERS = ["a", "b", "c", "d"]

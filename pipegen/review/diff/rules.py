@@ -12,6 +12,7 @@ from pipegen.data import grouped, without
 from pipegen.inventory.changes import ChangedTests
 from pipegen.inventory.collection.suite import Suite
 from pipegen.lock.differences import ABSENT, differences
+from pipegen.lock.selection_rules import change_rules, written_paths, written_rules
 from pipegen.lock.snapshot import PartName
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
@@ -22,7 +23,6 @@ from pipegen.review.diff.builds import affected_builds
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit
 from pipegen.review.diff.sides import Side
-from pipegen.selection.rules import change_rules, written_paths, written_rules
 from pipegen.selection.watching import watched
 from pipegen.text.secrets import Secrets
 

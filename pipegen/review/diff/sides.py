@@ -10,8 +10,8 @@ from pathlib import Path
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.bundled import BUNDLED
-from pipegen.catalog.files import ROOT_CANDIDATES, ProjectFiles, find_root, require_root
-from pipegen.catalog.history import files_at
+from pipegen.catalog.files import ProjectFiles, find_root, require_root
+from pipegen.catalog.history import project_at
 from pipegen.findings import PipegenError, refusal, suggest
 from pipegen.plan.memo import JobMemo
 from pipegen.project import LoadedProject
@@ -62,7 +62,9 @@ def project_sides(
     """No `head` means the work tree, and no `base` the last commit. `base` may be a git range."""
     root = find_root(start) if head or ".." in (base or "") else require_root(start)
     try:
-        history = _History(Repository.around(root or start), _project_folders(start, root))
+        # With no project in the work tree, the revisions may have one here or further up.
+        folders = [root] if root else [start, *start.resolve().parents]
+        history = _History(Repository.around(root or start), folders)
         old, new = history.endpoints(base, head)
         before = history.files(old) if old else None
         after = (
@@ -114,10 +116,8 @@ class _History:
             raise refusal("unknown-revision", message) from None
 
     def files(self, commit: str) -> ProjectFiles | None:
-        roots = (folder / candidate for folder in self.folders for candidate in ROOT_CANDIDATES)
-        inside = (root for root in roots if root.resolve().is_relative_to(self.repository.top))
-        found = (files_at(self.repository, commit, root) for root in inside)
-        return next((files for files in found if files.has_settings), None)
+        found = project_at(Tree.of(self.repository, commit), self.folders)
+        return found.files if found else None
 
     def trees(
         self, old: str | None, new: str | None, project: LoadedProject | None
@@ -141,13 +141,6 @@ class _History:
 
 def _no_history(error: GitError) -> PipegenError:
     return refusal("git", f"cannot read the project's history: {error}")
-
-
-def _project_folders(start: Path, root: Path | None) -> list[Path]:
-    """A project may have moved into or out of `.buildkite/`. One further up is a different one."""
-    if root is None:
-        return [start.resolve(), *start.resolve().parents]
-    return [root.parent if root.name in ROOT_CANDIDATES else root]
 
 
 def _title(revision: str | None, commit: str) -> str:

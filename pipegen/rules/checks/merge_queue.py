@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.findings import PipegenError
+from pipegen.lock.selection_rules import Condition, level_rules
 from pipegen.project import LoadedProject
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import ProjectScope, Reporter, Rule
-from pipegen.selection.levels import Condition, level_rules
 
 _MOST_WORDS_TRIED = 20
 _QUOTED = re.compile(r"""(?<=["'])[^"'=&|()]+(?=["'])""")

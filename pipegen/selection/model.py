@@ -1,0 +1,132 @@
+"""What selection is asked, and what it answers. Every decision keeps its reason."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pipegen.buildkite.build import Build
+from pipegen.plan.model import Plan, PlannedJob
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedPipeline
+
+if TYPE_CHECKING:
+    from pipegen.lock.snapshot import PartName
+    from pipegen.repository.tree import Tree
+
+ONLY_VARIABLE = "PIPEGEN_ONLY"
+
+
+@dataclass(frozen=True)
+class BaseProject:
+    """What is known about the project without the change."""
+
+    projects: tuple[LoadedProject, ...] = ()
+    """The project at each base commit at which it was different."""
+    has_all_rules: bool = True
+    """False if the base may have had selection rules that neither these nor the new project has."""
+    relocked: frozenset[tuple[str, PartName]] = frozenset()
+    """Each pipeline and part whose hash in the lock differs from the base's."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A complete list of what a build changes."""
+
+    files: tuple[str, ...]
+    """From the top of the repository, under each name that links give them."""
+    folders: tuple[str, ...] = ()
+    """The files that are submodules or links to folders. Anything in them may have changed."""
+    before: BaseProject = BaseProject()
+    is_compared: bool = False
+    """Whether `before` is from exactly the commit that the list starts at."""
+    tree: Tree | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class UnknownChange:
+    """Anything may have changed."""
+
+    because: str
+    before: BaseProject = BaseProject()
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that selection needs from the command line, the environment and git."""
+
+    platform: str
+    levels: tuple[str, ...] | None
+    """None picks them by the build."""
+    build: Build = field(default_factory=Build)
+    change: Change | UnknownChange | None = None
+    """None keeps the jobs whatever has changed."""
+    only: tuple[str, ...] = ()
+    setup: bool = True
+    dedupe: bool = False
+    hardware: str | None = None
+    build_only: tuple[str, ...] = ()
+    """As `only`, but from the build's variable, which all of the build's uploads see."""
+
+
+Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
+Changed = Literal[
+    "definition-changed", "setup-changed", "sources-changed", "tests-changed", "no-sources"
+]
+Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
+LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate"]
+Code = Runs | Changed | Unchanged | LeftOut
+
+
+class Reason(NamedTuple):
+    code: Code
+    """For programs. Unlike the text, it stays the same from one version to the next."""
+    text: str
+
+
+IGNORABLE = Reason("ignored-changes", "every changed file is under changes.ignore")
+UNNEEDED = Reason("not-needed", "no job that runs needs it")
+
+
+@dataclass(frozen=True)
+class Decision:
+    job: PlannedJob
+    runs: bool
+    code: Code
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    plan: Plan
+    """What is left to render."""
+    notes: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A selection, rendered."""
+
+    pipeline: RenderedPipeline
+    """With `steps: []` if there is nothing to do."""
+    levels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """One line each: why these levels, what was compared, why everything or nothing runs."""
+    decisions: tuple[Decision, ...] = ()
+    """One for each step of the levels, setup steps included, in order."""
+    narrowed_to: tuple[str, ...] = ()
+    """The names in the build's variable, if somebody has asked for only some jobs."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What one request selects on several platforms, for `list`, `explain` and `check`."""
+
+    request: Request
+    platforms: Sequence[str]
+    decisions: Mapping[tuple[str, str], Sequence[Decision]]
+    """By platform and level, setup steps included. Levels that are not picked are missing."""
+    notes: tuple[str, ...]
