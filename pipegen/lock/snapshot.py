@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pipegen.buildkite.steps import walk
 from pipegen.data import grouped, without
 from pipegen.lock.differences import canonical
-from pipegen.plan.model import Group, PlannedJob, PlanStep
+from pipegen.plan.model import Group, PlanStep
 from pipegen.plan.model import walk as walk_plan
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 
@@ -82,11 +82,6 @@ def snapshot_of(pipeline: RenderedPipeline) -> Snapshot:
         fields = step.fields if job else without(step.fields, "steps")
         parts[name] = Part(name, fields, groups[step.group.path] if step.group else None, job)
     return parts
-
-
-def planned_parts(parts: Snapshot) -> dict[PlannedJob, Part]:
-    """The part of each job and setup step."""
-    return {part.job.planned: part for part in parts.values() if part.job and part.job.planned}
 
 
 def group_fields(part: Part, parts: Snapshot) -> Mapping[str, Any]:

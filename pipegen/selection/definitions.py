@@ -15,7 +15,6 @@ from pipegen.lock.snapshot import (
     PartName,
     Snapshot,
     group_fields,
-    planned_parts,
     snapshot_of,
 )
 from pipegen.plan.model import Plan, PlannedJob, members
@@ -68,11 +67,11 @@ def _compared(
     except PipegenError:
         yield from ((job, f"{level} did not render before this change") for job in plan.jobs())
         return
-    old_jobs = {part.name: job for job, part in planned_parts(old).items()}
-    for job, part in planned_parts(now).items():
-        if not (old_job := old_jobs.get(part.name)):
+    old_jobs = {PartName.of(job): job for job in old_plan.jobs()}
+    for job in plan.jobs():
+        if not (old_job := old_jobs.get(PartName.of(job))):
             yield job, "it is new"
-        elif difference := _difference(part.name, old, now):
+        elif difference := _difference(PartName.of(job), old, now):
             yield job, difference
         elif written_paths(old_job.sources) != written_paths(job.sources):
             yield job, "its definition changed: sources"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pipegen.buildkite.interpolation import preview
 from pipegen.data import without
 from pipegen.lock.differences import canonical
-from pipegen.lock.snapshot import TOP_LEVEL, group_fields, planned_parts, snapshot_of
+from pipegen.lock.snapshot import TOP_LEVEL, PartName, group_fields, snapshot_of
 from pipegen.plan.model import E, Plan, PlannedJob, members, rewritten, walk
 from pipegen.plan.select import only
 from pipegen.project import LoadedProject
@@ -29,9 +29,10 @@ def find_duplicates(
     order = [job for job in plan.graph.order() if isinstance(job, PlannedJob) and job in kept]
     for level in plan.levels:
         snapshot = snapshot_of(project.render(plan.platform, [level]))
-        parts, env = planned_parts(snapshot), snapshot[TOP_LEVEL].fields.get("env") or {}
+        env = snapshot[TOP_LEVEL].fields.get("env") or {}
         for job in (job for job in order if job.level == level and job.does_work):
-            step, group = parts[job].fields, group_fields(parts[job], snapshot)
+            part = snapshot[PartName.of(job)]
+            step, group = part.fields, group_fields(part, snapshot)
             fields = [without(step, *_IDENTITY), without(group, "group", *_IDENTITY), env]
             waits_for = frozenset(
                 (
