@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Converted, Count, Texts, Trait, field
@@ -16,3 +16,8 @@ class Hardware(JobFields):
     gpu_counts: GpuCounts = field(
         "The accelerator counts on offer; [0] for none.", (1,), Trait.STRUCTURAL, min_length=1
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None:
+            """Takes all that a file may say, which is more than the fields' types show."""

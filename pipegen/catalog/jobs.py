@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict
 
@@ -13,6 +13,7 @@ from pipegen.catalog.model import (
     ByName,
     Count,
     DataMap,
+    FileModel,
     Flag,
     Model,
     Text,
@@ -96,6 +97,11 @@ class JobDefinition(JobFields):
         "Where the job runs, with overrides. Default: all.", traits=Trait.STRUCTURAL
     )
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None:
+            """Takes all that a file may say, which is more than the fields' types show."""
+
 
 class GroupFields(CommonFields):
     interpolate: Flag | None = field("Let upload expand `$X` in the label.")
@@ -119,9 +125,14 @@ class GroupDefinition(GroupFields):
     )
 
 
-class JobFile(Model):
+class JobFile(FileModel):
     defaults: JobDefinition | None = field("Fields for every job in this file.")
     groups: dict[str, GroupDefinition] = field("The fields of groups, by name.", {})
     bases: dict[str, JobDefinition] = field("Definitions that jobs extend. They never run.", {})
     jobs: dict[str, JobDefinition] = field("Jobs and other steps in order, by name.", {})
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None:
+            """Takes all that a file may say, which is more than the fields' types show."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_serializer, model_validator
 
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.expressions import OPENER
@@ -12,6 +13,11 @@ from pipegen.catalog.model import Model, Trait
 
 EVALUATED = "evaluated"
 """The validation context for values that no longer hold expressions."""
+FROM_FILE = "from a file"
+"""The validation context for the data of a file."""
+
+# Python cannot pass `if=` or `async=` to a constructor.
+_PYTHON_NAMES = {"if_": "if", "async_": "async"}
 
 
 class Layered(Model):
@@ -28,17 +34,23 @@ class Layered(Model):
             return given
         if "deferred" in given:
             raise ValueError('unknown field "deferred"')
+        aliases = cls.aliases if info.context == FROM_FILE else cls.aliases | _PYTHON_NAMES
         values, deferred = {}, {}
         for spelling, value in given.items():
-            name = str(cls.aliases.get(spelling, spelling))
+            name = str(aliases.get(spelling, spelling))
             if name in values or name in deferred:
-                same = [key for key in given if cls.aliases.get(key, key) == name]
+                same = [key for key in given if aliases.get(key, key) == name]
                 raise ValueError(f"{' and '.join(same)} are one field; keep one of them")
             if isinstance(value, str) and OPENER in value and cls._may_defer(name):
                 deferred[name] = value
             else:
                 values[name] = value
         return {**values, "deferred": deferred} if deferred else values
+
+    @model_serializer(mode="wrap")
+    def _with_expressions(self, dump: Callable[[Any], Any]) -> Any:
+        """Without this, `model_dump` would lose the fields that hold an expression."""
+        return dump(self) | self.deferred
 
     @classmethod
     def _may_defer(cls, name: str) -> bool:
@@ -47,7 +59,8 @@ class Layered(Model):
     def given(self) -> dict[str, Any]:
         values = super().given()
         values.pop("deferred", None)
-        return values | self.deferred
+        # A field is in both only after `model_copy(update=...)`, whose value must win.
+        return values | {name: text for name, text in self.deferred.items() if name not in values}
 
 
 class StepModel(Layered):

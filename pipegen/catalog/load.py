@@ -11,6 +11,7 @@ from pipegen import limits
 from pipegen.catalog.expressions import syntax_errors
 from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition, JobFile
+from pipegen.catalog.layered import FROM_FILE
 from pipegen.catalog.model import Model
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.reader import read_catalog_file
@@ -155,7 +156,7 @@ class _Loader:
         self._count_jobs(data, file)
         if isinstance(data, dict):
             data |= {name: {} for name in optional if data.get(name) is None}
-        result, problems = validate_leniently(model, data)
+        result, problems = validate_leniently(model, data, FROM_FILE)
         self._findings += [location.at(*problem.path).report(problem) for problem in problems]
         self._gaps += [location.at(*problem.path) for problem in problems]
         self._check_expressions(data, location)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
 from enum import Flag as EnumFlag
-from enum import auto
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
 
@@ -89,6 +89,28 @@ class Model(BaseModel):
         return given
 
 
+class FileModel(Model):
+    """The model of a whole file."""
+
+    def to_yaml(self) -> str:
+        """The text of the file. It has the fields that were given, and no defaults."""
+        from pipegen.catalog.writer import block_lines  # a render writes no catalogue
+
+        fields = _as_written(self)
+        version = {"version": fields["version"]} if "version" in fields else {}
+        return "".join(f"{line}\n" for line in block_lines(version | fields, 0))
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, Model):
+        value = value.given()
+    if isinstance(value, dict) and not isinstance(value, NameList):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, NameList)):
+        return [_as_written(item) for item in value]
+    return value
+
+
 class Converted:
     """Annotates a type with the function that first turns what was written into it.
 
@@ -165,7 +187,16 @@ def _text(value: Any) -> str:
         raise ValueError("expected text, not a list; quote text that starts with [")
     if value is None:
         raise ValueError("expected text, but this is empty")
-    return repr(value) if isinstance(value, float) else as_text(value)
+    return repr(value) if isinstance(value, float) else as_text(_scalar(value))
+
+
+def _scalar(value: Any) -> Any:
+    """Refuse what Python can pass and a file cannot hold, such as a set or a generator."""
+    if isinstance(value, Enum):
+        value = value.value
+    if value is not None and not isinstance(value, (str, int, float)):
+        raise ValueError(f"a catalogue file cannot hold a value of type {type(value).__name__}")
+    return value
 
 
 def _text_or_empty(value: Any) -> str:
@@ -203,11 +234,14 @@ def _shown(value: Any) -> str:
 def plain_data(value: Any, key: str = "") -> Any:
     """Free-form data. A number keeps a spelling such as `1.10`, but `mode: 0644` is a number."""
     if isinstance(value, dict):
-        return {k: item if type(item) is str else plain_data(item, k) for k, item in value.items()}
+        return {
+            _text(k): item if type(item) is str else plain_data(item, k)
+            for k, item in value.items()
+        }
     if isinstance(value, (list, tuple)):
         return [item if type(item) is str else plain_data(item, key) for item in value]
     if type(value) is not Unquoted:
-        return value
+        return _scalar(value)
     meaning = value.meaning
     is_mode = key in _FILE_MODE_KEYS and type(meaning) is int
     return meaning if meaning is None or isinstance(meaning, bool) or is_mode else str(value)
@@ -232,6 +266,8 @@ def chosen_names(layers: Iterable[tuple[Iterable[str] | None, bool]]) -> list[st
 
 
 def by_name(value: Any, validate: Callable[[Any], Any]) -> Any:
+    if isinstance(value, NameList):
+        value = list(value)
     if isinstance(value, dict):
         return validate(value)
     names = [_text(name) for name in listed(value)]

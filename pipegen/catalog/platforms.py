@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.hardware import Hardware
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import (
     ByName,
     DataMap,
-    Model,
+    FileModel,
     Text,
     Texts,
     field,
@@ -21,7 +23,7 @@ class PlatformLevel(Level):
     unsupported: Text | None = field("Why the platform does not have this level.")
 
 
-class Platform(Model):
+class Platform(FileModel):
     hardware: ByName[Hardware] = required(
         "The machines that jobs can name, beside the shared ones."
     )
@@ -32,3 +34,8 @@ class Platform(Model):
     pipeline: PipelineFields | None = field("Top-level fields of this platform's pipelines.")
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())
     template: Text | None = field("The template to use, if not the one named after the platform.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None:
+            """Takes all that a file may say, which is more than the fields' types show."""

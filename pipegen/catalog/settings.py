@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 from pydantic import field_validator
 
 from pipegen.buildkite.validate import JobLimits
@@ -11,6 +13,7 @@ from pipegen.catalog.hardware import Hardware
 from pipegen.catalog.model import (
     ByName,
     DataMap,
+    FileModel,
     Model,
     Number,
     Positive,
@@ -45,7 +48,7 @@ class NamedPipeline(Model):
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())
 
 
-class Settings(PolicySettings, SelectionSettings):
+class Settings(PolicySettings, SelectionSettings, FileModel):
     version: Number = required("The catalogue format: 1.")
     levels: ByName[Level] = required("The levels, in order. They are not cumulative.", min_length=1)
     vars: DataMap = field("Values for expressions and templates.", {})
@@ -55,6 +58,11 @@ class Settings(PolicySettings, SelectionSettings):
     pipelines: dict[str, NamedPipeline] = field("Pipelines without levels, by name.", {})
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())
     limits: Limits | None = field("Your organization's job limits, if Buildkite has raised them.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None:
+            """Takes all that a file may say, which is more than the fields' types show."""
 
     @field_validator("version")
     @classmethod
