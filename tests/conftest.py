@@ -3,7 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.fake_api import TOKEN, Server
 from tests.support.paths import SHARED
+from tests.support.real_agent import RealAgent
+from tests.support.service import Service
 from tests.support.workspace import Workspace
 
 settings.register_profile(
@@ -43,3 +46,23 @@ def folder(tmp_path):
 def project(folder):
     """A project with two levels, `amd` and `cuda`, and no jobs yet."""
     return folder.start()
+
+
+@pytest.fixture
+def buildkite(tmp_path, monkeypatch):
+    """Buildkite's service on loopback, with real agents. `buildkite.run(project)` is a build."""
+    monkeypatch.setenv("BUILDKITE_API_TOKEN", TOKEN)
+    with Server() as storage, Service(storage, RealAgent(tmp_path / "agents")) as service:
+        yield service
+
+
+@pytest.fixture
+def this_build(buildkite, monkeypatch):
+    """The test is a job of this build, so pipegen reaches it through the real agent."""
+    build = buildkite.new_build({})
+    for name in list(os.environ):
+        if not name.startswith(("BUILDKITE", "PYTEST")):
+            monkeypatch.delenv(name)
+    for name, value in build.join().items():
+        monkeypatch.setenv(name, value)
+    return build

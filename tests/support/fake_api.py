@@ -91,6 +91,9 @@ class FakeApi(Server):
         fields = {"download_url": self.url + download, **fields}
         self.artifacts.append(artifact(job_id, path, content, **fields))
 
+    def artifacts_of(self, record):
+        return self.artifacts
+
     def answer(self, exchange):
         url = urlsplit(exchange.path)
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
@@ -104,11 +107,12 @@ class FakeApi(Server):
             wanted = {name: query[name] for name in ("branch", "state") if name in query}
             found = [record for record in self.builds.values() if wanted.items() <= record.items()]
             exchange.send(200, sorted(found, key=lambda record: -record["number"]))
-        elif url.path.removesuffix("/artifacts") in self.builds:
+        elif record := self.builds.get(url.path.removesuffix("/artifacts")):
+            artifacts = self.artifacts_of(record)
             page, size = int(query.get("page", 1)), min(100, int(query.get("per_page", 30)))
             link = f'<{self.url}{url.path}?page={page + 1}&per_page={size}>; rel="next"'
-            headers = {"Link": link} if page * size < len(self.artifacts) else {}
-            exchange.send(200, self.artifacts[(page - 1) * size : page * size], headers)
+            headers = {"Link": link} if page * size < len(artifacts) else {}
+            exchange.send(200, artifacts[(page - 1) * size : page * size], headers)
         elif url.path.startswith("/downloads/"):
             exchange.send(302, b"", {"Location": f"{self.storage.url}{url.path}?signature=s3cr3t"})
         else:
@@ -121,6 +125,8 @@ class _Exchange(BaseHTTPRequestHandler):
         server.requests.append(self)
         with contextlib.suppress(ConnectionError):
             (server.faults.pop(0) if server.faults else server.answer)(self)
+
+    do_POST = do_PUT = do_GET  # noqa: N815
 
     def send(self, status, body, headers=None):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
