@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from pipegen.inventory.collection.python.evaluator import Evaluator
+from pipegen.inventory.collection.python.expressions import evaluate
 from pipegen.inventory.collection.python.marks import SKIP_WITHOUT_MARK
+from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     Function,
     MarkValue,
@@ -16,7 +17,7 @@ from pipegen.inventory.collection.python.values import (
 )
 
 
-def skips_in(function: Function, evaluator: Evaluator) -> Iterator[MarkValue]:
+def skips_in(function: Function, state: EvaluatorState) -> Iterator[MarkValue]:
     """`pytest.skip()` as the first statement, and `if CONDITION: pytest.skip()` as any."""
     node = function.node
     if isinstance(node, ast.Lambda):
@@ -26,9 +27,9 @@ def skips_in(function: Function, evaluator: Evaluator) -> Iterator[MarkValue]:
         yield MarkValue(SKIP_WITHOUT_MARK, (True,))
     for statement in body:
         if isinstance(statement, ast.If) and _is_skip(statement.body[0]):
-            with evaluator.afresh():
-                evaluator.fuel = 0  # so that no function is followed
-                condition = evaluator.value(statement.test, _own_scope(function))
+            with state.fresh():
+                state.fuel = 0  # so that no function is followed
+                condition = evaluate(state, statement.test, _own_scope(function))
             if isinstance(condition, Unknown):  # fixtures may change what a known one is made of
                 yield MarkValue(SKIP_WITHOUT_MARK, (condition,))
 

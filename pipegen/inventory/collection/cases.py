@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.gpus import vendor_in
+from pipegen.inventory.collection.python.calls import call
 from pipegen.inventory.collection.python.containers import is_exact, items
 from pipegen.inventory.collection.python.marks import (
     SKIP_WITHOUT_MARK,
@@ -181,7 +182,7 @@ def _case_id(
         return UNKNOWN_TEXT
     labels = []
     for name, value in zip(names, values, strict=True):
-        given = None if ids is None else state.call(ids, [value], {})
+        given = None if ids is None else call(state, ids, [value], {})
         label = None if given is None else _value_id(given)
         label = _value_id(value) if label is None else label
         labels.append(

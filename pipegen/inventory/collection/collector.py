@@ -12,13 +12,13 @@ from pipegen.inventory.collection.bodies import skips_in
 from pipegen.inventory.collection.config import Naming
 from pipegen.inventory.collection.fixtures import Fixtures, fixture_axes, requests_of, visible_names
 from pipegen.inventory.collection.plugins import Plugin
-from pipegen.inventory.collection.python.evaluator import Evaluator
 from pipegen.inventory.collection.python.marks import (
     UNKNOWN_CASES,
     marks_of_unknown,
     possible_marks,
 )
 from pipegen.inventory.collection.python.mentions import marks_in
+from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     MISSING,
     Class,
@@ -53,14 +53,14 @@ class _Place(NamedTuple):
 
 
 def collect(
-    module: Module, naming: Naming, plugins: Sequence[Plugin], evaluator: Evaluator
+    module: Module, naming: Naming, plugins: Sequence[Plugin], state: EvaluatorState
 ) -> TestFile:
     """`plugins` starts with the nearest conftest.py."""
     if module.scope is None:
         return TestFile(module.path, is_complete=False, problem=module.problem)
-    collector = _Collector(module, naming, plugins, evaluator)
+    collector = _Collector(module, naming, plugins, state)
     names = visible_names(module.scope.names)
-    fixtures = [Fixtures.among(names, evaluator), *(plugin.fixtures for plugin in plugins)]
+    fixtures = [Fixtures.among(names, state), *(plugin.fixtures for plugin in plugins)]
     marks = list(cases.mark_values(names.get("pytestmark", ())))
     marks += cases.mark_values(possible_marks(module.stray_marks))
     if (is_wanted := _is_wanted(names)) is not False:
@@ -72,13 +72,13 @@ def collect(
 
 class _Collector:
     def __init__(
-        self, module: Module, naming: Naming, plugins: Sequence[Plugin], evaluator: Evaluator
+        self, module: Module, naming: Naming, plugins: Sequence[Plugin], state: EvaluatorState
     ) -> None:
         self.tests: dict[str, TestFunction] = {}
         self.is_complete = not any(plugin.may_make_tests for plugin in plugins)
         self._module = module
         self._naming = naming
-        self._evaluator = evaluator
+        self._state = state
         self._knows_ids = not any(plugin.may_change_ids for plugin in plugins)
 
     def search(self, names: Mapping[str, Value], place: _Place, is_unittest: bool = False) -> None:
@@ -140,7 +140,7 @@ class _Collector:
             found.node.lineno if found.scope.module is self._module else place.line,
             place.is_collected and is_found,
             [*cases.mark_values(marks), *place.marks],
-            [Fixtures.among(names, self._evaluator), *place.fixtures],
+            [Fixtures.among(names, self._state), *place.fixtures],
             (*place.classes, found),
         )
         count = len(self.tests)
@@ -155,7 +155,7 @@ class _Collector:
         source = b"\n".join(home.lines[node.lineno - 1 : node.end_lineno])
         marks = [*cases.mark_values(found.attributes.get("pytestmark", ())), *place.marks]
         if b"skip" in source:
-            marks += ((mark, True) for mark in skips_in(found.original, self._evaluator))
+            marks += ((mark, True) for mark in skips_in(found.original, self._state))
         test = TestFunction(
             f"{self._module.path}::{place.prefix}{name}",
             self._module.path,
@@ -177,8 +177,8 @@ class _Collector:
         for mark, is_certain in marks:
             if mark.name == "parametrize" and is_certain:
                 given = cases.arguments_of(mark)
-                with self._evaluator.afresh():
-                    axes.append(cases.axis_of(self._evaluator, given))
+                with self._state.fresh():
+                    axes.append(cases.axis_of(self._state, given))
                 is_direct = given.get("indirect", False) is False
                 names = cases.parameter_names(given.get("argnames")) or ()
                 parametrized |= dict.fromkeys(names, is_direct)

@@ -13,8 +13,9 @@ from pipegen.inventory.collection.cases import (
     parameter_names,
     unknown_axis,
 )
-from pipegen.inventory.collection.python.evaluator import Evaluator
+from pipegen.inventory.collection.python.calls import effects_of
 from pipegen.inventory.collection.python.modules import TEST_CODE
+from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     MISSING,
     Function,
@@ -61,34 +62,34 @@ class Fixtures(NamedTuple):
     makes_cases: bool
 
     @classmethod
-    def among(cls, names: Mapping[str, Value], evaluator: Evaluator) -> Fixtures:
+    def among(cls, names: Mapping[str, Value], state: EvaluatorState) -> Fixtures:
         by_name = {}
         for name, value in names.items():
             for function in options(value):
                 if isinstance(function, Function) and (given := function.fixture) is not None:
                     name = given["name"] if isinstance(given.get("name"), str) else name
                     is_autouse = truth(given.get("autouse", False)) is not False
-                    axis = _fixture_axis(name, given, evaluator)
+                    axis = _fixture_axis(name, given, state)
                     by_name[name] = Fixture(requests_of(function), is_autouse, axis)
         hooks = options(names.get("pytest_generate_tests", MISSING))
-        generated = [found for hook in hooks for found in _generated(hook, evaluator)]
+        generated = [found for hook in hooks for found in _generated(hook, state)]
         return cls(by_name, generated, bool(generated or any(f.axis for f in by_name.values())))
 
 
-def _fixture_axis(name: str, given: Mapping[str, Value], evaluator: Evaluator) -> Axis | None:
+def _fixture_axis(name: str, given: Mapping[str, Value], state: EvaluatorState) -> Axis | None:
     if given.get("params") is None:
         return unknown_axis(given["**"]) if "**" in given else None
     arguments = {"argnames": name, "argvalues": given["params"], "ids": given.get("ids")}
-    with evaluator.afresh():
-        return axis_of(evaluator, arguments)
+    with state.fresh():
+        return axis_of(state, arguments)
 
 
-def _generated(hook: Value, evaluator: Evaluator) -> Iterator[tuple[list[str] | None, Axis]]:
+def _generated(hook: Value, state: EvaluatorState) -> Iterator[tuple[list[str] | None, Axis]]:
     if not isinstance(hook, Function):
         if hook is not MISSING:
             yield None, unknown_axis(hook)
         return
-    for effect in evaluator.effects_of(hook):
+    for effect in effects_of(state, hook):
         if effect.origin.endswith(".parametrize()"):
             given = arguments_of(MarkValue("parametrize", tuple(effect.args), effect.kwargs))
             yield parameter_names(given.get("argnames")), unknown_axis(given)

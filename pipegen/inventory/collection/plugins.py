@@ -10,9 +10,9 @@ from pipegen.findings import some_of
 from pipegen.inventory.collection.cases import mark_values
 from pipegen.inventory.collection.config import marker_names
 from pipegen.inventory.collection.fixtures import Fixtures, visible_names
+from pipegen.inventory.collection.python.calls import effects_of
 from pipegen.inventory.collection.python.containers import items
-from pipegen.inventory.collection.python.evaluator import Evaluator
-from pipegen.inventory.collection.python.state import Effect
+from pipegen.inventory.collection.python.state import Effect, EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
     MISSING,
@@ -40,14 +40,14 @@ _FLAG_ACTIONS = ("store_true", "store_false", "store_const", "append_const", "co
 
 
 class Plugin:
-    def __init__(self, module: Module, evaluator: Evaluator) -> None:
+    def __init__(self, module: Module, state: EvaluatorState) -> None:
         self.module = module
-        self._evaluator = evaluator
+        self._state = state
         self._names = visible_names(module.scope.names) if module.scope else {}
 
     @cached_property
     def fixtures(self) -> Fixtures:
-        return Fixtures.among(self._names, self._evaluator)
+        return Fixtures.among(self._names, self._state)
 
     @cached_property
     def plugin_names(self) -> list[str]:
@@ -170,7 +170,7 @@ class Plugin:
         effects = []
         for hook in (each for name in hooks for each in options(self._names.get(name, MISSING))):
             if isinstance(hook, Function):
-                effects += self._evaluator.effects_of(hook)
+                effects += effects_of(self._state, hook)
             elif hook is not MISSING:
                 effects.append(Effect("()", [Unknown("items"), Unknown("config")], {}, True))
         return effects

@@ -10,7 +10,7 @@ from pipegen.catalog.tests import TestSettings
 from pipegen.inventory.collection.collector import collect
 from pipegen.inventory.collection.config import Config, Configs, Naming
 from pipegen.inventory.collection.plugins import Plugin
-from pipegen.inventory.collection.python.evaluator import Evaluator
+from pipegen.inventory.collection.python.statements import new_state
 from pipegen.inventory.collection.python.values import Module
 from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
 from pipegen.inventory.model import TestFile
@@ -25,7 +25,7 @@ class Suite:
         self.tree = Files(tree)
         self.configs = Configs(self.tree)
         self.mounts = settings.mounts if settings else ()
-        self._evaluator = Evaluator(self.tree, self.configs, settings.helpers if settings else {})
+        self._state = new_state(self.tree, self.configs, settings.helpers if settings else {})
         self._read: dict[tuple[str, Naming, str], TestFile] = {}
         self._plugins: dict[str, Plugin] = {}
         self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
@@ -56,9 +56,9 @@ class Suite:
 
     def _collect(self, path: str, config: Config) -> TestFile:
         plugins = self.plugins_above(parent(path), config)
-        module = self._evaluator.modules.read(path)
+        module = self._state.modules.read(path)
         try:
-            return collect(module, config.naming, plugins, self._evaluator)
+            return collect(module, config.naming, plugins, self._state)
         except RecursionError:
             return TestFile(path, is_complete=False, problem="it is nested too deeply")
         finally:
@@ -69,7 +69,7 @@ class Suite:
         """Each conftest.py from the folder up, and the plugins that they and `config` name."""
         if (folder, config) not in self._plugins_above:
             conftest = joined(folder, CONFTEST)
-            own = [self._evaluator.modules.shared(conftest)] if self.tree.is_file(conftest) else []
+            own = [self._state.modules.shared(conftest)] if self.tree.is_file(conftest) else []
             if folder in (config.folder, TOP):
                 above = self.plugins_named(config.plugins, joined(folder, CONFTEST))
             else:
@@ -83,15 +83,15 @@ class Suite:
 
     def _modules(self, names: Iterable[str], importer: str) -> Iterator[Module]:
         for name in names:
-            module = self._evaluator.modules.imported(name, importer)
+            module = self._state.modules.imported(name, importer)
             if isinstance(module, Module) and self.tree.is_file(module.path):
-                yield self._evaluator.modules.shared(module.path)
+                yield self._state.modules.shared(module.path)
 
     def _with_their_plugins(self, modules: list[Module]) -> list[Plugin]:
         found: dict[str, Plugin] = {}
         for module in modules:  # the list grows
             if module.path not in self._plugins:
-                self._plugins[module.path] = Plugin(module, self._evaluator)
+                self._plugins[module.path] = Plugin(module, self._state)
             if module.path not in found:
                 found[module.path] = plugin = self._plugins[module.path]
                 modules += self._modules(plugin.plugin_names, module.path)
@@ -100,4 +100,4 @@ class Suite:
     @property
     def unread_support(self) -> list[Module]:
         """The helpers and plugins that were needed so far and could not be read."""
-        return self._evaluator.modules.unreadable
+        return self._state.modules.unreadable

@@ -130,7 +130,7 @@ def subscript(container: Value, index: Value) -> Value:
     return unknown_from(container)
 
 
-def blur(container: Value, added: Value = None) -> None:
+def mark_unknown(container: Value, added: Value = None) -> None:
     """After a change that the evaluator cannot follow, nothing in the container is certain."""
     other = unknown_from(container, added)
     if isinstance(container, list):

@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from pipegen.catalog.tests import PLACEHOLDER, Helper
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.python import containers
-from pipegen.inventory.collection.python.marks import Args, Kwargs, possible_marks
+from pipegen.inventory.collection.python.marks import possible_marks
 from pipegen.inventory.collection.python.values import (
     SCALARS,
+    Args,
+    Kwargs,
     MarkList,
     MarkValue,
     Maybe,

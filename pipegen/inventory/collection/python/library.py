@@ -10,23 +10,21 @@ from functools import partial
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.python import containers, operators
 from pipegen.inventory.collection.python.containers import is_exact, items
-from pipegen.inventory.collection.python.marks import Args, Kwargs
 from pipegen.inventory.collection.python.mentions import unknown_from
 from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     CONTAINERS,
     MISSING,
     SCALARS,
+    Args,
     Definition,
     Function,
+    Kwargs,
     Maybe,
     Native,
     Unknown,
     Value,
-    as_glob,
     bare,
-    either,
-    options,
     truth,
 )
 from pipegen.pytest_cli.expression import all_of, any_of
@@ -39,8 +37,6 @@ _TYPES = {kind.__name__: kind for kind in (*SCALARS, *CONTAINERS)}
 
 def call_library(state: EvaluatorState, name: str, args: Args, kwargs: Kwargs) -> Value:
     """`MISSING` if the function is not known, or not with these arguments."""
-    if not is_exact(args) or "**" in kwargs:
-        return MISSING
     if name in _PURE:
         result = operators.natively(_PURE[name], *args, **kwargs)
         return MISSING if isinstance(result, Unknown) else result
@@ -96,13 +92,6 @@ def _iterators(state: EvaluatorState, name: str, args: Args, kwargs: Kwargs) -> 
             if math.prod(map(len, columns)) <= limits.VALUE_SIZE:
                 rows = itertools.product(*columns)
                 return [row if is_exact(row) else Maybe(tuple(map(bare, row))) for row in rows]
-        case "map" if len(args) == 2 and is_exact(found := items(args[1])):
-            return [state.call(args[0], [item], {}) for item in found]
-        case "functools.reduce" if len(args) == 3 and is_exact(found := items(args[1])):
-            result = args[2]
-            for item in found:
-                result = state.call(args[0], [result, item], {})
-            return result
     return MISSING
 
 
@@ -112,11 +101,6 @@ def _objects(state: EvaluatorState, name: str, args: Args, kwargs: Kwargs) -> Va
             names = [getattr(kind, "origin", "") for kind in _alternatives(kinds)]
             answers = (isinstance(value, _TYPES[n]) if n in _TYPES else None for n in names)
             return operators.from_answer(any_of(answers))
-        case "getattr", [Unknown(origin="pytest.mark") as owner, attribute, *_]:
-            return either(state.attribute(owner, as_glob(each)) for each in options(attribute))
-        case "getattr", [owner, str(attribute), *default]:
-            found = state.attribute(owner, attribute)
-            return either([found, *default]) if isinstance(found, Unknown) else found
         case "sys.modules.get" | "importlib.import_module" | "__import__", ["pytest", *_]:
             return Unknown("pytest")
         case "setattr", [owner, attribute, value]:
@@ -133,11 +117,6 @@ def _alternatives(kinds: Value) -> tuple[Value, ...]:
 
 def _functions(state: EvaluatorState, name: str, args: Args, kwargs: Kwargs) -> Value:
     match name, args:
-        case "functools.partial", [callee, *first]:
-            return Native(
-                lambda more, named: state.call(callee, [*first, *more], {**kwargs, **named}),
-                holds=(args, kwargs),
-            )
         case "functools.wraps", [wrapped, *_]:
             return Native(partial(_wrap, state, wrapped))
         case "functools.update_wrapper", [wrapper, wrapped, *_]:

@@ -11,8 +11,10 @@ from pipegen.inventory.collection.python import containers
 from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
+    Args,
     Definition,
     Function,
+    Kwargs,
     MarkValue,
     Maybe,
     Native,
@@ -24,8 +26,6 @@ from pipegen.inventory.collection.python.values import (
 )
 from pipegen.pytest_cli.expression import Answer, all_of
 
-Args = list[Value]
-Kwargs = dict[str, Value]
 _REFLECTION = ("vars()", "globals()", "locals()", "getattr()", "inspect.getmembers()")
 SKIP_WITHOUT_MARK = "<skip>"
 """The name of a skip that `-m` cannot see, such as `unittest.skip`."""

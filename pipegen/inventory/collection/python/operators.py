@@ -183,6 +183,6 @@ def _change(
         case _ if is_certain and is_plain([owner, args, kwargs]) and hasattr(owner, name):
             return natively(getattr(owner, name), *args, **kwargs)
         case _:
-            containers.blur(owner, args)
+            containers.mark_unknown(owner, args)
             return Unknown(marks=marks_in(owner))
     return None

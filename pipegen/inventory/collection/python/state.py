@@ -1,22 +1,32 @@
-"""What every part of the evaluator shares: the branch that it is in, and the work left."""
+"""The state of the evaluator. Its other modules are functions that take this state."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+import ast
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from pipegen.catalog.tests import Helper
+from pipegen.inventory.collection import limits
+from pipegen.inventory.collection.config import Configs
+from pipegen.inventory.collection.python.modules import Modules
 from pipegen.inventory.collection.python.values import (
     MISSING,
+    Args,
     Definition,
+    Function,
+    Kwargs,
     Module,
     Namespace,
     Unknown,
     Value,
     either,
 )
+from pipegen.inventory.files import Files
 
 
 class Effect(NamedTuple):
@@ -29,8 +39,30 @@ class Effect(NamedTuple):
     is_foreign: bool = False
 
 
-class EvaluatorState(ABC):
-    def __init__(self) -> None:
+@dataclass
+class Results:
+    """What one call of a function has returned or yielded so far."""
+
+    returned: list[Value] = field(default_factory=list)
+    yielded: list[Value] | None = None
+
+
+class EvaluatorState:
+    def __init__(
+        self,
+        files: Files,
+        configs: Configs,
+        helpers: Mapping[str, Helper],
+        run_module: Callable[[EvaluatorState, Module, ast.Module], None],
+        run_function: Callable[[EvaluatorState, Function, Args, Kwargs], Value],
+    ) -> None:
+        """Imports and calls run statements. The two callbacks spare them an import cycle."""
+        self.modules = Modules(files, configs, partial(run_module, self))
+        self.run_function = run_function
+        self.helpers = helpers
+        self.marks_of_helpers: dict[tuple[Function, str], list[Value]] = {}
+        """The marks that a decorator adds, for each set of arguments that it was given."""
+        self.results = Results()
         self.branch = 0
         """0 in code that surely runs. Each stretch that may not run gets a higher number."""
         self.exits = 0
@@ -43,11 +75,18 @@ class EvaluatorState(ABC):
         self._branches = count(1)
         self._born: dict[int, tuple[int, Value]] = {}
 
-    @abstractmethod
-    def call(self, callee: Value, args: list[Value], kwargs: dict[str, Value]) -> Value: ...
-
-    @abstractmethod
-    def attribute(self, owner: Value, name: str) -> Value: ...
+    @contextmanager
+    def fresh(self, loading: Module | None = None) -> Iterator[None]:
+        """Set aside what is being evaluated, as Python does when it imports a file."""
+        saved = self.loading, self.effects, self.results, self.branch, self.exits
+        work = self.fuel, self.depth
+        self.loading, self.effects, self.results, self.branch = loading, None, Results(), 0
+        self.fuel, self.depth = limits.STATEMENT_FUEL, 0
+        try:
+            yield
+        finally:
+            self.loading, self.effects, self.results, self.branch, self.exits = saved
+            self.fuel, self.depth = work
 
     @contextmanager
     def uncertain(self, is_uncertain: bool = True) -> Iterator[None]:

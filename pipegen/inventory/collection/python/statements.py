@@ -1,25 +1,41 @@
-"""Evaluate statements."""
+"""Run the statements of a file or a function."""
 
 from __future__ import annotations
 
 import ast
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
+from pipegen.catalog.tests import Helper
+from pipegen.inventory.collection import limits
+from pipegen.inventory.collection.config import Configs
 from pipegen.inventory.collection.python import containers, operators
-from pipegen.inventory.collection.python.expressions import Expressions
+from pipegen.inventory.collection.python.calls import call, get_attribute
+from pipegen.inventory.collection.python.definitions import decorate, import_names, inherit
+from pipegen.inventory.collection.python.expressions import (
+    assign,
+    evaluate,
+    evaluate_all,
+    loop_rounds,
+)
 from pipegen.inventory.collection.python.mentions import unknown_from
-from pipegen.inventory.collection.python.state import Effect
+from pipegen.inventory.collection.python.state import Effect, EvaluatorState, Results
 from pipegen.inventory.collection.python.values import (
     MISSING,
+    Args,
+    Class,
+    Definition,
+    Function,
+    Kwargs,
+    Module,
     Namespace,
     Unknown,
     Value,
+    either,
     maybe,
     truth,
 )
+from pipegen.inventory.files import Files
 
 
 class StatementEnd(Enum):
@@ -32,169 +48,257 @@ class StatementEnd(Enum):
     RAISE = auto()
 
 
-@dataclass
-class Results:
-    """What one call of a function has returned or yielded so far."""
-
-    returned: list[Value] = field(default_factory=list)
-    yielded: list[Value] | None = None
+def new_state(files: Files, configs: Configs, helpers: Mapping[str, Helper]) -> EvaluatorState:
+    return EvaluatorState(files, configs, helpers, run_module, run_function)
 
 
-class Statements(Expressions):
-    def __init__(self) -> None:
-        super().__init__()
-        self.results = Results()
+def run_module(state: EvaluatorState, module: Module, tree: ast.Module) -> None:
+    module.scope = scope = Namespace(module, None, 0, {"__name__": module.name})
+    fuel = limits.FILE_FUEL
+    with state.fresh(module):
+        for node in tree.body:
+            is_class = isinstance(node, ast.ClassDef)  # it may hold all the tests of the file
+            state.fuel = share = fuel if is_class else min(fuel, limits.STATEMENT_FUEL)
+            if run_statement(state, node, scope) is StatementEnd.RAISE:
+                module.is_imported = module.is_imported and None
+            if state.fuel <= 0 and not isinstance(node, (ast.FunctionDef, ast.Assign)):
+                module.is_complete = False
+            fuel -= share - state.fuel
+    if state.loading is None:
+        state.forget_containers()
 
-    @abstractmethod
-    def define(
-        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, scope: Namespace
-    ) -> None: ...
 
-    @abstractmethod
-    def import_names(self, node: ast.Import | ast.ImportFrom, scope: Namespace) -> None: ...
+def run_function(state: EvaluatorState, function: Function, args: Args, kwargs: Kwargs) -> Value:
+    around = function.scope
+    while around.is_class and around.parent:
+        around = around.parent
+    names = _parameters(state, function, args, kwargs)
+    scope = Namespace(around.module, around, state.branch, names)
+    saved = state.results, state.branch, state.exits, state.depth
+    results = state.results = Results()
+    state.depth += 1
+    try:
+        if isinstance(function.node, ast.Lambda):
+            return evaluate(state, function.node.body, scope)
+        if run_block(state, function.node.body, scope) is StatementEnd.NEXT:
+            results.returned.append(None)
+    finally:
+        state.results, state.branch, state.exits, state.depth = saved
+    return either(results.returned) if results.yielded is None else results.yielded
 
-    def block(self, nodes: Sequence[ast.stmt], scope: Namespace) -> StatementEnd:
-        for node in nodes:
-            if flow := self.statement(node, scope):
-                return flow
-        return StatementEnd.NEXT
 
-    def statement(self, node: ast.stmt, scope: Namespace) -> StatementEnd | None:
-        """None if the next statement may follow."""
-        flow = StatementEnd.NEXT
-        self.fuel -= 1
-        match node:
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                self.define(node, scope)
-            case ast.Assign(targets, source):
-                value = self.value(source, scope)
-                for target in targets:
-                    self.assign(target, value, scope)
-            case ast.Import() | ast.ImportFrom():
-                self.import_names(node, scope)
-            case ast.Expr(ast.Yield() | ast.YieldFrom() as expression):
-                self._yield(expression, scope)
-            case ast.Expr(expression):
-                self.value(expression, scope)
-            case ast.If(test, body, orelse):
-                holds = truth(self.value(test, scope))
-                if holds is None:
-                    flow = self._any_of([body, orelse], scope)
-                else:
-                    flow = self.block(body if holds else orelse, scope)
-            case ast.Return(source):
-                self.results.returned.append(self.value(source, scope))
-                flow = StatementEnd.RETURN
-            case ast.For() | ast.AsyncFor():
-                rounds = self.rounds(node.target, self.value(node.iter, scope), scope)
-                flow = self._loop(rounds, node, scope)
-            case ast.While():
-                flow = self._loop(self._while_rounds(node.test, scope), node, scope)
-            case ast.AnnAssign(target, _, source) if source:
-                self.assign(target, self.value(source, scope), scope)
-            case ast.AugAssign():
-                self._update(node, scope)
-            case ast.With() | ast.AsyncWith():
-                flow = self._with(node, scope)
-            case ast.Try():
-                flow = self._try(node, scope)
-            case ast.Match():
-                flow = self._any_of([*(case.body for case in node.cases), []], scope)
-            case ast.Delete(targets):
-                for target in targets:
-                    self._delete(target, scope)
-            case ast.Global(names) | ast.Nonlocal(names):
-                scope.shared |= frozenset(names)
-            case ast.Raise(error):
-                self.value(error, scope)  # it may be `SkipTest`
-                flow = StatementEnd.RAISE
-            case ast.Break():
-                flow = StatementEnd.BREAK
-            case ast.Continue():
-                flow = StatementEnd.CONTINUE
-            case ast.Pass() | ast.Assert() | ast.AnnAssign():
-                pass
-            case _ if hasattr(node, "body"):  # of a newer Python, such as `except*`
-                flow = self._any_of([node.body, []], scope)
-        return None if flow is StatementEnd.NEXT else flow
+def _parameters(
+    state: EvaluatorState, function: Function, args: Args, kwargs: Kwargs
+) -> dict[str, Value]:
+    declared = function.node.args
+    positional = [each.arg for each in (*declared.posonlyargs, *declared.args)]
+    named = [*positional, *(each.arg for each in declared.kwonlyargs)]
+    if containers.is_exact(args):
+        names, extra = dict(zip(positional, args, strict=False)), args[len(positional) :]
+    else:
+        names, extra = dict.fromkeys(positional, unknown_from(args)), list(map(maybe, args))
+    names |= {name: value for name, value in kwargs.items() if name in named}
+    defaults = [None] * (len(positional) - len(declared.defaults)) + declared.defaults
+    for name, default in zip(named, (*defaults, *declared.kw_defaults), strict=True):
+        if name not in names:
+            value = evaluate(state, default, function.scope) if default else Unknown()
+            names[name] = unknown_from(value, kwargs["**"]) if "**" in kwargs else value
+    if declared.vararg:
+        names[declared.vararg.arg] = tuple(extra)
+    if declared.kwarg:
+        names[declared.kwarg.arg] = {
+            maybe(Unknown()) if name == "**" else name: value
+            for name, value in kwargs.items()
+            if name not in named
+        }
+    return names
 
-    def _any_of(self, blocks: Iterable[Sequence[ast.stmt]], scope: Namespace) -> StatementEnd:
-        """One of the blocks runs. One that raises is left out, since it would fail loudly."""
-        flows = set()
-        with self.uncertain():
-            for block in blocks:
-                with self.uncertain():
-                    flows.add(self.block(block, scope))
-            flows.discard(StatementEnd.RAISE)
-            if len(flows) > 1:
-                self.exits += 1
-        return StatementEnd.NEXT if len(flows) > 1 else next(iter(flows), StatementEnd.RAISE)
 
-    def _loop(
-        self, rounds: Iterable[bool], node: ast.For | ast.AsyncFor | ast.While, scope: Namespace
-    ) -> StatementEnd:
-        branch, exits, returns = self.branch, self.exits, len(self.results.returned)
-        flow = StatementEnd.NEXT
-        for is_certain in rounds:
-            flow = (
-                self.block(node.body, scope) if is_certain else self._any_of([node.body, []], scope)
-            )
-            if flow not in (StatementEnd.NEXT, StatementEnd.CONTINUE):
-                break
-        may_break = self.exits != exits
-        if len(self.results.returned) == returns:
-            self.branch, self.exits = branch, exits  # `break` and `continue` reach no further
-        if flow in (StatementEnd.RETURN, StatementEnd.RAISE):
+def run_block(state: EvaluatorState, nodes: Sequence[ast.stmt], scope: Namespace) -> StatementEnd:
+    for node in nodes:
+        if flow := run_statement(state, node, scope):
             return flow
-        if may_break:
-            return self._any_of([node.orelse, []], scope)
-        return StatementEnd.NEXT if flow is StatementEnd.BREAK else self.block(node.orelse, scope)
+    return StatementEnd.NEXT
 
-    def _while_rounds(self, test: ast.expr, scope: Namespace) -> Iterable[bool]:
-        while (holds := truth(self.value(test, scope))) and self.fuel > 0:
-            yield True
-        if holds is not False:
-            yield False
 
-    def _with(self, node: ast.With | ast.AsyncWith, scope: Namespace) -> StatementEnd:
-        may_stop = False
-        for item in node.items:
-            manager = self.value(item.context_expr, scope)
-            may_stop |= isinstance(manager, Unknown) and manager.origin.endswith("suppress()")
-            if item.optional_vars:
-                entered = manager if isinstance(manager, Unknown) else unknown_from(manager)
-                self.assign(item.optional_vars, entered, scope)
-        return self._any_of([node.body, []], scope) if may_stop else self.block(node.body, scope)
+def run_statement(state: EvaluatorState, node: ast.stmt, scope: Namespace) -> StatementEnd | None:
+    """None if the next statement may follow."""
+    flow = StatementEnd.NEXT
+    state.fuel -= 1
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            _define(state, node, scope)
+        case ast.Assign(targets, source):
+            value = evaluate(state, source, scope)
+            for target in targets:
+                assign(state, target, value, scope)
+        case ast.Import() | ast.ImportFrom():
+            import_names(state, node, scope)
+        case ast.Expr(ast.Yield() | ast.YieldFrom() as expression):
+            _yield(state, expression, scope)
+        case ast.Expr(expression):
+            evaluate(state, expression, scope)
+        case ast.If(test, body, orelse):
+            holds = truth(evaluate(state, test, scope))
+            if holds is None:
+                flow = _any_of(state, [body, orelse], scope)
+            else:
+                flow = run_block(state, body if holds else orelse, scope)
+        case ast.Return(source):
+            state.results.returned.append(evaluate(state, source, scope))
+            flow = StatementEnd.RETURN
+        case ast.For() | ast.AsyncFor():
+            rounds = loop_rounds(state, node.target, evaluate(state, node.iter, scope), scope)
+            flow = _loop(state, rounds, node, scope)
+        case ast.While():
+            flow = _loop(state, _while_rounds(state, node.test, scope), node, scope)
+        case ast.AnnAssign(target, _, source) if source:
+            assign(state, target, evaluate(state, source, scope), scope)
+        case ast.AugAssign():
+            _update(state, node, scope)
+        case ast.With() | ast.AsyncWith():
+            flow = _with(state, node, scope)
+        case ast.Try():
+            flow = _try(state, node, scope)
+        case ast.Match():
+            flow = _any_of(state, [*(case.body for case in node.cases), []], scope)
+        case ast.Delete(targets):
+            for target in targets:
+                _delete(state, target, scope)
+        case ast.Global(names) | ast.Nonlocal(names):
+            scope.shared |= frozenset(names)
+        case ast.Raise(error):
+            evaluate(state, error, scope)  # it may be `SkipTest`
+            flow = StatementEnd.RAISE
+        case ast.Break():
+            flow = StatementEnd.BREAK
+        case ast.Continue():
+            flow = StatementEnd.CONTINUE
+        case ast.Pass() | ast.Assert() | ast.AnnAssign():
+            pass
+        case _ if hasattr(node, "body"):  # of a newer Python, such as `except*`
+            flow = _any_of(state, [node.body, []], scope)
+    return None if flow is StatementEnd.NEXT else flow
 
-    def _try(self, node: ast.Try, scope: Namespace) -> StatementEnd:
-        body = [*node.body, *node.orelse]
-        if node.handlers:
-            flow = self._any_of([body, *(handler.body for handler in node.handlers)], scope)
-        else:
-            flow = self.block(body, scope)
-        last = self.block(node.finalbody, scope)
-        return flow if last is StatementEnd.NEXT else last
 
-    def _update(self, node: ast.AugAssign, scope: Namespace) -> None:
-        old, value = self.value(node.target, scope), self.value(node.value, scope)
-        if isinstance(old, list) and isinstance(node.op, ast.Add):
-            self.call(self.attribute(old, "extend"), [value], {})
-        else:
-            self.assign(node.target, operators.binary(node.op, old, value), scope)
+def _any_of(
+    state: EvaluatorState, blocks: Iterable[Sequence[ast.stmt]], scope: Namespace
+) -> StatementEnd:
+    """One of the blocks runs. One that raises is left out, since it would fail loudly."""
+    flows = set()
+    with state.uncertain():
+        for block in blocks:
+            with state.uncertain():
+                flows.add(run_block(state, block, scope))
+        flows.discard(StatementEnd.RAISE)
+        if len(flows) > 1:
+            state.exits += 1
+    return StatementEnd.NEXT if len(flows) > 1 else next(iter(flows), StatementEnd.RAISE)
 
-    def _yield(self, node: ast.Yield | ast.YieldFrom, scope: Namespace) -> None:
-        value = self.value(node.value, scope)
-        found = [value] if isinstance(node, ast.Yield) else containers.items(value)
-        found = found if self.branch == scope.branch else list(map(maybe, found))
-        self.results.yielded = containers.bounded([*(self.results.yielded or ()), *found])
 
-    def _delete(self, target: ast.expr, scope: Namespace) -> None:
-        if isinstance(target, ast.Name):
-            self.bind(scope, target.id, MISSING)
-        elif isinstance(target, ast.Attribute):
-            self.set_attribute(self.value(target.value, scope), target.attr, MISSING)
-        elif isinstance(target, ast.Subscript):
-            container = self.value(target.value, scope)
-            containers.blur(container)
-            if isinstance(container, Unknown):
-                self.record(Effect(f"{container.origin}.pop()", [], {}))
+def _loop(
+    state: EvaluatorState,
+    rounds: Iterable[bool],
+    node: ast.For | ast.AsyncFor | ast.While,
+    scope: Namespace,
+) -> StatementEnd:
+    branch, exits, returns = state.branch, state.exits, len(state.results.returned)
+    flow = StatementEnd.NEXT
+    for is_certain in rounds:
+        flow = (
+            run_block(state, node.body, scope)
+            if is_certain
+            else _any_of(state, [node.body, []], scope)
+        )
+        if flow not in (StatementEnd.NEXT, StatementEnd.CONTINUE):
+            break
+    may_break = state.exits != exits
+    if len(state.results.returned) == returns:
+        state.branch, state.exits = branch, exits  # `break` and `continue` reach no further
+    if flow in (StatementEnd.RETURN, StatementEnd.RAISE):
+        return flow
+    if may_break:
+        return _any_of(state, [node.orelse, []], scope)
+    return StatementEnd.NEXT if flow is StatementEnd.BREAK else run_block(state, node.orelse, scope)
+
+
+def _while_rounds(state: EvaluatorState, test: ast.expr, scope: Namespace) -> Iterable[bool]:
+    while (holds := truth(evaluate(state, test, scope))) and state.fuel > 0:
+        yield True
+    if holds is not False:
+        yield False
+
+
+def _with(state: EvaluatorState, node: ast.With | ast.AsyncWith, scope: Namespace) -> StatementEnd:
+    may_stop = False
+    for item in node.items:
+        manager = evaluate(state, item.context_expr, scope)
+        may_stop |= isinstance(manager, Unknown) and manager.origin.endswith("suppress()")
+        if item.optional_vars:
+            entered = manager if isinstance(manager, Unknown) else unknown_from(manager)
+            assign(state, item.optional_vars, entered, scope)
+    return (
+        _any_of(state, [node.body, []], scope) if may_stop else run_block(state, node.body, scope)
+    )
+
+
+def _try(state: EvaluatorState, node: ast.Try, scope: Namespace) -> StatementEnd:
+    body = [*node.body, *node.orelse]
+    if node.handlers:
+        flow = _any_of(state, [body, *(handler.body for handler in node.handlers)], scope)
+    else:
+        flow = run_block(state, body, scope)
+    last = run_block(state, node.finalbody, scope)
+    return flow if last is StatementEnd.NEXT else last
+
+
+def _update(state: EvaluatorState, node: ast.AugAssign, scope: Namespace) -> None:
+    old, value = evaluate(state, node.target, scope), evaluate(state, node.value, scope)
+    if isinstance(old, list) and isinstance(node.op, ast.Add):
+        call(state, get_attribute(state, old, "extend"), [value], {})
+    else:
+        assign(state, node.target, operators.binary(node.op, old, value), scope)
+
+
+def _yield(state: EvaluatorState, node: ast.Yield | ast.YieldFrom, scope: Namespace) -> None:
+    value = evaluate(state, node.value, scope)
+    found = [value] if isinstance(node, ast.Yield) else containers.items(value)
+    found = found if state.branch == scope.branch else list(map(maybe, found))
+    state.results.yielded = containers.bounded([*(state.results.yielded or ()), *found])
+
+
+def _delete(state: EvaluatorState, target: ast.expr, scope: Namespace) -> None:
+    if isinstance(target, ast.Name):
+        state.bind(scope, target.id, MISSING)
+    elif isinstance(target, ast.Attribute):
+        state.set_attribute(evaluate(state, target.value, scope), target.attr, MISSING)
+    elif isinstance(target, ast.Subscript):
+        container = evaluate(state, target.value, scope)
+        containers.mark_unknown(container)
+        if isinstance(container, Unknown):
+            state.record(Effect(f"{container.origin}.pop()", [], {}))
+
+
+def _define(
+    state: EvaluatorState,
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef,
+    scope: Namespace,
+) -> None:
+    target: Value = (
+        _class(state, node, scope)
+        if isinstance(node, ast.ClassDef)
+        else Function(node, scope, state.branch)
+    )
+    for decorator in reversed(node.decorator_list):
+        if isinstance(target, Definition):
+            target = decorate(state, target, decorator, scope)
+    state.bind(scope, node.name, target)
+
+
+def _class(state: EvaluatorState, node: ast.ClassDef, scope: Namespace) -> Class:
+    body = Namespace(scope.module, scope, state.branch, is_class=True)
+    bases = evaluate_all(state, [*node.bases, *(each.value for each in node.keywords)], scope)
+    run_block(state, node.body, body)
+    made = Class(node, scope, state.branch, body.names)
+    inherit(made, bases[: len(node.bases)], metaclasses=bases[len(node.bases) :])
+    return made

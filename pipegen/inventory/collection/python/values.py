@@ -11,6 +11,8 @@ from pipegen.inventory.collection import limits
 from pipegen.pytest_cli.expression import Answer
 
 Value = Any
+Args = list[Value]
+Kwargs = dict[str, Value]
 ANY_MARK = frozenset("*")
 SCALARS = (str, int, float, bool, bytes, type(None))
 CONTAINERS = (list, tuple, set, dict)
