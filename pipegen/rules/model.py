@@ -136,6 +136,9 @@ class Reporter(Protocol):
 
     `containing` points at some text inside the value, and `on_key` at its key. `severity` takes
     the place of the rule's own and of the project's choice, unless the rule is off.
+
+    `cause` names what several mistakes may have in common, so that one edit mends them all. Of a
+    rule's findings in one file with the same cause, only the first is shown, with a count.
     """
 
     def __call__(
@@ -146,6 +149,7 @@ class Reporter(Protocol):
         containing: str = "",
         on_key: bool = False,
         severity: Severity | None = None,
+        cause: str | None = None,
     ) -> None: ...
 
 

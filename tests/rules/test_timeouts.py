@@ -54,3 +54,13 @@ def test_cleanup_minutes_take_from_the_room(check):
 def test_a_timeout_in_before_takes_from_the_room_too(check):
     [finding] = check("jobs: {a: {before: timeout 5m fetch, commands: timeout 15m pytest}}")
     assert "20 minutes, but the step stops them after 20" in finding.message
+
+
+def test_check_says_no_timeout_once_for_each_file(project):
+    project.jobs("jobs: {a: {commands: x}, b: {commands: y}, c: {commands: z}}")
+    project.write("platforms/jobs/other.yml", "jobs: {d: {commands: w}}")
+    project.run("lock").ok()
+    assert [finding["message"] for finding in project.run("check", "--format=json").json] == [
+        '"a" has no timeout_in_minutes (in amd/ready and 3 more) (and 2 more steps in this file)',
+        '"d" has no timeout_in_minutes (in amd/ready and 3 more)',
+    ]

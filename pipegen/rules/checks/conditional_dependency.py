@@ -51,6 +51,7 @@ def check(upload: Upload, report: Reporter) -> None:
                 message,
                 subject,
                 *map(by_path.__getitem__, graph.steps_in(path)),
+                cause=narrower[0].name + others,
             )
 
 

@@ -11,7 +11,8 @@ def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         fields = job.step.fields
         if not (fields.get("timeout_in_minutes") or fields.get("timeout") or job.is_skipped):
-            report(job.at(), f'"{job.name}" has no timeout_in_minutes', job)
+            message = f'"{job.name}" has no timeout_in_minutes'
+            report(job.at(), message, job, cause="no default timeout")
 
 
 RULE = Rule("no-timeout", "warning", "A job without `timeout_in_minutes`", check)

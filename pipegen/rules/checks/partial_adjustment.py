@@ -16,7 +16,8 @@ def check(upload: Upload, report: Reporter) -> None:
                     f"this adjustment gives no value for {missing}; "
                     "an agent that verifies signatures refuses the step's jobs"
                 )
-                report(job.at("matrix", "adjustments", index, "with"), message, job)
+                place = job.at("matrix", "adjustments", index, "with")
+                report(place, message, job, cause="signed pipelines")
                 break
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
 from pipegen.data import KeyPath
-from pipegen.findings import Finding, counted, in_order
+from pipegen.findings import Finding, in_order
 from pipegen.repository.tree import Tree
 from pipegen.rules.collector import Collector
 from pipegen.rules.lint import dialects, structure
@@ -22,8 +22,6 @@ from pipegen.rules.subjects import of_document
 from pipegen.text.secrets import redacted
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
-
-_SAID_ONCE = ("no-timeout", "partial-adjustment", "conditional-dependency")
 
 
 def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]:
@@ -42,7 +40,7 @@ def lint(sources: Mapping[Source, Tree | None], schema: Schema) -> list[Finding]
         path = Path(source.name)
         keys = partial(keys_near, path.parent if path.is_file() else None)
         file = _File(source, documents, sources[source])
-        findings += _once_a_file(in_order(file.findings(faults[source], schema, keys)))
+        findings += file.findings(faults[source], schema, keys)
     return redacted(in_order(findings), everything)
 
 
@@ -87,20 +85,6 @@ class _File:
 def _step_path(path: KeyPath) -> KeyPath:
     """The innermost step that holds the path, or the top of the document."""
     return (*path[:2], *_step_path(path[2:])) if path[:1] == ("steps",) and len(path) > 1 else ()
-
-
-def _once_a_file(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Findings that share one cause, such as a default timeout in Buildkite's settings."""
-    alike: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        if finding.rule in _SAID_ONCE:
-            dependency = finding.message.partition(" its dependency ")[2]
-            alike.setdefault((finding.rule, dependency), []).append(finding)
-        else:
-            yield finding
-    for first, *others in alike.values():
-        more = f" (and {counted(len(others), 'more step')} in this file)" if others else ""
-        yield replace(first, message=first.message + more)
 
 
 def _repeated_keys(documents: Sequence[Document]) -> Iterator[Finding]:
