@@ -1,11 +1,11 @@
 """Buildkite pipelines from one catalogue of test jobs.
 
-The names in `__all__` are the public API. Every submodule is private and may change.
+The names in `__all__` are the public API. So is `pipegen.models`. Other submodules may change.
 """
 
 TYPE_CHECKING = False  # importing `typing` for it would slow down `pipegen --version`
 if TYPE_CHECKING:
-    from pipegen.api import Job, Pipeline, Project, Run, Test, load
+    from pipegen.api import Job, Pipeline, Project, Run, Test, build, load
     from pipegen.findings import Finding, PipegenError
 else:
 
@@ -31,5 +31,6 @@ __all__ = [
     "Run",
     "Test",
     "__version__",
+    "build",
     "load",
 ]

@@ -1,4 +1,4 @@
-"""The public API: read-only views of a project, for contract tests. See docs/api.md.
+"""The public API: read-only views of a project, from files or from models. See docs/api.md.
 
 Later versions must keep all of this, so it never returns an internal type.
 """
@@ -6,37 +6,72 @@ Later versions must keep all of this, so it never returns an internal type.
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pipegen import project as loaded
+from pipegen.buildkite.build import Build
+from pipegen.buildkite.schema import official_schema
+from pipegen.buildkite.tags import agent_tags
 from pipegen.catalog.files import ProjectFiles, require_root
+from pipegen.catalog.from_models import files_from_models
+from pipegen.catalog.jobs import JobFile
+from pipegen.catalog.platforms import Platform
+from pipegen.catalog.settings import Settings
 from pipegen.data import copied, listed
 from pipegen.findings import Finding, PipegenError, refusal, suggest
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
 from pipegen.render import pipeline as rendered
+from pipegen.repository.git import GitError
+from pipegen.repository.tree import Tree
 from pipegen.review.check import check, check_lock
-from pipegen.selection.checkout import suite_on_disk
+from pipegen.selection.base import PushSources
+from pipegen.selection.change import History, listed_change
+from pipegen.selection.checkout import checkout_of, suite_on_disk
+from pipegen.selection.model import Request
+from pipegen.selection.selector import choose
 from pipegen.yaml.scalars import as_text
 
-__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test", "load"]
+__all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test", "build", "load"]
 
 
 def load(path: str | os.PathLike[str] = ".") -> Project:
     """The project at or above the folder `path`. Raises `PipegenError` if it has errors."""
+    return Project(loaded.LoadedProject.load(ProjectFiles.read(require_root(_folder(path)))))
+
+
+def build(
+    *,
+    settings: Settings,
+    platforms: Mapping[str, Platform],
+    jobs: Iterable[JobFile],
+    root: str | os.PathLike[str] | None = None,
+) -> Project:
+    """The project that these models would give as files. Raises `PipegenError` if it has errors.
+
+    `root` is a folder whose templates, timings and lock apply. Its YAML files are not used.
+    """
+    beside = ProjectFiles(Path(), {}) if root is None else ProjectFiles.read(_folder(root))
+    files = files_from_models(settings, platforms, jobs, beside)
+    return Project(loaded.LoadedProject.load(files), has_lock=root is not None)
+
+
+def _folder(path: str | os.PathLike[str]) -> Path:
     if not Path(path).is_dir():
         raise refusal("no-project", f"{os.fspath(path)} is not a folder")
-    return Project(loaded.LoadedProject.load(ProjectFiles.read(require_root(Path(path)))))
+    return Path(path).resolve()
 
 
 class Project:
-    """A catalogue as it was when `load` read it."""
+    """A catalogue as it was when `load` read it, or as `build` got it."""
 
-    def __init__(self, project: loaded.LoadedProject, /) -> None:
+    def __init__(self, project: loaded.LoadedProject, /, *, has_lock: bool = True) -> None:
         self._project = project
+        self._has_lock = has_lock
 
     @property
     def platforms(self) -> tuple[str, ...]:
@@ -56,10 +91,25 @@ class Project:
             return Pipeline(self._project, self._project.renderer.render_named(name))
         return Pipeline(self._project, self._project.render(platform, levels))
 
+    def select(
+        self, platform: str, *levels: str, files: Iterable[str | os.PathLike[str]]
+    ) -> Pipeline:
+        """What `pipegen render --changed-files` prints. Paths start at the repository's top."""
+        if isinstance(files, str):
+            raise TypeError("files must be a list of paths, not one string")
+        project = self._project
+        plan = project.plan(platform, levels)
+        history = self._history()
+        tree = history.tree if history else Tree.around(project.files.root)
+        listing = b"".join(os.fsencode(path) + b"\0" for path in files)
+        change = listed_change(project, "files", listing, history, tree)
+        request = Request(plan.platform, plan.levels, change=change)
+        return Pipeline(project, choose(project, request).pipeline)
+
     def check(self) -> list[Finding]:
         """The errors and warnings of `pipegen check`."""
         try:
-            return list(check(self._project, self._pipelines))
+            return list(check(self._project, self._pipelines, with_lock=self._has_lock))
         except PipegenError as error:
             return list(error.findings)
 
@@ -82,6 +132,15 @@ class Project:
     def unread(self) -> list[str]:
         """What `tests` could not read, in words. Its answers are uncertain there."""
         return list(Inventory(self._suite, self._pipelines).unread)
+
+    def _history(self) -> History | None:
+        """None outside git. The API asks neither the environment nor the network."""
+        try:
+            tree = Tree.of(checkout_of(self._project))
+        except GitError:
+            return None
+        no_pushes = PushSources("webhook", lambda: None, lambda _: ())
+        return History(self._project, official_schema(), tree, Build(), no_pushes, fetch=False)
 
     @cached_property
     def _suite(self) -> Suite:
@@ -120,7 +179,7 @@ class Pipeline:
     @property
     def jobs(self) -> tuple[Job, ...]:
         """The steps that make up `job_count`, in order."""
-        return tuple(Job(job) for job in self._pipeline.jobs if job.count)
+        return tuple(Job(job, self._pipeline) for job in self._pipeline.jobs if job.count)
 
     @property
     def job_count(self) -> int:
@@ -152,7 +211,7 @@ class Pipeline:
             raise refusal(
                 "unknown-job", f'{self.name} has "{name}" more than once; use a key: {keys}'
             )
-        return Job(matches[0])
+        return Job(matches[0], self._pipeline)
 
     def check_lock(self) -> list[Finding]:
         """How this pipeline differs from the lock. Several levels together have no lock."""
@@ -177,8 +236,9 @@ class Pipeline:
 class Job:
     """One step of a rendered pipeline."""
 
-    def __init__(self, job: rendered.RenderedJob, /) -> None:
+    def __init__(self, job: rendered.RenderedJob, pipeline: rendered.RenderedPipeline, /) -> None:
         self._job = job
+        self._pipeline = pipeline
 
     @property
     def name(self) -> str:
@@ -191,6 +251,19 @@ class Job:
         if planned := self._job.planned:
             return tuple(planned.spec.commands or ())
         return tuple(map(as_text, listed(self._job.step.get("commands"))))
+
+    @property
+    def queue(self) -> str | None:
+        """The step's own, or else the pipeline's. None if there is none, or no agent runs it."""
+        if self._job.step.kind != "command":
+            return None
+        return agent_tags(self._pipeline.document, self._job.step.fields).get("queue")
+
+    @property
+    def hardware(self) -> str | None:
+        """In lower case. None for a job without hardware, and in a pipeline without levels."""
+        name = self._job.planned and self._job.planned.spec.hardware
+        return name.lower() if name else None
 
     @property
     def gpus(self) -> int:

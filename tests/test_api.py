@@ -42,7 +42,10 @@ def test_jobs(loaded):
     pipeline = loaded.render("amd", "ready")
     [job] = pipeline.jobs
     assert (job.name, job.gpus, job.count, job.commands) == ("unit", 2, 3, ("echo $HOME ready",))
-    assert pipeline.job("image").count == 0
+    assert (job.queue, job.hardware) == ("mi300-2", "mi300")
+    assert (pipeline.job("image").count, pipeline.job("image").queue) == (0, "cpu")
+    html = loaded.render("docs").job("html")
+    assert (html.queue, html.hardware) == (None, None)
     assert "unit" in pipeline
     assert "lint" not in pipeline
     job.step["agents"].clear()
@@ -54,6 +57,47 @@ def test_a_job_of_two_levels_is_looked_up_by_its_key(loaded):
     assert both.job("amd-merge-unit").commands == ("echo $HOME merge",)
     with pytest.raises(pipegen.PipegenError, match="amd-ready-unit, amd-merge-unit"):
         both.job("unit")
+
+
+def test_a_job_without_a_queue_has_the_pipelines(project):
+    project.append("platforms/pipegen.yml", "pipelines: {docs: {}}\n")
+    text = "{agents: [queue=cpu], steps: [{key: html, command: make}, {key: go, block: Go}]}"
+    project.write("templates/pipelines/docs.yml.j2", text)
+    docs = pipegen.load(project.path).render("docs")
+    assert (docs.job("html").queue, docs.job("go").queue) == ("cpu", None)
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["app/lora/a.py"], ["lora"]),
+        (["docs/a.md"], []),
+        (["/app/lora/a.py"], ["lora", "speech"]),
+        (["platforms/amd.yml"], ["lora", "speech"]),
+    ],
+)
+def test_select_gives_what_changed_files_gives(project, in_git, files, names):
+    project.append("platforms/pipegen.yml", "changes: {ignore: [docs/]}\n")
+    project.jobs("""
+        jobs:
+          lora: {sources: [app/lora/], commands: [make lora]}
+          speech: {sources: [app/speech/], commands: [make speech]}
+        """)
+    for name in ("app/lora/a.py", "app/speech/a.py", "docs/a.md"):
+        project.write(name, "")
+    if in_git:
+        project.commit()
+    pipeline = pipegen.load(project.path).select("amd", "merge", files=files)
+    assert [job.name for job in pipeline.jobs] == names
+    listing = project.write("changed.txt", "\n".join(files))
+    printed = project.run("render", "amd", "--level=merge", "--changed-files", listing).ok()
+    assert pipeline.to_yaml() == printed.stdout
+
+
+def test_select_refuses_one_string(loaded):
+    with pytest.raises(TypeError, match="a list of paths"):
+        loaded.select("amd", "merge", files="app/a.py")
 
 
 def test_mistakes_raise_findings(loaded, tmp_path):
@@ -75,11 +119,11 @@ def test_drift_belongs_to_its_own_pipeline(project, loaded):
 def test_the_api_is_frozen():
     """Names may be added here, and never removed."""
     public = {
-        pipegen: "Finding Job PipegenError Pipeline Project Run Test load",
-        pipegen.Project: "check levels pipelines platforms render tests unread",
+        pipegen: "Finding Job PipegenError Pipeline Project Run Test build load",
+        pipegen.Project: "check levels pipelines platforms render select tests unread",
         pipegen.Pipeline: "check_lock gpu_minutes job job_count jobs levels name platform"
         " render_hash to_json to_yaml",
-        pipegen.Job: "commands count gpus name step",
+        pipegen.Job: "commands count gpus hardware name queue step",
     }
     for owner, names in public.items():
         assert [name for name in dir(owner) if name[0] != "_"] == names.split()

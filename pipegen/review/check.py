@@ -28,6 +28,8 @@ def check(
     pipelines: Sequence[RenderedPipeline],
     schema: Schema | None = None,
     notes: list[str] | None = None,
+    *,
+    with_lock: bool = True,
 ) -> tuple[Finding, ...]:
     """`pipelines` are all of the project's. `notes` takes remarks that never fail the check."""
     findings = list(project.warnings)
@@ -44,7 +46,7 @@ def check(
         [
             *findings,
             # The lock goes first, so that the rules can reuse its memory.
-            *check_lock(project, pipelines, notes=notes),
+            *(check_lock(project, pipelines, notes=notes) if with_lock else ()),
             *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
             *check_cases(project),
         ]

@@ -69,8 +69,8 @@ def test_the_same_defects_after_import(folder, shared):
     # Until the cut-over, the keys of the old bootstrap pipeline are in no file of this folder.
     assert {counts.pop("external-key") for counts in found.values()} == {3}
     assert found == {
-        "cuda/ready": {"no-timeout": 1, "inner-timeout": 1, "dead-path": 1},
-        "cuda/merge": {"no-timeout": 1, "inner-timeout": 8},
-        "amd/ready": {"no-timeout": 1, "duplicate-job": 1, "masked-failure": 1},
-        "amd/merge": {"no-timeout": 1, "duplicate-job": 1, "masked-failure": 1},
+        "cuda/ready": {"no-timeout": 5, "inner-timeout": 1, "dead-path": 1},
+        "cuda/merge": {"no-timeout": 2, "inner-timeout": 8},
+        "amd/ready": {"no-timeout": 4, "duplicate-job": 1, "masked-failure": 1},
+        "amd/merge": {"no-timeout": 3, "duplicate-job": 1, "masked-failure": 1},
     }
