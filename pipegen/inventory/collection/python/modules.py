@@ -6,14 +6,14 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable
 from importlib.util import decode_source
 
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.config import Configs
+from pipegen.inventory.collection.python.finder import INIT, ModuleFinder, package_of
 from pipegen.inventory.collection.python.values import ANY_MARK, Module, Unknown, Value, present
-from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
+from pipegen.inventory.files import Files, base_name, parent
 
 # Their decorators add no marks. Those of any other library may.
 _WITHOUT_MARKS = sys.stdlib_module_names | {
@@ -24,7 +24,6 @@ _WITHOUT_MARKS = sys.stdlib_module_names | {
 TEST_CODE = re.compile("test|mark|fixture", re.IGNORECASE)
 _MAY_MAKE_TESTS = re.compile(rb"def test|TestCase|import .*(?:test|mark)|from \S*(?:test|mark)")
 _SMALL_FILE_BYTES = 4096
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class Modules:
@@ -32,7 +31,7 @@ class Modules:
         self, files: Files, configs: Configs, evaluate: Callable[[Module, ast.Module], None]
     ) -> None:
         self._files = files
-        self._configs = configs
+        self._finder = ModuleFinder(files, configs)
         self._evaluate = evaluate
         self._by_path: dict[str, Module] = {}
         self._found: dict[tuple[str, str], Value] = {}
@@ -59,7 +58,7 @@ class Modules:
         """The module that `import name` gives in the file `importer`."""
         first, *rest = name.split(".")
         if level:
-            value: Value = self._package(joined(parent(importer), "../" * (level - 1)))
+            value: Value = self._at(package_of(importer, level))
             rest = [first, *rest] if first else []
         else:
             key = first, parent(importer)
@@ -100,43 +99,21 @@ class Modules:
         return _unread(f"{module.name}.{name}")
 
     def _inside(self, package: Module, name: str) -> Module | None:
-        if base_name(package.path) != "__init__.py":
+        if base_name(package.path) != INIT:
             return None
         return self._module_in(parent(package.path), name, may_be_folder=True)
 
     def _top_level(self, name: str, importer: str) -> Value:
         if name not in _WITHOUT_MARKS:
             for may_be_folder in (False, True):
-                for root in self._roots(importer):
+                for root in self._finder.roots(importer):
                     if module := self._module_in(root, name, may_be_folder):
                         return module
         return _unread(name)
 
-    def _roots(self, importer: str) -> Iterator[str]:
-        """The folders that may be on `sys.path`."""
-        for folder in upwards(parent(importer)):
-            if folder == TOP or not self._files.is_file(joined(folder, "__init__.py")):
-                yield folder
-        config = self._configs.around(importer)
-        yield from (joined(config.folder, folder) for folder in config.words("pythonpath"))
-        yield from self._installed
-
-    @cached_property
-    def _installed(self) -> list[str]:
-        projects = (parent(p) for p in self._files.tree.modes if base_name(p) in _PROJECT_FILES)
-        return [
-            joined(folder, below) for folder in sorted({TOP, *projects}) for below in (".", "src")
-        ]
-
     def _module_in(self, folder: str, name: str, may_be_folder: bool) -> Module | None:
-        stem = name if folder == TOP else f"{folder}/{name}"
-        for path in (f"{stem}/__init__.py", f"{stem}.py"):
-            if self._files.is_file(path):
-                return self._at(path)
-        return self._package(stem) if may_be_folder and self._files.is_folder(stem) else None
-
-    def _package(self, folder: str) -> Module:
-        return self._at(joined(folder, "__init__.py"))
+        path = self._finder.module_in(folder, name, may_be_folder)
+        return self._at(path) if path else None
 
     def _at(self, path: str) -> Module:
         if path not in self._by_path:
