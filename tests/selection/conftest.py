@@ -1,7 +1,6 @@
 import pytest
 
 from tests.selection.support import JOBS, SETTINGS
-from tests.support.fake_agent import FakeAgent
 
 
 @pytest.fixture
@@ -19,8 +18,3 @@ def origin(shop):
         shop.write(file, f"the first text of {file}\n")
     shop.commit("start")
     return shop
-
-
-@pytest.fixture
-def agent(tmp_path, monkeypatch):
-    return FakeAgent(tmp_path / "agent").install(monkeypatch)

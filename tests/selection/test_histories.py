@@ -10,7 +10,6 @@ import random
 import pytest
 
 from tests.selection.support import names
-from tests.support.fake_agent import FakeAgent
 from tests.support.workspace import Workspace
 
 FOLDERS = ["a", "b", "c", "d"]
@@ -22,8 +21,8 @@ SEEDS = range(10)
 
 
 class World:
-    def __init__(self, path, seed, agent, monkeypatch):
-        self.random, self.agent, self.monkeypatch = random.Random(seed), agent, monkeypatch
+    def __init__(self, path, seed, ci, monkeypatch):
+        self.random, self.ci, self.monkeypatch = random.Random(seed), ci, monkeypatch
         self.origin, self.checkout = Workspace(path / "origin").start(), Workspace(path / "ci")
         self.depth = self.random.choice([(), ("--depth=1",), ("--depth=2",)])
         self.edits_rules = seed % 2
@@ -79,7 +78,7 @@ class World:
         after = self.origin.git("rev-parse", "main")
         has_webhook = self.random.random() < 0.8
         body = {"ref": "refs/heads/main", "before": before, "after": after}
-        self.agent.set_webhook(body if has_webhook else None)
+        self.ci.set_webhook(body if has_webhook else None)
         self.build("main", [before], is_ordinary=has_webhook and kind != "rewrite")
 
     def pull_request(self):
@@ -148,9 +147,9 @@ class World:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_job_is_left_out_whose_sources_differ_from_the_tested_commit(
-    seed, tmp_path, monkeypatch
+    seed, tmp_path, this_build, monkeypatch
 ):
-    world = World(tmp_path, seed, FakeAgent(tmp_path / "agent").install(monkeypatch), monkeypatch)
+    world = World(tmp_path, seed, this_build, monkeypatch)
     events = [world.push, world.pull_request, world.pull_request, world.queue, world.unbuilt_push]
     world.random.shuffle(events)
     for event in events:

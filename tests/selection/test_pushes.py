@@ -44,14 +44,14 @@ def set_push_base(origin, value):
 
 
 @pytest.mark.parametrize("provider", BODIES)
-def test_a_push_counts_all_of_its_commits(origin, agent, provider):
-    agent.set_webhook(BODIES[provider](*push_of_two(origin)))
+def test_a_push_counts_all_of_its_commits(origin, this_build, provider):
+    this_build.set_webhook(BODIES[provider](*push_of_two(origin)))
     result = render(clone(origin, "--depth=1"), "--changed")
     assert names(result) == ["image", "src"]
     assert "the commit before the push" in result.stderr
 
 
-def test_a_webhook_that_proves_nothing_runs_everything(origin, agent):
+def test_a_webhook_that_proves_nothing_runs_everything(origin, this_build):
     elsewhere = edit(origin, "docs/a.md", branch="other")
     origin.git("checkout", "--quiet", "main")
     before, after = push_of_two(origin)
@@ -66,24 +66,24 @@ def test_a_webhook_that_proves_nothing_runs_everything(origin, agent):
         (github(elsewhere, after), "is not an ancestor"),
         (github("HEAD^", after), "is not an ancestor"),
     ]:
-        agent.set_webhook(body)
+        this_build.set_webhook(body)
         result = render(origin, "--changed")
         assert (names(result), reason in result.stderr) == (EVERYTHING, True), result.stderr
 
 
-def test_a_commit_that_skipped_its_build_is_no_base(origin, agent):
+def test_a_commit_that_skipped_its_build_is_no_base(origin, this_build):
     origin.write("src/a.py", "untested")
-    agent.set_webhook(github(origin.commit("Bump [skip ci]"), edit(origin, "docs/a.md")))
+    this_build.set_webhook(github(origin.commit("Bump [skip ci]"), edit(origin, "docs/a.md")))
     assert names(render(origin, "--changed")) == EVERYTHING
 
 
-def test_parent_serves_only_where_no_webhook_knows_better(origin, agent):
+def test_parent_serves_only_where_no_webhook_knows_better(origin, this_build):
     set_push_base(origin, "parent")
     assert "this push edits changes.push_base" in render(origin, "--changed").stderr
     body = github(*push_of_two(origin))
     checkout = clone(origin, "--depth=1")
     assert names(render(checkout, "--changed")) == []
-    agent.set_webhook(body)
+    this_build.set_webhook(body)
     assert names(render(checkout, "--changed")) == ["image", "src"]
 
 

@@ -35,10 +35,12 @@ def run_step(step, checkout, *, env=None, agent_shell="bash", timeout=60):
             shell, job_env = _in_docker(config, job_env)
         elif name == "kubernetes":
             shell, job_env, script = _in_pod(config, job_env, script)
+    # The `this_build` fixture sets Buildkite's variables, with which a script reaches that build.
+    agents_env = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("BUILDKITE_")}
     return subprocess.run(
         [*shell, script],
         cwd=checkout,
-        env={"PATH": os.environ["PATH"], **job_env},
+        env=agents_env | job_env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=timeout,

@@ -29,6 +29,7 @@ class ServiceBuild:
         own |= {"ORGANIZATION_SLUG": "acme", "PIPELINE_SLUG": "ci"}
         self.env = {f"BUILDKITE_{name}": value for name, value in own.items()} | env
         self.jobs, self.meta_data, self.annotations_by_context = [], {}, {}
+        self.replacements = 0
         self.uploads = []
         """The documents that the service took, as the agent sent them."""
         self.before_upload = self.after_upload = lambda job: None
@@ -129,6 +130,7 @@ class ServiceBuild:
         if reason := self.before_upload(job) or refusal(document, earlier, limit):
             return reason
         self.uploads = [*earlier, document]
+        self.replacements += bool(replace)
         if not self._is_joined:
             self.env |= document.get("env") or {}
             self.add_steps(document)

@@ -10,7 +10,7 @@ from pipegen.render.pipeline import RenderedPipeline
 from pipegen.text.source import Source
 from pipegen.upload.batches import split
 from pipegen.yaml.location import Location
-from tests.support.fake_agent import edges, listed, refusal
+from tests.support.upload_rules import edges, listed, refusal
 from tests.support.workspace import flatten
 
 

@@ -49,11 +49,11 @@ def release_step(project, name, **changes):
 
 
 @pytest.fixture
-def recorder(agent):
+def recorder(buildkite, this_build):
     """Puts a program on PATH that prints its arguments, one to a line."""
 
     def install(name):
-        program = agent.build / "bin" / name
+        program = buildkite.agent.programs / name
         program.write_text("#!/bin/sh\nprintf '[%s]\\n' \"$@\"\n")
         program.chmod(0o755)
 
@@ -107,15 +107,15 @@ WHEELS = [
 
 
 @pytest.fixture
-def publish(project, agent, recorder):
+def publish(project, buildkite, this_build, recorder):
     recorder("twine")
     for wheel in WHEELS:
-        (agent.build / "artifacts/dist" / wheel).touch()
+        buildkite.upload(this_build.jobs[0].id, f"dist/{wheel}", b"")
     project.write("dist/my_app-1.4.0-stale-none-any.whl", "")
     step = release_step(project, "publish-wheels", upload_wheels='twine "$@"')
 
     def run(version, shell="sh"):
-        (agent.build / "meta-data/release-version").write_text(version)
+        this_build.meta_data["release-version"] = version
         return run_step(step, project.path, agent_shell=shell)
 
     return run
@@ -138,7 +138,7 @@ def test_only_that_versions_wheels_are_published(publish, shell, version, chosen
 def test_no_wheel_to_publish_is_a_failure(publish):
     done = publish("1.4")
     assert (done.returncode, arguments(done)) == (1, [])
-    assert done.stderr == b"No wheel of My-App has the version 1.4\n"
+    assert done.stderr.endswith(b"No wheel of My-App has the version 1.4\n")
 
 
 @pytest.mark.parametrize("version", ["", "1.4.0.dev3", "1.4.0+cu128", "*", "1.4.0\nx", "$(id)"])
@@ -148,9 +148,9 @@ def test_a_version_that_is_no_release_is_refused(publish, version):
     assert done.stderr.startswith(b"Not a release version")
 
 
-def test_the_index_links_every_wheel(project, agent, publish):
+def test_the_index_links_every_wheel(project, this_build, publish):
     assert run_step(release_step(project, "index"), project.path).returncode == 0
-    index = (agent.build / "artifacts/dist/index.html").read_text()
+    index = this_build.artifacts["dist/index.html"].decode()
     assert all(f'href="{wheel}"' in index for wheel in WHEELS)
 
 
@@ -166,9 +166,9 @@ def test_values_reach_docker_as_single_arguments_even_when_empty(project, record
     ]
 
 
-def test_the_published_image_joins_every_architecture(project, agent, recorder):
+def test_the_published_image_joins_every_architecture(project, this_build, recorder):
     recorder("docker")
-    (agent.build / "meta-data/release-version").write_text("2.0")
+    this_build.meta_data["release-version"] = "2.0"
     step = release_step(project, "publish-images", login="docker login")
     assert arguments(run_step(step, project.path, env={"BUILDKITE_COMMIT": "abc"})) == [
         *("login", "buildx", "imagetools", "create", "--tag", "registry.example/app:v2.0"),
@@ -176,18 +176,18 @@ def test_the_published_image_joins_every_architecture(project, agent, recorder):
     ]
 
 
-def test_rebase_builds_once_and_then_uploads_each_level(project, agent):
+def test_rebase_builds_once_and_then_uploads_each_level(project, this_build):
     project.append("platforms/amd.yml", "setup:\n  image: {queue: cpu, commands: [make]}\n")
     project.jobs("jobs: {unit: {commands: [test]}}")
     declare(project, "rebase")
     project.run("upload", "rebase").ok()
-    image, *uploaders = agent.steps
-    assert image["commands"] == ["make $IMAGE"]
+    image, *uploaders = this_build.steps
+    assert image["command"] == "make $IMAGE"
     assert [step["depends_on"] for step in uploaders] == [image["key"]] * 3
     assert [step.get("if") for step in uploaders] == [None, None, 'build.env("NIGHTLY") == "1"']
     for step in uploaders:
-        project.run(*shlex.split(step["commands"][-1])[1:]).ok()
-    added = [step["key"] for step in agent.steps[:-4]]
+        project.run(*shlex.split(step["command"].splitlines()[-1])[1:]).ok()
+    added = [step["key"] for step in this_build.steps[:-4]]
     assert added == ["amd-nightly-unit", "amd-merge-unit", "amd-ready-unit"]
 
 
@@ -238,7 +238,7 @@ def test_a_wrong_var_is_refused(project, template, changes, message):
     assert message in finding
 
 
-def test_this_repositorys_pipeline_annotates_a_pull_request_with_its_diff(project, agent):
+def test_this_repositorys_pipeline_annotates_a_pull_request_with_its_diff(project, this_build):
     steps = yaml.safe_load((REPOSITORY / ".buildkite/pipeline.yml").read_text())["steps"]
     project.write("Makefile", b"install:\n")
     (project.path / ".venv").symlink_to(sys.prefix)
@@ -250,7 +250,7 @@ def test_this_repositorys_pipeline_annotates_a_pull_request_with_its_diff(projec
     project.commit()
     done = run_step(steps[-1], project.path, env={"BUILDKITE_PULL_REQUEST_BASE_BRANCH": "main"})
     assert done.returncode == 0, done.stderr
-    assert "brand-new" in agent.annotations[0]
+    assert "brand-new" in this_build.annotations[0]
 
 
 def test_this_repositorys_pipeline_passes_the_rules(folder):
