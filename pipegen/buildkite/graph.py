@@ -8,16 +8,19 @@ These are Buildkite's rules:
 - `allow_dependency_failure` applies to `depends_on`, and never to a barrier that is not named.
 - `continue_on_failure` takes a wait past failed jobs, but not past a barrier that they have closed.
 - A member starts after all that its group waits for. A group ends with its members.
+
+pipegen adds optional steps, which run only on request. A barrier does not wait for them, and
+neither does a dependency on a group that has other members.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, Generic, Literal, TypeVar
 
 from pipegen.buildkite.interpolation import preview
@@ -28,7 +31,7 @@ T = TypeVar("T", bound=Hashable)
 
 BARRIERS = ("wait", "block")
 
-# Behind more barriers than this, a step names only those that no later one stands for.
+# Behind more barriers than this, a step skips those that a later barrier waits for.
 # Naming all of them would make the output quadratic. Changing the number moves render hashes.
 _FEW_BARRIERS = 16
 
@@ -47,6 +50,7 @@ class Node(Generic[T]):
     """The keys of the setup steps that it waits for."""
     level: str | None = None
     """Each level stands behind the steps that have no level, but not behind another level."""
+    optional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +66,8 @@ class Link(Generic[T]):
     @property
     def only_orders(self) -> bool:
         """Whether the step needs nothing from the target, and only starts later."""
-        return self.cause == "barrier" and self.edge.allow_failure is True
+        edge = self.edge
+        return edge.if_selected or (self.cause == "barrier" and edge.allow_failure is True)
 
 
 class Graph(Generic[T]):
@@ -72,6 +77,8 @@ class Graph(Generic[T]):
         """`nodes` are in the order of the document, a group before its members."""
         by_key = {preview(node.key): node.item for node in reversed(nodes) if node.key is not None}
         self._groups = {node.item: node.group for node in nodes}
+        self._optional = {node.item for node in nodes if node.optional}
+        self._barriers = {node.item for node in nodes if node.kind in BARRIERS}
         self._members: dict[T | None, list[T]] = {}
         self._links: dict[T | None, tuple[Link[T], ...]] = {None: ()}
         positions: dict[object, _Position[T]] = {None: _Position()}
@@ -141,15 +148,42 @@ class Graph(Generic[T]):
         """Each step and group after all that it waits for. May raise `graphlib.CycleError`."""
         return list(TopologicalSorter(self.ends_after).static_order())
 
+    @cached_property
+    def on_request(self) -> Collection[T]:
+        """The optional steps, and the steps that need one of them."""
+        found = set(self._optional)
+        try:
+            order = self.order() if found else []
+        except CycleError:  # validation reports it
+            return found
+        for item in (item for item in order if item not in self._members):
+            links = self.inherited(item) + self.links(item)
+            if any(step in found for link in links for step in self._needed(link, found)):
+                found.add(item)
+        return found
+
+    def needs(self, link: Link[T]) -> Sequence[T]:
+        """The steps that must run because of this edge."""
+        return self._needed(link, self.on_request)
+
+    def _needed(self, link: Link[T], on_request: Collection[T]) -> Sequence[T]:
+        if link.target is None or link.only_orders:
+            return ()
+        steps = self.steps_in(link.target)
+        if not on_request or link.target in self._barriers:
+            return steps
+        running = [step for step in steps if step not in on_request]
+        return running if running or link.cause == "barrier" else steps
+
     def needed_by(self, wanted: Iterable[T]) -> dict[T, T | None]:
         """The wanted steps and all that they need, each with a step that needs it."""
         found: dict[T, T | None] = dict.fromkeys(wanted)
         pending, seen = list(found), set()
         for item in pending:
             for link in self.inherited(item) + self.links(item):
-                if link.target is not None and link.target not in seen and not link.only_orders:
-                    seen.add(link.target)
-                    new = [step for step in self.steps_in(link.target) if step not in found]
+                if not link.only_orders and (link.target, link.cause) not in seen:
+                    seen.add((link.target, link.cause))
+                    new = [step for step in self.needs(link) if step not in found]
                     found |= dict.fromkeys(new, item)
                     pending += new
         return found
@@ -161,7 +195,7 @@ def _named_links(node: Node[T], by_key: Mapping[str, T]) -> list[Link[T]]:
     tolerant = flag(node.field("allow_dependency_failure"))
     written = {edge.key for edge in node.depends_on or ()}
     setup = [Edge(key, tolerant) for key in node.setup if key not in written]
-    own = [Edge(key, allows or tolerant) for key, allows in node.depends_on or ()]
+    own = [Edge(key, allows or tolerant, weak) for key, allows, weak in node.depends_on or ()]
     return [
         *(Link(by_key.get(preview(edge.key)), edge, "setup") for edge in setup),
         *(Link(by_key.get(preview(edge.key)), edge, "written") for edge in own),
@@ -174,7 +208,7 @@ class _Position(Generic[T]):
     def __init__(self) -> None:
         self._steps: list[Node[T]] = []
         self._barriers: list[int] = []
-        # Where the last barriers are that stand for all the steps before them.
+        # The places of the last barriers at which every earlier step has passed, or has ended.
         self._all_passed = self._all_ended = 0
 
     def fork(self) -> _Position[T]:

@@ -44,9 +44,11 @@ class Edge(NamedTuple):
     key: str
     allow_failure: bool | str = False
     """Text is a variable that the upload expands."""
+    if_selected: bool = False
+    """The edge is dropped if its target does not run. Buildkite never sees this flag."""
 
     def as_field(self) -> Any:
-        key, allow_failure = self
+        key, allow_failure, _ = self
         return {"step": key, "allow_failure": allow_failure} if allow_failure else key
 
 

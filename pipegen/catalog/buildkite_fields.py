@@ -89,10 +89,11 @@ def _dependencies(value: Any) -> list[Any]:
 class Dependency(Model):
     step: Text = required("A job, a group, a setup step or a key.")
     allow_failure: Flag = field("Run even if that step fails.", False)
+    if_selected: Flag = field("Wait for that step if it runs, but do not make it run.", False)
 
     @property
     def edge(self) -> Edge:
-        return Edge(self.step, self.allow_failure)
+        return Edge(self.step, self.allow_failure, self.if_selected)
 
 
 Agents = Annotated[dict[str, Text | None], Converted(_agent_tags, {"type": ["object", "array"]})]

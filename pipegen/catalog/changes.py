@@ -9,9 +9,12 @@ from pipegen.catalog.model import Flag, Model, Text, TextMap, Texts, field
 RUN_ALL_WHEN = 'build.source == "schedule" || build.env("RUN_ALL") == "1"'
 
 
-class Changes(Model):
+class ChangedPaths(Model):
     ignore: Texts = field("If every changed file is one of these, nothing runs.", ())
     run_all: Texts = field("If any changed file is one of these, everything runs.", ())
+
+
+class Changes(ChangedPaths):
     run_all_when: Text = field("The conditional under which everything runs.", RUN_ALL_WHEN)
     unselected: Literal["drop", "block"] = field(
         "Leave out a job that the change does not select, or offer it behind a block step.", "drop"

@@ -47,7 +47,7 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
     model_config = ConfigDict(defer_build=False)
 
     hardware: Text | None = field("An entry of the platform's `hardware`; null for none.")
-    gpus: Count | None = field("How many accelerators. Defaults to the hardware's smallest count.")
+    gpus: Count | None = field("How many GPUs. Defaults to the hardware's smallest count.")
     movable_to: Texts | None = field("Other hardware that `--hardware` may move the job to.")
     queue: Text | None = field("Short for `agents.queue`.")
     runner: Runner | None = field("shell (the default), docker, kubernetes, script, or your own.")
@@ -64,6 +64,10 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
     sources: Texts | None = field(
         "Under `--changed`, the paths or path sets that select the job.", traits=Trait.ANY_STEP
     )
+    optional: Flag | None = field(
+        "Wait behind a block step, unless the job is asked for by name.",
+        traits=Trait.COMMAND | Trait.TRIGGER,
+    )
     quarantine: Quarantine | None = field(
         "Let the job fail softly for a while.", traits=Trait.COMMAND | Trait.TRIGGER
     )
@@ -77,6 +81,11 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
 
 
 class OnPlatform(JobFields):
+    model_config = ConfigDict(defer_build=True)  # it refers to a model below
+
+    variants: ByName[JobDefinition] | None = field(
+        "The job's variants on this platform, in place of its others.", traits=Trait.STRUCTURAL
+    )
     levels: ByName[JobFields] | None = field(
         "The job's levels on this platform, with overrides.", traits=Trait.STRUCTURAL
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pipegen.catalog.buildkite_fields import PipelineFields
+from pipegen.catalog.changes import ChangedPaths
 from pipegen.catalog.hardware import Hardware
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import (
@@ -30,6 +31,7 @@ class Platform(FileModel):
     defaults: JobFields | None = field("Fields for every job on this platform.")
     setup: dict[str, JobFields] = field("Steps that run once, before the jobs, by name.", {})
     levels: dict[str, PlatformLevel] = field("Where a level differs on this platform.", {})
+    changes: ChangedPaths | None = field("Paths to add to the lists of the settings' `changes`.")
     vars: DataMap = field("Values for expressions and templates.", {})
     pipeline: PipelineFields | None = field("Top-level fields of this platform's pipelines.")
     external_keys: Texts = field("Keys of steps in other uploads, for `depends_on`.", ())

@@ -80,6 +80,7 @@ def _fields_at(model: type[Model], path: KeyPath) -> list[str]:
     """The fields of the innermost model on the way down `path`."""
     if not path:
         return model.spellings()
+    model.model_rebuild()  # resolves a reference to a later model
     annotation = model.model_fields[str(path[0])].annotation
     inner, depth = next(models_in(annotation))
     return _fields_at(inner, path[depth:])

@@ -70,7 +70,7 @@ class Inventory:
         if not self.suite.tree.python_files:
             return
         build_env = BuildEnv(pipeline.document.get("env"))
-        for job in pipeline.jobs:
+        for job in (job for job in pipeline.jobs if not job.on_request):
             if job.step.kind != "command" or build_env.skips(job.step) or not wanted(job):
                 continue
             if job.planned:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pipegen.lock.differences import canonical
 from pipegen.lock.selection_rules import Written, written_paths, written_rules
 from pipegen.lock.snapshot import TOP_LEVEL, Part, PartName, Snapshot, snapshot_of
+from pipegen.plan.on_request import BLOCK_PREFIX
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 
@@ -62,15 +63,21 @@ def lock_of(project: LoadedProject, pipelines: Sequence[RenderedPipeline]) -> Lo
     prefix = f"{(project.files.root / 'platforms').as_posix()}/"
     jobs = project.expansion.placements
     place = {name: index for index, name in enumerate(jobs)}
+
+    def job_of(record: Record) -> str:
+        """The block step of an optional job goes with that job."""
+        name = record.part.name
+        return name if name in jobs else name.removeprefix(BLOCK_PREFIX)
+
     placed, others = [], []
     planned = {pipeline.name for pipeline in pipelines if pipeline.plan}
     for record in records:
         if record.pipeline in planned and record.part.role == "job":
-            file = jobs[record.part.name].member.location.source.name
+            file = jobs[job_of(record)].member.location.source.name
             placed.append(replace(record, file=file.removeprefix(prefix)))
         else:
             others.append(record)
-    placed.sort(key=lambda record: place[record.part.name])
+    placed.sort(key=lambda record: place[job_of(record)])
     # Groups are in order of name, since their real order changes with their members.
     others.sort(key=lambda record: record.part if record.part.role == "group" else ("", ""))
     return Lock((), (*others, *placed))

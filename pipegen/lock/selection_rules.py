@@ -52,7 +52,7 @@ class LevelRules(NamedTuple):
 
 @dataclass(frozen=True)
 class ChangeRules:
-    """The settings' `changes`, with path sets expanded."""
+    """The `changes` of the settings and of one platform, with path sets expanded."""
 
     settings: Changes
     ignore: tuple[PathPattern, ...]
@@ -85,14 +85,25 @@ def change_settings(project: LoadedProject) -> Changes:
     return project.catalog.settings.model.changes or Changes()
 
 
-def change_rules(project: LoadedProject) -> ChangeRules:
-    settings, changes = project.catalog.settings, change_settings(project)
+def change_rules(project: LoadedProject, platform: str) -> ChangeRules:
+    settings = project.catalog.settings
     findings: list[Finding] = []
     sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
-    ignore = sets.expand(changes.ignore, settings.location.at("changes", "ignore"))
-    run_all = sets.expand(changes.run_all, settings.location.at("changes", "run_all"))
+    files: list[Located[Any] | None] = [settings, project.catalog.platforms.get(platform)]
+
+    def paths(name: str) -> tuple[PathPattern, ...]:
+        return tuple(
+            pattern
+            for file in files
+            if file and file.model.changes
+            for pattern in sets.expand(
+                getattr(file.model.changes, name), file.location.at("changes", name)
+            )
+        )
+
+    rules = ChangeRules(change_settings(project), paths("ignore"), paths("run_all"))
     raise_errors(findings)
-    return ChangeRules(changes, ignore, run_all)
+    return rules
 
 
 def written_rules(project: LoadedProject, platform: str, level: str) -> dict[str, Written]:
@@ -100,7 +111,7 @@ def written_rules(project: LoadedProject, platform: str, level: str) -> dict[str
 
     A job's own rule is `written_paths(job.sources)`.
     """
-    changes, own = change_rules(project), level_rules(project.catalog, platform, level)
+    changes, own = change_rules(project, platform), level_rules(project.catalog, platform, level)
     rules: dict[str, Written] = {
         "when": str(own.when or ""),
         "parts": {name: str(condition) for name, condition in own.parts.items()},

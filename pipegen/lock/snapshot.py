@@ -113,6 +113,8 @@ def reordered(before: Iterable[PartName], after: Snapshot) -> list[PartName]:
     for name in before:
         if name in after and name != TOP_LEVEL:
             part = after[name]
+            if part.job and part.job.on_request:
+                continue  # it names all that it waits for, so its place means nothing
             old_order.setdefault(part.group, {})[name] = None
             if part.group:  # a group stands where its first member does
                 old_order.setdefault(after[part.group].group, {})[part.group] = None

@@ -9,6 +9,7 @@ from functools import cached_property
 from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
+from pipegen.data import grouped
 from pipegen.findings import Finding, nearest
 from pipegen.plan.model import Edges, Group, PlannedJob, PlanStep, walk
 
@@ -49,7 +50,7 @@ class Linker:
         self,
         entries: Sequence[PlanStep],
         external_keys: Collection[str],
-        explain_absence: Callable[[str], str | None],
+        explain_absence: Callable[[Edge], str | None],
         findings: list[Finding],
     ) -> None:
         everything = list(walk(entries))
@@ -57,11 +58,8 @@ class Linker:
         # Later entries win: a level's jobs hide setup steps, and either hides a group.
         ranked = sorted(everything, key=lambda step: isinstance(step, PlannedJob))
         self._by_name = {step.name: step for step in ranked}
-        self._families: dict[str, list[str]] = {}
-        for job in (
-            step for step in everything if isinstance(step, PlannedJob) and step.family != step.name
-        ):
-            self._families.setdefault(job.family, []).append(job.key)
+        jobs = (step for step in everything if isinstance(step, PlannedJob))
+        self._families = grouped((j for j in jobs if j.family != j.name), lambda job: job.family)
         self._explain_absence = explain_absence
         self._findings = findings
         self._meant: dict[str, str | None] = {}
@@ -83,11 +81,14 @@ class Linker:
             name = dependency.step
             if name in self._families and preview(name) in self._keys:
                 self._report(entry, index, _AMBIGUOUS.format(name))
-            keys = self._families.get(name) or filter(None, [self._key(name, entry, index)])
-            edges += [Edge(key, dependency.allow_failure) for key in keys]
+            if family := self._families.get(name):
+                edges += _to_family(dependency.edge, family)
+            elif key := self._key(dependency.edge, entry, index):
+                edges.append(dependency.edge._replace(key=key))
         return tuple(dict.fromkeys(edges))
 
-    def _key(self, name: str, entry: PlanStep, index: int) -> str | None:
+    def _key(self, written: Edge, entry: PlanStep, index: int) -> str | None:
+        name = written.key
         is_key, step = preview(name) in self._keys, self._by_name.get(name)
         if is_key and isinstance(step, PlannedJob) and step.key != name:
             problem = _AMBIGUOUS.format(name)
@@ -95,7 +96,7 @@ class Linker:
             return name
         elif step := step or self._ignoring_case(name):
             return step.key
-        elif (absence := self._explain_absence(name)) is not None:
+        elif (absence := self._explain_absence(written)) is not None:
             problem = absence
         else:
             problem = f'no job, group or key is called "{name}"; {self._advice(name)}'
@@ -125,3 +126,14 @@ class Linker:
             )
         meant = self._meant.get(name)
         return f'did you mean "{meant}"?' if meant else "list another upload's key in external_keys"
+
+
+def _to_family(edge: Edge, family: Sequence[PlannedJob]) -> list[Edge]:
+    """As with a group, optional members are needed only if there are no others."""
+    has_others = not all(job.spec.optional for job in family)
+    return [
+        Edge(
+            job.key, edge.allow_failure, edge.if_selected or bool(has_others and job.spec.optional)
+        )
+        for job in family
+    ]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 from pipegen.buildkite.keys import derive_key
+from pipegen.buildkite.steps import Edge
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields
@@ -46,7 +47,7 @@ def expand(
     path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     placer = Placer(catalog, findings)
     members = members_of(catalog, findings)
-    placements = {name: placer.place(member) for name, member in members.items()}
+    placements = {name: found for name, each in members.items() if (found := placer.place(each))}
     groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
     plans = {
         name: _Platform(
@@ -170,7 +171,11 @@ class _Platform:
                 job.member,
                 [layer for part in job.from_file for layer in part.layers(self._name, level)],
                 [
-                    *(own for part in job.definitions for own in part.layers(self._name, level)),
+                    *(
+                        layer
+                        for part in job.definitions_on(self._name)
+                        for layer in part.layers(self._name, level)
+                    ),
                     *self._pins.get((self._name, level, name), ()),
                 ],
             )
@@ -194,13 +199,16 @@ class _Platform:
         linker = Linker(
             [*setup, *entries],
             self._external_keys,
-            lambda name: self._explain_absence(name, level),
+            lambda edge: self._explain_absence(edge, level),
             self._findings,
         )
         return [linker.link(entry) for entry in entries]
 
     def _check_setup(self, job: PlannedJob) -> None:
         known = self._file.model.setup
+        if job.is_setup and job.spec.optional:
+            message = "a setup step cannot be optional; it runs when a job needs it"
+            self._findings.append(job.layers.locate("optional").finding("misplaced-field", message))
         for index, name in enumerate(job.spec.setup or ()):
             if job.is_setup:
                 message = "setup steps wait for each other with depends_on"
@@ -222,8 +230,11 @@ class _Platform:
         key = spec.key or derive_key(self._name, level or "setup", "group", name.lower())
         return Group(name, level, key, spec, layers, tuple(members))
 
-    def _explain_absence(self, name: str, level: str | None) -> str | None:
-        """Why a dependency is missing: "" if another finding explains it, None if not known."""
+    def _explain_absence(self, edge: Edge, level: str | None) -> str | None:
+        """Why a dependency is missing. "" if there is nothing to report, None if it is unknown."""
+        name = edge.key
+        if edge.if_selected and level and name in self._names_anywhere:
+            return ""
         if name in self._placements or name in self._catalog.jobs:
             if level is None:
                 return f'a setup step cannot depend on the job "{name}"'
@@ -231,6 +242,20 @@ class _Platform:
         holders = [("jobs",), ("jobs", name), ("setup",), ("setup", name)]
         left_out = any(gap.path in holders for gap in self._catalog.gaps)
         return "" if left_out or self._catalog.unreadable else None
+
+    @cached_property
+    def _names_anywhere(self) -> set[str]:
+        """The names and given keys of the jobs and groups of all pipelines."""
+        parts = [part for job in self._placements.values() for part in job.parts]
+        layers = [
+            layer
+            for part in (*parts, *self._groups.values())
+            for platform in self._catalog.platforms
+            for level in self._catalog.levels
+            for layer in part.layers(platform, level)
+        ]
+        written = (layer.values.get(field) for layer in layers for field in ("group", "key"))
+        return {*self._placements, *self._catalog.jobs, *self._groups, *filter(None, written)}
 
 
 def _unknown_destinations(catalog: Catalog, expansion: Expansion) -> Iterator[Finding]:

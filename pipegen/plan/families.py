@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 
 from pipegen import limits
 from pipegen.catalog.expressions import OPENER
-from pipegen.catalog.jobs import JobDefinition
+from pipegen.catalog.jobs import JobDefinition, OnPlatform
 from pipegen.catalog.load import Catalog, JobEntry, Located
 from pipegen.catalog.model import NameList, chosen_names
 from pipegen.findings import Finding, PipegenError, suggest
@@ -15,6 +16,8 @@ from pipegen.plan.lineage import Lineage
 from pipegen.yaml.location import Location
 
 Definition = Located[JobDefinition]
+Holder = Definition | Located[OnPlatform]
+"""What can have `variants`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Member:
     defaults: Sequence[Definition]
     definitions: Sequence[Definition]
     """From low precedence to high: what the job extends, the job itself, and its variant."""
+    by_platform: Mapping[str, Sequence[Definition]] = field(default_factory=dict)
+    """The definitions on the platforms whose own `variants` have this job."""
+    absent_from: frozenset[str] = frozenset()
+    """The platforms on which the family has other members in its place."""
+
+    @property
+    def all_definitions(self) -> list[Definition]:
+        on_platforms = (part for parts in self.by_platform.values() for part in parts)
+        return [*self.defaults, *self.definitions, *on_platforms]
 
 
 def members_of(catalog: Catalog, findings: list[Finding]) -> dict[str, Member]:
@@ -41,7 +53,9 @@ def title_of(definition: Definition, family: str) -> str:
     if section == "defaults":
         return "file defaults"
     owner = "job" if (section, names[0]) == ("jobs", family) else f"{section[:-1]} {names[0]}"
-    return f"{owner}, variant {names[2]}" if names[1:] else owner
+    if names[1:2] == ["platforms"]:
+        owner = f"{owner}, {names[2].lower()}"
+    return f"{owner}, variant {names[-1]}" if names[1:] else owner
 
 
 class _Families:
@@ -73,44 +87,78 @@ class _Families:
         for part in defaults:
             self._refuse_variants(part, "a file's defaults")
         stack, home = self._lineage.of(entry.name), entry.definition.location
+        # A base that the defaults extend too counts only once, or `inherited` would repeat it.
+        in_defaults = {part.location for part in defaults} - {home}
 
-        def member(variant: str | None, place: Location, parts: Sequence[Definition]) -> Member:
-            name = entry.name if variant is None else f"{entry.name}-{variant}"
-            # A base that the defaults extend too counts only once, or `inherited` would repeat it.
-            taken = {part.location for part in defaults} - {home}
-            own = [part for part in parts if part.location not in taken]
-            return Member(name, entry.name, variant, place, defaults, own)
+        def definitions(variant: str | None, platform: str | None = None) -> list[Definition]:
+            parts = []
+            for owner in stack:
+                holders = [owner, *_on_platform(owner, platform)]
+                parts += [owner, *(part for h in holders for part in self._variant(h, variant))]
+            whole = stack if variant is None else self._lineage.with_parents(parts)
+            return [part for part in whole if part.location not in in_defaults]
 
-        if (variants := self._variant_names(stack)) is None:
-            yield member(None, home, stack)
-            return
-        if not variants:
-            self._report(home.at("variants"), "runs-nowhere", f'"{entry.name}" has no variants')
-        for variant in variants:
-            parts = [part for owner in stack for part in (owner, *self._variant(owner, variant))]
-            is_own = variant in (entry.definition.model.variants or ())
-            place = home.at("variants", variant) if is_own else home
-            yield member(variant, place, self._lineage.with_parents(parts))
+        general = self._variant_names(entry, stack)
+        special = {
+            platform: self._variant_names(entry, holders)
+            for platform in self._catalog.platforms
+            if (holders := [each for owner in stack for each in _on_platform(owner, platform)])
+        }
+        for variant in dict.fromkeys(chain(general, *special.values())):
+            platforms = [platform for platform, names in special.items() if variant in names]
+            others = special if variant in general else self._catalog.platforms
+            holders = [
+                entry.definition,
+                *(h for p in platforms for h in _on_platform(entry.definition, p)),
+            ]
+            places = [
+                h.location.at("variants", variant)
+                for h in holders
+                if variant is not None and variant in (h.model.variants or ())
+            ]
+            yield Member(
+                entry.name if variant is None else f"{entry.name}-{variant}",
+                entry.name,
+                variant,
+                places[0] if places else home,
+                defaults,
+                definitions(variant),
+                {platform: definitions(variant, platform) for platform in platforms},
+                frozenset(others).difference(platforms),
+            )
 
-    def _variant_names(self, stack: Sequence[Definition]) -> list[str] | None:
-        models = (part.model for part in stack if "variants" in part.model.model_fields_set)
-        return chosen_names((m.variants, isinstance(m.variants, NameList)) for m in models)
+    def _variant_names(
+        self, entry: JobEntry, holders: Sequence[Holder]
+    ) -> Mapping[str | None, None]:
+        """The names in order. None stands for a job that has no variants."""
+        given = [part for part in holders if "variants" in part.model.model_fields_set]
+        variants = (part.model.variants for part in given)
+        names = chosen_names((each, isinstance(each, NameList)) for each in variants)
+        if names == []:
+            message = f'"{entry.name}" has no variants'
+            self._report(given[-1].location.at("variants"), "runs-nowhere", message)
+        return {None: None} if names is None else dict.fromkeys(names)
 
-    def _variant(self, owner: Definition, name: str) -> list[Definition]:
-        if name not in (variants := owner.model.variants or {}):
+    def _variant(self, owner: Holder, name: str | None) -> list[Definition]:
+        if name is None or name not in (variants := owner.model.variants or {}):
             return []
         variant = owner.child(variants[name], "variants", name)
         if not name.strip() or OPENER in name:
             message = "a variant needs a plain name, without an expression"
             self._report(variant.location, "bad-value", message)
+        if isinstance(owner.model, OnPlatform) and variant.model.platforms:
+            message = "a variant under a platform runs only there, so it cannot have platforms"
+            self._report(variant.location.at("platforms"), "misplaced-field", message)
         for part in self._lineage.with_parents([variant]):
             self._refuse_variants(part, "a variant")
         return [variant]
 
-    def _refuse_variants(self, part: Definition, holder: str) -> None:
-        if part.model.variants:
-            message = f"{holder} cannot have variants"
-            self._report(part.location.at("variants"), "misplaced-field", message)
+    def _refuse_variants(self, part: Definition, what: str) -> None:
+        on_platforms = (h for name in self._catalog.platforms for h in _on_platform(part, name))
+        holders: list[Holder] = [part, *on_platforms]
+        for holder in (holder for holder in holders if holder.model.variants):
+            message = f"{what} cannot have variants"
+            self._report(holder.location.at("variants"), "misplaced-field", message)
 
     def _look_up(self, name: str) -> list[Definition] | None:
         if entry := self._catalog.jobs.get(name):
@@ -130,9 +178,18 @@ class _Families:
         self._findings.append(place.finding(rule, message, on_key=True))
 
 
+def _on_platform(owner: Definition, platform: str | None) -> list[Holder]:
+    """The definition's entry for the platform, if that entry says anything about variants."""
+    return [
+        owner.child(own, "platforms", name)
+        for name, own in (owner.model.platforms or {}).items()
+        if name.lower() == platform and "variants" in own.model_fields_set
+    ]
+
+
 def unused_bases(catalog: Catalog, members: Sequence[Member]) -> Iterator[Finding]:
     """A base is never run. One that no job extends may be a job in the wrong section."""
-    used = {part.location for member in members for part in (*member.defaults, *member.definitions)}
+    used = {part.location for member in members for part in member.all_definitions}
     for name, base in catalog.bases.items():
         if base.location not in used:
             message = f'no job extends the base "{name}", and a base never runs'

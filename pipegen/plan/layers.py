@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar, cast
 
-from pipegen.buildkite.steps import ALIASES
+from pipegen.buildkite.steps import ALIASES, Edge
 from pipegen.catalog.expressions import OPENER, ExpressionError, Scope, uses_inherited
 from pipegen.catalog.layered import EVALUATED
 from pipegen.catalog.model import Model, Trait
@@ -42,7 +42,7 @@ class Layer:
         if isinstance(dependencies := values.get("depends_on"), tuple):
             # An expression alone may give a list, which can only be spliced in place of a text.
             values["depends_on"] = [
-                each.step if OPENER in each.step and not each.allow_failure else each.given()
+                each.step if OPENER in each.step and each.edge == Edge(each.step) else each.given()
                 for each in dependencies
             ]
         dynamic = frozenset(str(path[0]) for path, _ in strings_with(OPENER, values))

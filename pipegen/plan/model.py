@@ -55,6 +55,8 @@ class PlannedJob(_Step):
     scope: Scope
     depends_on: Edges = None
     timing: Timing | None = None
+    on_request: bool = False
+    """Whether it has been put behind a block step. Only a rendered plan has such jobs."""
 
     @property
     def is_setup(self) -> bool:
@@ -103,9 +105,15 @@ class Plan:
     external_keys: frozenset[str] = frozenset()
     level_env: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By level, the top-level variables that the plan's other levels do not have."""
+    requested: frozenset[str] = frozenset()
+    """The keys of jobs that somebody has asked for. They run at once even if they are optional."""
 
     def jobs(self) -> Iterator[PlannedJob]:
         return (job for entry in self.entries for job in members(entry))
+
+    def is_optional(self, job: PlannedJob) -> bool:
+        """Whether the job still has to be put behind a block step."""
+        return bool(job.spec.optional) and not job.on_request and job.key not in self.requested
 
     @cached_property
     def graph(self) -> Graph[PlanStep]:
@@ -116,12 +124,13 @@ class Plan:
         setup = [job for job in self.jobs() if job.is_setup]
 
         def node(step: PlanStep, group: Group | None = None) -> Node[PlanStep]:
-            needed = [
-                own.key for own in setup if isinstance(step, PlannedJob) and step.waits_for(own)
-            ]
-            return Node(
-                step, step.key, step.kind, step.depends_on, step.field, group, needed, step.level
+            found: Node[PlanStep] = Node(
+                step, step.key, step.kind, step.depends_on, step.field, group, level=step.level
             )
+            if isinstance(step, PlannedJob):
+                found.setup = [own.key for own in setup if step.waits_for(own)]
+                found.optional = self.is_optional(step)
+            return found
 
         nodes = []
         for entry in self.entries:

@@ -55,6 +55,11 @@ class Placement:
     """The levels at which the job runs, by platform."""
     unsupported: Mapping[str, str]
     """The reason for each declared gap, by platform."""
+    by_platform: Mapping[str, Sequence[Overrides]]
+    """What replaces `definitions` on a platform whose own `variants` have this job."""
+
+    def definitions_on(self, platform: str) -> Sequence[Overrides]:
+        return self.by_platform.get(platform, self.definitions)
 
     @property
     def name(self) -> str:
@@ -74,23 +79,33 @@ class Placer:
         self._parts: dict[tuple[Location, str], Overrides] = {}
         self._lacking = {name: self._levels_lacking(name) for name in catalog.platforms}
 
-    def place(self, member: Member) -> Placement:
+    def place(self, member: Member) -> Placement | None:
+        """None for a job that variants replace on each of its platforms."""
         defaults = [self._part(part, member) for part in member.defaults]
         definitions = [self._part(part, member) for part in member.definitions]
+        by_platform = {
+            platform: [self._part(part, member) for part in parts]
+            for platform, parts in member.by_platform.items()
+        }
         parts = [*defaults, *definitions]
         self._check_nulls([*member.defaults, *member.definitions])
         runs, unsupported = {}, {}
-        for platform in _chosen([part.platforms for part in parts], self._catalog.platforms):
+        platforms = list(_chosen([part.platforms for part in parts], self._catalog.platforms))
+        for platform in platforms:
             on_platform = [found for part in parts if (found := part.on(platform))]
             if reasons := [part.unsupported for part in on_platform if part.unsupported]:
                 unsupported[platform] = reasons[-1]
-            elif levels := self._levels_on(platform, parts):
-                runs[platform] = levels
+            elif platform not in member.absent_from:
+                own = [*defaults, *by_platform.get(platform, definitions)]
+                if levels := self._levels_on(platform, own):
+                    runs[platform] = levels
+        if not runs and member.variant is None and member.absent_from.intersection(platforms):
+            return None
         if not runs and not self._findings_explain_absence(parts):
             message = f'"{member.name}" runs at no level of any platform'
             severity: Severity = "warning" if unsupported else "error"
             self._findings.append(member.location.finding("runs-nowhere", message, severity))
-        return Placement(member, defaults, definitions, runs, unsupported)
+        return Placement(member, defaults, definitions, runs, unsupported, by_platform)
 
     def overrides(
         self, title: str, definition: Located[JobDefinition] | Located[GroupDefinition]

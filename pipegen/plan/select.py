@@ -28,8 +28,11 @@ def named(plan: Plan, names: Iterable[str]) -> list[PlannedJob]:
     return [job for jobs in found.values() for job in jobs]
 
 
-def matching(plan: Plan, name: str) -> list[PlannedJob]:
-    """The jobs that a user means by a name, key, family, label or glob, tried in that order."""
+def matching(plan: Plan, name: str, *, directly: bool = False) -> list[PlannedJob]:
+    """The jobs that a user means by a name, key, family, label or glob, tried in that order.
+
+    With `directly`, a group or a glob matches nothing.
+    """
     steps, folded = list(walk(plan.entries)), name.lower()
     for fits in (
         lambda step: name in (step.name, step.key),
@@ -40,7 +43,9 @@ def matching(plan: Plan, name: str) -> list[PlannedJob]:
         if matches := list(filter(fits, steps)):
             # A job hides a group of the same name.
             direct = [step for step in matches if isinstance(step, PlannedJob)]
-            return direct or [job for step in matches for job in members(step)]
+            return direct if direct or directly else [j for step in matches for j in members(step)]
+    if directly:
+        return []
     matches = [
         step
         for step in steps

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pipegen.buildkite.graph import Graph
-from pipegen.buildkite.steps import flag, skip_of, walk
+from pipegen.buildkite.steps import flag, walk
 from pipegen.catalog.load import Catalog
 from pipegen.data import KeyPath
 from pipegen.plan.expand import scopes_of
@@ -83,4 +83,4 @@ def critical_path(
 def _takes_time(job: RenderedJob) -> bool:
     step = job.step
     waits_for_build = step.kind == "trigger" and flag(step.fields.get("async")) is not True
-    return (step.kind == "command" or waits_for_build) and not skip_of(step)
+    return (step.kind == "command" or waits_for_build) and job.runs

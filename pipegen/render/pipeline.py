@@ -33,6 +33,16 @@ class RenderedJob:
         return copies(self.step.fields) if counts else 0
 
     @property
+    def on_request(self) -> bool:
+        """Whether it is optional, or waits for a job that is."""
+        return bool(self.planned and self.planned.on_request)
+
+    @property
+    def runs(self) -> bool:
+        """Whether a build runs it unasked: it is neither skipped nor on request."""
+        return not self.on_request and not skip_of(self.step)
+
+    @property
     def gpus(self) -> int:
         return self.planned.gpus if self.planned else 0
 
@@ -45,7 +55,7 @@ class RenderedJob:
     @property
     def gpu_minutes(self) -> int:
         """The worst case: every shard runs into its timeout. 0 if the timeout is unknown."""
-        runs = 0 if skip_of(self.step) else copies(self.step.fields)
+        runs = copies(self.step.fields) if self.runs else 0
         return runs * self.gpus * (self.timeout or 0)
 
 

@@ -18,6 +18,7 @@ from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_
 from pipegen.plan.combine import fields_for, level_env_findings, with_level_env
 from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Plan, PlannedJob
+from pipegen.plan.on_request import with_optional_jobs_blocked
 from pipegen.plan.ordering import skips_a_barrier, with_implied_edges
 from pipegen.render.context import Variables, step_context
 from pipegen.render.fidelity import describe_loss, lost_fields
@@ -49,7 +50,7 @@ class Renderer:
         self._runners = templates.names("runners")
         self._platform_templates = templates.names()
         self._checked: dict[Plan, Plan] = {}
-        """Each plan of one level that has been checked, with its implied edges."""
+        """Each plan of one level that has been checked, in its final form."""
 
     def check_names(self) -> Iterator[Finding]:
         """Check that the templates which the catalogue names exist."""
@@ -76,7 +77,7 @@ class Renderer:
 
     def check_plan(self, plan: Plan) -> Iterator[Finding]:
         """The findings of `render` that need no template. Most findings are of this kind."""
-        linked = self._checked[plan] = with_implied_edges(plan)
+        linked = self._checked[plan] = _final(plan)
         for problem in self._plan_problems(linked, assemble(linked, _typed_fields)):
             if problem.path != ("steps",):  # the size is checked for each upload
                 yield locate(linked, problem.path).report(problem)
@@ -85,7 +86,7 @@ class Renderer:
         self, plan: Plan, known: Callable[[PlannedJob], dict[str, Any] | None] | None = None
     ) -> RenderedPipeline:
         """`known` gives a job's finished step if an earlier render already has it."""
-        plan = self._checked.get(plan) or with_implied_edges(with_level_env(plan))
+        plan = self._checked.get(plan) or _final(plan)
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[tuple[PlannedJob, dict[str, Any]]]] = {}
@@ -204,6 +205,11 @@ class Renderer:
         if is_added and problem.severity == "error" and rest[0] != "plugins":
             return self._templates.finding(template, problem.message, problem.rule, f"{rest[0]}:")
         return locate(plan, problem.path).report(problem)
+
+
+def _final(plan: Plan) -> Plan:
+    """The plan with the steps, variables and edges that pipegen adds."""
+    return with_implied_edges(with_level_env(with_optional_jobs_blocked(plan)))
 
 
 def _typed_fields(job: PlannedJob) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pipegen.buildkite.steps import copies, matrix_cells, skip_of, with_cell
+from pipegen.buildkite.steps import copies, matrix_cells, with_cell
 from pipegen.buildkite.tags import agent_tags
 from pipegen.data import grouped
 from pipegen.plan.shards import expected_minutes
@@ -67,7 +67,7 @@ def queue_costs(platform: str, level: str, pipeline: RenderedPipeline) -> list[Q
 def _job_costs(pipeline: RenderedPipeline) -> Iterator[tuple[str, Cost]]:
     """Each with its queue."""
     for job in pipeline.jobs:
-        if job.step.kind != "command" or skip_of(job.step):
+        if job.step.kind != "command" or not job.runs:
             continue
         name = (job.name,) if job.gpus else ()
         # With a variable for `parallelism`, the number of shards is unknown.

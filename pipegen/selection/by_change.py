@@ -41,7 +41,7 @@ def judge_change(
 ) -> Judgement:
     """The only code that lets a change leave a job out."""
     raise_errors(condition_findings(project))
-    change_rules(project)  # a mistake in them is an error, whatever has changed
+    change_rules(project, plan.platform)  # a mistake in them is an error, whatever has changed
     if isinstance(change, UnknownChange):
         return _everything(plan, change.because)
     if not change.files:

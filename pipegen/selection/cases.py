@@ -25,12 +25,13 @@ _RULE = "selection-test"
 def check_cases(project: LoadedProject) -> list[Finding]:
     """Errors in the selection settings. If there are none, the selection tests that fail."""
     findings = list(condition_findings(project))
-    try:
-        change_rules(project)
-    except PipegenError as error:
-        findings += error.findings
+    for platform in project.catalog.platforms:
+        try:
+            change_rules(project, platform)
+        except PipegenError as error:
+            findings += error.findings
     if findings:
-        return findings
+        return list(in_order(findings))
     settings = project.catalog.settings
     for name, case in settings.model.selection_tests.items():
         location = settings.location.at("selection_tests", name)

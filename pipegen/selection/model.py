@@ -76,7 +76,7 @@ Changed = Literal[
     "definition-changed", "setup-changed", "sources-changed", "tests-changed", "no-sources"
 ]
 Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
-LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate"]
+LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate", "optional"]
 Code = Runs | Changed | Unchanged | LeftOut
 
 

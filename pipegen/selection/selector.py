@@ -11,7 +11,8 @@ from dataclasses import replace
 from pipegen.findings import Finding, counted, raise_errors, refusal, some_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.model import Plan, PlannedJob
-from pipegen.plan.select import closure, matching, name_fault, named, only
+from pipegen.plan.on_request import with_offers
+from pipegen.plan.select import closure, matching, name_fault, named
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.model import (
@@ -146,7 +147,9 @@ class _Selector:
         self._notes: list[str] = []
         self._parts: dict[str, tuple[str, ...]] = {}
         self._why_nothing: str | None = None
-        self._whole = self._whole_plan()
+        self._borrowed: set[str] = set()
+        """The names in the build's variable that only another level has."""
+        self._whole = self._with_requests(self._whole_plan())
         self._jobs = list(self._whole.jobs())
         self._running = {
             job: Reason("in-level", f"it is in {job.level or 'the setup'}") for job in self._jobs
@@ -160,23 +163,21 @@ class _Selector:
             self._narrow_to_names(request.only, "--only")
         if request.build_only:
             self._narrow_to_names(request.build_only, ONLY_VARIABLE)
-        offered: Collection[PlannedJob] = ()
+        unselected: Collection[PlannedJob] = ()
         if request.change and self._jobs:
-            offered = self._offer(self._narrow_to_change(request.change))
+            unselected = self._offer(self._narrow_to_change(request.change))
         else:
             self._add_prerequisites()
+        offered = {*unselected, *self._hold_optional_jobs()}
         if not request.setup:
             self._drop(
                 [job for job in self._jobs if job.is_setup],
                 Reason("no-setup", "--no-setup leaves it out"),
             )
 
-        plan = only(self._whole, self._running) if self._left_out else self._whole
-        if offered:
-            from pipegen.selection.on_request import groups_on_request
-
-            groups = groups_on_request(self._whole, offered, self._running)
-            plan = replace(plan, entries=(*plan.entries, *groups))
+        plan = self._whole
+        if self._left_out:
+            plan = with_offers(plan, self._running, offered, unselected)
         if request.dedupe and len(plan.levels) > 1:
             plan = self._without_duplicates(plan)
         if not plan.entries:
@@ -191,6 +192,8 @@ class _Selector:
     def _whole_plan(self) -> Plan:
         request = self._request
         levels = self._project.levels(request.levels) if request.levels else self._matching_levels()
+        if request.build_only:
+            levels = self._levels_with_names(levels, request.build_only)
         if not levels:
             self._why_nothing = f"no level of {request.platform} matches this build"
             return replace(every_level(self._project, request.platform), levels=(), entries=())
@@ -210,6 +213,36 @@ class _Selector:
         self._notes += [f"build: {request.build}", *(verdict.reason for verdict in verdicts)]
         self._parts = {verdict.level: verdict.parts for verdict in verdicts if verdict.parts}
         return [verdict.level for verdict in verdicts if verdict.picked]
+
+    def _levels_with_names(self, picked: list[str], names: Sequence[str]) -> list[str]:
+        """A name that no picked job has is taken from the first level that has it."""
+        plans = self._project.expansion.plans[self._request.platform]
+
+        def is_picked(level: str, name: str) -> bool:
+            jobs = matching(plans[level], name) if level in plans else []
+            if not (parts := self._parts.get(level)):
+                return bool(jobs)
+            return any(job in jobs for part in parts for job in matching(plans[level], part))
+
+        levels = {level for level in picked if any(is_picked(level, name) for name in names)}
+        missing = [name for name in names if not any(is_picked(each, name) for each in picked)]
+        for name in missing:
+            if level := next((at for at, plan in plans.items() if matching(plan, name)), None):
+                self._parts[level] = (*self._parts.get(level, ()), name)
+                levels.add(level)
+                self._borrowed.add(name)
+                self._notes.append(f"{ONLY_VARIABLE} takes {name} from {level}")
+        if not self._borrowed:
+            return picked
+        self._parts = {level: parts for level, parts in self._parts.items() if level in levels}
+        return [level for level in plans if level in levels]
+
+    def _with_requests(self, plan: Plan) -> Plan:
+        """Naming an optional job runs it. A group or a glob that holds it does not."""
+        names = (*self._request.only, *self._request.build_only)
+        asked = [job for name in names for job in matching(plan, name, directly=True)]
+        keys = {job.key for job in closure(plan, asked) if job.spec.optional} if asked else ()
+        return replace(plan, requested=frozenset(keys)) if keys else plan
 
     def _narrow_to_parts(self) -> None:
         for level, names in self._parts.items():
@@ -234,9 +267,15 @@ class _Selector:
         self._notes += found.notes
         if set(found.unwanted.values()) == {IGNORABLE}:
             self._why_nothing = IGNORABLE.text
-        unwanted = {job: found.unwanted[job] for job in self._running if job in found.unwanted}
-        self._left_out |= unwanted
-        self._running = {job: found.wanted[job] for job in self._running if job not in unwanted}
+        # These run only when they are named, so the name outranks the change.
+        borrowed = {job for name in self._borrowed for job in matching(self._whole, name)}
+        judged = [
+            j for j in self._running if j not in borrowed and j.key not in self._whole.requested
+        ]
+        unwanted = {job: found.unwanted[job] for job in judged if job in found.unwanted}
+        for job, reason in unwanted.items():
+            self._drop([job], reason)
+        self._running |= {job: found.wanted[job] for job in judged if job not in unwanted}
         self._add_prerequisites()
         optional = [job for job, reason in unwanted.items() if reason == UNNEEDED]
         ends = loose_ends(self._whole, optional, self._running)
@@ -248,6 +287,15 @@ class _Selector:
             for job, dependant in closure(self._whole, self._running).items():
                 if dependant:
                     self._running[job] = Reason("needed", f"{dependant.name} needs it")
+
+    def _hold_optional_jobs(self) -> list[PlannedJob]:
+        if not any(map(self._whole.is_optional, self._running)):
+            return []
+        held = [job for job in self._running if job in self._whole.graph.on_request]
+        for job in held:
+            why = "it is optional" if job.spec.optional else "it needs an optional job"
+            self._drop([job], Reason("optional", f"{why}, so it waits behind a block step"))
+        return held
 
     def _offer(self, unselected: list[PlannedJob]) -> Collection[PlannedJob]:
         changes = self._project.catalog.settings.model.changes

@@ -34,7 +34,7 @@ class AppliedRules:
     ) -> None:
         """`index` holds the changed files."""
         self._plan, self._tree, self._index = plan, change.tree, index
-        self._rules = change_rules(project)
+        self._rules = change_rules(project, plan.platform)
         self._suffix = ", by the base's rules" if is_base else ""
         plans = project.expansion.plans.get(plan.platform, {})
         levels = [level for level in plan.levels if level in plans]

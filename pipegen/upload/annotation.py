@@ -33,7 +33,8 @@ def body(choice: Choice) -> str:
 
 def summary(choice: Choice) -> str:
     pipeline = choice.pipeline
-    size = counted(pipeline.job_count, "job") if pipeline.document["steps"] else "nothing"
+    count = sum(job.count for job in pipeline.jobs if job.runs)
+    size = counted(count, "job") if pipeline.document["steps"] else "nothing"
     if not choice.narrowed_to:
         return f"{size} to run"
     names = ",".join(choice.narrowed_to)

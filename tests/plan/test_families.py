@@ -243,3 +243,56 @@ def test_a_warning_does_not_hide_unknown_hardware(project):
           b: {commands: x, platforms: {amd: {unsupported: no driver}}}
     """)
     assert 'did you mean "mi300"?' in project.refused()[0]
+
+
+def test_a_platforms_variants_replace_the_jobs_own_there(project):
+    project.jobs("""
+        bases: {slow: {timeout_in_minutes: 90}}
+        jobs:
+          accuracy:
+            commands: ["run ${{ variant | default('all') }}"]
+            platforms:
+              amd:
+              CUDA: {gpus: 4, variants: {one: {gpus: 1}, four: {extends: slow, levels: [merge]}}}
+          speed:
+            commands: [x]
+            variants: {a: {priority: 1}, b: }
+            platforms: {amd: , cuda: {variants: {a: {gpus: 2}, c: }}}
+          verdict: {commands: [x], depends_on: accuracy}
+    """)
+    amd, cuda = project.steps("amd", "merge"), project.steps("cuda", "merge")
+    assert [step["label"] for step in amd.values()] == ["accuracy", "speed-a", "speed-b", "verdict"]
+    assert {step["label"]: step["agents"]["queue"] for step in cuda.values()} == {
+        "accuracy-one": "l4-1",
+        "accuracy-four": "l4-4",
+        "speed-a": "l4-2",
+        "speed-c": "l4-1",
+        "verdict": "l4-1",
+    }
+    assert amd["amd-merge-speed-a"]["agents"] == {"queue": "mi300-1"}
+    assert cuda["cuda-merge-speed-a"]["priority"] == 1
+    assert cuda["cuda-merge-accuracy-four"]["timeout_in_minutes"] == 90
+    assert cuda["cuda-merge-accuracy-four"]["commands"] == ["run four"]
+    assert len(cuda["cuda-merge-verdict"]["depends_on"]) == 2
+    assert "cuda-ready-accuracy-four" not in project.steps("cuda", "ready")
+    assert "job, cuda, variant one" in project.run("explain", "accuracy-one").ok().stdout
+    project.run("report").ok()
+
+
+def test_a_job_may_have_only_a_platforms_variants(project):
+    project.jobs("jobs: {a: {commands: [x], platforms: {cuda: {variants: [p, q]}}}}")
+    assert list(project.steps("cuda")) == ["cuda-ready-a-p", "cuda-ready-a-q"]
+
+
+@pytest.mark.parametrize(
+    ("variants", "message"),
+    [
+        ("[]", "has no variants"),
+        ("{p: {platforms: [amd]}}", "cannot have platforms"),
+        ("{p: {variants: [q]}}", "a variant cannot have variants"),
+        ("{p: {gpu: 2}}", 'did you mean "gpus"'),
+    ],
+)
+def test_mistakes_in_a_platforms_variants(project, variants, message):
+    project.jobs("jobs: {a: {commands: [x], platforms: {cuda: {variants: " + variants + "}}}}")
+    assert message in project.refused("cuda")[0]

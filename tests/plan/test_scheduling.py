@@ -8,6 +8,7 @@ import pytest
 
 from pipegen.buildkite.validate import JobLimits
 from pipegen.catalog.files import ProjectFiles
+from pipegen.data import without
 from pipegen.project import LoadedProject
 from pipegen.selection.model import Change, Request
 from pipegen.selection.selector import choose
@@ -125,6 +126,71 @@ def test_the_same_jobs_run(seed, size):
         for title, documents in narrowed.items():
             wanted = expected if title == "offered" else expected & keys_in(documents)
             assert started(documents, results) - {"amd-image"} == wanted, title
+
+
+def with_optional_and_weak_edges(rng, catalogue):
+    jobs = catalogue["jobs"]
+    for fields in (*jobs.values(), *catalogue["groups"].values()):
+        if "commands" in fields and rng.random() < 0.25:
+            fields["optional"] = True
+        for edge in fields.get("depends_on", ()):
+            edge["if_selected"] = rng.random() < 0.4
+    return catalogue
+
+
+def reference(catalogue, present):
+    """The catalogue as somebody would write it who had only these steps, and no new fields."""
+    jobs = {name: job for name, job in catalogue["jobs"].items() if name in present}
+    groups = {
+        job["group"]: catalogue["groups"][job["group"]] for job in jobs.values() if "group" in job
+    }
+
+    def plain(fields):
+        result = without(fields, "optional")
+        if "depends_on" in fields:
+            edges = [edge for edge in fields["depends_on"] if edge["step"] in (*jobs, *groups)]
+            result["depends_on"] = [without(edge, "if_selected") for edge in edges]
+        return result
+
+    sections = {"groups": groups, "jobs": jobs}
+    return {title: {name: plain(f) for name, f in own.items()} for title, own in sections.items()}
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_optional_jobs_and_weak_edges_hold_up_nothing(seed):
+    rng = random.Random(seed)
+    catalogue = with_optional_and_weak_edges(rng, random_jobs(rng, 3 + seed % 10))
+    jobs = catalogue["jobs"]
+    jobs["first"] = {"commands": "x", "depends_on": []}  # so that something always runs
+    project = load(catalogue, SETUP if seed % 3 else {})
+    commands = [name for name, job in jobs.items() if "commands" in job]
+    one = rng.choice(commands)
+
+    for options in ({}, {"only": (one,)}, {"change": Change((f"{one}.py",))}):
+        choice = choose(project, Request("amd", LEVELS, **options))
+        uploads = split(choice.pipeline, JobLimits(rng.choice([8, 500]), 4000))
+        running = {each.job.name for each in choice.decisions if each.runs} - {"image"}
+        if "only" in options:
+            assert one in running
+        else:
+            assert not any(jobs[name].get("optional") for name in running)
+        for name in running:
+            needed = {e["step"] for e in jobs[name].get("depends_on", ()) if not e["if_selected"]}
+            assert needed & jobs.keys() <= running
+        plain = load(reference(catalogue, running), {})
+        alone = [plain.render("amd", [level]).document for level in LEVELS]
+
+        for _ in range(8):
+            results = random_results(rng, commands, [FAILED, FAILED, PENDING, PASSED])
+
+            def unasked(step, results=results):
+                return PENDING if step["key"].startswith("offer:") else results(step)
+
+            assert started(uploads, unasked) - {"amd-image"} == started(alone, results), options
+        if not options:
+            assert choice.pipeline.document == project.render("amd", LEVELS).document
+            everything = {f"amd-{level}-{name}" for level in LEVELS for name in commands}
+            assert started(uploads, lambda step: PASSED) - {"amd-image"} == everything
 
 
 def test_a_wait_that_continues_on_failure_does_not_bring_in_the_jobs_before_it(project):

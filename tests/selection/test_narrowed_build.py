@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.workspace import flatten
 
 
@@ -33,3 +35,24 @@ def test_the_log_has_one_job_count(shop, monkeypatch):
     shop.jobs("jobs: {a: {group: G, parallelism: 3, commands: [a]}}")
     log = shop.run("upload", "amd", "--level=auto", "--label=ready", "--dry-run").ok().stderr
     assert re.findall(r"\d+ jobs?", log) == ["3 jobs"]
+
+
+@pytest.mark.parametrize("level", ["ready", "auto"])
+def test_a_name_may_belong_to_another_level(project, agent, monkeypatch, level):
+    project.write("platforms/pipegen.yml", "version: 1\nlevels: {ready: {when: 'true'}, merge: }")
+    project.write("changed", "other.py\n")
+    project.jobs("""
+        jobs:
+          unit: {commands: x}
+          data: {commands: x, levels: [merge], sources: [a/]}
+          soak: {commands: x, levels: [merge], sources: [a/], depends_on: data}
+    """)
+    monkeypatch.setenv("PIPEGEN_ONLY", "soak,unit")
+    log = project.run("upload", "amd", f"--level={level}", "--changed-files=changed").ok().stderr
+    assert keys(agent) == ["amd-ready-unit", "amd-merge-data", "amd-merge-soak"]
+    assert "PIPEGEN_ONLY takes soak from merge" in log
+
+
+def test_a_skipped_job_is_not_counted(project):
+    project.jobs("jobs: {a: {skip: true, commands: x}, b: {commands: x}}")
+    assert "1 job to run" in project.run("upload", "amd", "--level=ready", "--dry-run").stderr

@@ -32,7 +32,7 @@ class LevelVerdict:
         """The steps that have a result. Wait, block and input steps have none."""
         for job in self.pipeline.jobs:
             is_setup = bool(job.planned and job.planned.is_setup)
-            if job.step.kind in ("command", "trigger") and is_setup == setup:
+            if job.step.kind in ("command", "trigger") and is_setup == setup and not job.on_request:
                 yield job
 
 

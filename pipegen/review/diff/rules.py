@@ -128,11 +128,11 @@ def _effects(
 ) -> Iterator[FileEffect]:
     """Both sides' rules are applied to the files of the newer side. Losses come first."""
     index = tracked_index(tree)
-    rules = {old: change_rules(old), new: change_rules(new)}
+    rules = cache(change_rules)
 
     @cache
-    def files(project: LoadedProject, sources: tuple[PathPattern, ...]) -> int:
-        return watched(index, sources, rules[project], tracked=index)
+    def files(project: LoadedProject, platform: str, sources: tuple[PathPattern, ...]) -> int:
+        return watched(index, sources, rules(project, platform), tracked=index)
 
     tests = ChangedTests(Suite(tree, new.catalog.settings.model.tests), index.paths)
     places = {path: place for place, path in enumerate(index.paths)}
@@ -141,7 +141,10 @@ def _effects(
     gained: dict[int, list[_Job]] = {}
     # A setup step without sources runs whenever a job needs it.
     for job in (j for j in jobs if j.new.does_work or (j.old.sources and j.new.sources)):
-        was, now = files(old, job.old.sources), files(new, job.new.sources)
+        was, now = (
+            files(old, job.old.platform, job.old.sources),
+            files(new, job.new.platform, job.new.sources),
+        )
         changed = was ^ now
         # A job runs for its own test files, whatever the rules say.
         for own in tests.files_of(job.new, job.plan) if changed and job.new.does_work else ():

@@ -73,7 +73,7 @@ class _Contract:
 
     def check(self, upload: Upload, report: Reporter) -> None:
         chosen = {s: s.planned for s in upload.jobs if s.planned and self._selects(s.planned)}
-        self._over_caps(chosen, report)
+        self._over_caps({s: job for s, job in chosen.items() if not job.on_request}, report)
         for subject, job in chosen.items():
             self._wrong_fields(subject, job, report)
             self._wrong_commands(subject, report)

@@ -39,7 +39,7 @@ def check_required_tests(
         command.selection: None
         for upload in scope.uploads.values()
         for job in upload.jobs
-        if job.planned and is_chosen(job.planned)
+        if job.planned and is_chosen(job.planned) and not job.planned.on_request
         for command in commands_of(job, upload).commands
     }
     selected: dict[str, list[tuple[TestSelection, TestFunction]]] = {}
