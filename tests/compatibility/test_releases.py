@@ -23,7 +23,11 @@ LOCK = "platforms/pipegen.lock"
 # The lock lines that corrections have moved since each release. docs/upgrading.md says why.
 CORRECTED = {
     "0.1.0": [],
-    "4f83a08": [],
+    "4f83a08": [
+        f"{kind} {platform}/nightly{job}"
+        for platform in ("amd", "cuda")
+        for kind, job in (("total", ""), ("job", " counted"), ("job", " sharded"))
+    ],
 }
 
 

@@ -88,6 +88,8 @@ class _Script:
             job.append("pipegen_save")
         if self._request.is_split:
             job.append("pipegen_split")
+            if self._request.may_source_files:
+                job.append(piece("shard_source"))
         job += ['pipegen_keep_going; exit "$pipegen_failed"'] if spec.keep_going else self._commands
         yield "set +ef"
         yield piece("read")
@@ -103,16 +105,18 @@ class _Script:
                 yield from here_document("pipegen_add", [command])
 
     def _functions(self) -> Iterator[str]:
+        request, expect = self._request, self._request.expect
         wanted = {
-            "supervise": self._request.is_supervised,
+            "supervise": request.is_supervised,
             "deadline": self._spec.cleanup_minutes,
             "state": self._spec.after,
-            "fail": self._request.reads_files,
-            "each": self._request.reads_files,
-            "copy": self._request.copied_globs,
-            "expected": self._request.expect.junit or self._request.expect.artifacts,
-            "tests": self._request.expect.junit,
-            "shard_tests": self._request.expect.junit and self._request.is_split,
+            "fail": request.reads_files,
+            "each": request.reads_files,
+            "copy": request.copied_globs,
+            "expected": expect.junit or expect.artifacts,
+            "tests": expect.junit,
+            "shard_tests": expect.junit and request.is_split,
+            "shard_total": (expect.junit or expect.artifacts) and request.is_split,
         }
         return (piece(name) for name, is_wanted in wanted.items() if is_wanted)
 

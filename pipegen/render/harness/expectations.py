@@ -36,25 +36,38 @@ def _test_checks(request: HarnessRequest) -> Iterator[str]:
         yield from for_each(check, [glob])
         yield _require_match(glob)
     yield 'echo "pipegen: executed tests: $pipegen_tests, new JUnit files: $pipegen_reports"'
-    count = said = str(expect.tests or expect.min_tests or 1)
-    if request.is_split:
-        yield f"pipegen_part_of {count} {0 if expect.tests else 1}"
-        count, said = '"$pipegen_part"', f"$pipegen_part of the job's {count}"
+    count = expect.tests or expect.min_tests or 1
     test, wanted = ("-eq", "exactly") if expect.tests else ("-ge", "at least")
-    message = f"expected {wanted} {said} executed, found $pipegen_tests"
-    yield f'[ "$pipegen_tests" {test} {count} ] || pipegen_fail "tests: {message}"'
+
+    def require(found: str, number: object, said: object) -> str:
+        message = f"tests: expected {wanted} {said} executed, found {found}"
+        return f'[ "{found}" {test} {number} ] || pipegen_fail "{message}"'
+
+    if not request.is_split:
+        yield require("$pipegen_tests", count, count)
+        return
+    yield 'if pipegen_add_up tests "$pipegen_tests"; then'
+    yield '  [ -z "$pipegen_total" ] ||'
+    yield "    " + require("$pipegen_total", count, f"the job's {count}")
+    yield "else"
+    yield f"  pipegen_part_of {count}"
+    yield "  " + require("$pipegen_tests", '"$pipegen_part"', f"$pipegen_part of the job's {count}")
+    yield "fi"
 
 
 def _artifact_checks(request: HarnessRequest) -> Iterator[str]:
-    # A shard that had no tests to run need not have written what the tests write.
-    unless_idle = '[ "$pipegen_is_idle" = 1 ] || ' if request.is_split else ""
-    for glob in request.expect.artifacts or ():
+    for index, glob in enumerate(request.expect.artifacts or ()):
         yield "pipegen_found=0"
         yield from for_each("pipegen_check_file", [glob])
         if request.job.spec.working_dir:
             in_checkout = "; ".join(for_each("pipegen_check_file", [glob], _CHECKOUT))
             yield f'[ "$pipegen_found" = 1 ] || {{ {in_checkout}; }}'
-        yield unless_idle + _require_match(glob)
+        if request.is_split:
+            # Any shard may write the file. Without the agent, each one that executed tests must.
+            yield f'if pipegen_add_up artifacts-{index} "$pipegen_found"; then'
+            yield '  [ "$pipegen_total" = 0 ] || pipegen_found=1'
+            yield 'elif [ "$pipegen_is_idle" = 1 ]; then pipegen_found=1; fi'
+        yield _require_match(glob)
 
 
 def _require_match(glob: str) -> str:

@@ -18,6 +18,7 @@ from pipegen.plan.model import PlannedJob
 from pipegen.render.harness.paths import shell_globs
 
 _ERREXIT = r"\s-(?:[a-zA-Z]*e|o\s+errexit)"
+_SOURCE = re.compile(r"(?:^|[;&|({]|\b(?:if|then|else|do)\s)\s*(?:source|\.)[ \t]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class HarnessRequest:
     def is_split(self) -> bool:
         """Whether `shard` and the timings have given the job more than one shard."""
         return bool(self.job.spec.shard and self.job.spec.parallelism)
+
+    @property
+    def may_source_files(self) -> bool:
+        """Whether the commands, or a function from `before`, may use `source` or `.`."""
+        spec = self.job.spec
+        return any(map(_SOURCE.search, (*(spec.before or ()), *(spec.commands or ()))))
 
     @property
     def catches_each_failure(self) -> bool:

@@ -62,3 +62,49 @@ def test_an_interrupted_run_fails_even_behind_tee(one_agent):
     (one_agent.checkout / "test_it.py").write_text(suite)
     done = one_agent.run(commands=["pytest --junitxml=r.xml | tee log"], expect={"junit": "r.xml"})
     assert (done.returncode, "was interrupted" in done.errors) == (1, True)
+
+
+SUBTESTS = """\
+import pytest, unittest
+def test_one_subtest_skips(subtests):
+    for n in range(2):
+        with subtests.test(n=n):
+            if n:
+                pytest.skip("odd <one>")
+def test_many_subtests_pass(subtests):
+    for n in range(9):
+        with subtests.test(n=n): pass
+def test_skips_after_a_subtest(subtests):
+    with subtests.test(): pass
+    pytest.skip()
+@pytest.mark.skip
+def test_marked(subtests):
+    with subtests.test():
+        pytest.skip()
+class TestOld(unittest.TestCase):
+    def test_skips_itself(self): self.skipTest("all")
+    @pytest.mark.filterwarnings("ignore")
+    def test_one_subtest_skips(self):
+        with self.subTest():
+            self.skipTest("one")
+"""
+RERUNS = """\
+import pytest
+tries = []
+@pytest.mark.flaky(reruns=2)
+def test_passes_at_last(): tries.append("a"); assert tries.count("a") > 2
+@pytest.mark.flaky(reruns=2)
+def test_skips_at_last(): tries.append("b"); assert tries.count("b") > 1; pytest.skip()
+class TestSameName:
+    def test_passes_at_last(self): pass
+"""
+
+
+@pytest.mark.parametrize(("suite", "executed"), [(SUBTESTS, 3), (RERUNS, 2)], ids=["sub", "rerun"])
+def test_a_rerun_or_a_test_with_subtests_is_one_test(one_agent, suite, executed):
+    if suite == SUBTESTS and pytest.version_tuple < (9,):
+        pytest.skip("pytest has subtests from version 9")
+    (one_agent.checkout / "test_it.py").write_text(suite)
+    commands = ["pytest -p pytest_rerunfailures --junitxml=r.xml"]
+    done = one_agent.run(commands=commands, expect={"junit": "r.xml", "tests": executed})
+    assert done.returncode == 0, done.errors

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import shutil
 
 import pytest
 
@@ -118,9 +120,11 @@ SKIPS_ITSELF = "import pytest\ndef test_a(): pytest.skip()\n"
         (TWO_TESTS, TWO_TESTS, {"tests": 3}, False),
         (TWO_TESTS, MARKED, {"min_tests": 2}, True),
         (MARKED, MARKED, {}, False),
-        (SKIPS_ITSELF, TWO_TESTS, {}, False),
+        (SKIPS_ITSELF, TWO_TESTS, {}, True),
+        (TWO_TESTS, SKIPS_ITSELF, {"min_tests": 2}, True),
+        (TWO_TESTS, SKIPS_ITSELF, {"min_tests": 3}, False),
     ],
-    ids=["exact", "too many", "marked", "all marked", "skipped on one machine"],
+    ids=["exact", "too many", "marked", "all marked", "first skips", "last skips", "too few"],
 )
 def test_expect_counts_the_tests_of_the_whole_job(job, x, y, counts, passes):
     job.write("test_x.py", x)
@@ -128,6 +132,89 @@ def test_expect_counts_the_tests_of_the_whole_job(job, x, y, counts, passes):
     shards, _ = job.run([f"{PYTEST} --junitxml=r.xml"], expect={"junit": "r.xml", **counts})
     assert (statuses(shards) == [0, 0]) == passes
     assert any("of the job's" in shard.errors for shard in shards) != passes
+
+
+def test_a_shard_whose_tests_all_skip_need_not_write_artifacts(job):
+    job.write("test_x.py", "def test_a(): open('out.log', 'w').write('x')")
+    job.write("test_y.py", SKIPS_ITSELF)
+    shards, _ = job.run([PYTEST], expect={"artifacts": "out.log"}, before=["rm -f out.log"])
+    assert statuses(shards) == [0, 0]
+
+
+def test_a_file_s_shard_does_not_depend_on_where_the_checkout_is(job):
+    names = [f"u/test_{letter}.py" for letter in "abcdef"]
+    for name in names:
+        job.write(name, "def test_a(): pass")
+    agent, original = job.agent, job.agent.checkout
+    (agent.root / "ci.ini").write_text("[pytest]")
+    step = agent.step(commands=[f"{PYTEST} u -c {agent.root}/ci.ini"], shard={"minutes": 2})
+    ran = []
+    for index, name in [(0, "gpu-1"), (1, "gpu-2"), (1, "gpu-10")]:
+        job.log.write_text("")
+        agent.checkout = shutil.copytree(original, agent.root / name / "ci")
+        agent.env["BUILDKITE_PARALLEL_JOB"] = str(index)
+        assert agent.run_step(step).returncode == 0
+        ran.append(re.findall(r"u/\w+\.py", job.log.read_text()))
+    assert sorted(ran[0] + ran[1]) == sorted(ran[0] + ran[2]) == names
+
+
+@pytest.mark.parametrize("prefix", ["amd.", "builds.gpu-1.ci."])
+def test_timings_with_a_prefix_still_place_the_files(job, prefix):
+    job.measured(**{f"{prefix}test_{name}": 2 if name == "a" else 1 for name in "abc"})
+    for name in "abc":
+        job.write(f"test_{name}.py", "def test_a(): pass")
+    shards, _ = job.run([PYTEST])
+    assert [re.search(rb"(\d) passed", shard.stdout)[1] for shard in shards] == [b"1", b"2"]
+
+
+@pytest.mark.parametrize(
+    ("shell", "commands", "fields"),
+    [
+        ("bash", ["source env.sh", PYTEST], {}),
+        ("bash", [f"(set -u; . ./env.sh && {PYTEST})"], {"keep_going": True}),
+        ("dash", [f". ./env.sh && {PYTEST}"], {}),
+    ],
+)
+def test_a_sourced_file_may_replace_the_plugin_s_variables(job, shell, commands, fields):
+    job.agent.shell = shell
+    job.write("env.sh", "export PYTHONPATH=src; unset PYTEST_PLUGINS")
+    job.write("src/app.py", "")
+    job.write("test_x.py", "def test_a(): import app")
+    job.write("test_y.py")
+    shards, ran = job.run(commands, **fields)
+    assert (statuses(shards), len(ran)) == ([0, 0], 3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit", "passes"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = --cov-fail-under=100", True),
+        (".coveragerc", "[report]\nfail_under = 100", False),
+    ],
+)
+def test_a_coverage_limit_is_held_against_all_the_tests(job, settings, limit, passes):
+    job.write(settings, limit)
+    job.write("app.py", "def x():\n    return 1\ndef y():\n    return 1\n")
+    job.write("test_x.py", "import app\ndef test_a(): app.x()")
+    job.write("test_y.py", f"import app\ndef test_a(): app.{'y' if passes else 'x'}()")
+    shards, ran = job.run([f"{PYTEST} -p pytest_cov.plugin --cov=app"])
+    assert (statuses(shards), len(ran)) == ([0 if passes else 1, 0], 2)
+
+
+def test_a_split_by_a_sourced_option_is_not_applied_on_top(job):
+    own_split = """
+def pytest_addoption(parser):
+    parser.addoption("--shard-id", type=int)
+    parser.addoption("--num-shards", type=int)
+def pytest_collection_modifyitems(config, items):
+    items[:] = items[config.option.shard_id :: config.option.num_shards]
+"""
+    job.write("conftest.py", CONFTEST + own_split)
+    job.write("env.sh", 'export PYTEST_ADDOPTS="--shard-id=$BUILDKITE_PARALLEL_JOB --num-shards=2"')
+    job.write("test_x.py")
+    job.write("test_y.py")
+    shards, ran = job.run([". ./env.sh", PYTEST])
+    assert (statuses(shards), len(set(ran)), len(ran)) == ([0, 0], 4, 4)
 
 
 def test_a_pytest_that_a_test_starts_is_not_split(job):

@@ -1,9 +1,12 @@
 # Makes pytest load the plugin that keeps only this shard's test files.
 pipegen_split() {
-  export PYTHONPATH="$pipegen_plugin${PYTHONPATH:+:$PYTHONPATH}" PIPEGEN_SHARD="$pipegen_shard"
-  export PYTEST_PLUGINS="pipegen_shard${PYTEST_PLUGINS:+,$PYTEST_PLUGINS}"
+  case :${PYTHONPATH-}: in *":$pipegen_plugin:"*) ;; *)
+    PYTHONPATH=$pipegen_plugin${PYTHONPATH:+:$PYTHONPATH} ;; esac
+  case ,${PYTEST_PLUGINS-}, in *,pipegen_shard,*) ;; *)
+    PYTEST_PLUGINS=pipegen_shard${PYTEST_PLUGINS:+,$PYTEST_PLUGINS} ;; esac
+  export PYTHONPATH PYTEST_PLUGINS PIPEGEN_SHARD="$pipegen_shard"
 }
-## The plugin creates `runs`, and leaves it empty if all the selected tests are in other shards.
+## The plugin creates `runs`, and leaves it empty if only other shards have tests to execute.
 # shellcheck disable=SC2034,SC2154
 pipegen_end_split() {
   pipegen_is_idle=0
@@ -22,3 +25,4 @@ if ! [ "$pipegen_shard" -lt "$pipegen_shards" ] 2>/dev/null ||
   exit 1
 fi
 pipegen_plugin=$(mktemp -d 2>/dev/null || mktemp -d "$PWD/.pipegen.XXXXXX") || exit
+printf '%s\n' "${BUILDKITE_BUILD_CHECKOUT_PATH:-$PWD}" "$PWD" >"$pipegen_plugin/checkouts"

@@ -10,12 +10,15 @@ pipegen_check_share() {
   pipegen_all=$((pipegen_all + $5))
 }
 # Sets this shard's part of $1 tests. The parts of all the shards add up to $1.
-## A shard with tests that are due needs at least $2, or one broken machine could skip them all.
+## A shard whose tests all skipped has no part, if the other shards have enough tests to run.
 pipegen_part_of() {
   pipegen_part=$1
   [ "$pipegen_all" != 0 ] || return 0
   pipegen_part=$(($1 * (pipegen_earlier + pipegen_own) / pipegen_all))
   pipegen_part=$((pipegen_part - $1 * pipegen_earlier / pipegen_all))
-  [ "$pipegen_own" = 0 ] || [ "$pipegen_part" != 0 ] || pipegen_part=$2
+  if [ "$pipegen_tests" = 0 ] && [ $((pipegen_all - pipegen_own)) -ge "$1" ]; then
+    echo "pipegen: this shard executed no test, and without buildkite-agent cannot see if others did" >&2
+    pipegen_part=0
+  fi
 }
 pipegen_earlier=0 pipegen_own=0 pipegen_all=0
