@@ -86,6 +86,12 @@ def decode(name: str, content: bytes) -> Source:
     return source
 
 
+def encode_like(original: bytes, text: str) -> bytes:
+    """Edited text as UTF-8, with the line endings and the UTF-8 byte order mark of the original."""
+    text = text.replace("\n", "\r\n") if b"\r" in original else text
+    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8")
+
+
 def over_limit(name: str, limit: str) -> PipegenError:
     """About a whole file, which is too large to look for a better place in."""
     message = f"the file is over the limit of {limit}"

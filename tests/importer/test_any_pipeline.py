@@ -78,6 +78,9 @@ ODD = {
         - {command: b, if: false}
         - {input: Ask, fields: [{select: N, key: n, default: 1, options: [{label: 1, value: 1}]}]}
     """,
+    "flags and numbers where the schema wants text": """
+        [{command: a}, {wait: true, continue_on_failure: true}, {block: 1, prompt: 2}, {trigger: 3}]
+    """,
     "nulls and empty fields": """
         notify: []
         x-base: &base {retry: {automatic: true}, timeout_in_minutes: 5, if: a == b}

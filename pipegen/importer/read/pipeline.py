@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 from pipegen import limits
+from pipegen.buildkite.changed_values import changed_values
 from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.schema import Schema
@@ -21,13 +23,13 @@ from pipegen.findings import Finding, PipegenError, has_errors, suggest
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.read.spelling import catalogue_values, typed
 from pipegen.importer.read.translate import Dialect, Translation
-from pipegen.importer.read.verbatim import has_work, stray_fields, with_spellings
-from pipegen.rules.checks.changed_value import changed_values
+from pipegen.importer.read.verbatim import TEXT_FIELDS, has_work, stray_fields, with_spellings
 from pipegen.text.source import Source, over_limit
 from pipegen.yaml.comments import Comment, comments
 from pipegen.yaml.layout import descend, layout
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
+from pipegen.yaml.scalars import as_text
 
 _HOLDER_PREFIXES = ("x-", "x_", ".", "_")
 _APART = "import each to a level of its own"
@@ -82,7 +84,7 @@ def _changed_values(place: Location, document: Any) -> Iterator[Finding]:
     """Such as `3.10`. The catalogue gets what Buildkite reads, which may not be what was meant."""
     is_list = isinstance(document, list)
     pipeline = document if isinstance(document, dict) else {"steps": document}
-    for location, message in changed_values(pipeline, lambda path: place.at(*path[is_list:])):
+    for _, location, message in changed_values(pipeline, lambda path: place.at(*path[is_list:])):
         yield location.finding("changed-value", message, "warning")
 
 
@@ -100,6 +102,7 @@ def check_source(
 
     def as_typed(step: SourceStep) -> dict[str, Any]:
         fields = without(step.fields, *stray_fields(step.kind, step.fields))
+        fields |= {n: as_text(fields[n]) for n in TEXT_FIELDS if isinstance(fields.get(n), Real)}
         known = {name: step.values.get(name, value) for name, value in fields.items()}
         if step.kind != "group":
             return {"type": step.kind, **known} if step.kind == "command" else known

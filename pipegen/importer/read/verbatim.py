@@ -16,7 +16,8 @@ from pipegen.plan.kinds import FIELDS_OF_KIND
 _REASON = "as in the imported pipeline"
 _FLAGS = ("allow_dependency_failure", "cancel_on_build_failing", "continue_on_failure", "async")
 # The catalogue makes text of the numbers and flags in these.
-_RETYPED = ("matrix", "if", "fields")
+TEXT_FIELDS = ("wait", "block", "input", "trigger", "prompt")
+_RETYPED = ("matrix", "if", "fields", *TEXT_FIELDS)
 # Empty, these are the same as absent by anyone's reading. A key is there in any case.
 _VOID_WHEN_EMPTY = frozenset(
     {"label", "key", "commands", "env", "agents", "plugins", "artifact_paths", "steps"}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from pipegen.catalog.files import ProjectFiles
 from pipegen.catalog.writer import SPACED, block_lines, comments_in, flow
 from pipegen.findings import refusal
+from pipegen.text.source import decode, encode_like
 from pipegen.yaml.layout import Child, YamlNode, layout
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -56,21 +56,14 @@ class Editor:
 
     def _apply(self, name: str, patch: Into) -> bytes:
         content = self._files.contents.get(name, b"")
-        mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-        shown = (self._files.root / name).as_posix()
-        try:
-            text = content.removeprefix(mark).decode()
-        except UnicodeDecodeError:
-            raise refusal("import-edit", f"cannot add to {shown}; save it as UTF-8") from None
-        newline = "\r\n" if "\r\n" in text else "\n"
+        source = decode((self._files.root / name).as_posix(), content)
+        splices = _EditedText(source.name, source.text).splices(patch)
         pieces, at = [], 0
-        # The sort is stable, so at one place an entry's own additions precede its new neighbours.
-        for splice in sorted(
-            _EditedText(shown, text).splices(patch), key=lambda splice: splice.start
-        ):
-            pieces += [text[at : splice.start], splice.text.replace("\n", newline)]
+        # The sort is stable, so additions inside an entry come before new entries that follow it.
+        for splice in sorted(splices, key=lambda splice: splice.start):
+            pieces += [source.text[at : splice.start], splice.text]
             at = splice.end
-        return mark + "".join([*pieces, text[at:]]).encode()
+        return encode_like(content, "".join([*pieces, source.text[at:]]))
 
 
 @dataclass(frozen=True)
@@ -198,7 +191,7 @@ class _EditedText:
 
     def _line_end(self, offset: int) -> int:
         end = self.text.find("\n", offset)
-        return len(self.text) if end < 0 else end - (self.text[end - 1] == "\r")
+        return len(self.text) if end < 0 else end
 
     def _above(self, offset: int) -> int:
         """The start of a line, or of the comments directly above it."""
