@@ -22,9 +22,10 @@ from pipegen.catalog.jobs import JobFile
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.settings import Settings
 from pipegen.data import copied, listed
-from pipegen.findings import Finding, PipegenError, refusal, suggest
+from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
+from pipegen.plan.lookup import look_up, require
 from pipegen.render import pipeline as rendered
 from pipegen.repository.git import GitError
 from pipegen.repository.tree import Tree
@@ -197,15 +198,12 @@ class Pipeline:
         return self._pipeline.render_hash
 
     def job(self, name: str) -> Job:
-        """The step with this name or key. It may be a setup, wait, block or trigger step."""
-        steps = self._pipeline.jobs
-        matches = [job for job in steps if job.name == name]
-        # A level's job hides a setup step of the same name, as it does in `depends_on`.
-        matches = [job for job in matches if job.count] or matches
-        matches = matches or [job for job in steps if job.step.key == name]
-        if not matches:
-            hint = suggest(name, (job.name for job in steps))
-            raise refusal("unknown-job", f'{self.name} has no job "{name}"{hint}')
+        """The one step that `--only` means by the name: also a setup, wait, block or trigger."""
+        matches = require(self._pipeline.names(), [name], f"in {self.name}")
+        matches = [job for job in matches if job.name == name] or matches
+        if len({job.name for job in matches}) == 1:
+            # A level's job hides a setup step of the same name, as it does in `depends_on`.
+            matches = [job for job in matches if job.count] or matches
         if len(matches) > 1:
             keys = ", ".join(job.step.key or job.name for job in matches)
             raise refusal(
@@ -226,8 +224,8 @@ class Pipeline:
         return self._pipeline.to_json()
 
     def __contains__(self, name: str) -> bool:
-        """Whether a step has this name or key."""
-        return any(name in (job.name, job.step.key) for job in self._pipeline.jobs)
+        """Whether the name means any step, as it would for `--only`."""
+        return bool(look_up(self._pipeline.names(), name))
 
     def __repr__(self) -> str:
         return f"<Pipeline {self.name}>"

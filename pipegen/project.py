@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -45,23 +45,30 @@ class LoadedProject:
         expansion = expand(catalog, findings, memo=memo)
         renderer = Renderer(catalog, Templates(files), schema or official_schema())
         findings += renderer.check_names()
-        for by_level in expansion.plans.values():
-            for plan in by_level.values():
-                findings += renderer.check_jobs(plan)
-                findings += () if memo else renderer.check_plan(plan)
+        for plan in expansion.all_plans():
+            findings += renderer.check_jobs(plan)
+            findings += () if memo else renderer.check_plan(plan)
         return cls(files, catalog, expansion, renderer, raise_errors(findings))
+
+    def plans(self) -> list[Plan]:
+        """One plan for each platform and level that has jobs."""
+        return self.expansion.all_plans()
+
+    def plans_of(self, platform: str) -> Mapping[str, Plan]:
+        """By level. Empty if there is no such platform."""
+        return self.expansion.plans.get(platform, {})
 
     def retargeted(
         self, platform: str, hardware: str, levels: Collection[str] = ()
     ) -> LoadedProject:
-        """With the accelerator jobs of some levels, by default all, moved to other hardware.
+        """With the GPU jobs of some levels, by default all, moved to other hardware.
 
         Once a job of the platform has `movable_to`, only the jobs that list the hardware move.
         """
         if hardware.lower() not in (known := self.catalog.hardware(platform)):
             message = f'{platform} has no hardware "{hardware}"{suggest(hardware, known)}'
             raise refusal("unknown-hardware", message)
-        jobs = [job for plan in self.expansion.plans[platform].values() for job in plan.jobs()]
+        jobs = [job for plan in self.plans_of(platform).values() for job in plan.jobs()]
         if any(job.spec.movable_to is not None for job in jobs):
             jobs = [j for j in jobs if hardware.lower() in map(str.lower, j.spec.movable_to or ())]
             if not jobs:
@@ -108,12 +115,13 @@ class LoadedProject:
     def plan(self, platform: str, levels: Sequence[str]) -> Plan:
         """Asking for a level that has no jobs is an error, not an empty green build."""
         platform, levels = self.platform(platform), self.levels(levels)
-        plans = self.expansion.plans[platform]
+        plans = self.plans_of(platform)
         has = f"it has {', '.join(plans)}" if plans else "no job runs on it"
         if not levels:
             raise refusal("unknown-level", f"name a level of {platform}; {has}")
         if empty := [level for level in levels if level not in plans]:
-            raise refusal("empty-level", f"{platform} has no jobs at {', '.join(empty)}; {has}")
+            why = "; ".join(self.catalog.why_no_jobs(platform, level) for level in empty)
+            raise refusal("empty-level", f"{why}; {has}")
         return combine([plans[level] for level in levels])
 
     def render(self, platform: str, levels: Sequence[str]) -> RenderedPipeline:
@@ -141,9 +149,8 @@ class LoadedProject:
     def renders(self) -> dict[str, Callable[[], RenderedPipeline]]:
         """A function for each pipeline, by its name, for callers that hold one at a time."""
         renders: dict[str, Callable[[], RenderedPipeline]] = {
-            f"{platform}/{level}": partial(self.renderer.render, plan)
-            for platform, by_level in self.expansion.plans.items()
-            for level, plan in by_level.items()
+            f"{plan.platform}/{plan.level}": partial(self.renderer.render, plan)
+            for plan in self.plans()
         }
         named = self.catalog.settings.model.pipelines
         return renders | {name: partial(self.renderer.render_named, name) for name in named}

@@ -147,6 +147,19 @@ def skip_of(step: Step) -> str | bool:
     return own == "true" or own
 
 
+def fails_softly(step: Step) -> bool:
+    """Whether some failure of the step may leave the build passing."""
+    return step.fields.get("soft_fail") not in (None, False, "false", [])
+
+
+def always_fails_softly(step: Step) -> bool:
+    """Whether every failure is certain to: `soft_fail` is true, or has the status "*"."""
+    return any(
+        rule.get("exit_status") == "*" if isinstance(rule, dict) else flag(rule) is True
+        for rule in listed(step.fields.get("soft_fail"))
+    )
+
+
 def branch_patterns(step: Step) -> list[str]:
     return " ".join(map(as_text, listed(step.fields.get("branches")))).split()
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pipegen import limits
 from pipegen.catalog.expressions import syntax_errors
@@ -13,9 +14,9 @@ from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition, JobFile
 from pipegen.catalog.layered import FROM_FILE
 from pipegen.catalog.model import Model
-from pipegen.catalog.platforms import Platform
+from pipegen.catalog.platforms import Platform, PlatformLevel
 from pipegen.catalog.reader import read_catalog_file
-from pipegen.catalog.settings import Settings
+from pipegen.catalog.settings import Level, Settings
 from pipegen.catalog.validation import validate_leniently
 from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.yaml.location import Location
@@ -46,6 +47,14 @@ class JobEntry:
     defaults: Located[JobDefinition] | None
 
 
+class LevelEntry(NamedTuple):
+    """What the settings or a platform say about a level. The names are in lower case."""
+
+    platform: str | None
+    level: str
+    written: Located[Level]
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Platform and level names are in lower case. Jobs are in the order of their files."""
@@ -63,9 +72,34 @@ class Catalog:
     """Files that could not be read: platforms by name, and job files by path."""
     timings: Mapping[str, Timing]
 
+    @cached_property
+    def level_entries(self) -> list[LevelEntry]:
+        """From low precedence to high: the settings' entries, then the platforms'."""
+        files: list[tuple[str | None, Located[Any]]] = [(None, self.settings)]
+        return [
+            LevelEntry(platform, name.lower(), file.child(own, "levels", name))
+            for platform, file in (*files, *self.platforms.items())
+            for name, own in file.model.levels.items()
+        ]
+
     @property
     def levels(self) -> list[str]:
-        return [name.lower() for name in self.settings.model.levels]
+        return [entry.level for entry in self.level_entries if entry.platform is None]
+
+    def entries_for(self, platform: str | None, level: str | None) -> list[Located[Level]]:
+        """What one platform's file says about a level. With None, what the settings say."""
+        return [each.written for each in self.level_entries if each[:2] == (platform, level)]
+
+    def unsupported(self, platform: str, level: str) -> str | None:
+        """The reason that a platform gives for not having a level."""
+        models = (entry.model for entry in self.entries_for(platform, level))
+        reasons = (model.unsupported for model in models if isinstance(model, PlatformLevel))
+        return next(filter(None, reasons), None)
+
+    def why_no_jobs(self, platform: str, level: str) -> str:
+        if reason := self.unsupported(platform, level):
+            return f"{platform} has no {level} level: {reason}"
+        return f"{platform} has no jobs at {level}"
 
     def hardware(self, platform: str) -> list[str]:
         """The lower-case names of the hardware that a platform can use."""

@@ -30,7 +30,7 @@ _WIDEST_VALUE = 60
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB", help="a job, a family, a setup step, or a step's key")
+    parser.add_argument("job", metavar="JOB", help="a name, label, key, group or glob")
     parser.add_argument("--platform", metavar="PLATFORM", help="default: all")
     parser.add_argument(
         "--format",
@@ -135,7 +135,7 @@ def _only(field: str, name: str, records: list[dict[str, Any]]) -> str:
         raise refusal("no-commands", f'"{name}" has no {what} in these pipelines')
     if len({record[field] for record in found}) > 1:
         if len(jobs := dict.fromkeys(record["job"] for record in found)) > 1:
-            raise UsageError(f'"{name}" has variants; name one of {", ".join(jobs)}')
+            raise UsageError(f'"{name}" has variants or members; name one of {", ".join(jobs)}')
         pipelines = ", ".join(f"{record['platform']}/{record['level']}" for record in found)
         raise UsageError(f"the {what} differs between {pipelines}; give --platform and --level")
     return str(found[0][field])

@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
     results = [
         result
         for (platform, level), decisions in found.decisions.items()
-        for result in with_conditions(project.expansion.plans[platform][level], decisions)
+        for result in with_conditions(project.plans_of(platform)[level], decisions)
         if not result.job.is_setup
     ]
     rows = [_row(result.job) for result in results]

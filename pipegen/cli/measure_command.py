@@ -33,7 +33,8 @@ from pipegen.cli.builds import (
 )
 from pipegen.cli.output import UsageError, note, say, write_file, write_result, writing_to
 from pipegen.cli.workspace import chosen_schema, open_project
-from pipegen.findings import refusal, suggest
+from pipegen.findings import refusal
+from pipegen.plan.lookup import require
 from pipegen.plan.model import PlannedJob
 from pipegen.plan.shards import key_of, shard_count
 from pipegen.project import LoadedProject
@@ -52,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a build's URL or JSON file; with --job, also a JUnit file",
     )
     add_level_option(parser, "the levels to measure")
-    parser.add_argument("--job", help="measure only this job or family")
+    parser.add_argument("--job", help="measure only these jobs: a name, label, key, group or glob")
     add_api_options(parser)
 
 
@@ -88,10 +89,14 @@ def _is_report(source: str, job: str | None) -> bool:
 
 def _chosen_jobs(levels: Sequence[LevelVerdict], name: str | None) -> list[PlannedJob]:
     jobs = [job for _, _, job in samples.measurable_jobs(levels)]
-    if name is None or (named := [job for job in jobs if name in (job.name, job.family)]):
-        return jobs if name is None else named
-    hint = suggest(name, (job.name for job in jobs))
-    raise refusal("unknown-job", f'no job "{name}" runs at these levels{hint}')
+    if name is None:
+        return jobs
+    measurable = set(jobs)
+    known = (each for level in levels for each in level.pipeline.names())
+    own = (
+        (job.planned, names) for job, names in known if job.planned and job.planned in measurable
+    )
+    return require(own, [name], "at these levels")
 
 
 def _from_reports(files: Sequence[str], jobs: Sequence[PlannedJob]) -> list[Sample]:

@@ -20,8 +20,9 @@ from pipegen.inventory import formats
 from pipegen.inventory.excuses import BASELINE_FILE, Excuses, baseline_text, names_for, normalized
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
+from pipegen.plan.lookup import require
 from pipegen.project import LoadedProject
-from pipegen.render.pipeline import RenderedJob, RenderedPipeline
+from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.checkout import suite_on_disk
 from pipegen.text.blocks import Block, blocks_markdown, blocks_text
 
@@ -84,22 +85,12 @@ def _blocks(
 
 def _inventory(project: LoadedProject, args: Namespace) -> Inventory:
     suite = suite_on_disk(project, Path.cwd())
-    inventory, wanted, known = Inventory(suite), {name.lower() for name in args.job}, set[str]()
-
-    def is_wanted(job: RenderedJob) -> bool:
-        return not wanted or not wanted.isdisjoint(_names_of(job))
-
-    for pipeline in _pipelines(project, args):
-        inventory.add(pipeline, is_wanted)
-        known.update(name for job in pipeline.jobs for name in _names_of(job))
-    for name in (name for name in args.job if name.lower() not in known):
-        where = " there" if args.platform or args.level else ""
-        raise refusal("unknown-job", f'no job "{name}" runs{where}{suggest(name, sorted(known))}')
+    inventory, pipelines = Inventory(suite), _pipelines(project, args)
+    known = (each for pipeline in pipelines for each in pipeline.names()) if args.job else ()
+    wanted = set(require(known, args.job, "there" if args.platform or args.level else ""))
+    for pipeline in pipelines:
+        inventory.add(pipeline, lambda job: job in wanted or not wanted)
     return inventory
-
-
-def _names_of(job: RenderedJob) -> list[str]:
-    return [job.name.lower(), *([job.planned.family.lower()] if job.planned else ())]
 
 
 def _pipelines(project: LoadedProject, args: Namespace) -> list[RenderedPipeline]:
@@ -111,10 +102,10 @@ def _pipelines(project: LoadedProject, args: Namespace) -> list[RenderedPipeline
     ]
     levels = project.levels(args.level)
     pipelines = [
-        project.render(platform, [level])
-        for platform, plans in project.expansion.plans.items()
-        for level in plans
-        if (platform in platforms or not args.platform) and (level in levels or not levels)
+        project.renderer.render(plan)
+        for plan in project.plans()
+        if (plan.platform in platforms or not args.platform)
+        and (plan.level in levels or not levels)
     ]
     pipelines += map(project.renderer.render_named, named)
     if not pipelines:

@@ -27,8 +27,7 @@ def without_secrets(job: PlannedJob, secrets: Secrets) -> PlannedJob:
 
 
 def _values(project: LoadedProject) -> Iterator[Any]:
-    for platform, plans in project.expansion.plans.items():
-        for level, plan in plans.items():
-            yield plan.fields
-            yield from (scope.model.vars for scope in scopes_of(project.catalog, platform, level))
-            yield from (job.spec.given() for job in plan.jobs())
+    for plan in project.plans():
+        yield plan.fields
+        yield from (s.model.vars for s in scopes_of(project.catalog, plan.platform, plan.level))
+        yield from (job.spec.given() for job in plan.jobs())

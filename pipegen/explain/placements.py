@@ -12,7 +12,7 @@ from pipegen.lock.selection_rules import level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.placement import Placement
 from pipegen.project import LoadedProject
-from pipegen.selection.levels import absence, judge_levels
+from pipegen.selection.levels import judge_levels
 from pipegen.selection.model import Overview
 
 
@@ -48,7 +48,7 @@ def _outcome(
     project: LoadedProject, name: str, platform: str, level: str, found: Overview, why_unpicked: str
 ) -> PlacementOutcome:
     outcome = partial(PlacementOutcome, name, platform, level)
-    plan = project.expansion.plans[platform].get(level)
+    plan = project.plans_of(platform).get(level)
     # A level's job hides a setup step of the same name.
     jobs = [job for job in plan.jobs() if job.name == name] if plan else []
     if not plan or not jobs:
@@ -69,8 +69,8 @@ def _why_absent(project: LoadedProject, name: str, platform: str, level: str) ->
     placement = project.expansion.placements.get(name)
     if placement and (reason := placement.unsupported.get(platform)):
         return "unsupported", f"unsupported: {reason}"
-    if level not in project.expansion.plans[platform]:
-        return "no-such-level", absence(project.catalog, platform, level)
+    if level not in project.plans_of(platform):
+        return "no-such-level", project.catalog.why_no_jobs(platform, level)
     if placement is None:
         return "other-platform", f"{platform} has no such setup step"
     if levels := placement.runs.get(platform):

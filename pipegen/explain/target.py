@@ -1,37 +1,36 @@
-"""Which jobs a user means by a name or a step key."""
+"""The jobs that `explain` is asked about."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from pipegen.data import grouped
-from pipegen.findings import refusal, suggest
+from pipegen.plan.lookup import StepNames, names_in, require
 from pipegen.project import LoadedProject
 
 
 class NamedJobs(NamedTuple):
     name: str
     jobs: Sequence[str]
-    """One job or setup step, or all the variants of a family."""
+    """One job or setup step, or all that a family, group or glob stands for."""
     pipelines: Collection[tuple[str, str]] = ()
     """For a step key, the platforms and levels that have that key."""
 
 
 def find_target(project: LoadedProject, wanted: str) -> NamedJobs:
-    placed = [
-        (job, (platform, level))
-        for platform, plans in project.expansion.plans.items()
-        for level, plan in plans.items()
-        for job in plan.jobs()
+    known = [
+        ((job.name, job.key, (plan.platform, plan.level)), names)
+        for plan in project.plans()
+        for job, names in names_in(plan)
     ]
-    placements = project.expansion.placements
-    names = grouped(placements, lambda name: placements[name].member.family)
-    names |= {name: [name] for name in (*placements, *(job.name for job, _ in placed))}
-    if wanted not in names and (keyed := [each for each in placed if each[0].key == wanted]):
-        name = keyed[0][0].name
-        return NamedJobs(name, [name], [pipeline for job, pipeline in keyed if job.name == name])
-    found = [name for name in (wanted, *names) if name in names and name.lower() == wanted.lower()]
-    if not found:
-        raise refusal("unknown-job", f'no job is called "{wanted}"{suggest(wanted, names)}')
-    return NamedJobs(found[0], names[found[0]])
+    # A job that runs nowhere is in no plan, but that too has a reason.
+    for name, job in project.expansion.placements.items():
+        if not job.runs:
+            family = job.member.family if job.member.variant else ""
+            known.append(((name, "", ("", "")), StepNames(name, family=family)))
+    found = require(known, [wanted])
+    jobs = list(dict.fromkeys(name for name, _, _ in found))
+    pipelines = [pipeline for name, key, pipeline in found if key == wanted != name]
+    families = (names.family for _, names in known if names.family.lower() == wanted.lower())
+    title = next(families, jobs[0] if len(jobs) == 1 else wanted)
+    return NamedJobs(title, jobs, pipelines)

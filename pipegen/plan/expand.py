@@ -39,6 +39,9 @@ class Expansion:
     """By platform and level. A level at which a platform has no jobs has no plan."""
     path_sets: PathSets
 
+    def all_plans(self) -> list[Plan]:
+        return [plan for by_level in self.plans.values() for plan in by_level.values()]
+
 
 def expand(
     catalog: Catalog, findings: list[Finding], pins: Pins | None = None, memo: JobMemo | None = None
@@ -70,15 +73,8 @@ def expand(
 
 def scopes_of(catalog: Catalog, platform: str, level: str | None) -> list[Located[Any]]:
     """The settings, the platform and their entries for the level, from low precedence to high."""
-    scopes: list[Located[Any]] = []
-    holders: list[Located[Any]] = [catalog.settings, catalog.platforms[platform]]
-    for holder in holders:
-        levels = holder.model.levels.items()
-        scopes.append(holder)
-        scopes += [
-            holder.child(own, "levels", name) for name, own in levels if name.lower() == level
-        ]
-    return scopes
+    general, own = catalog.entries_for(None, level), catalog.entries_for(platform, level)
+    return [catalog.settings, *general, catalog.platforms[platform], *own]
 
 
 def variables_of(catalog: Catalog, platform: str, level: str | None) -> dict[str, Any]:
@@ -261,8 +257,7 @@ class _Platform:
 def _unknown_destinations(catalog: Catalog, expansion: Expansion) -> Iterator[Finding]:
     """A job that runs on several platforms may name hardware that only one of them has."""
     known = [name for platform in catalog.platforms for name in catalog.hardware(platform)]
-    plans = (plan for by_level in expansion.plans.values() for plan in by_level.values())
-    for job in (job for plan in plans for job in plan.jobs()):
+    for job in (job for plan in expansion.all_plans() for job in plan.jobs()):
         for index, name in enumerate(job.spec.movable_to or ()):
             if name.lower() not in known:
                 message = f'no platform has the hardware "{name}"{suggest(name, known)}'
@@ -273,7 +268,7 @@ def _check_groups_are_used(
     expansion: Expansion, groups: Mapping[str, Overrides], findings: list[Finding]
 ) -> None:
     """An unused group is often a typo. Its jobs would then lose its `if` and `depends_on`."""
-    plans = [plan for by_level in expansion.plans.values() for plan in by_level.values()]
+    plans = expansion.all_plans()
     used = {entry.name for plan in plans for entry in plan.entries if isinstance(entry, Group)}
     for name in groups.keys() - used:
         hint = suggest(name, sorted(used - groups.keys()))

@@ -108,6 +108,12 @@ class Plan:
     requested: frozenset[str] = frozenset()
     """The keys of jobs that somebody has asked for. They run at once even if they are optional."""
 
+    @property
+    def level(self) -> str:
+        """The level of a plan that has only one."""
+        [level] = self.levels
+        return level
+
     def jobs(self) -> Iterator[PlannedJob]:
         return (job for entry in self.entries for job in members(entry))
 

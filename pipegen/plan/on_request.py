@@ -103,6 +103,7 @@ def _block_step(job: PlannedJob, also_offered: list[str]) -> PlannedJob:
     return replace(
         job,
         name=BLOCK_PREFIX + job.name,
+        family=BLOCK_PREFIX + job.name,
         key=_offer_key(job.key),
         kind="block",
         spec=spec,

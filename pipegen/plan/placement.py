@@ -77,7 +77,16 @@ class Placer:
         self._findings = findings
         self._levels = catalog.levels
         self._parts: dict[tuple[Location, str], Overrides] = {}
-        self._lacking = {name: self._levels_lacking(name) for name in catalog.platforms}
+        self._lacking = {
+            name: {level for level in self._levels if catalog.unsupported(name, level)}
+            for name in catalog.platforms
+        }
+        for _, level, written in catalog.level_entries:
+            if level not in self._levels:
+                message = (
+                    f'unknown level "{written.location.path[-1]}"{suggest(level, self._levels)}'
+                )
+                self._report(written.location, "unknown-level", message)
 
     def place(self, member: Member) -> Placement | None:
         """None for a job that variants replace on each of its platforms."""
@@ -169,20 +178,11 @@ class Placer:
             elif part.levels:
                 own_levels.clear()
         for choices in own_levels:
-            for level in choices.by_name.keys() & lacking.keys():
-                message = f"{platform} has no {level} level: {lacking[level]}"
+            for level in choices.by_name.keys() & lacking:
+                message = self._catalog.why_no_jobs(platform, level)
                 self._report(choices.by_name[level].layer.location, "unknown-level", message)
         chosen = _chosen([*own_levels] or [part.levels for part in definitions], self._levels)
         return tuple(level for level in chosen if level not in lacking)
-
-    def _levels_lacking(self, name: str) -> dict[str, str]:
-        platform = self._catalog.platforms[name]
-        for level in platform.model.levels:
-            if level.lower() not in self._levels:
-                message = f'unknown level "{level}"{suggest(level, self._levels)}'
-                self._report(platform.location.at("levels", level), "unknown-level", message)
-        levels = platform.model.levels.items()
-        return {level.lower(): own.unsupported for level, own in levels if own.unsupported}
 
     def _findings_explain_absence(self, parts: list[Overrides]) -> bool:
         files = {part.layer.location.source.name for part in parts}

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
 from pipegen.buildkite import emit
+from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Step, copies, skip_of, walk
 from pipegen.data import KeyPath, value_key
 from pipegen.findings import Finding
 from pipegen.plan import document as plan_document
+from pipegen.plan.lookup import StepNames, names_in
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.yaml.location import Location
 
@@ -80,6 +82,12 @@ class RenderedPipeline:
         planned = zip(self.plan.jobs(), steps, strict=True)
         return tuple(RenderedJob(job.name, step, job) for job, step in planned)
 
+    def names(self) -> Iterator[tuple[RenderedJob, StepNames]]:
+        """Each job with what it can be called, for `plan.lookup`."""
+        if self.plan:
+            return zip(self.jobs, (names for _, names in names_in(self.plan)), strict=True)
+        return ((job, _names_of(job.step)) for job in self.jobs)
+
     @property
     def job_count(self) -> int:
         """Command jobs after `parallelism` and `matrix`, without the setup steps."""
@@ -112,3 +120,8 @@ class RenderedPipeline:
         if isinstance(self.origin, Plan):
             return plan_document.locate(self.origin, path)
         return self.origin
+
+
+def _names_of(step: Step) -> StepNames:
+    group = _names_of(step.group) if step.group else None
+    return StepNames(step.key or step.title, step.key or "", preview(step.title), group=group)

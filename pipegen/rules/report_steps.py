@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 
 from pipegen.buildkite.graph import BARRIERS, Graph, Link
-from pipegen.buildkite.steps import plugins
+from pipegen.buildkite.steps import fails_softly, plugins
 from pipegen.data import KeyPath
 from pipegen.rules.model import Reporter, StepContext, Upload
-from pipegen.rules.scripts import may_fail, traced
+from pipegen.rules.scripts import traced
 from pipegen.shell.failures import is_test
 
 _REPORT_PLUGIN = re.compile(r"junit-annotate|test-summary|junit-slack-notification")
@@ -95,7 +95,9 @@ def _blocking(before: Before, upload: Upload) -> Before:
 
     A job without tests, such as a build, is left out if the author lets other jobs fail.
     """
-    strict = [(job, k) for job, k in before if not k.edge.allow_failure and not may_fail(job)]
+    strict = [
+        (job, k) for job, k in before if not k.edge.allow_failure and not fails_softly(job.step)
+    ]
     with_tests = [(job, link) for job, link in strict if _runs_tests(job, upload)]
     if with_tests or len(strict) < len(before):
         return with_tests

@@ -91,10 +91,6 @@ def severity_of(job: StepContext) -> Severity | None:
     return "warning" if job.shell.has_rare_syntax else None
 
 
-def may_fail(job: StepContext) -> bool:
-    return job.step.fields.get("soft_fail") not in (None, False, "false", [])
-
-
 def _trace(script: str, job: StepContext, upload: Upload) -> Trace:
     if job.planned:
         cells = scripts_of_job(job.planned, job.build_env)

@@ -30,7 +30,7 @@ def checkout_of(project: LoadedProject, start: Path | None = None) -> Repository
             candidates.insert(0, Repository.around(start))
     if len(set(candidates)) == 1:
         return candidates[0]
-    plans = (plan for by_level in project.expansion.plans.values() for plan in by_level.values())
+    plans = project.plans()
     sources = {each.text: each for plan in plans for job in plan.jobs() for each in job.sources}
 
     def score(repository: Repository) -> tuple[int, int]:

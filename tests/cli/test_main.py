@@ -41,7 +41,7 @@ def test_wrong_usage(project, arguments):
         (("adm", "ready"), 'unknown platform "adm"; did you mean "amd"?'),
         (("amd", "ready,merg"), 'unknown level "merg"; did you mean "merge"?'),
         (("amd", ""), 'unknown level ""'),
-        (("amd", "ready", "--only", ""), 'no job ""'),
+        (("amd", "ready", "--only", ""), 'no job or group ""'),
         (("amd", "ready", "-C", "nowhere"), "cannot enter nowhere"),
     ],
 )

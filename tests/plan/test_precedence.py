@@ -93,7 +93,7 @@ def test_a_platform_may_lack_a_level(project):
     project.jobs("jobs: {a: {commands: make}}")
     assert placements(project) == {"amd/ready", "amd/merge", "cuda/ready"}
     assert project.refused("cuda", "merge") == [
-        "pipegen: error: cuda has no jobs at merge; it has ready [empty-level]"
+        "pipegen: error: cuda has no merge level: too few machines; it has ready [empty-level]"
     ]
 
 

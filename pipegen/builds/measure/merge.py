@@ -47,11 +47,10 @@ def without_removed_jobs(
 ) -> dict[str, Timing]:
     """A job keeps its times on all of its platform's hardware, since it may move back."""
     keys = {
-        timing_key(platform, job.level, job.name, hardware)
-        for platform, plans in project.expansion.plans.items()
-        for plan in plans.values()
+        timing_key(plan.platform, job.level, job.name, hardware)
+        for plan in project.plans()
         for job in plan.jobs()
-        for hardware in (None, *project.catalog.hardware(platform))
+        for hardware in (None, *project.catalog.hardware(plan.platform))
     }
     return {key: timing for key, timing in timings.items() if key in keys}
 

@@ -58,8 +58,8 @@ def measurable_jobs(
 ) -> Iterator[tuple[LevelVerdict, RenderedJob, PlannedJob]]:
     """The command jobs. The setup steps, which the levels share, come once."""
     for level in levels:
-        for job in (*(level.jobs(setup=True) if level is levels[0] else ()), *level.jobs()):
-            if job.planned and job.step.kind == "command":
+        for job in (job for job in level.pipeline.jobs if job.step.kind == "command"):
+            if job.planned and (level is levels[0] or not job.planned.is_setup):
                 yield level, job, job.planned
 
 

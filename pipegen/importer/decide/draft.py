@@ -46,7 +46,7 @@ class Addition(NamedTuple):
 
 
 def plans_of(project: LoadedProject) -> list[Plan]:
-    return [plan for by_level in project.expansion.plans.values() for plan in by_level.values()]
+    return project.plans()
 
 
 def file_of(project: LoadedProject, location: Location) -> str:

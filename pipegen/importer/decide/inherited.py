@@ -25,7 +25,7 @@ class Inherited:
         self.target = target
         self.file = project.catalog.platforms[target.platform]
         self.platform = self.file.model
-        self.plans = project.expansion.plans[target.platform]
+        self.plans = project.plans_of(target.platform)
         self.hardware = machines_of(project.catalog, target.platform, [])
         self.defaults = [self.layer(self.platform.defaults)] if self.platform.defaults else []
         self._scopes = scopes_of(project.catalog, *target)

@@ -26,7 +26,7 @@ def undeclared_keys(
     project: LoadedProject, sources: Sources, needs: Needs, platform: str
 ) -> list[str]:
     """What the platform's new steps depend on, and the project does not know."""
-    own, plans = project.catalog.platforms[platform].model, project.expansion.plans[platform]
+    own, plans = project.catalog.platforms[platform].model, project.plans_of(platform)
     known = {*project.catalog.external_keys, *own.external_keys}
     known.update(step.key or "" for step in own.setup.values())
     known.update(step.step.key or "" for step in sources.setup.get(platform, {}).values())

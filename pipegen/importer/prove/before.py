@@ -59,7 +59,7 @@ class ExistingProject:
 
     def _level_steps(self, pipeline: SourcePipeline) -> list[Any]:
         platform, level = pipeline.target
-        if not (plan := self._project.expansion.plans.get(platform, {}).get(level)):
+        if not (plan := self._project.plans_of(platform).get(level)):
             return []
         steps = document_of(self._project, plan, pipeline.is_suite)["steps"]
         return [step for entry, step in zip(plan.entries, steps, strict=True) if entry.level]

@@ -50,9 +50,8 @@ def with_targets(
             editor.add(f"platforms/{platform}.yml", ["hardware"], {})
             _pin(project, editor, "platforms", list(catalog.platforms), platform)
             continue
-        for name, own in catalog.platforms[platform].model.levels.items():
-            if name.lower() == level and own.unsupported:
-                raise refusal("unknown-level", f"{platform} has no {name} level: {own.unsupported}")
+        if catalog.unsupported(platform, level):
+            raise refusal("unknown-level", catalog.why_no_jobs(platform, level))
     files = editor.edited()
     return project if files == project.files else LoadedProject.load(files, schema)
 

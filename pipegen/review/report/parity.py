@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, cast
 
-from pipegen.buildkite.steps import skip_of
+from pipegen.buildkite.steps import fails_softly, skip_of
 from pipegen.data import grouped
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
@@ -155,8 +155,7 @@ class Comparison:
         platform, level = place
         job = jobs.get(place)
         if job and not skip_of(job.step):
-            is_soft = job.step.fields.get("soft_fail") not in (None, False, "false")
-            return Cell("soft-fail" if is_soft else "runs", job.count)
+            return Cell("soft-fail" if fails_softly(job.step) else "runs", job.count)
         if job and isinstance(why := skip_of(job.step), str):
             return Cell("declared", reason=f"skipped: {why}")
         counterpart = jobs.get((self.reference, level))
@@ -182,9 +181,8 @@ class Comparison:
         return Cell("unexplained", reason=reason)
 
     def _why_unsupported(self, platform: str, level: str) -> str | None:
-        levels = self.project.catalog.platforms[platform].model.levels.items()
-        reasons = (own.unsupported for name, own in levels if name.lower() == level)
-        return cast("str | None", self.secrets.hide(next(reasons, None)))
+        reason = self.project.catalog.unsupported(platform, level)
+        return cast("str | None", self.secrets.hide(reason))
 
 
 def _coverage(cells: Collection[Cell]) -> Coverage:

@@ -10,7 +10,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable
 
-from pipegen.buildkite.steps import flag
+from pipegen.buildkite.steps import always_fails_softly
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import (
     as_run,
@@ -34,7 +34,7 @@ _UNITTEST_WITHOUT_EXIT = re.compile(r"(?m)^\s*unittest\.main\(.*\bexit ?= ?False
 def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         plain = _report_plain_losses(job, upload, report)
-        if flag(job.step.fields.get("soft_fail")) is not True and not job.is_skipped:
+        if not always_fails_softly(job.step) and not job.is_skipped:
             _report_other_losses(job, upload, report, plain)
             _report_tests_in_after(job, upload, report)
             _report_files_that_run_no_test(job, upload, report)

@@ -45,11 +45,7 @@ def _has_a_queue(project: LoadedProject, tree: Tree | None) -> bool:
 
 
 def _conditions(project: LoadedProject) -> list[Condition]:
-    levels = (
-        level_rules(project.catalog, platform, level)
-        for platform, plans in project.expansion.plans.items()
-        for level in plans
-    )
+    levels = (level_rules(project.catalog, plan.platform, plan.level) for plan in project.plans())
     by_text = {
         each.text: each for own in levels for each in (own.when, *own.parts.values()) if each
     }

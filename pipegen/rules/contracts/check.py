@@ -90,7 +90,7 @@ class _Contract:
 
     @cached_property
     def _all_jobs(self) -> list[PlannedJob]:
-        plans = (plan for own in self.project.expansion.plans.values() for plan in own.values())
+        plans = self.project.plans()
         return [job for plan in plans for job in plan.jobs() if job.kind == "command"]
 
     @cached_property
