@@ -4,6 +4,7 @@ pipegen diff                       the last commit and the work tree
 pipegen diff main                  a revision and the work tree
 pipegen diff v1.2 v1.3             two revisions
 pipegen diff origin/main...HEAD    a branch, since it left main
+pipegen diff --platform amd        only the pipelines of amd
 pipegen diff old.yml new.yml       two rendered files
 """
 
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from pipegen.catalog.bundled import BUNDLED
 from pipegen.cli.output import json_text, write_result
-from pipegen.cli.workspace import chosen_schema
+from pipegen.cli.workspace import chosen_schema, comma_separated
 from pipegen.review.diff.as_json import as_json
 from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_markdown, as_text
@@ -28,6 +29,10 @@ _FILE_SUFFIXES = (".yml", ".yaml", ".json")
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("base", nargs="?", metavar="BASE", help="default: HEAD")
     parser.add_argument("head", nargs="?", metavar="HEAD", help="default: the work tree")
+    for option, metavar in (("--platform", "P[,P...]"), ("--level", "L[,L...]")):
+        parser.add_argument(
+            option, action="extend", type=comma_separated, metavar=metavar, help="default: all"
+        )
     parser.add_argument(
         "--format", choices=("text", "markdown", "json"), default="text", help="default: text"
     )
@@ -45,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    diff = compare(*_sides(args))
+    diff = compare(*_sides(args), args.platform or (), args.level or ())
     if args.format == "json":
         write_result(json_text(as_json(diff)))
     elif args.format == "markdown":
@@ -63,7 +68,7 @@ def _sides(args: Namespace) -> tuple[Side, Side]:
 
 
 def _are_files(*names: str) -> bool:
-    """A pipe counts, for `<(pipegen render ...)`. A file that is called like a branch does not."""
+    """A pipe such as `<(pipegen render ...)` is a file. One file named like a branch is not."""
     found = [name for name in names if os.access(name, os.F_OK) and not Path(name).is_dir()]
     return len(found) == len(names) or any(name.endswith(_FILE_SUFFIXES) for name in found)
 

@@ -132,7 +132,7 @@ def test_each_of_many_renamed_jobs_finds_its_own_past(project):
 def test_a_plugin_is_compared_option_by_option_across_versions(project):
     job = "  a: {{commands: [./a], plugins: [{{'cache#v{}': {{path: {}, key: k}}}}]}}"
     text = between(project, job.format(1, "x"), job.format(2, "y")).stdout
-    assert "plugins[cache]: cache#v1 -> cache#v2\n    plugins[cache].path: x -> y\n\n" in text
+    assert "plugins[cache]: cache#v1 -> cache#v2\n    plugins[cache].path: x -> y\n" in text
 
 
 def test_a_dirty_tree_and_its_index_are_left_alone(project):
@@ -290,3 +290,98 @@ def test_what_is_not_displaced_keeps_its_order(order, item):
     staying = [each for each in order if each not in moved]
     assert staying == sorted(staying)
     assert len(displaced(order, [item, *(each for each in order if each != item)])) <= 1
+
+
+def steps_differ(folder, old, new):
+    for name, step in (("old.yml", old), ("new.yml", new)):
+        folder.write(name, f"steps: [{{key: a, command: a}}, {{key: b, command: b}}, {step}]")
+    result = folder.run("diff", "old.yml", "new.yml", "--exit-code", "--format=json")
+    fields = [field["field"] for change in result.json["changes"] for field in change["fields"]]
+    assert result.status == bool(fields)
+    return fields
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("command: x", "commands: [x]"),
+        ('command: "x\\ny\\n"', "commands: [x, y]"),
+        (r"command: echo \$X", "command: echo $$X"),
+        ("name: C", "label: C"),
+        ("depends_on: a", "depends_on: [{step: a, allow_failure: false}]"),
+        ("depends_on: [a, b]", "depends_on: [b, a]"),
+        ("depends_on: ~", "depends_on: []"),
+        ("soft_fail: false, skip: 'false', env: {}, type: command", "if: ~"),
+        ("soft_fail: true", "soft_fail: [{exit_status: '*'}]"),
+        ("agents: [queue=q]", "agents: {queue: q}"),
+        ("env: {A: 1, B: true}", "env: {B: 'true', A: '1'}"),
+        ("parallelism: '2'", "parallelism: 2"),
+        ("artifact_paths: a; b", "artifact_paths: [a, b]"),
+        ("branches: main dev", "branches: [main, dev]"),
+        ("matrix: [1, 2]", "matrix: {setup: [1, 2]}"),
+        ("retry: {automatic: {exit_status: 1}}", "retry: {automatic: [{exit_status: [1]}]}"),
+        ("plugins: {p#v1: {x: 1}, q#v1: ~}", "plugins: [{p#v1: {x: 1}}, q#v1]"),
+        ("plugins: [p#v1]", "plugins: [github.com/buildkite-plugins/p-buildkite-plugin#v1]"),
+    ],
+)
+def test_two_spellings_of_a_field_are_no_change(folder, old, new):
+    steps = (
+        f"{{key: c, {'' if text.startswith('command') else 'command: c, '}{text}}}"
+        for text in (old, new)
+    )
+    assert steps_differ(folder, *steps) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fields"),
+    [
+        ("wait", "{wait: ~}", []),
+        ("waiter", "{type: wait}", []),
+        ("{id: c, command: c}", "{command: {key: c, command: c}}", []),
+        ("{block: Go}", "{manual: ~, label: Go}", []),
+        ("{key: c, block: Go}", "{key: c, block: ~, label: Stop}", ["block"]),
+        ("{key: c, block: ~}", "{key: c, input: ~}", ["block", "input"]),
+        ("{key: c, command: x}", "{key: c, command: y}", ["command"]),
+        ("{key: c, command: x}", "{key: c, commands: [x, y]}", ["commands"]),
+        ("{key: c, command: $X}", "{key: c, command: $$X}", ["command"]),
+        ("{command: c}", "{command: c, depends_on: []}", ["depends_on"]),
+        ("{command: c, agents: [q=1, os=a]}", "{command: c, agents: {q: 2, os: a}}", ["agents.q"]),
+        ("{command: c, env: {A: 1, B: x}}", "{command: c, env: {A: '1', B: y}}", ["env.B"]),
+        ("{plugins: [p: {x: 1}]}", "{plugins: [p: {x: '1'}]}", ["plugins[p].x"]),
+    ],
+)
+def test_only_what_buildkite_reads_differently_shows(folder, old, new, fields):
+    assert steps_differ(folder, old, new) == fields
+
+
+def test_a_row_whose_figures_stay_is_left_out(project):
+    text = between(project, "  a: {commands: [x]}", "  a: {commands: [y]}").stdout
+    assert "changed a" in text
+    assert "GPU-minutes" not in text + project.run("diff", "--format=markdown").stdout
+
+
+@pytest.mark.parametrize(
+    ("place", "names"),
+    [
+        ("", "all 9 pipelines"),
+        ("platforms: [amd]", "amd/ready, amd/merge, amd/nightly"),
+        ("platforms: [amd, npu]", "amd/*, npu/*"),
+        ("levels: [merge, nightly]", "*/merge, */nightly"),
+        ("platforms: [amd, npu], levels: [ready, merge]", "4 pipelines (amd/ready, amd/merge, npu"),
+    ],
+)
+def test_many_pipelines_are_named_in_short(project, place, names):
+    project.write("platforms/pipegen.yml", "version: 1\nlevels: [ready, merge, nightly]\n")
+    for platform in ("cuda", "npu"):
+        project.write(f"platforms/{platform}.yml", project.read("platforms/amd.yml"))
+    text = between(project, many(1), f"{many(1)}  b: {{commands: [b], {place}}}").stdout
+    assert f"added b in {names}" in text
+
+
+@pytest.mark.parametrize("revisions", [["main", "topic"], ["main..topic"], ["main...topic"]])
+def test_branches_are_named_as_given(project, revisions):
+    between(project, many(1), many(2))
+    project.git("switch", "--quiet", "--create", "topic")
+    project.commit()
+    text = project.run("diff", *revisions).ok().stdout
+    assert text.startswith("1 pipeline changed between main and topic\n")

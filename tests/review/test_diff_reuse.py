@@ -5,8 +5,7 @@ import pytest
 from pipegen.catalog.files import ProjectFiles
 from pipegen.plan.memo import JobMemo
 from pipegen.project import LoadedProject
-from pipegen.review.diff.reuse import render_base
-from pipegen.review.diff.sides import Side
+from pipegen.review.diff.sides import Side, render_base
 
 FILES = {
     "platforms/pipegen.yml": """

@@ -262,3 +262,25 @@ def test_a_secret_of_a_later_pipeline_is_hidden_in_an_earlier_one(repo):
     text = repo.run("diff").ok().stdout
     assert "login [hidden 1]" in text
     assert "hush" not in text
+
+
+def test_platform_and_level_narrow_steps_rules_and_tests(repo):
+    edit(repo, JOBS, "[app/lora/], commands: [pytest tests/lora", "[app/], commands: [pytest t")
+    data = repo.run("diff", "--platform=AMD", "--level=merge", "--format=json").ok().json
+    named = [step["pipeline"] for change in data["changes"] for step in change["steps"]]
+    named += (
+        name for key in ("rules", "effects", "tests") for e in data[key] for name in e["pipelines"]
+    )
+    assert named == ["amd/merge"] * 4
+    assert [pipeline["name"] for pipeline in data["pipelines"]] == ["amd/merge"]
+    assert 'unknown level "merj"; did you mean "merge"?' in repo.run("diff", "--level=merj").stderr
+
+
+def test_a_loss_in_other_pipelines_is_not_shown(repo):
+    edit(repo, JOBS, "[cuda]", "[cuda], skip: x")
+    assert repo.run("diff", "--platform=amd", "--exit-code").ok().stdout.count("\n") == 1
+
+
+def test_a_test_that_other_pipelines_still_run_is_not_called_unrun(repo):
+    edit(repo, JOBS, "lora: {", "lora: {platforms: [cuda], ")
+    assert changed_tests(repo, "--platform=amd") == [("lost", 2, "test_load", "test_merge")]

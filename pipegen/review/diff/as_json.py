@@ -7,8 +7,15 @@ from typing import Any
 
 from pipegen.lock.differences import ABSENT
 from pipegen.review.diff.fields import FieldChange
-from pipegen.review.diff.model import Diff, EditCase, FileEffect, RuleEdit, StepChange, StepPlace
-from pipegen.review.diff.size import Size
+from pipegen.review.diff.model import (
+    Diff,
+    EditCase,
+    FileEffect,
+    RuleEdit,
+    Size,
+    StepChange,
+    StepPlace,
+)
 from pipegen.review.folders import common_folders
 
 _MOST_EXAMPLES = 20

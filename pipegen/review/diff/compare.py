@@ -2,22 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from pipegen.findings import Finding, PipegenError, raise_errors
+from pipegen.findings import Finding, PipegenError, raise_errors, refusal, suggest
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.review.diff.model import Diff, PipelineChange
-from pipegen.review.diff.reuse import render_base
-from pipegen.review.diff.rules import compare_rules
-from pipegen.review.diff.sides import Side
-from pipegen.review.diff.size import size_of
+from pipegen.review.cost import pipeline_cost
+from pipegen.review.critical_paths import expected_path, worst_path
+from pipegen.review.diff.model import Amount, Diff, PipelineChange, Size
+from pipegen.review.diff.selection_rules import compare_rules
+from pipegen.review.diff.sides import Side, render_base
 from pipegen.review.diff.steps import StepComparison
 from pipegen.review.diff.tests import compare_tests, empty_inventories
 from pipegen.text.secrets import Secrets
 
 
-def compare(base: Side, head: Side, secrets: Secrets | None = None) -> Diff:
-    secrets = Secrets(stand_in="[hidden {}]") if secrets is None else secrets
+def compare(
+    base: Side, head: Side, platforms: Sequence[str] = (), levels: Sequence[str] = ()
+) -> Diff:
+    """With `platforms` or `levels`, as a user gives them, only those pipelines are shown."""
+    shown = _pipelines_named(base, head, platforms, levels)
+    return _compare(base, head, shown, Secrets(stand_in="[hidden {}]"))
+
+
+def _pipelines_named(
+    base: Side, head: Side, platforms: Sequence[str], levels: Sequence[str]
+) -> list[str]:
+    """A name need only exist on one side, since the change may add or remove it."""
+    names = list({**head.renders, **base.renders})
+    catalogs = [side.project.catalog for side in (head, base) if side.project]
+    if (platforms or levels) and not catalogs:
+        raise refusal("usage", "--platform and --level need a project, not two rendered files")
+    without_levels = [name for name in names if "/" not in name]
+    known_platforms = [*(name for each in catalogs for name in each.platforms), *without_levels]
+    known_levels = [name for each in catalogs for name in each.levels]
+    for noun, given, known in (
+        ("platform", platforms, known_platforms),
+        ("level", levels, known_levels),
+    ):
+        for name in given:
+            if name.lower() not in map(str.lower, known):
+                raise refusal(f"unknown-{noun}", f'unknown {noun} "{name}"{suggest(name, known)}')
+
+    def is_named(part: str, given: Sequence[str]) -> bool:
+        return not given or part.lower() in map(str.lower, given)
+
+    return [
+        name
+        for name in names
+        for platform, _, level in [name.partition("/")]
+        if is_named(platform, platforms) and is_named(level, levels)
+    ]
+
+
+def _compare(base: Side, head: Side, shown: Collection[str], secrets: Secrets) -> Diff:
+    """The pipelines that are not shown still count for secrets, and for tests that run nowhere."""
     steps = StepComparison(secrets)
     inventories = empty_inventories(base, head)
     pipelines = []
@@ -25,16 +63,21 @@ def compare(base: Side, head: Side, secrets: Secrets | None = None) -> Diff:
         for inventory, pipeline in zip(inventories, (old, new), strict=False):
             if pipeline:
                 inventory.add(pipeline)
+        if name not in shown:
+            steps.learn_secrets([each.document for each in (old, new) if each])
+            continue
         differs = steps.add(name, old, new)
         if old is not new:
-            before, after = (size_of(each) if each else None for each in (old, new))
+            before, after = (_size_of(each) if each else None for each in (old, new))
             if differs or before != after:
                 pipelines.append(PipelineChange(name, before, after))
-    if steps.is_stale:
-        return compare(base, head, secrets)
+    if steps.found_secret_late:
+        return _compare(base, head, shown, secrets)
     rules = compare_rules(base, head, steps.renames, secrets)
-    tests = compare_tests(*inventories) if inventories else ()
-    return Diff(base.title, head.title, tuple(pipelines), steps.result(), rules, tests)
+    tests = compare_tests(inventories[0], inventories[1], shown) if inventories else ()
+    return Diff(
+        base.title, head.title, tuple(shown), tuple(pipelines), steps.result(), rules, tests
+    )
 
 
 def _versions(
@@ -51,3 +94,19 @@ def _versions(
         else:
             yield name, old, new
     raise_errors(findings)
+
+
+def _size_of(pipeline: RenderedPipeline) -> Size:
+    cost, worst, expected = pipeline_cost(pipeline), worst_path(pipeline), expected_path(pipeline)
+    gpu_minutes = cost.expected_gpu_minutes
+    return Size(
+        Amount(pipeline.job_count),
+        _amount(cost.gpu_minutes, cost.unbounded) if pipeline.plan else None,
+        None if gpu_minutes is None else _amount(gpu_minutes, cost.unmeasured),
+        _amount(worst.minutes, worst.unknown),
+        _amount(expected.minutes, expected.unknown) if expected else None,
+    )
+
+
+def _amount(known: float, unknown: Iterable[str]) -> Amount:
+    return Amount(round(known), tuple(sorted(unknown)))

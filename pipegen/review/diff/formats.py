@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import compress
 
 from pipegen.findings import counted, printable
-from pipegen.review.diff.model import Diff, Section
-from pipegen.review.diff.wording.rules import rule_sections
-from pipegen.review.diff.wording.steps import step_section
-from pipegen.review.diff.wording.summary import headline, size_table
-from pipegen.review.diff.wording.tests import sections_on_tests
+from pipegen.review.diff.model import Amount, Diff, PipelineChange, Size
+from pipegen.review.diff.wording import Section, headline, loss_sections, other_sections
 from pipegen.text import markdown
 from pipegen.text.budget import first_within, size_in_bytes
 from pipegen.text.table import text_table
@@ -21,6 +18,10 @@ COMMENT_BYTES = 60_000
 _BOLD, _RED, _GREEN, _YELLOW = "1", "31", "32", "33"
 _VERB_COLOURS = {"added": _GREEN, "removed": _RED}
 _SIGN_COLOURS = {"+": _GREEN, "-": _RED}
+_COLUMNS = ("Jobs", "GPU-minutes", "Expected", "Critical path (minutes)", "Expected")
+"""One for each field of `Size`."""
+_UNKNOWN = ("", "unbounded", "unmeasured", "unbounded", "unmeasured")
+"""What each column calls the jobs that its figure leaves out."""
 _ROOM_FOR_NOTICE = 200
 _LARGEST_SHARE = 4  # when there is too much, no change or table gets more than a quarter
 
@@ -30,19 +31,20 @@ def as_text(diff: Diff, *, colour: bool) -> str:
         return f"\x1b[{code}m{printable(text)}\x1b[0m" if colour and code else printable(text)
 
     blocks = [f"{paint(headline(diff), _BOLD)}\n"]
-    for verb, title, lines in chain(*_sections(diff)):
+    for verb, title, lines in (*loss_sections(diff), *other_sections(diff)):
         lead = verb and f"{paint(verb, _VERB_COLOURS.get(verb, _YELLOW))} "
         body = (f"  {paint(line, _SIGN_COLOURS.get(line[0]))}\n" for line in lines)
         blocks.append("".join([f"{lead}{paint(title, _BOLD)}\n", *body]))
-    return "\n".join([*blocks, text_table(size_table(diff))] if diff.pipelines else blocks)
+    table = _size_table(diff)
+    return "\n".join([*blocks, text_table(table)] if len(table) > 1 else blocks)
 
 
 def as_markdown(diff: Diff, most_bytes: int = COMMENT_BYTES) -> str:
     """A longer text is cut between lines, and ends with a notice that says so."""
     heading = f"### {markdown.text(headline(diff))}\n"
-    header, *rows = size_table(diff)
+    header, *rows = _size_table(diff)
     table = [markdown.table(header, rows)] if rows else []
-    losses, others = _sections(diff)
+    losses, others = loss_sections(diff), other_sections(diff)
     whole = "\n".join([heading, *map(_markdown, losses), *table, *map(_markdown, others)])
     if size_in_bytes(whole) <= most_bytes:
         return whole
@@ -59,15 +61,6 @@ def as_markdown(diff: Diff, most_bytes: int = COMMENT_BYTES) -> str:
     return "\n".join([*kept, f"**Cut to fit: {loss}.** Run `pipegen diff` to see everything.\n"])
 
 
-def _sections(diff: Diff) -> tuple[list[Section], list[Section]]:
-    """The lost tests, which come first, and all the rest."""
-    return list(sections_on_tests(change for change in diff.tests if change.is_loss)), [
-        *rule_sections(diff.rules),
-        *map(step_section, diff.changes),
-        *sections_on_tests(change for change in diff.tests if not change.is_loss),
-    ]
-
-
 def _markdown(section: Section) -> str:
     verb, title, lines = section.verb.capitalize(), markdown.text(section.title), section.lines
     heading = f"**{verb}** {title}\n" if verb else f"**{title}**\n"
@@ -78,3 +71,49 @@ def _shortened(lines: Sequence[str], room: int) -> list[str]:
     kept = first_within(lines, room)
     missing = len(lines) - len(kept)
     return [*kept, f"  ... cut: {counted(missing, 'more line')}"] if missing else kept
+
+
+def _size_table(diff: Diff) -> list[list[str]]:
+    """A header, then a row for each pipeline whose figures change."""
+    sizes = list(map(_sizes, diff.pipelines))
+    is_measured = any(size.expected_critical_path_minutes for pair in sizes for size in pair)
+    is_path_changed = any(
+        p.before.critical_path_minutes.known != p.after.critical_path_minutes.known
+        for p in diff.pipelines
+        if p.before and p.after
+    )
+    shown = (True, True, is_measured, is_measured or is_path_changed, is_measured)
+    table = [["Pipeline", *compress(_COLUMNS, shown)]]
+    for pipeline, (old, new) in zip(diff.pipelines, sizes, strict=True):
+        cells = list(compress(map(_cell, old, new, _UNKNOWN), shown))
+        if not (pipeline.before and pipeline.after):
+            table.append([f"{pipeline.name} ({'added' if pipeline.after else 'removed'})", *cells])
+        elif cells != list(compress(map(_amount, new, _UNKNOWN), shown)):
+            table.append([pipeline.name, *cells])
+    return table
+
+
+def _sizes(pipeline: PipelineChange) -> tuple[Size, Size]:
+    zero = Amount(0)
+    nothing = Size(zero, zero, None, zero, None)
+    return pipeline.before or nothing, pipeline.after or nothing
+
+
+def _cell(before: Amount | None, after: Amount | None, unknown: str) -> str:
+    old, new = _amount(before, unknown), _amount(after, unknown)
+    if old == new:
+        return new
+    # A job that loses its limit drops out of the sum, which must not read as a saving.
+    if before is None or after is None or before.unknown != after.unknown:
+        return f"{old} -> {new}"
+    rest = f" + {len(after.unknown):,} {unknown}" if after.unknown else ""
+    return f"{before.known:,} -> {after.known:,} ({after.known - before.known:+,}){rest}"
+
+
+def _amount(amount: Amount | None, unknown: str) -> str:
+    if amount is None:
+        return "-"
+    if not amount.unknown:
+        return f"{amount.known:,}"
+    jobs = f"{len(amount.unknown):,} {unknown}"
+    return f"{amount.known:,} + {jobs}" if amount.known else jobs

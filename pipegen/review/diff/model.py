@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 
 from pipegen.lock.snapshot import PartName
 from pipegen.review.diff.fields import FieldChange
-from pipegen.review.diff.size import Size
 
 Kind = Literal["added", "removed", "renamed", "moved", "changed"]
 TestKind = Literal["unrun", "lost", "lost-cases", "deleted", "unread", "new-unrun", "gained"]
-"""In the order in which they are shown."""
+"""What can happen to a test, in the order in which a diff shows it."""
 
 
 class StepPlace(NamedTuple):
@@ -40,10 +39,26 @@ class StepChange:
     kind: Kind
     places: tuple[StepPlace, ...]
     edits: tuple[Edit, ...] = ()
-    """For a job that is added, its main fields."""
+    """For an added job, these are its main fields."""
     old_name: str | None = None
     follows: PartName | None = None
     """The step that a moved step now follows. None if it comes first."""
+
+
+class Amount(NamedTuple):
+    known: int
+    unknown: tuple[str, ...] = ()
+    """The jobs that `known` leaves out, since they have no limit or have not been measured."""
+
+
+class Size(NamedTuple):
+    jobs: Amount
+    gpu_minutes: Amount | None
+    """The worst case. None where no catalogue says how many GPUs the jobs have."""
+    expected_gpu_minutes: Amount | None
+    """None if no job has been measured."""
+    critical_path_minutes: Amount
+    expected_critical_path_minutes: Amount | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +102,7 @@ class ChangedTest(NamedTuple):
     old_id: str | None = None
     """If it was moved or renamed."""
     reason: str | None = None
-    """If it runs nowhere, the likely reason. If it runs less than before, in what way."""
+    """Why it is lost or may be, or which of its cases are lost."""
 
     @property
     def file(self) -> str:
@@ -111,6 +126,8 @@ class TestChange:
 class Diff:
     base: str
     head: str
+    compared: tuple[str, ...]
+    """The names of all the pipelines that were compared."""
     pipelines: tuple[PipelineChange, ...]
     """Only those that differ."""
     changes: tuple[StepChange, ...]
@@ -119,15 +136,5 @@ class Diff:
 
     @property
     def needs_review(self) -> bool:
-        """Only adding a test does not."""
+        """False if nothing changes, or if tests are only added."""
         return bool(self.pipelines or self.rules.edits) or any(c.is_loss for c in self.tests)
-
-
-class Section(NamedTuple):
-    """A heading and its lines, for the text and Markdown formats."""
-
-    verb: str
-    """The first word of the heading, if it is to stand out."""
-    title: str
-    lines: Sequence[str] = ()
-    """Each starts with "-", "+" or a space, as in a unified diff."""

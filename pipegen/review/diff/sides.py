@@ -6,14 +6,18 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.bundled import BUNDLED
 from pipegen.catalog.files import ProjectFiles, find_root, require_root
 from pipegen.catalog.history import project_at
+from pipegen.data import without
 from pipegen.findings import PipegenError, refusal, suggest
 from pipegen.plan.memo import JobMemo
+from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep
+from pipegen.plan.model import walk as walk_plan
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.git import GitError, Repository
@@ -66,10 +70,9 @@ def project_sides(
         folders = [root] if root else [start, *start.resolve().parents]
         history = _History(Repository.around(root or start), folders)
         old, new = history.endpoints(base, head)
-        before = history.files(old) if old else None
-        after = (
-            history.files(new) if new else ProjectFiles.read(Path(os.path.relpath(root or start)))
-        )
+        before = history.files(old.commit) if old.commit else None
+        on_disk = Path(os.path.relpath(root or start))
+        after = history.files(new.commit) if new.commit else ProjectFiles.read(on_disk)
     except GitError as error:
         raise _no_history(error) from None
     if before is None and after is None:
@@ -82,15 +85,21 @@ def project_sides(
         base_project = LoadedProject.load(before, schema, memo) if before else None
     is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
     try:
-        old_tree, new_tree = (None, None) if is_example else history.trees(old, new, head_project)
+        old_tree, new_tree = (
+            (None, None) if is_example else history.trees(old.commit, new.commit, head_project)
+        )
     except GitError as error:
         raise _no_history(error) from None
-    return (
-        _side(
-            _title(base or "HEAD", old) if old else "an empty repository", base_project, old_tree
-        ),
-        _side(_title(head, new) if new else "the work tree", head_project, new_tree),
-    )
+    return _side(old.title, base_project, old_tree), _side(new.title, head_project, new_tree)
+
+
+class _Revision(NamedTuple):
+    title: str
+    commit: str | None = None
+
+
+_WORK_TREE = _Revision("the work tree")
+_NO_COMMITS = _Revision("an empty repository")
 
 
 @dataclass(frozen=True)
@@ -99,21 +108,22 @@ class _History:
     folders: Sequence[Path]
     """The folders in which to look for the project."""
 
-    def endpoints(self, base: str | None, head: str | None) -> tuple[str | None, str | None]:
-        """The two commits. The base is None before the first commit."""
+    def endpoints(self, base: str | None, head: str | None) -> tuple[_Revision, _Revision]:
         if base is None:
-            return self.repository.commit("HEAD"), None
+            commit = self.repository.commit("HEAD")
+            return _Revision("HEAD", commit) if commit else _NO_COMMITS, _WORK_TREE
         if head is not None or ".." not in base:
-            return self._commit(base), None if head is None else self._commit(head)
+            return self._revision(base), _WORK_TREE if head is None else self._revision(head)
         dots = "..." if "..." in base else ".."
-        old, new = (self._commit(end or "HEAD") for end in base.split(dots, 1))
+        old, new = (self._revision(end or "HEAD") for end in base.split(dots, 1))
         if dots == "..":
             return old, new
         try:
-            return self.repository.run("merge-base", old, new).decode().strip(), new
+            fork = self.repository.run("merge-base", str(old.commit), str(new.commit))
         except GitError:
             message = f"{base} has no merge base; a shallow clone needs `git fetch --unshallow`"
             raise refusal("unknown-revision", message) from None
+        return old._replace(commit=fork.decode().strip()), new
 
     def files(self, commit: str) -> ProjectFiles | None:
         found = project_at(Tree.of(self.repository, commit), self.folders)
@@ -123,16 +133,16 @@ class _History:
         self, old: str | None, new: str | None, project: LoadedProject | None
     ) -> tuple[Tree, Tree]:
         own = self.repository
-        # A project at a commit has no folder of its own to look around from.
+        # Only a project in the work tree can be in a submodule of the code that it tests.
         if project and not new and (checkout := checkout_of(project)) != own:
-            # The revisions are those of the catalogue's submodule, so the code is the same in both.
+            # The revisions belong to that submodule, so both sides have the same code.
             return (tree := Tree.on_disk(checkout)), tree
         before = Tree.of(own, old) if old else Tree(own, {})
         return before, Tree.of(own, new) if new else Tree.on_disk(own)
 
-    def _commit(self, revision: str) -> str:
+    def _revision(self, revision: str) -> _Revision:
         if commit := self.repository.commit(revision):
-            return commit
+            return _Revision(commit[:12] if revision == commit else revision, commit)
         names = self.repository.run("for-each-ref", "--format=%(refname:short)")
         hint = suggest(revision, names.decode(errors="replace").split())
         advice = hint if "did you mean" in hint else "; fetch it, or give two rendered files"
@@ -143,10 +153,51 @@ def _no_history(error: GitError) -> PipegenError:
     return refusal("git", f"cannot read the project's history: {error}")
 
 
-def _title(revision: str | None, commit: str) -> str:
-    is_plain_name = revision and ".." not in revision and not commit.startswith(revision)
-    return f"{revision} ({commit[:12]})" if is_plain_name else commit[:12]
-
-
 def _side(title: str, project: LoadedProject | None, tree: Tree | None) -> Side:
     return Side(title, project.renders() if project else {}, project, tree)
+
+
+def render_base(
+    base: Side, head: Side, name: str, new: RenderedPipeline | None
+) -> RenderedPipeline | None:
+    """Render the base, and reuse the steps of `new`, the head's render, that cannot differ.
+
+    If none can, the result is `new` itself. A step depends on its job, the top-level fields and the
+    templates. Two jobs count as the same only if their projects were loaded with one `JobMemo`.
+    """
+    if base.project and base.project is head.project:
+        return new
+    if not (base.project and head.project and new and new.plan and name in base.renders):
+        return base.render(name)
+    platform, [level] = new.plan.platform, new.plan.levels
+    old_plan = base.project.expansion.plans.get(platform, {}).get(level)
+    new_plan = head.project.expansion.plans[platform][level]
+    if not old_plan or _shared_inputs(base.project, old_plan) != _shared_inputs(
+        head.project, new_plan
+    ):
+        return base.render(name)
+    old_steps, new_steps = list(walk_plan(old_plan.entries)), list(walk_plan(new_plan.entries))
+    if len(old_steps) == len(new_steps) and all(map(_is_same, old_steps, new_steps)):
+        return new
+    rendered = {job.planned.key: (job.planned, job.step) for job in new.jobs if job.planned}
+
+    def known(job: PlannedJob) -> dict[str, Any] | None:
+        if job.key in rendered and _is_same(job, rendered[job.key][0]):
+            return cast("dict[str, Any]", rendered[job.key][1].fields)
+        return None
+
+    return base.project.renderer.render(old_plan, known)
+
+
+def _is_same(old: PlanStep, new: PlanStep) -> bool:
+    """Jobs with equal layers and vars share one `scope` object, so the layers can be left out."""
+    if isinstance(old, Group) and repr(old.spec) != repr(new.spec):
+        return False
+    return without(vars(old), "layers", "jobs") == without(vars(new), "layers", "jobs")
+
+
+def _shared_inputs(project: LoadedProject, plan: Plan) -> object:
+    """What every step of the plan depends on."""
+    files = project.files.contents
+    templates = {name: content for name, content in files.items() if name.startswith("templates/")}
+    return templates, project.catalog.platforms[plan.platform].model.template, repr(plan.fields)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from pipegen.buildkite.spelling import without_respellings
 from pipegen.data import listed, without
 from pipegen.lock.differences import ENV_ORDER, changed_fields, env_order
 from pipegen.lock.snapshot import (
@@ -20,9 +21,9 @@ from pipegen.lock.snapshot import (
 )
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.diff.fields import FieldChange, field_changes
-from pipegen.review.diff.gather import ChangedStep, gather
+from pipegen.review.diff.grouping import ChangedStep, group_changes
 from pipegen.review.diff.model import Edit, EditCase, StepChange, StepPlace
-from pipegen.review.diff.renames import find_renames
+from pipegen.review.diff.renames import renamed_steps
 from pipegen.text.secrets import Secrets
 
 _MAIN_FIELDS = ("agents", "timeout_in_minutes", "parallelism", "soft_fail", "skip", "if")
@@ -39,26 +40,29 @@ class StepComparison:
         self._field_changes: dict[Hashable, FieldChange] = {}
         self.renames: dict[str, dict[PartName, PartName]] = {}
         """For each pipeline, the new name for each old one."""
-        self.is_stale = False
-        """Whether a secret turned up late, so that earlier changes may hold a copy of it."""
+        self.found_secret_late = False
+        """If so, earlier changes may show the secret, and the comparison must be made again."""
 
     def add(self, name: str, old: RenderedPipeline | None, new: RenderedPipeline | None) -> bool:
         """True if the two differ."""
         before, after = (snapshot_of(p) if p and old is not new else {} for p in (old, new))
         only_before = (p.fields for key, p in before.items() if not _is_same(p, after.get(key)))
-        is_new_secret = self._secrets.learn([*only_before, new and new.document])
-        self.is_stale |= is_new_secret and bool(self._changes)
+        self.learn_secrets([*only_before, new and new.document])
         found = list(self._compare(name, before, after))
         self._changes += found
         return bool(found)
 
+    def learn_secrets(self, values: list[Any]) -> None:
+        is_new_secret = self._secrets.learn(values)
+        self.found_secret_late |= is_new_secret and bool(self._changes)
+
     def result(self) -> tuple[StepChange, ...]:
-        return gather(self._changes, self._steps)
+        return group_changes(self._changes, self._steps)
 
     def _compare(self, pipeline: str, before: Snapshot, after: Snapshot) -> Iterator[StepChange]:
         """A change for each thing that happens to each step."""
-        renames = self.renames[pipeline] = find_renames(before, after)
-        # From here on, the old steps go by their new names.
+        renames = self.renames[pipeline] = renamed_steps(before, after)
+        # From here on, the old steps have their new names.
         old = {
             renames.get(name, name): replace(part, group=renames[part.group])
             if part.group in renames
@@ -85,16 +89,14 @@ class StepComparison:
         places = self._places(pipeline, after.name)
         if before.name != after.name:
             yield StepChange("renamed", places, old_name=self._shown(before.name).name)
-        if edits := self._edits(places, *_compared(before, after)):
+        if edits := self._edits(places, *_changed_fields(before, after)):
             self._steps[places[0]] = _changed_step(before, after)
             yield StepChange("changed", places, edits)
 
     def _edits(
         self, places: tuple[StepPlace, ...], before: Mapping[str, Any], after: Mapping[str, Any]
     ) -> tuple[Edit, ...]:
-        names = changed_fields(before, after)
-        old, new = ({n: side[n] for n in names if n in side} for side in (before, after))
-        changes = field_changes(self._secrets.hide(old), self._secrets.hide(new))
+        changes = field_changes(self._secrets.hide(before), self._secrets.hide(after))
         # One edit often reaches thousands of steps, which then share one record of it.
         shared = (self._field_changes.setdefault(change.identity, change) for change in changes)
         return tuple([EditCase(change, places)] for change in shared)
@@ -103,7 +105,7 @@ class StepComparison:
         return (StepPlace(pipeline, self._shown(name)),)
 
     def _shown(self, name: PartName) -> PartName:
-        """A step without a key goes by its label, which may hold anything."""
+        """A step without a key is named by its label, which may hold a secret."""
         return PartName(name.role, self._secrets.hide(name.name))
 
 
@@ -128,9 +130,16 @@ def _changed_step(before: Part, after: Part) -> ChangedStep:
     )
 
 
-def _compared(before: Part, after: Part) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields to compare: with the group and the order of `env`, without a mere renaming."""
-    old, new = dict(before.fields), dict(after.fields)
+def _changed_fields(before: Part, after: Part) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The old and new values. The group and the order of `env` count as fields here.
+
+    A key or label that only follows the job's new name is left out.
+    """
+    names = changed_fields(before.fields, after.fields)
+    old, new = ({n: part.fields[n] for n in names if n in part.fields} for part in (before, after))
+    was, now = (part.job and part.job.step.kind for part in (before, after))
+    if was == now:
+        old, new = without_respellings(old, new)
     if before.group != after.group:
         for fields, part in ((old, before), (new, after)):
             fields.update({"(group)": part.group.name} if part.group else {})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import get_args
 
 from pipegen.data import grouped
@@ -10,8 +10,8 @@ from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
-from pipegen.review.diff.moved_tests import earlier_versions
 from pipegen.review.diff.partial_losses import PartialLosses
+from pipegen.review.diff.renames import earlier_tests
 from pipegen.review.diff.sides import Side
 
 _Key = tuple[TestKind, bool, str]
@@ -31,11 +31,17 @@ def empty_inventories(*sides: Side) -> list[Inventory]:
     ]
 
 
-def compare_tests(before: Inventory, after: Inventory) -> tuple[TestChange, ...]:
+def compare_tests(
+    before: Inventory, after: Inventory, shown: Collection[str]
+) -> tuple[TestChange, ...]:
     """Pipelines in which the same happens to the same tests share one change."""
     found: dict[_Key, list[ChangedTest]] = {}
     for key, test in _events(before, after):
-        found.setdefault(key, []).append(test)
+        if not key[2] or key[2] in shown:
+            found.setdefault(key, []).append(test)
+    lost = {test for key, tests in found.items() if key[0] == "lost" for test in tests}
+    if unrun := [test for test in found.pop(("unrun", True, ""), ()) if test in lost]:
+        found["unrun", True, ""] = unrun
     alike = grouped(found, lambda key: (*key[:2], *found[key])).values()
     changes = [
         TestChange(*keys[0][:2], tuple(key[2] for key in keys if key[2]), found[keys[0]])
@@ -45,7 +51,7 @@ def compare_tests(before: Inventory, after: Inventory) -> tuple[TestChange, ...]
 
 
 def _events(before: Inventory, after: Inventory) -> Iterator[tuple[_Key, ChangedTest]]:
-    earlier = earlier_versions(before.tests, after.tests)
+    earlier = earlier_tests(before.tests, after.tests)
     was_unread, is_unread = set(before.unread_files), set(after.unread_files)
     partial_losses = PartialLosses(before, after)
     for test in after.tests:

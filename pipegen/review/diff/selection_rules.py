@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
+from pipegen.buildkite.conditions import ConditionError, holds
 from pipegen.catalog.changes import RUN_ALL_WHEN
 from pipegen.data import grouped, without
 from pipegen.inventory.changes import ChangedTests
@@ -19,7 +22,6 @@ from pipegen.project import LoadedProject
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
-from pipegen.review.diff.builds import affected_builds
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit
 from pipegen.review.diff.sides import Side
@@ -28,6 +30,10 @@ from pipegen.text.secrets import Secrets
 
 Renames = Mapping[str, Mapping[PartName, PartName]]
 """For each pipeline, the new name for each old one."""
+_TEXT = r"""["']([^"']*)["']"""
+_LABEL = re.compile(rf"labels\s+includes\s+{_TEXT}")
+_BRANCH = re.compile(rf"build\.branch\s*[=!]=\s*{_TEXT}")
+_VARIABLE = re.compile(rf"env\(\s*{_TEXT}\s*\)\s*[=!]=\s*{_TEXT}")
 
 
 class _Job(NamedTuple):
@@ -37,31 +43,33 @@ class _Job(NamedTuple):
     old: PlannedJob
     new: PlannedJob
     plan: Plan
-    """The newer one."""
+    """The plan of the newer side."""
 
 
 def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) -> RuleChanges:
+    """Only the pipelines in `renames` are compared."""
     old, new = base.project, head.project
     if old is None or new is None or old is new:
         return RuleChanges()
-    jobs = list(_shared_jobs(old, new, renames))
-    found = [*_level_edits(old, new), *_path_set_edits(old, new), *_source_edits(jobs)]
+    jobs = [job for job in _shared_jobs(old, new, renames) if job.pipeline in renames]
+    of_levels = (edit for edit in _level_edits(old, new) if edit.pipelines[0] in renames)
+    found = [*of_levels, *_path_set_edits(old, new), *_source_edits(jobs)]
     alike = grouped(found, lambda edit: edit.field_change.identity).values()
     edits = tuple(_merged(each, secrets) for each in alike)
-    effects = _effects(old, new, jobs, head.tree) if edits and head.tree else ()
+    effects = _file_effects(old, new, jobs, head.tree) if edits and head.tree else ()
     return RuleChanges(edits, tuple(effects))
 
 
 def _shared_jobs(old: LoadedProject, new: LoadedProject, renames: Renames) -> Iterator[_Job]:
-    def name_of(job: PlannedJob) -> PartName:
-        return PartName("setup" if job.is_setup else "job", job.name)
-
     for platform, plans in new.expansion.plans.items():
         for level, plan in plans.items():
             if old_plan := old.expansion.plans.get(platform, {}).get(level):
-                pipeline, now = f"{platform}/{level}", {name_of(job): job for job in plan.jobs()}
+                pipeline, now = (
+                    f"{platform}/{level}",
+                    {PartName.of(job): job for job in plan.jobs()},
+                )
                 for job in old_plan.jobs():
-                    name = renames.get(pipeline, {}).get(name_of(job), name_of(job))
+                    name = renames.get(pipeline, {}).get(PartName.of(job), PartName.of(job))
                     if name in now:
                         yield _Job(pipeline, job, now[name], plan)
 
@@ -97,7 +105,7 @@ def _path_set_edits(old: LoadedProject, new: LoadedProject) -> Iterator[RuleEdit
 
 
 def _source_edits(jobs: list[_Job]) -> Iterator[RuleEdit]:
-    """Not those that follow from an edit to a path set, which is listed itself."""
+    """Edits to a job's own `sources`. An edit to a path set is listed once, elsewhere."""
     for pipeline, old, new, _ in jobs:
         if old.spec.sources != new.spec.sources:
             was, now = written_paths(old.sources), written_paths(new.sources)
@@ -107,7 +115,7 @@ def _source_edits(jobs: list[_Job]) -> Iterator[RuleEdit]:
 
 
 def _merged(edits: list[RuleEdit], secrets: Secrets) -> RuleEdit:
-    """The same edit in several pipelines and jobs, with the builds that it affects."""
+    """Join equal edits of several pipelines and jobs, and add the builds that they affect."""
     change = edits[0].field_change
     merged = RuleEdit(
         replace(change, before=secrets.hide(change.before), after=secrets.hide(change.after)),
@@ -119,11 +127,11 @@ def _merged(edits: list[RuleEdit], secrets: Secrets) -> RuleEdit:
         return merged
     default = RUN_ALL_WHEN if kind == "run_all_when" else "false"
     was, now = (default if text is ABSENT else text for text in (change.before, change.after))
-    lost, gained = secrets.hide(affected_builds(was, now))
+    lost, gained = secrets.hide(_affected_builds(was, now))
     return replace(merged, lost_builds=lost, gained_builds=gained)
 
 
-def _effects(
+def _file_effects(
     old: LoadedProject, new: LoadedProject, jobs: list[_Job], tree: Tree
 ) -> Iterator[FileEffect]:
     """Both sides' rules are applied to the files of the newer side. Losses come first."""
@@ -157,3 +165,54 @@ def _effects(
             names = tuple(dict.fromkeys(job.new.name for job in alike))
             pipelines = tuple(dict.fromkeys(job.pipeline for job in alike))
             yield FileEffect(names, pipelines, is_gain, index.members(changed))
+
+
+def _affected_builds(before: str, after: str) -> tuple[list[str], list[str]]:
+    """The sample builds that match only the old condition, and those that match only the new."""
+    both = f"{before}\n{after}"
+    kinds = _sample_builds(both)
+    lost: dict[str, list[str]] = {}
+    gained: dict[str, list[str]] = {}
+    try:
+        for kind, plain in kinds.items():
+            for detail, build in _variations(both, plain):
+                was, now = holds(before, build), holds(after, build)
+                found = gained if now else lost
+                # "a pull request" already covers "a pull request with the label x".
+                if was != now and kind not in found.get("", ()):
+                    found.setdefault(detail, []).append(kind)
+    except ConditionError:
+        return [], []  # `check` reports it
+
+    def described(found: dict[str, list[str]]) -> list[str]:
+        return [
+            kind + detail
+            for detail, own in found.items()
+            for kind in (["any build"] if len(own) == len(kinds) else own)
+        ]
+
+    return described(lost), described(gained)
+
+
+def _sample_builds(conditions: str) -> dict[str, Build]:
+    main = USUAL_DEFAULT_BRANCH
+    push = Build().supposing(branch="topic", source="webhook", pull_request="false")
+    queue = {"BUILDKITE_MERGE_QUEUE_BASE_BRANCH": main, "BUILDKITE_MERGE_QUEUE_BASE_COMMIT": "0"}
+    branches = dict.fromkeys([main, *_BRANCH.findall(conditions)])
+    return {
+        "a pull request": push.supposing(pull_request="1"),
+        "a merge queue": push.supposing(branch=f"gh-readonly-queue/{main}/pr-1", env=queue),
+        **{f"a push to {branch}": push.supposing(branch=branch) for branch in branches},
+        "a push to another branch": push,
+        "a tag": push.supposing(tag="v1.0.0"),
+        f"a scheduled build of {main}": push.supposing(branch=main, source="schedule"),
+    }
+
+
+def _variations(conditions: str, build: Build) -> Iterator[tuple[str, Build]]:
+    """The build as it is, and then with each label and variable that the conditions name."""
+    yield "", build
+    for label in dict.fromkeys(_LABEL.findall(conditions)) if build.pull_request else ():
+        yield f" with the label {label}", build.supposing(labels=[label])
+    for name, value in dict.fromkeys(_VARIABLE.findall(conditions)):
+        yield f" with {name}={value}", build.supposing(env={name: value})

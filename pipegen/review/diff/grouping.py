@@ -1,4 +1,4 @@
-"""Merges the changes to single steps into one change for each edit that an author made."""
+"""Groups the changes of single steps, so that one edit of an author is shown once."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ class ChangedStep(NamedTuple):
     is_planned: bool
     """Whether it comes from a catalogue, and not from a rendered file."""
     is_inherited: bool
-    """Whether its own entry in the catalogue is as it was."""
+    """Whether the change comes from hardware, defaults or a template, not from its own entry."""
 
 
 Steps = Mapping[StepPlace, ChangedStep]
 
 
-def gather(changes: Sequence[StepChange], steps: Steps) -> tuple[StepChange, ...]:
+def group_changes(changes: Sequence[StepChange], steps: Steps) -> tuple[StepChange, ...]:
     kinds = grouped(changes, lambda change: change.kind)
     return (
         *_merge_many(_merge_pipelines(kinds.get("added", ()))),
@@ -54,7 +54,7 @@ def _merge_pipelines(changes: Iterable[StepChange]) -> Iterator[StepChange]:
 
 
 def _merge_many(changes: Iterable[StepChange]) -> Iterator[StepChange]:
-    """A new level or platform brings many jobs to the same pipelines."""
+    """Many jobs that come or go together, as with a new level or platform, are one change."""
     for alike in grouped(changes, lambda change: tuple(pipelines_in(change.places))).values():
         yield from (
             [StepChange(alike[0].kind, _places(alike))] if len(alike) >= _MANY_JOBS else alike

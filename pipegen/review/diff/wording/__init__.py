@@ -1,1 +1,0 @@
-"""A diff as headings and lines, which the text and Markdown formats share."""
