@@ -49,10 +49,15 @@ def project(folder):
 
 
 @pytest.fixture
-def buildkite(tmp_path, monkeypatch):
+def real_agent(tmp_path):
+    return RealAgent(tmp_path / "agents")
+
+
+@pytest.fixture
+def buildkite(real_agent, monkeypatch):
     """Buildkite's service on loopback, with real agents. `buildkite.run(project)` is a build."""
     monkeypatch.setenv("BUILDKITE_API_TOKEN", TOKEN)
-    with Server() as storage, Service(storage, RealAgent(tmp_path / "agents")) as service:
+    with Server() as storage, Service(storage, real_agent) as service:
         yield service
 
 
