@@ -23,7 +23,7 @@ class Cost:
     unbounded: tuple[str, ...] = ()
     """Jobs that hold GPUs and have no known limit. `gpu_minutes` is then not a worst case."""
     expected_gpu_minutes: float | None = None
-    """Of the jobs that have been measured. None if there are none."""
+    """The sum over the measured jobs. None if no job has been measured."""
     unmeasured: tuple[str, ...] = ()
     """Jobs that hold GPUs and have not been measured."""
 
@@ -65,7 +65,7 @@ def queue_costs(platform: str, level: str, pipeline: RenderedPipeline) -> list[Q
 
 
 def _job_costs(pipeline: RenderedPipeline) -> Iterator[tuple[str, Cost]]:
-    """Each with its queue."""
+    """The cost of each job, with its queue."""
     for job in pipeline.jobs:
         if job.step.kind != "command" or not job.runs:
             continue

@@ -8,6 +8,7 @@ from pipegen.buildkite.keys import derive_key
 from pipegen.findings import counted
 from pipegen.selection.model import ONLY_VARIABLE, Choice, Decision
 from pipegen.text import markdown
+from pipegen.text.budget import first_within
 
 # Buildkite takes 1 MiB, which is more than anyone will scroll through.
 _BYTES_PER_SECTION = 200_000
@@ -51,9 +52,6 @@ def _section(title: str, decisions: Sequence[Decision]) -> str:
 
 
 def _within_limit(lines: Sequence[str]) -> str:
-    size = 0
-    for kept, line in enumerate(lines):
-        size += len(line.encode(errors="backslashreplace"))
-        if size > _BYTES_PER_SECTION:
-            return f"{''.join(lines[:kept])}\n{len(lines) - kept} more do not fit here.\n"
-    return "".join(lines)
+    kept = first_within(lines, _BYTES_PER_SECTION)
+    missing = len(lines) - len(kept)
+    return "".join(kept) + (f"\n{missing} more do not fit here.\n" if missing else "")

@@ -19,12 +19,12 @@ Place = tuple[str, str]
 
 @dataclass(frozen=True)
 class TestShare:
-    """Of some test functions, how many a platform runs."""
+    """How many of some test functions a platform runs."""
 
     total: int
     covered: int
     maybe: int
-    """Those that it may run. They do not count as covered."""
+    """How many more it may run. They do not count as covered."""
 
     @property
     def percent(self) -> float | None:
@@ -34,7 +34,7 @@ class TestShare:
 @dataclass(frozen=True)
 class TestParity:
     overall: TestShare
-    """At any level."""
+    """Here a test is covered if the platform runs it at any level."""
     by_level: Mapping[str, TestShare]
 
 
@@ -48,12 +48,12 @@ class Folder:
 
 
 def percent(part: int, whole: int) -> float | None:
-    """Rounded down, so that 100 means all."""
+    """Rounded down, so that 100 means that none is missing."""
     return part * 1000 // whole / 10 if whole else None
 
 
 class TestMap:
-    """Where each test runs. A test that is sure to be skipped does not."""
+    """Where each test runs. A test that is sure to be skipped counts as not run."""
 
     def __init__(self, inventory: Inventory, places: Collection[Place]) -> None:
         self._tests = inventory.tests

@@ -93,7 +93,7 @@ def build_report(
 
 
 def _quarantined(pipelines: Iterable[RenderedPipeline], secrets: Secrets) -> Iterator[Quarantined]:
-    """The one that ends first comes first."""
+    """Sorted by the day on which the quarantine ends."""
     found: dict[tuple[str, str, str], list[str]] = {}
     for pipeline in pipelines:
         for job in pipeline.jobs:

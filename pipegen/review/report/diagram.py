@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.interpolation import preview
-from pipegen.buildkite.steps import Kind, Step, copies, walk
+from pipegen.buildkite.steps import Kind, Step, copies, matrix_dimensions, walk, with_cell
+from pipegen.findings import some_of
 from pipegen.render.duration import worst_minutes
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.critical_paths import CriticalPath, expected_path, worst_path
 
+_MOST_VALUES = 3
 _FILLED_IN_BY_BUILDKITE = re.compile(r"^(?::[\w+-]+: ?)+| ?[(\[]?%[nN](?:/| of )%[tT][)\]]?")
 
 
@@ -26,7 +28,7 @@ class Box:
     kind: Kind | None
     group: int | None
     needs: tuple[int, ...]
-    """What it waits for, without edges that others imply. A group waits for its members."""
+    """What it waits for directly, not through another step. A group waits for its members."""
     count: int
     minutes: int | None
     """The longest that it can run; None if nothing limits that."""
@@ -37,7 +39,7 @@ class Diagram:
     pipeline: str
     nodes: tuple[Box, ...]
     order: tuple[int, ...]
-    """Each node after all that it needs."""
+    """The nodes, sorted so that each comes after those that it needs."""
     critical_path: CriticalPath
     expected_path: CriticalPath | None
 
@@ -72,8 +74,10 @@ def diagram_of(pipeline: RenderedPipeline) -> Diagram:
 
 
 def shown_label(step: Step) -> str:
-    """Without a leading `:emoji:` or a shard's `%N/%t`, which mean something only in Buildkite."""
-    label = preview(step.title)
+    """With the values in place of `{{matrix}}`, and without `:emoji:` or a shard's `%N/%t`."""
+    dimensions = matrix_dimensions(step.fields.get("matrix")).items()
+    values = {name: f"[{some_of(own, _MOST_VALUES)}]" for name, own in dimensions}
+    label = with_cell(preview(step.title), values)
     return _FILLED_IN_BY_BUILDKITE.sub("", label).strip() or step.key or label
 
 

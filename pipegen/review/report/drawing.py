@@ -51,7 +51,7 @@ class Arrow:
 
     @property
     def curve(self) -> str:
-        """An SVG path that runs level until the last gap between columns, and turns there."""
+        """An SVG path that is horizontal until the last gap between columns, and turns there."""
         (x1, y1), (x2, y2) = self.start, self.end
         turn = x2 - _COLUMN_GAP // 2
         return f"M{x1} {y1}H{x2 - _COLUMN_GAP}C{turn} {y1} {turn} {y2} {x2 - 6} {y2}"

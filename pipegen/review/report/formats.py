@@ -10,13 +10,12 @@ from pipegen.findings import printable
 from pipegen.review.report import wording
 from pipegen.review.report.content import Report
 from pipegen.review.report.diagram import Diagram
-from pipegen.review.report.gaps import gaps_of
 from pipegen.review.report.mermaid import flowchart
 from pipegen.review.report.parity import Cell
 from pipegen.text import markdown
 from pipegen.text.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 
-_MARKS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
+_SYMBOLS = {"declared": "n/a", "unexplained": "GAP", "absent": "-"}
 _GAP_TABLES = (("Unexplained gap", "Note"), ("Declared gap", "Reason"), ("Same tests", "Run by"))
 """The titles for each field of `Gaps`."""
 
@@ -52,7 +51,7 @@ def _matrix(report: Report) -> Iterator[Block]:
     for level in report.levels:
         platforms = [platform for platform, own in report.places if own == level]
         rows = [
-            [row.name, row.label, *map(_mark, cells)]
+            [row.name, row.label, *map(_cell_text, cells)]
             for row in report.matrix
             for cells in [[row.cells[platform, level] for platform in platforms]]
             if any(cell.status != "absent" for cell in cells)
@@ -60,10 +59,10 @@ def _matrix(report: Report) -> Iterator[Block]:
         yield Table([level, "Label", *platforms], rows)
 
 
-def _mark(cell: Cell) -> str:
+def _cell_text(cell: Cell) -> str:
     if cell.runs:
         return f"{cell.count}{'*' if cell.status == 'soft-fail' else ''}"
-    return "=" if cell.runs_as else _MARKS[cell.status]
+    return "=" if cell.runs_as else _SYMBOLS[cell.status]
 
 
 def _parity(report: Report) -> Iterator[Block]:
@@ -94,7 +93,7 @@ def _parity(report: Report) -> Iterator[Block]:
     ]
     titles = ["By job names", "Covered", "Same tests"] if by_tests else ["Parity", "Covered"]
     yield Table(["Platform", *titles, "Declared", "Unexplained", *report.levels], by_jobs)
-    gaps = {parity.platform: gaps_of(parity) for parity in report.parity}
+    gaps = {parity.platform: wording.gaps_of(parity) for parity in report.parity}
     for kind, (title, remark) in enumerate(_GAP_TABLES):
         rows = [
             [platform, gap.job, ", ".join(gap.levels), gap.reason]
@@ -126,11 +125,11 @@ def _critical_paths(report: Report) -> Iterator[Block]:
     worst, expected = [], []
     for diagram in report.diagrams:
         steps = [diagram.nodes[place] for place in diagram.critical_path.steps]
-        way = " > ".join(f"{step.name} ({wording.limit(step) or step.kind})" for step in steps)
-        worst.append([diagram.pipeline, wording.length(diagram.critical_path), way])
+        chain = " > ".join(f"{step.name} ({wording.limit(step) or step.kind})" for step in steps)
+        worst.append([diagram.pipeline, wording.length(diagram.critical_path), chain])
         if path := diagram.expected_path:
-            way = " > ".join(diagram.nodes[place].name for place in path.steps)
-            expected.append([diagram.pipeline, wording.expected_length(path), way])
+            chain = " > ".join(diagram.nodes[place].name for place in path.steps)
+            expected.append([diagram.pipeline, wording.expected_length(path), chain])
     yield Table(["Pipeline", "Worst case", "Steps"], worst)
     yield Table(["Pipeline", "Expected", "Steps"], expected)
     by_pipeline = [(each.pipeline, each.critical_path.unknown) for each in report.diagrams]

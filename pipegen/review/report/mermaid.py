@@ -10,7 +10,7 @@ from pipegen.findings import printable
 from pipegen.review.report.diagram import Box, Diagram
 from pipegen.review.report.wording import TIMES, caption
 
-# Mermaid's defaults, which GitHub keeps. Past either, it draws an error in place of the diagram.
+# Mermaid's defaults, which GitHub keeps. Over either limit, Mermaid draws only an error.
 _MOST_EDGES = 500
 _MOST_CHARACTERS = 50_000
 
@@ -20,7 +20,7 @@ _UNSAFE = re.compile(rf"[^\w ,/{TIMES}-]|_|^-|(?<=direction) ")
 
 
 def flowchart(diagram: Diagram) -> list[str] | None:
-    """The lines, with each group as one node if need be; None if even that is too large."""
+    """If the graph is too large, each group becomes one node. None if it is still too large."""
     for lines in (list(_whole(diagram)), list(_folded(diagram))):
         edges = sum(" --> " in line for line in lines)
         if edges <= _MOST_EDGES and len("\n".join(lines).encode()) < _MOST_CHARACTERS:
@@ -43,7 +43,7 @@ def _whole(diagram: Diagram) -> Iterator[str]:
             edges += [(need, member) for need in diagram.nodes[member].needs if need not in shared]
         yield "  end"
     yield from (f"  n{source} --> n{target}" for source, target in edges)
-    yield from _emphasis(list(diagram.critical_path.steps))
+    yield from _critical_path_style(list(diagram.critical_path.steps))
 
 
 def _folded(diagram: Diagram) -> Iterator[str]:
@@ -61,11 +61,11 @@ def _folded(diagram: Diagram) -> Iterator[str]:
     yield from (
         f"  n{source} --> n{target}" for source, target in sorted(edges) if source != target
     )
-    yield from _emphasis(sorted({tops[step] for step in diagram.critical_path.steps}))
+    yield from _critical_path_style(sorted({tops[step] for step in diagram.critical_path.steps}))
 
 
 def _members(diagram: Diagram) -> dict[int, list[int]]:
-    """For each node at the top level, those inside it."""
+    """Each node at the top level, with its members if it is a group."""
     members = grouped(range(len(diagram.nodes)), lambda place: diagram.nodes[place].group)
     return {top: members.get(top, []) for top in members.get(None, ())}
 
@@ -75,7 +75,7 @@ def _node(place: int, node: Box) -> str:
     return f"n{place}[{label}]" if node.kind == "command" else f"n{place}([{label}])"
 
 
-def _emphasis(places: list[int]) -> Iterator[str]:
+def _critical_path_style(places: list[int]) -> Iterator[str]:
     if places:
         yield "  classDef critical stroke:#d9480f,stroke-width:3px"
         yield f"  class {','.join(f'n{place}' for place in places)} critical"

@@ -25,7 +25,7 @@ _USUAL_REFERENCE = "cuda"
 class Cell:
     status: Status
     count: int = 0
-    """Jobs, after `parallelism` and `matrix`."""
+    """How many jobs the step becomes with `parallelism` and `matrix`."""
     reason: str = ""
     runs_as: tuple[str, ...] = ()
     """For an unexplained gap: other jobs of the pipeline that together run all the job's tests."""
@@ -54,13 +54,13 @@ class Gap:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Of the reference's jobs, each counted once per level, whatever its shards."""
+    """Counts of the reference's jobs. A job counts once at each level, even if it has shards."""
 
     covered: int
     declared: int
     unexplained: int
     same_tests: int
-    """Those of the unexplained whose tests all run in other jobs."""
+    """How many of the unexplained jobs have all their tests run by other jobs."""
 
     @property
     def total(self) -> int:
@@ -84,7 +84,7 @@ class Parity:
 
 
 def default_reference(project: LoadedProject) -> str | None:
-    """CUDA, which the others are usually catching up with, or else the busiest platform."""
+    """CUDA, which usually gets a test first. Without it, the platform with the most jobs."""
     placements = project.expansion.placements.values()
     sizes = {
         platform: sum(len(job.runs.get(platform, ())) for job in placements)
@@ -97,7 +97,7 @@ def default_reference(project: LoadedProject) -> str | None:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The pipelines that a report shows, set against those of the reference."""
+    """The pipelines that a report shows, compared with those of the reference platform."""
 
     project: LoadedProject
     pipelines: Mapping[Place, RenderedPipeline]

@@ -161,3 +161,15 @@ def test_expected_time_stands_beside_the_worst_case(project, report):
     assert (path["steps"], path["minutes"]) == ([1, 2], 25)
     for form in ("text", "html"):
         assert "25m + 1 unmeasured" in report(jobs, form=form)
+
+
+@pytest.mark.parametrize(
+    ("label", "matrix", "shown"),
+    [
+        ("Of {{matrix}}", "[a, b, c, d]", "Of [a, b, c and 1 more]"),
+        ("{{ matrix.os }} {{matrix.py}}", "{setup: {os: [x, y], py: [z]}}", "[x, y] [z]"),
+    ],
+)
+def test_a_label_shows_the_values_of_its_matrix(report, label, matrix, shown):
+    data = report(f"{{a: {{label: '{label}', matrix: {matrix}}}}}")
+    assert data["matrix"][0]["label"] == data["pipelines"][0]["nodes"][0]["label"] == shown

@@ -16,7 +16,6 @@ from pipegen.findings import counted, printable
 from pipegen.review.cost import total
 from pipegen.review.report import drawing, wording
 from pipegen.review.report.content import Report
-from pipegen.review.report.gaps import gaps_of
 from pipegen.review.report.parity import Row
 
 
@@ -42,7 +41,7 @@ def to_html(report: Report) -> str:
             "expected_length": wording.expected_length,
             "limit": wording.limit,
             "caption": wording.caption,
-            "gaps": lambda parity: gaps_of(parity)._asdict(),
+            "gaps": lambda parity: wording.gaps_of(parity)._asdict(),
             "cells": lambda row: [(*place, row.cells[place]) for place in report.places],
         },
     )
@@ -71,7 +70,7 @@ def _printable(value: Any) -> Any:
 
 
 def _groups(report: Report) -> list[tuple[str, list[Row]]]:
-    """The groups of the earliest level come first, since most changes meet those."""
+    """The groups of the earliest level come first, since they run for most changes."""
 
     def first_level(group: tuple[str, list[Row]]) -> int:
         cells = (each for row in group[1] for each in row.cells.items())
