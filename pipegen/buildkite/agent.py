@@ -30,8 +30,11 @@ class AgentError(Exception):
 
 
 class Agent:
-    def __init__(self, environment: Mapping[str, str], relay: Callable[[str], object]) -> None:
-        """`relay` gets what the agent prints."""
+    def __init__(
+        self, environment: Mapping[str, str], relay: Callable[[str], object], folder: str = "."
+    ) -> None:
+        """`relay` gets what the agent prints. It runs in `folder`, where its paths start."""
+        self._folder = folder
         self._replaces = is_on(environment, REPLACE)
         self._environment = {
             name: value
@@ -88,6 +91,7 @@ class Agent:
                 encoding="utf-8",
                 errors="backslashreplace",
                 capture_output=True,
+                cwd=self._folder,
                 env=self._environment,
             )
         except OSError as error:

@@ -55,6 +55,11 @@ class Build:
         return bool(self.get("BUILD_ID"))
 
     @property
+    def is_in_pod(self) -> bool:
+        """Whether Buildkite's Kubernetes stack runs this job."""
+        return self.get("KUBERNETES_EXEC") == "true"
+
+    @property
     def number(self) -> int | None:
         digits = self.get("BUILD_NUMBER") or ""
         return int(digits[:20]) if digits.isdecimal() else None

@@ -53,6 +53,14 @@ def interpolate(text: str, lookup: Lookup) -> str:
     return _expand(parse(text), lookup)
 
 
+def interpolate_or_keep(text: str, lookup: Lookup) -> str:
+    """As `interpolate`, but text that would fail the upload stays as it is."""
+    try:
+        return interpolate(text, lookup)
+    except InterpolationError:
+        return text
+
+
 def variables(text: str) -> list[Variable]:
     """The variables that upload reads in `text`, those inside defaults included."""
     return list(_variables(parse(text.replace(_LONE_BACKSLASH + "$$", "$$"))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -17,6 +17,7 @@ from pipegen.findings import PipegenError, refusal
 
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 1000
+_MOST_BUILDS_ASKED = 20  # a user has 50 requests a minute
 _LARGEST_ARTIFACT = 10 << 30
 _PAUSES_AFTER_FAILURE = (1, 4)
 _MOST_RATE_LIMIT_WAITS = 5
@@ -54,9 +55,14 @@ class Client:
         return build
 
     def passed_commits(
-        self, organization: str, pipeline: str, branch: str, before: int | None = None
-    ) -> list[str]:
-        """The commits of the branch's latest passed push builds, newest first.
+        self,
+        organization: str,
+        pipeline: str,
+        branch: str,
+        keys: Collection[str],
+        before: int | None,
+    ) -> Iterator[str]:
+        """The commits of the branch's passed push builds that ran one of `keys`, newest first.
 
         `before` leaves out the build with that number and all later ones.
         """
@@ -64,11 +70,16 @@ class Client:
         query = f"{urlencode({'branch': branch})}&state=passed&exclude_jobs=true&per_page=100"
         url = f"{self._root}{rest.builds_path(organization, pipeline)}?{query}"
         builds = rest.parse_list(ListedBuild, name, self._json(url, name)[0], "builds")
-        return [
-            build.commit
+        pushes = [
+            build
             for build in sorted(builds, key=lambda build: -build.number)
             if build.is_passed_push_to(branch) and (before is None or build.number < before)
         ]
+        # One request each: a whole page of builds with their jobs can be too large.
+        for push in pushes[:_MOST_BUILDS_ASKED]:
+            jobs = self.build(BuildAddress(organization, pipeline, push.number)).jobs
+            if any(job.state == "passed" and job.step_key in keys for job in jobs):
+                yield push.commit
 
     def artifacts(self, address: BuildAddress) -> list[ArtifactRecord]:
         name = f"{address}/artifacts"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from pipegen.lock.selection_rules import change_settings
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.tree import Tree
-from pipegen.selection.base import PushSources
+from pipegen.selection.base import PushSources, job_keys
 from pipegen.selection.change import NOTHING_KNOWN, History, listed_change, unknown_change
 from pipegen.selection.checkout import checkout_of
 from pipegen.selection.model import Change, UnknownChange
@@ -25,6 +26,7 @@ from pipegen.selection.model import Change, UnknownChange
 def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
     # The agent's own list gives way to an option that names a base or a list.
     agents_list = build.get("CHANGED_FILES_PATH") if args.base is None else None
+    agents_list = agents_list and str(Path(args.first_folder, agents_list))
     path = agents_list if args.changed_files is None else args.changed_files
     try:
         history: History | None = _history(project, args, build)
@@ -49,14 +51,14 @@ def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change
 
 
 def _history(project: LoadedProject, args: Namespace, build: Build) -> History:
-    agent = Agent(os.environ, say)
+    agent = Agent(os.environ, say, args.first_folder)
     setting = change_settings(project).push_base
     return History(
         project,
         chosen_schema(args),
         Tree.of(_checkout(project, args, build)),
         build,
-        PushSources(setting, agent.webhook, partial(_passed_commits, args.api_url, build)),
+        PushSources(setting, agent.webhook, partial(_passed_commits, project, args, build)),
         args.base,
         fetch=not args.no_fetch,
     )
@@ -64,16 +66,20 @@ def _history(project: LoadedProject, args: Namespace, build: Build) -> History:
 
 def _checkout(project: LoadedProject, args: Namespace, build: Build) -> Repository:
     # In a container, the agent's path may not exist.
-    if (path := build.get("BUILD_CHECKOUT_PATH")) and os.access(Path(path, ".git"), os.F_OK):
-        return Repository.around(Path(path))
+    path = build.get("BUILD_CHECKOUT_PATH")
+    if path and os.access(Path(args.first_folder, path, ".git"), os.F_OK):
+        return Repository.around(Path(args.first_folder, path))
     return Repository.around(Path.cwd()) if args.example else checkout_of(project, Path.cwd())
 
 
-def _passed_commits(url: str | None, build: Build, branch: str) -> list[str]:
+def _passed_commits(
+    project: LoadedProject, args: Namespace, build: Build, branch: str
+) -> Iterable[str]:
     from pipegen.cli.builds import api_client  # only `last_passed` pays for the HTTP client
 
     organization, pipeline = build.get("ORGANIZATION_SLUG"), build.get("PIPELINE_SLUG")
     if not organization or not pipeline:
         raise refusal("no-build", "changes.push_base is last_passed, but this is not a build")
-    client = api_client(url) if url else api_client()
-    return client.passed_commits(organization, pipeline, branch, build.number)
+    client = api_client(args.api_url) if args.api_url else api_client()
+    keys = job_keys(project, build, args.platform, args.level or ())
+    return client.passed_commits(organization, pipeline, branch, keys, build.number)

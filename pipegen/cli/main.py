@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pipegen import __version__
 from pipegen.cli.commands import COMMANDS, add_project_options, command_parser
@@ -75,7 +76,7 @@ def main(argv: list[str]) -> int:
     parser = command_parser(args.command)
     parser.parse_intermixed_args(args.arguments, args)
     try:
-        _enter(args.folders or ())
+        args.first_folder = _enter(args.folders or ())
         return int(args.run(args))
     except UsageError as error:
         parser.error(str(error))
@@ -84,9 +85,13 @@ def main(argv: list[str]) -> int:
         return 1
 
 
-def _enter(folders: Sequence[str]) -> None:
+def _enter(folders: Sequence[str]) -> str:
+    """Returns the folder that pipegen started in, where paths in the agent's variables start."""
     from pipegen.findings import refusal
 
+    first_folder = os.curdir
+    with suppress(OSError):
+        first_folder = os.getcwd()  # noqa: PTH109
     folder = "the working folder"
     try:
         for folder in folders:
@@ -94,6 +99,7 @@ def _enter(folders: Sequence[str]) -> None:
         os.getcwd()  # noqa: PTH109 (it fails if the folder has been deleted)
     except OSError as error:
         raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
+    return first_folder
 
 
 def _overview() -> argparse.ArgumentParser:

@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
         return 0
     if is_on(os.environ, NO_INTERPOLATION):
         note(f"ignoring {NO_INTERPOLATION}: this pipeline's $ signs are escaped for interpolation")
-    agent = Agent(os.environ, say)
+    agent = Agent(os.environ, say, args.first_folder)
     try:
         Uploader(pipeline, limits, agent, os.environ, note).upload()
     except AgentError as error:

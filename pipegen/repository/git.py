@@ -25,7 +25,7 @@ class Repository:
         return cls(Path(os.fsdecode(top)).resolve())
 
     def run(self, *arguments: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
-        command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
+        command = ["git", "--no-optional-locks", "--literal-pathspecs", *self._trust(), *arguments]
         try:
             # A new session has no terminal, so a fetch cannot ask for a password. It also lets
             # us stop git and its ssh together.
@@ -44,8 +44,21 @@ class Repository:
                     os.killpg(process.pid, signal.SIGTERM)
         if process.returncode:
             first_line = errors.decode(errors="replace").strip().partition("\n")[0]
+            if b"safe.directory" in errors:
+                first_line += "; add it to git's safe.directory if you trust its owner"
             raise GitError(first_line.removeprefix("fatal: ") or f"git {arguments[0]} failed")
         return output
+
+    def _trust(self) -> list[str]:
+        """Let git read a build's own checkout, which in a pod often belongs to another user.
+
+        That adds no risk, since the job runs code from there. Each parent may be a submodule.
+        """
+        if not (checkout := os.environ.get("BUILDKITE_BUILD_CHECKOUT_PATH")):
+            return []
+        top, trusted = self.top.resolve(), Path(checkout).resolve()
+        folders = (folder for folder in (top, *top.parents) if folder.is_relative_to(trusted))
+        return [word for folder in folders for word in ("-c", f"safe.directory={folder}")]
 
     def ask(self, *arguments: str) -> str:
         """The output of a command as text. Empty if the command fails."""

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import filterfalse
 
 from pipegen.buildkite.build import Build
+from pipegen.buildkite.interpolation import interpolate_or_keep
 from pipegen.buildkite.webhook import read_push
+from pipegen.catalog.load import AUTO
 from pipegen.findings import PipegenError
+from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError
 from pipegen.selection.clone import Branch, Clone
+from pipegen.selection.levels import judge_levels
 
 _FULL_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _NAME_AND_STEPS = re.compile(r"(?:refs/(?:heads|remotes)/)?([^~^]*)(.*)", re.DOTALL)
@@ -39,8 +43,26 @@ class PushSources:
     setting: str
     """The value of `changes.push_base`."""
     webhook: Callable[[], str | None]
-    passed_commits: Callable[[str], Sequence[str]]
+    passed_commits: Callable[[str], Iterable[str]]
     """The commits of a branch's passed builds, newest first. May raise `PipegenError`."""
+
+
+def job_keys(
+    project: LoadedProject, build: Build, platform: str | None, levels: Sequence[str]
+) -> set[str]:
+    """The keys of the jobs that this build chooses from. A build that ran none of them is no base.
+
+    Comments, releases and check runs start webhook builds too, which may pass without a test.
+    """
+    keys = set()
+    for name in [project.platform(platform)] if platform else project.catalog.platforms:
+        picked = {level.lower() for level in levels}
+        if AUTO in picked:
+            picked = {each.level for each in judge_levels(project, name, build) if each.picked}
+        for level, plan in project.expansion.plans[name].items():
+            if level in picked or not picked:
+                keys |= {job.key for job in plan.jobs() if not job.is_setup}
+    return {interpolate_or_keep(key, build.env.get) for key in keys}
 
 
 def find_base(clone: Clone, build: Build, explicit: str | None, pushes: PushSources) -> Base:
@@ -53,15 +75,15 @@ def find_base(clone: Clone, build: Build, explicit: str | None, pushes: PushSour
         return _from_revision(clone, build, revision, "BUILDKITE_GIT_DIFF_BASE")
     # Not the entry ahead in the queue: that one may be merged without having passed.
     if target := build.merge_queue_target:
-        return _from_branch(clone, branch(target), "the merge queue's target")
+        return _from_branch(clone, build, branch(target), "the merge queue's target")
     default = build.get("PIPELINE_DEFAULT_BRANCH") or clone.default_branch()
     if build.pull_request:
         target = build.get("PULL_REQUEST_BASE_BRANCH") or default
-        return _from_branch(clone, branch(target), "the pull request's base")
+        return _from_branch(clone, build, branch(target), "the pull request's base")
     if build.get("TAG"):
         return Base((), doubt="a tag has no base")
     if build.branch != default:
-        return _from_branch(clone, branch(default), "the default branch")
+        return _from_branch(clone, build, branch(default), "the default branch")
     base = _before_push(clone, branch(default), pushes)
     # With no better base, the parent still tells which rules were in force.
     parent = None if base.commits else clone.repository.commit(f"{clone.head}^")
@@ -70,14 +92,14 @@ def find_base(clone: Clone, build: Build, explicit: str | None, pushes: PushSour
 
 def _before_push(clone: Clone, branch: Branch, pushes: PushSources) -> Base:
     if pushes.setting == "last_passed":
-        try:
-            commits = pushes.passed_commits(branch.name)
-        except PipegenError as error:
-            return Base((), doubt=error.findings[0].message)
         # Builds may finish out of order, and an old commit may be built again.
         is_later = partial(clone.is_ancestor, clone.head)
-        if not (commit := next(filterfalse(is_later, commits), None)):
-            return Base((), doubt=f"no earlier push to {branch.name} has passed")
+        try:
+            commit = next(filterfalse(is_later, pushes.passed_commits(branch.name)), None)
+        except PipegenError as error:
+            return Base((), doubt=error.findings[0].message)
+        if not commit:
+            return Base((), doubt=f"no earlier push to {branch.name} has passed with these jobs")
         return _ancestor(clone, branch, commit, f"the last passed commit of {branch.name}")
     body = pushes.webhook()
     push = read_push(body, branch.name) if body else None
@@ -113,7 +135,7 @@ def _from_revision(clone: Clone, build: Build, revision: str, role: str) -> Base
     repository = clone.repository
     if remote in clone.remotes and below:
         below = clone.default_branch() if below == "HEAD" else below
-        return _from_branch(clone, Branch(remote, below), role, steps)
+        return _from_branch(clone, build, Branch(remote, below), role, steps)
     if _FULL_HASH.fullmatch(name):
         if not repository.commit(name):
             clone.fetch_commit(name)
@@ -121,7 +143,7 @@ def _from_revision(clone: Clone, build: Build, revision: str, role: str) -> Base
         # In a build, a local branch is only what an earlier checkout left behind.
         is_left_behind = build.is_known and repository.commit(f"refs/heads/{name}")
         if is_left_behind or not repository.commit(name):
-            return _from_branch(clone, Branch(clone.remote, name), role, steps)
+            return _from_branch(clone, build, Branch(clone.remote, name), role, steps)
     own_branch = Branch(clone.remote, build.branch or clone.default_branch())
     if not (commit := repository.commit(revision) or clone.deepen_until(revision, own_branch)):
         return Base((), doubt=f'"{revision}" ({role}) is not a commit of this clone')
@@ -129,7 +151,7 @@ def _from_revision(clone: Clone, build: Build, revision: str, role: str) -> Base
     return _merge_base(clone, commit, commit, f"{title} ({role})")
 
 
-def _from_branch(clone: Clone, branch: Branch, role: str, steps: str = "") -> Base:
+def _from_branch(clone: Clone, build: Build, branch: Branch, role: str, steps: str = "") -> Base:
     """`steps` is the rest of a revision such as `origin/main~2`."""
     if not clone.is_branch_name(branch.name):
         return Base((), doubt=f'"{branch.name}" ({role}) is not the name of a branch')
@@ -139,8 +161,13 @@ def _from_branch(clone: Clone, branch: Branch, role: str, steps: str = "") -> Ba
         cause = f"; {failure}" if failure else ""
         return Base((), doubt=f'this clone has no branch "{branch.name}" ({role}){cause}')
     title = f"{copy.split('/', 2)[2]}{steps} ({role})"
+    # In a pod, only the container that made the clone has git's credentials.
+    if failure and build.is_in_pod and (cloned_at := clone.cloned_for_this_job_at()):
+        failure, title = None, f"{title}, as this pod cloned it"
+        may_be_old = cloned_at <= clone.committed_at()
     base = _merge_base(clone, copy + steps, branch, title)
-    doubt = f"{title} may be out of date: {failure}" if failure else base.doubt
+    advice = "--no-fetch uses the clone as it is"
+    doubt = f"{title} may be out of date: {failure}; {advice}" if failure else base.doubt
     return replace(base, doubt=doubt, may_be_old=may_be_old)
 
 

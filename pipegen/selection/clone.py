@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from typing import NamedTuple
 
@@ -57,6 +58,15 @@ class Clone:
         """A checkout is reused between builds, so its copy of a branch may be old."""
         depth = () if self.repository.commit(branch.ref) else self._first_depth()
         return self._fetch(branch.remote, *depth, branch.refspec)
+
+    def cloned_for_this_job_at(self) -> int | None:
+        """The time of `git clone`, unless the log of HEAD shows that an earlier job used it."""
+        log = self.repository.ask("log", "-g", "--date=unix", "--format=%gd %gs", "HEAD", "--")
+        cloned = re.search(r"^HEAD@\{(\d+)\} clone: ", log, re.MULTILINE)
+        return int(cloned[1]) if cloned and log.count("} checkout: ") <= 1 else None
+
+    def committed_at(self) -> int:
+        return int(self.repository.run("rev-list", "-1", "--timestamp", self.head, "--").split()[0])
 
     def fetch_commit(self, commit: str) -> None:
         self._fetch(self.remote, *self._first_depth(), commit)

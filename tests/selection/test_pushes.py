@@ -3,7 +3,7 @@
 import pytest
 
 from tests.selection.support import EVERYTHING, clone, edit, in_build, names, render
-from tests.support.fake_api import TOKEN, FakeApi, build
+from tests.support.fake_api import TOKEN, FakeApi, build, job
 
 BODIES = {
     "GitHub and GitLab": lambda old, new: {"ref": "refs/heads/main", "before": old, "after": new},
@@ -97,8 +97,24 @@ def test_last_passed_covers_the_builds_that_were_skipped(origin, monkeypatch):
         assert (names(result), "BUILDKITE_API_TOKEN" in result.stderr) == (EVERYTHING, True)
         monkeypatch.setenv("BUILDKITE_API_TOKEN", TOKEN)
         assert "no earlier push to main has passed" in render(origin, *options).stderr
-        api.publish(build(number=3, branch="main", commit=passed))
-        api.publish(build(number=4, branch="main", commit=failed, state="failed"))
-        api.publish(build(number=5, branch="main", commit=failed, source="schedule"))
-        api.publish(build(number=6, branch="main", commit=head))
+        ran = job("amd-ready-src")
+        api.publish(build(ran, number=3, branch="main", commit=passed))
+        api.publish(build(ran, number=4, branch="main", commit=failed, state="failed"))
+        api.publish(build(ran, number=5, branch="main", commit=failed, source="schedule"))
+        api.publish(build(ran, number=6, branch="main", commit=head))
         assert names(render(origin, *options)) == ["image", "src", "kernels"]
+
+
+@pytest.mark.parametrize("level", ["merge", "auto"])
+def test_last_passed_takes_no_build_that_ran_none_of_these_jobs(origin, monkeypatch, level):
+    passed = set_push_base(origin, "last_passed")
+    untested = edit(origin, "csrc/k.cu")
+    edit(origin, "src/a.py")
+    in_build(monkeypatch, ORGANIZATION_SLUG="acme", PIPELINE_SLUG="ci", API_TOKEN=TOKEN)
+    others = [job(key) for key in ("upload", "amd-image", "amd-ready-src", "cuda-merge-src")]
+    skipped = job("amd-merge-src", start=None, state="broken")
+    with FakeApi(storage=None) as api:
+        api.publish(build(job("amd-merge-core"), number=3, branch="main", commit=passed))
+        api.publish(build(*others, skipped, number=4, branch="main", commit=untested))
+        result = render(origin, "--changed", "--api-url", api.url, level=level)
+    assert names(result) == ["image", "merge-src", "merge-kernels"]

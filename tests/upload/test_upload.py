@@ -297,3 +297,15 @@ def test_meta_data_from_another_build_is_not_taken_for_this_ones(
         monkeypatch.setenv(name, value)
     upload(project).ok()
     assert keys(second) == rendered_keys(project)
+
+
+def test_paths_in_the_agents_variables_start_at_the_jobs_folder(project, this_build, monkeypatch):
+    """pipegen reads the list for `--changed`, and the agent reads it for `if_changed`."""
+    project.write("platforms/jobs/more.yml", "jobs: {docs: {if_changed: docs/**, commands: [x]}}")
+    project.write("lora/a.py", "")
+    project.commit()
+    project.write("changed.txt", "lora/a.py\n")
+    monkeypatch.setenv("BUILDKITE_CHANGED_FILES_PATH", "changed.txt")
+    upload(project, "--changed", "-C", "platforms").ok()
+    skipped = {step["key"]: "skip" in step for step in this_build.steps}
+    assert skipped == {"amd-image": False, "amd-ready-lora": False, "amd-ready-docs": True}
