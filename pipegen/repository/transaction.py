@@ -125,6 +125,9 @@ def _stage(path: Path, content: bytes, temporary: Path) -> None:
         os.fsync(file.fileno())
     if path.exists():
         temporary.chmod(path.stat().st_mode)
+    elif content.startswith(b"#!"):  # whoever may read a new script may run it
+        mode = temporary.stat().st_mode
+        temporary.chmod(mode | (mode & 0o444) >> 2)
 
 
 def _staged(path: Path) -> Path:

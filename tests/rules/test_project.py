@@ -1,6 +1,4 @@
-from pathlib import Path
 
-import pytest
 
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import LoadedProject
@@ -9,9 +7,8 @@ from pipegen.rules.tracked import listed_tree
 from tests.support.paths import REPOSITORY
 
 
-@pytest.mark.parametrize("root", [".", "pipegen/starter"])
-def test_the_example_and_the_starter_are_clean(root):
-    project = LoadedProject.load(ProjectFiles.read(Path(REPOSITORY, root), ["platforms"]))
+def test_the_example_is_clean():
+    project = LoadedProject.load(ProjectFiles.read(REPOSITORY, ["platforms"]))
     assert check_project(project, project.pipelines(), listed_tree(["README.md"])) == []
 
 

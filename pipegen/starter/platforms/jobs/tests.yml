@@ -1,22 +1,10 @@
 # yaml-language-server: $schema=../schema/jobs.json
-# Any number of job files may lie below this folder.
+# Any number of job files may lie below this folder. A job may also have:
+#   gpus: 2
+#   platforms: [cuda, amd]       # without it, the job runs on all of them
+#   sources: [app/lora/]         # under `--changed`, run it only if these or its tests change
+#   before: [pip install -e .]   # if the agents do not have your project and pytest
+# Write commands as the shell should get them, with no $$.
 defaults:
   timeout_in_minutes: 20
-
-jobs:
-  unit: # with no `platforms`, a job runs on all of them
-    label: Unit tests
-    levels: [ready, merge, nightly]
-    artifact_paths: ["results/*.xml"]
-    commands: # written just as the shell should get them: no $$
-      - pytest tests/unit -m "${{ vars.suite }} and ${{ vars.marker }}" --junitxml=results/unit.xml
-
-  distributed:
-    label: Distributed tests
-    levels: [merge, nightly]
-    gpus: 2
-    commands:
-      - pytest tests/distributed -m "${{ vars.suite }} and ${{ vars.marker }}"
-    platforms:
-      cuda:
-      amd: {timeout_in_minutes: 30}
+  artifact_paths: ["results/*.xml"]

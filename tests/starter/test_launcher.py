@@ -1,4 +1,4 @@
-"""The entry step with `cache: true`, in a real shell, with real git, pip and uv.
+"""The launcher that `init` writes, in a real shell, with real git, pip and uv.
 
 It installs a tiny package called pipegen, which builds itself, so no package index is needed.
 """
@@ -54,7 +54,9 @@ class Agent:
         self.programs.mkdir()
         self.index.mkdir()
         self.add("python3", sys._base_executable)
-        project.write("hashlib.py", "raise SystemExit('the checkout was imported')")
+        for name in ("hashlib.py", ".buildkite/hashlib.py"):
+            project.write(name, "raise SystemExit('the checkout was imported')")
+        self.pin(self.commit)
 
     def add(self, name, program):
         (self.programs / name).write_text(f'#!/bin/sh\nexec "{program}" "$@"\n')
@@ -64,23 +66,26 @@ class Agent:
         self.source.write("main.py", MAIN.format(name))
         return self.source.commit()
 
-    def start(self, ref=None, more="", **env):
-        install = f"pipegen: '{self.source.path.as_uri()}', pipegen_ref: '{ref or self.commit}'"
-        variables = f"{{platform: amd, queue: cpu, cache: true, {install}, {more}}}"
-        settings = f"version: 1\nlevels: [a]\npipelines: {{entry: {{vars: {variables}}}}}"
-        self.project.write("platforms/pipegen.yml", settings)
-        [step] = uploaded(self.project.run("render", "entry", "--format=json").ok().json["steps"])
+    def pin(self, ref, *options):
+        """Write the launcher anew."""
+        (self.project.path / ".buildkite/pipegen").unlink(missing_ok=True)
+        source = ["--pipegen", self.source.path.as_uri(), "--pipegen-ref", ref]
+        self.project.run("init", *source, *options).ok()
+        return self
+
+    def start(self, command=f".buildkite/pipegen {UPLOAD}", **env):
         env = {
             "PATH": f"{self.programs}:/usr/bin:/bin",
             "XDG_CACHE_HOME": str(self.cache.parent),
             "INSTALL_LOG": str(self.home / "log"),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": self.index.as_uri(),
+            "PYTHONPATH": ".",
             "TMPDIR": str(self.home),
             **env,
         }
         return subprocess.Popen(
-            ["sh", "-e", "-c", "\n".join(step["commands"])],
+            ["sh", "-e", "-c", command],
             cwd=self.project.path,
             env=env,
             stdout=subprocess.PIPE,
@@ -128,13 +133,13 @@ def test_the_cache_serves_until_it_is_damaged(agent):
 
 def test_a_moving_ref_is_never_stale(agent):
     agent.source.git("tag", "--annotate", "--message=v1", "v1")
-    assert agent.build("main")[0].startswith("one")
+    assert agent.pin("main").build()[0].startswith("one")
     agent.publish("two")
-    assert agent.build("main")[0].startswith("two")
-    assert agent.build("v1")[0].startswith("one")
+    assert agent.build()[0].startswith("two")
+    assert agent.pin("v1").build()[0].startswith("one")
     assert len(list(agent.cache.iterdir())) == 2
     agent.source.path.rename(agent.home / "away")
-    assert agent.build("main") == ("", 1)
+    assert agent.build() == ("", 1)
 
 
 def test_two_agents_start_together_after_a_killed_install(agent):
@@ -156,13 +161,16 @@ def test_a_cache_that_cannot_be_written_is_passed_over(agent):
 def test_constraints_reach_the_installer(agent, installer, env):
     if installer == "uv":
         needed("uv")
-    assert agent.build(None, "constraints: pins.txt", **env) == ("", 1)
+    pins = agent.project.write("my pins.txt", "")
+    agent.pin(agent.commit, "--constraints", pins)
+    pins.unlink()
+    assert agent.build(**env) == ("", 1)
     assert agent.installs == 0
-    agent.project.write("pins.txt", "pipegen==1")
-    assert agent.build(None, "constraints: pins.txt", **env) == (f"one {UPLOAD}", 0)
+    agent.project.write("my pins.txt", "pipegen==1")
+    assert agent.build(**env) == (f"one {UPLOAD}", 0)
     assert agent.installer == installer
-    agent.project.write("pins.txt", "pipegen==2")
-    assert agent.build(None, "constraints: pins.txt", **env) == ("", 1)
+    agent.project.write("my pins.txt", "pipegen==2")
+    assert agent.build(**env) == ("", 1)
 
 
 def test_a_bare_python_fetches_pip_and_uv_and_goes_on_if_uv_fails(project, tmp_path):
@@ -179,3 +187,26 @@ def test_a_bare_python_fetches_pip_and_uv_and_goes_on_if_uv_fails(project, tmp_p
     assert agent.build(PIP_FIND_LINKS=str(tmp_path)) == (f"one {UPLOAD}", 0)
     assert (tmp_path / "asked").read_text().strip() == agent.index.as_uri()
     assert agent.installer == "pip"
+
+
+def test_pip_settings_that_forbid_a_target_folder(project, tmp_path):
+    agent = Agent(project, tmp_path)
+    config = project.write("pip.conf", "[global]\nuser = true\nrequire-virtualenv = true")
+    assert agent.build(PIP_CONFIG_FILE=str(config), PIP_REQUIRE_VENV="1") == (f"one {UPLOAD}", 0)
+
+
+def test_it_runs_from_any_folder_and_leaves_stdin_to_pipegen(agent):
+    agent.source.write("main.py", "import sys; 'render' in sys.argv and print(input())")
+    agent.pin(agent.source.commit()[:9], "--constraints", agent.project.write("pins.txt", ""))
+    command = "cd platforms; echo a.py | ../.buildkite/pipegen render"
+    assert agent.build(command) == ("a.py\n", 0)
+
+
+def test_the_cached_step_of_an_entry_pipeline_shares_the_cache(agent):
+    install = f"pipegen: '{agent.source.path.as_uri()}', pipegen_ref: '{agent.commit}'"
+    variables = f"{{platform: amd, queue: cpu, cache: true, {install}}}"
+    agent.project.append("platforms/pipegen.yml", f"pipelines: {{entry: {{vars: {variables}}}}}")
+    [step] = uploaded(agent.project.run("render", "entry", "--format=json").ok().json["steps"])
+    assert agent.build(*step["commands"]) == (f"one {UPLOAD}", 0)
+    installs = agent.installs
+    assert (agent.build(), agent.installs) == ((f"one {UPLOAD}", 0), installs)
