@@ -1,5 +1,3 @@
-
-
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import LoadedProject
 from pipegen.rules.run import check_project
