@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -52,7 +54,7 @@ class Excuses:
             source = decode(path.as_posix(), read_bytes(path))
             lines = enumerate(map(str.strip, source.lines), start=1)
             self.all += (
-                Excuse(line, "in the baseline", (source, number))
+                Excuse(_read_line(line), "in the baseline", (source, number))
                 for number, line in lines
                 if line and not line.startswith("#")
             )
@@ -66,4 +68,16 @@ class Excuses:
 
 def baseline_text(tests: Iterable[TestFunction]) -> str:
     """It names each test, since a whole file would also excuse the tests added to it later."""
-    return _BASELINE_NOTE + "".join(sorted(f"{test.id}\n" for test in tests))
+    return _BASELINE_NOTE + "".join(sorted(f"{_line(test.id)}\n" for test in tests))
+
+
+def _line(test_id: str) -> str:
+    """An id that would not be read back as it is becomes a JSON string."""
+    is_plain = test_id.isprintable() and not test_id.startswith(("#", " ", '"', "<", ">"))
+    return test_id if is_plain else json.dumps(test_id)
+
+
+def _read_line(line: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(line)) if line.startswith('"') else line
+    return line

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from pipegen.findings import PipegenError
 from pipegen.repository.tree import Tree
+from pipegen.text.source import decode
 
 TOP = "."
 
@@ -110,8 +112,12 @@ class Files:
         return self.tree.read([path]).get(path) if self.is_file(path) else None
 
     def text(self, path: str) -> str | None:
+        """None unless it is a readable text file."""
         content = self.read(path)
-        return None if content is None else content.decode(errors="replace")
+        try:
+            return None if content is None else decode(path, content).text
+        except PipegenError:
+            return None
 
     @cached_property
     def opaque(self) -> set[str]:

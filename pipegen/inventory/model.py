@@ -36,6 +36,11 @@ class Case(NamedTuple):
     is_certain: bool = True
 
     @property
+    def kind(self) -> Hashable:
+        """All of it but the known text of its id."""
+        return self.marks, self.is_certain, UNKNOWN_TEXT in (self.id or "")
+
+    @property
     def is_skipped(self) -> bool:
         return any(mark.skips and mark.is_certain for mark in self.marks)
 
@@ -53,6 +58,10 @@ class TestFunction:
     """Whether pytest finds it when it imports the file."""
     source: bytes
     """From its `def` to its end."""
+
+    @property
+    def case_ids(self) -> list[str]:
+        return [self.id if case.id is None else f"{self.id}[{case.id}]" for case in self.cases]
 
     @property
     def fingerprint(self) -> int:
@@ -81,7 +90,7 @@ class TestFile:
         """The tests, grouped so that no `-m` can tell two of a group apart."""
         groups: dict[Hashable, list[TestFunction]] = {}
         for test in self.tests:
-            cases = frozenset([(case.marks, case.is_certain) for case in test.cases])
+            cases = frozenset([case.kind for case in test.cases])
             groups.setdefault(_shared((cases, test.is_collected)), []).append(test)
         return groups
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.findings import Finding, some_of
 from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.groups import TestGroup
 from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.reasons import Reasons
-from pipegen.inventory.commands.selection import SelectedTest, TestSelection
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFile, TestFunction
 from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
@@ -35,21 +36,6 @@ class TestJob(NamedTuple):
     name: str
     found: JobCommands
 
-    def choices(self) -> dict[str, SelectedTest]:
-        """By the id of each test that it selects, or may."""
-        choices: dict[str, SelectedTest] = {}
-        for command in self.found.commands:
-            for test, choice in command.selection.tests.items():
-                if not command.is_certain:
-                    choice = SelectedTest(False, choice.is_skipped)
-                if other := choices.get(test.id):
-                    choice = SelectedTest(
-                        choice.is_certain or other.is_certain,
-                        choice.is_skipped and other.is_skipped,
-                    )
-                choices[test.id] = choice
-        return choices
-
 
 class Inventory:
     """Add every pipeline before you ask anything."""
@@ -62,6 +48,7 @@ class Inventory:
     ) -> None:
         self.suite = suite
         self.jobs: list[TestJob] = []
+        self._runs: dict[tuple[TestGroup, ...], list[TestRun]] = {}
         self._commands = commands or Commands(suite)
         for pipeline in pipelines:
             self.add(pipeline)
@@ -87,7 +74,21 @@ class Inventory:
         return sorted(by_id.values(), key=lambda test: (test.file, test.line, test.name))
 
     def runs(self, test: TestFunction) -> Sequence[TestRun]:
-        return self._runs.get(test.id, ())
+        groups = tuple(self._groups.get(test.id, ()))
+        if groups not in self._runs:
+            self._runs[groups] = self._runs_of(groups)
+        return self._runs[groups]
+
+    def _runs_of(self, groups: Sequence[TestGroup]) -> list[TestRun]:
+        """One run for each job, even if several of its commands select the test."""
+        by_job: dict[int, TestRun] = {}
+        for number, run in (each for group in groups for each in self._group_runs[group]):
+            if other := by_job.get(number):
+                run = run._replace(
+                    certain=run.certain or other.certain, skipped=run.skipped and other.skipped
+                )
+            by_job[number] = run
+        return [by_job[number] for number in sorted(by_job)]
 
     def reason(self, test: TestFunction) -> str:
         """The likely reason why no job runs a test."""
@@ -138,16 +139,25 @@ class Inventory:
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 
     @cached_property
-    def _runs(self) -> dict[str, list[TestRun]]:
-        runs: dict[str, list[TestRun]] = {test.id: [] for test in self.tests}
-        for job in self.jobs:
-            choices = job.choices()
-            shared = {
-                choice: TestRun(job.pipeline, job.name, *choice) for choice in set(choices.values())
-            }
-            for test_id, choice in choices.items():
-                runs[test_id].append(shared[choice])
+    def _group_runs(self) -> dict[TestGroup, list[tuple[int, TestRun]]]:
+        """Each run comes with the number of its job."""
+        runs: dict[TestGroup, list[tuple[int, TestRun]]] = {}
+        for number, job in enumerate(self.jobs):
+            for command in job.found.commands:
+                for group, (is_certain, is_skipped) in command.selection.groups.items():
+                    is_certain &= command.is_certain
+                    run = TestRun(job.pipeline, job.name, is_certain, is_skipped)
+                    runs.setdefault(group, []).append((number, run))
         return runs
+
+    @cached_property
+    def _groups(self) -> dict[str, list[TestGroup]]:
+        """By the id of each test that a job selects."""
+        groups: dict[str, list[TestGroup]] = {}
+        for group in self._group_runs:
+            for test in group.tests:
+                groups.setdefault(test.id, []).append(group)
+        return groups
 
     @cached_property
     def _reasons(self) -> Reasons:

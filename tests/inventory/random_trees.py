@@ -11,7 +11,7 @@ FOLDERS = ["tests", "tests/lora", "tests/lora/deep", "tests/speech", "tests/buil
 WORDS = ["alpha", "beta", "gamma", "Lora", "speech", "Suite", "slow", "big", "2", "a-1", "test_f"]
 
 HELPERS = """\
-import functools, os, unittest
+import functools, os, typing, unittest
 import pytest
 
 TAGS = {"fast": [pytest.mark.core], "heavy": [pytest.mark.slow, pytest.mark.gpu]}
@@ -51,6 +51,16 @@ class Shared:
     @pytest.mark.core
     def test_gamma_shared(self): ...
     def check_alpha_shared(self): ...
+
+T = typing.TypeVar("T")
+
+class Typed(typing.Generic[T]):
+    @pytest.mark.slow
+    def test_beta_typed(self): ...
+
+class Middle(Typed[T]): ...
+
+TypedInts = Middle[int]
 
 class SharedCase(unittest.TestCase):
     def helper(self): ...
@@ -102,7 +112,44 @@ UNSURE_CONFTESTS = [
     "        metafunc.parametrize('tmp_path', [pytest.param('big', marks=pytest.mark.rocm)])",
     "collect_ignore = []\nif os.getpid():\n    collect_ignore.append('test_f0.py')",
 ]
+EACH_ITEM = (
+    "def pytest_collection_modifyitems(config, items):\n    {}\n    for item in {}:\n        {}"
+)
+SKIP = "item.add_marker(pytest.mark.skip(reason='hook'))"
+HOOKS = [
+    EACH_ITEM.format(
+        "if config.getoption('--all'): return", "items", f"if 'slow' in item.keywords: {SKIP}"
+    ),
+    EACH_ITEM.format(
+        "keep = []",
+        "items",
+        "if os.getenv('QUICK') == '1' and not item.get_closest_marker('core'): continue\n"
+        "        keep.append(item)\n    items[:] = keep",
+    ),
+    "def pytest_runtest_setup(item):\n    names = {m.name for m in item.iter_markers()}\n"
+    "    if 'gpu' in names and not item.config.option.everything: pytest.skip()",
+    EACH_ITEM.format(
+        "pass",
+        "items",
+        "if 'lora' in str(item.path): item.add_marker('gpu')\n"
+        f"        if any(item.iter_markers(name='gpu')) and 'big' in item.nodeid: {SKIP}",
+    ),
+    EACH_ITEM.format(
+        "seen = set()",
+        "list(items)",
+        "if item.originalname in seen: items.remove(item)\n        seen.add(item.originalname)",
+    ),
+    EACH_ITEM.format("if config.option.markexpr: return", "items[::2]", SKIP),
+    EACH_ITEM.format("pass", "items[:]", "if item.name.endswith('[1]'): items.remove(item)"),
+]
+ADD_OPTION = (
+    "def pytest_addoption(parser):\n"
+    "    parser.addoption('--all', dest='everything', action='store_true')\n"
+)
 CONFIGS = [
+    ("pytest.ini", "[pytest]  # not [tool.x]\r; a note\raddopts: -m\r  'not gpu'\r"),
+    ("tox.ini", "[DEFAULT]\naddopts = -m slow\n[pytest]\nAddOpts = -m core\n"),
+    ("setup.cfg", "[tool:pytest]\r\naddopts =\r\n  # -m slow\r\n  -k 'not beta'\r\nx = 1%\r\n"),
     ("pytest.ini", "[pytest]\n"),
     ("pytest.ini", "[pytest]\ntestpaths = tests/lora tests/sp*\naddopts = -m 'not slow'\n"),
     ("tox.ini", "[pytest]\npython_files = test_*.py check_*.py\npython_functions = test check_\n"),
@@ -113,9 +160,13 @@ CONFIGS = [
 
 
 class RandomTree:
-    def __init__(self, random, plain):
+    def __init__(self, random, plain, turn):
+        """Trees take turns with the hooks and the settings, so that a few seeds cover them."""
         self._random, self._plain = random, plain
-        self.files = dict([random.choice(CONFIGS), ("marking.py", HELPERS)])
+        config = CONFIGS[(2 * turn + plain) % len(CONFIGS)]
+        self.files = dict([config, ("marking.py", HELPERS)])
+        self.files["conftest.py"] = f"import os, pytest\n{ADD_OPTION}"
+        self.files["conftest.py"] += "" if plain else HOOKS[turn % len(HOOKS)]
         self._nodes = []
         for number in range(7):
             folder = FOLDERS[number] if number < len(FOLDERS) else random.choice(FOLDERS)
@@ -154,7 +205,8 @@ class RandomTree:
 
     def _class(self, path):
         name = self._random.choice(["TestOne", "TestSuite", "GammaSuite"])
-        base = self._random.choice(["", "Shared", "Shared, SharedCase", "Shared, abc.ABC"])
+        bases = ["", "Shared", "Shared, SharedCase", "Shared, abc.ABC", "Typed[int]", "TypedInts"]
+        base = self._random.choice(bases)
         body = [self._function(f"{path}::{name}::", "test_big", "self", "Case" not in base)]
         body += self._random.choices(
             [
@@ -208,11 +260,14 @@ class RandomTree:
             "--data=tests/speech",
             "--data tests/speech" if not self._plain else "-x",
         ]
+        words += ["--all"] * (random.random() < 0.3 and "tests/lora/pytest.ini" not in self.files)
         words += random.sample(options, random.randrange(4))
         random.shuffle(words)
         lines = [f"cd {cwd}"] if cwd else []
         if random.random() < 0.15:
             lines.append(f"export PYTEST_ADDOPTS={shlex.quote(random.choice(options[:4]))}")
+        if random.random() < 0.4:
+            lines.append("export QUICK=1")
         return "\n".join([*lines, f"pytest {' '.join(words)}"])
 
     def _expression(self, names):

@@ -9,7 +9,7 @@ import pytest
 
 class Recorder:
     def __init__(self, top):
-        self.top, self.ids = top, set()
+        self.top, self.ids, self.running = top, set(), set()
 
     def pytest_addoption(self, parser):
         parser.addoption("--data")  # as an installed plugin would, which pipegen cannot see
@@ -17,20 +17,33 @@ class Recorder:
     def pytest_collection_finish(self, session):
         for item in session.items:
             name = item.nodeid.partition("::")[2].partition("[")[0]
-            self.ids.add(f"{os.path.relpath(item.path, self.top)}::{name}")
+            self.ids.add(test := f"{os.path.relpath(item.path, self.top)}::{name}")
+            if not is_skipped_by_hook(item):
+                self.running.add(test)
 
 
-def collect(top, cwd, addopts, arguments):
+def is_skipped_by_hook(item):
+    for hook in item.ihook.pytest_runtest_setup.get_hookimpls():
+        if hook.plugin_name.endswith("conftest.py"):
+            try:
+                hook.function(item)
+            except pytest.skip.Exception:
+                return True
+    return any(mark.kwargs.get("reason") == "hook" for mark in item.iter_markers("skip"))
+
+
+def collect(top, cwd, addopts, quick_mode, arguments):
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
     os.chdir(cwd)
-    os.environ.update(PYTEST_ADDOPTS=addopts, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    os.environ.update(PYTEST_ADDOPTS=addopts, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", QUICK=quick_mode)
     sys.path.insert(0, top)
     recorder = Recorder(top)
     quick = ["--collect-only", "--assert=plain", "--capture=no", "-p", "no:cacheprovider", "-qq"]
     status = pytest.main([*quick, *arguments], plugins=[recorder])
-    print(json.dumps([int(status), sorted(recorder.ids)]), file=answer, flush=True)
+    found = [int(status), sorted(recorder.ids), sorted(recorder.running)]
+    print(json.dumps(found), file=answer, flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import pytest
 from tests.inventory.random_trees import RandomTree
 
 COMMANDS_A_TREE = 6
-SEEDS = range(int(os.environ.get("PIPEGEN_TEST_TREES", "8")))
-SHOW_ARGUMENTS = 'pytest() { printf "%s\\0" "$PWD" "${PYTEST_ADDOPTS:-}" "$@"; }\n'
+SEEDS = range(int(os.environ.get("PIPEGEN_TEST_TREES", "14")))
+SHOW_ARGUMENTS = 'pytest() { printf "%s\\0" "$PWD" "${PYTEST_ADDOPTS:-}" "${QUICK:-}" "$@"; }\n'
 
 
 def collected_by_pytest(top, commands):
@@ -23,8 +23,8 @@ def collected_by_pytest(top, commands):
         words = subprocess.check_output(
             ["bash", "-c", SHOW_ARGUMENTS + command], cwd=top, text=True
         )
-        cwd, addopts, *arguments = words.split("\0")[:-1]
-        requests.append([str(top), cwd, addopts, arguments])
+        cwd, addopts, quick_mode, *arguments = words.split("\0")[:-1]
+        requests.append([str(top), cwd, addopts, quick_mode, arguments])
     script = Path(__file__).with_name("real_pytest.py")
     output = subprocess.check_output(
         [sys.executable, script], input=json.dumps(requests), text=True
@@ -34,9 +34,10 @@ def collected_by_pytest(top, commands):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pytest_collects_all_that_is_certain_and_only_what_is_possible(project, seed, monkeypatch):
-    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+    for name in ("PYTEST_ADDOPTS", "QUICK"):
+        monkeypatch.delenv(name, raising=False)
     is_plain = seed % 2 == 0
-    tree = RandomTree(Random(seed), is_plain)
+    tree = RandomTree(Random(seed), is_plain, seed // 2)
     commands = [tree.command() for _ in range(COMMANDS_A_TREE)]
     for name, text in tree.files.items():
         project.write(name, text.encode())
@@ -46,10 +47,10 @@ def test_pytest_collects_all_that_is_certain_and_only_what_is_possible(project, 
 
     decided = 0
     results = collected_by_pytest(project.path.resolve(), commands)
-    for job, command, (status, real) in zip(jobs, commands, results, strict=True):
+    for job, command, (status, real, running) in zip(jobs, commands, results, strict=True):
         runs = {t["id"]: run["certain"] for t in tests for run in t["runs"] if run["job"] == job}
         certain = {test for test, is_certain in runs.items() if is_certain}
-        assert certain - set(real) == set(), (command, status)
+        assert certain - set(running) == set(), (command, status)
         assert set(real) - runs.keys() == set(), (command, status)
         decided += certain == runs.keys()
     # An inventory that always said "maybe" would pass all of the above.

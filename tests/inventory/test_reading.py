@@ -206,3 +206,56 @@ def test_a_class_with_a_constructor_is_not_certain_to_be_collected(repo):
             def test_b(self): ...
     """)
     assert repo.selects("pytest") == "TestB::test_b?"
+
+
+def test_a_base_class_that_cannot_be_followed_is_named(repo):
+    repo.source("""
+        class Base:
+            def __class_getitem__(cls, item): return other(cls)
+        class TestA(Base[int]):
+            def test_a(self): ...
+    """)
+    repo.jobs(j="pytest")
+    assert "tests/test_a.py: more tests may be made" in repo.project.run("tests").ok().stdout
+
+
+def test_tests_in_a_folder_named_like_build_output_count(repo):
+    for path in ("tests/dist/test_a.py", "build/lib/test_a.py", "tests/venv/test_a.py"):
+        repo.source("def test_a(): ...", path)
+    repo.jobs(j="pytest")
+    [test] = repo.project.run("tests", "--format=json").ok().json
+    assert test["file"] == "tests/dist/test_a.py"
+    assert "norecursedirs" in test["reason"]
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [(b"[pytest]\nx = 1\nx = 2\n", "line 3: duplicate"), (b"[pytest]\n#\xe9", "the file's enc")],
+)
+def test_settings_that_pytest_refuses_are_named(repo, content, problem):
+    repo.source("def test_a(): ...")
+    repo.write("pytest.ini", content)
+    assert repo.selects("pytest") == "test_a?"
+    assert f"pytest.ini: {problem}" in repo.project.run("tests").stdout
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a = (pytest.mark.x,)\n" + "a = (a, a)\n" * 40 + "pytestmark = a",
+        "a = 1\n" + "a = pytest.mark.parametrize('x', [a, a])\n" * 40 + "pytestmark = f(a)",
+        f"pytestmark = pytest.mark.parametrize('x', [0x{'f' * 4000}])",
+    ],
+    ids=["marks", "parameters", "number"],
+)
+def test_huge_values_are_unknown(repo, code):
+    repo.source(f"{code}\ndef test_a(x): ...")
+    assert repo.selects("pytest") == "test_a"
+
+
+def test_the_number_of_tests_in_a_file_is_bounded(repo, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_FUEL", 5000)
+    names = " = ".join(f"Test{number}" for number in range(20))
+    repo.source("class A:\n def test_a(self): ...\n" + f"class A:\n {names} = A\n" * 6 + "Test = A")
+    repo.jobs(j="pytest")
+    assert "more tests may be made" in repo.project.run("tests").ok().stdout

@@ -84,3 +84,11 @@ def test_a_fingerprint_survives_a_move_and_a_new_name(repo):
     """)
     a, b, c = Suite(Tree.around(repo.project.path)).read("tests/test_a.py").tests
     assert a.fingerprint == b.fingerprint != c.fingerprint
+
+
+@pytest.mark.parametrize("name", ["#old", " x", "a\nb", '"q"', "\udce9", "<<<<<<< a"])
+def test_the_baseline_excuses_a_test_with_any_path(repo, name):
+    repo.source("def test_a(): ...", f"{name}/test_a.py")
+    repo.jobs(j="true")
+    repo.project.run("tests", "--write-baseline").ok()
+    assert repo.check() == []

@@ -51,20 +51,26 @@ _NO_MARKS: frozenset[Mark] = frozenset()
 
 def mark_values(value: Value, is_certain: bool = True) -> Iterator[tuple[MarkValue, bool]]:
     """The marks in a `pytestmark` or a `marks=`, each with whether it is certain."""
-    if isinstance(value, MarkValue):
-        yield value, is_certain
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            if type(item) is MarkValue:
-                yield item, is_certain
-            else:
-                yield from mark_values(bare(item), is_certain and type(item) is not Maybe)
-    elif isinstance(value, OneOf):
-        lists = [[] if o is MISSING else o if isinstance(o, list) else [o] for o in value.options]
-        yield from mark_values(items(OneOf(lists)), is_certain)
-    elif value is not MISSING:
-        names = marks_of_unknown(value) if isinstance(value, Unknown) else marks_in(value)
-        yield from mark_values(possible_marks(names))
+    waiting = [(value, is_certain)]
+    for _ in range(limits.VISITED_PARTS):
+        if not waiting:
+            return
+        value, is_certain = waiting.pop()
+        if isinstance(value, MarkValue):
+            yield value, is_certain
+        elif isinstance(value, (list, tuple)):
+            waiting += [(bare(v), is_certain and type(v) is not Maybe) for v in reversed(value)]
+        elif isinstance(value, OneOf):
+            lists = [
+                [] if o is MISSING else o if isinstance(o, list) else [o] for o in value.options
+            ]
+            waiting.append((items(OneOf(lists)), is_certain))
+        elif value is not MISSING:
+            names = marks_of_unknown(value) if isinstance(value, Unknown) else marks_in(value)
+            waiting.append((possible_marks(names), False))
+        if len(waiting) > limits.VISITED_PARTS:
+            break
+    yield MarkValue("*"), False
 
 
 @lru_cache(maxsize=256)

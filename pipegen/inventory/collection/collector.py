@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pipegen.inventory.collection import cases
+from pipegen.inventory.collection import cases, limits
 from pipegen.inventory.collection.bodies import skips_in
 from pipegen.inventory.collection.config import Naming
 from pipegen.inventory.collection.fixtures import Fixtures, fixture_axes, requests_of, visible_names
@@ -20,6 +20,7 @@ from pipegen.inventory.collection.python.marks import (
 from pipegen.inventory.collection.python.mentions import marks_in
 from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
+    ANY_MARK,
     MISSING,
     Class,
     Definition,
@@ -76,13 +77,18 @@ class _Collector:
     ) -> None:
         self.tests: dict[str, TestFunction] = {}
         self.is_complete = not any(plugin.may_make_tests for plugin in plugins)
+        self._fuel = limits.FILE_FUEL
         self._module = module
         self._naming = naming
         self._state = state
         self._knows_ids = not any(plugin.may_change_ids for plugin in plugins)
 
     def search(self, names: Mapping[str, Value], place: _Place, is_unittest: bool = False) -> None:
+        self._fuel -= len(names)
         for name, value in names.items():
+            if self._fuel <= 0:
+                self.is_complete = False
+                return
             is_named = name.startswith("test") if is_unittest else self._naming.is_function(name)
             choices = options(value)
             here = (
@@ -122,7 +128,9 @@ class _Collector:
         )
         if is_found is False:
             return
-        unread = [base for base in found.unread_bases if base.is_foreign or base.marks]
+        unread = [
+            base for base in found.unread_bases if base.is_foreign or base.marks or not base.origin
+        ]
         hooks = [names[hook] for hook in ("__init_subclass__",) if hook in names]
         self.is_complete &= not (is_found and (unread or hooks))
         marks = [
@@ -165,6 +173,7 @@ class _Collector:
             place.is_collected and is_wanted,
             source,
         )
+        self._fuel -= len(marks) + len(test.cases) + len(source) // 1000
         if other := self.tests.get(test.name):  # defined in two branches
             both = tuple(case._replace(is_certain=False) for case in (*other.cases, *test.cases))
             test = replace(other, cases=both)
@@ -175,10 +184,15 @@ class _Collector:
     ) -> tuple[Case, ...]:
         axes, parametrized, requested = [], dict[str, bool](), list[str]()
         for mark, is_certain in marks:
+            if self._fuel <= 0:
+                axes.append(cases.unknown_axis(Unknown(marks=ANY_MARK)))
+                break
             if mark.name == "parametrize" and is_certain:
                 given = cases.arguments_of(mark)
                 with self._state.fresh():
+                    self._state.fuel = share = min(self._fuel, limits.STATEMENT_FUEL)
                     axes.append(cases.axis_of(self._state, given))
+                    self._fuel -= share - self._state.fuel + len(axes[-1])
                 is_direct = given.get("indirect", False) is False
                 names = cases.parameter_names(given.get("argnames")) or ()
                 parametrized |= dict.fromkeys(names, is_direct)

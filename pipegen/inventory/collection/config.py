@@ -14,13 +14,15 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from pipegen.findings import PipegenError
 from pipegen.inventory.files import TOP, Files, base_name, is_glob, joined, parent, upwards
+from pipegen.text.source import decode
 
 FILE_NAMES = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
     *("pyproject.toml", "tox.ini", "setup.cfg"),
 )
-_ENTRY_POINTS = "pytest11"
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _DEFAULTS = {
     "python_files": "test_*.py *_test.py",
     "python_classes": "Test",
@@ -80,10 +82,8 @@ class Config:
 
     @property
     def plugins(self) -> tuple[str, ...]:
-        """The modules that the project installs as plugins, or loads with `-p` in `addopts`."""
-        words = self.words("addopts")
-        named = (word for before, word in pairwise(words) if before == "-p")
-        return (*self.words(_ENTRY_POINTS), *named)
+        """The modules that `addopts` loads with `-p`."""
+        return tuple(word for before, word in pairwise(self.words("addopts")) if before == "-p")
 
     @property
     def is_strict(self) -> bool:
@@ -143,6 +143,15 @@ class Configs:
         """The file of `pytest -c`."""
         return self._file(path) or self._without_settings(parent(path), path)
 
+    def installed_plugins(self, folder: str) -> list[str]:
+        """The modules that the project around the folder installs as pytest plugins."""
+        for path in (joined(above, "pyproject.toml") for above in upwards(folder)):
+            if "pytest11" in (text := self._files.text(path) or ""):
+                with suppress(ValueError, RecursionError, KeyError, TypeError, AttributeError):
+                    entries = _toml(text)["project"]["entry-points"]["pytest11"].values()
+                    return [entry.partition(":")[0] for entry in entries]
+        return []
+
     def _above(self, start: str) -> Config | None:
         if start not in self._nearest:
             paths = [joined(folder, name) for folder in upwards(start) for name in FILE_NAMES]
@@ -161,10 +170,12 @@ class Configs:
         """None if the file says nothing about pytest."""
         if path not in self._read:
             try:
-                if (text := self._files.text(path)) is None:
+                if (content := self._files.read(path)) is None:
                     raise ValueError("it is not a readable file")
-                values = _settings(base_name(path), text)
+                values = _settings(base_name(path), decode(path, content).text)
                 config = None if values is None else Config(parent(path), path, values)
+            except PipegenError as error:
+                config = Config(parent(path), path, problem=error.findings[0].message)
             except (ValueError, RecursionError) as error:
                 config = Config(parent(path), path, problem=str(error).partition("\n")[0])
             self._read[path] = config
@@ -177,30 +188,30 @@ def _settings(name: str, text: str) -> Mapping[str, Any] | None:
     if "pytest" in text and not name.endswith(".toml"):
         values = _ini_section(text, "tool:pytest" if name.endswith(".cfg") else "pytest")
     elif "pytest" in text:
-        if sys.version_info >= (3, 11):
-            import tomllib
-        else:
-            import tomli as tomllib
-        document = tomllib.loads(text)
+        document = _toml(text)
         with suppress(KeyError, TypeError, AttributeError):
-            values = document["pytest"] if is_pytests_own else document["tool"]["pytest"]
+            has_own_table = is_pytests_own or (name != "pyproject.toml" and "pytest" in document)
+            values = document["pytest"] if has_own_table else document["tool"]["pytest"]
             values = values.get("ini_options", values or None)
-            plugins = document["project"]["entry-points"][_ENTRY_POINTS].values()
-            values[_ENTRY_POINTS] = [plugin.partition(":")[0] for plugin in plugins]
     return values if isinstance(values, dict) else {} if is_pytests_own else None
 
 
-def _ini_section(text: str, section: str) -> dict[str, str] | None:
-    import configparser
+def _toml(text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
 
-    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+
+def _ini_section(text: str, section: str) -> dict[str, str] | None:
+    from iniconfig import IniConfig, ParseError
+
     try:
-        parser.read_string(text.removeprefix("\ufeff"))
-    except (configparser.Error, AttributeError) as error:
-        raise ValueError(str(error)) from None
-    if section not in parser:
-        return None
-    return {name: value or "" for name, value in parser[section].items()}
+        sections = IniConfig("", text).sections
+    except ParseError as error:
+        raise ValueError(f"line {error.lineno + 1}: {error.msg}") from None
+    return dict(sections[section]) if section in sections else None
 
 
 def _common_folder(folders: Sequence[str]) -> str:

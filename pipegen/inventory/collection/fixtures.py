@@ -13,7 +13,7 @@ from pipegen.inventory.collection.cases import (
     parameter_names,
     unknown_axis,
 )
-from pipegen.inventory.collection.python.calls import effects_of
+from pipegen.inventory.collection.python.calls import call_hook
 from pipegen.inventory.collection.python.modules import TEST_CODE
 from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
@@ -89,7 +89,7 @@ def _generated(hook: Value, state: EvaluatorState) -> Iterator[tuple[list[str] |
         if hook is not MISSING:
             yield None, unknown_axis(hook)
         return
-    for effect in effects_of(state, hook):
+    for effect in call_hook(state, hook)[1]:
         if effect.origin.endswith(".parametrize()"):
             given = arguments_of(MarkValue("parametrize", tuple(effect.args), effect.kwargs))
             yield parameter_names(given.get("argnames")), unknown_axis(given)

@@ -3,51 +3,73 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from pipegen.findings import some_of
-from pipegen.inventory.collection.cases import mark_values
 from pipegen.inventory.collection.config import marker_names
 from pipegen.inventory.collection.fixtures import Fixtures, visible_names
-from pipegen.inventory.collection.python.calls import effects_of
+from pipegen.inventory.collection.hooks import (
+    HookOutcome,
+    Setting,
+    decisions,
+    effects_on,
+    outcome_of,
+    passes,
+)
 from pipegen.inventory.collection.python.containers import items
 from pipegen.inventory.collection.python.state import Effect, EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
     MISSING,
-    Function,
+    Class,
+    Kwargs,
     Maybe,
     Module,
-    PartialText,
     Unknown,
     Value,
     as_glob,
     bare,
     options,
 )
-from pipegen.inventory.files import joined, parent
+from pipegen.inventory.files import base_name, is_within, joined, parent
 
-_ITEM_HOOKS = ("pytest_collection_modifyitems", "pytest_itemcollected", "pytest_collection_finish")
+_RUN_HOOKS = ("pytest_collection_modifyitems", "pytest_collection_finish")
+_FOLDER_HOOKS = ("pytest_itemcollected", "pytest_runtest_setup", "pytest_runtest_call")
+"""pytest calls these only for the tests below their conftest.py."""
 _CONFIG_HOOKS = ("pytest_configure", "pytest_cmdline_main", "pytest_sessionstart")
 _MAKING_HOOKS = ("pytest_collect_file", "pytest_pycollect_makeitem", "pytest_pycollect_makemodule")
 _IGNORE_LISTS = ("collect_ignore", "collect_ignore_glob")
-_ITEMS = re.compile(r"(?:session\.)?items")
-_REMOVAL = re.compile(r"(?:session\.)?items(?:\[\]=|=|\.(?:remove|pop|clear)\(\))")
-_ADDS_MARK = re.compile(r".*\.(?:add_marker|own_markers\.(?:append|extend|insert))\(\)")
 _CHANGES_SELECTION = re.compile(r".*config\.(?:option\.(?:markexpr|keyword)=|args[.=[].*)")
+_SETS_VARIABLE = re.compile(
+    rb"""environ\[(?:["'](\w+)["']|\w+)\] *=[^=]|environ\.update|dotenv"""
+    rb"""|(?:environ\.setdefault|putenv)\(\s*(?:["'](\w+))?"""
+)
 _FLAG_ACTIONS = ("store_true", "store_false", "store_const", "append_const", "count")
+
+
+class ProjectOption(NamedTuple):
+    names: tuple[str, ...]
+    settings: Kwargs
+    """The keyword arguments of `parser.addoption`."""
+
+    @property
+    def dest(self) -> str:
+        long = next((name for name in self.names if name.startswith("--")), self.names[0])
+        return str(self.settings.get("dest", long.lstrip("-").replace("-", "_")))
 
 
 class Plugin:
     def __init__(self, module: Module, state: EvaluatorState) -> None:
         self.module = module
-        self._state = state
+        self.state = state
+        self._decisions: dict[str, set[bool]] = {}
+        self._hooks_by_names: dict[tuple[str, ...], list[Value]] = {}
         self._names = visible_names(module.scope.names) if module.scope else {}
 
     @cached_property
     def fixtures(self) -> Fixtures:
-        return Fixtures.among(self._names, self._state)
+        return Fixtures.among(self._names, self.state)
 
     @cached_property
     def plugin_names(self) -> list[str]:
@@ -56,32 +78,29 @@ class Plugin:
         names = found.split(",") if isinstance(found, str) else map(bare, items(found))
         return [name for name in names if isinstance(name, str)]
 
+    def hooks_for(self, path: str) -> list[Value]:
+        """The hooks that pytest calls with the tests of a file."""
+        own = self.module.path
+        is_above = base_name(own) != "conftest.py" or is_within(path, parent(own))
+        return self._hooks((*_RUN_HOOKS, *_FOLDER_HOOKS) if is_above else _RUN_HOOKS)
+
     @cached_property
+    def on_any_test(self) -> HookOutcome:
+        """What its hooks may do to some test, in some command."""
+        return outcome_of(self._test_effects[0])
+
+    @property
+    def settings_read(self) -> list[Setting]:
+        return self._test_effects[1]
+
+    @property
     def added_marks(self) -> frozenset[str]:
-        """The marks that its hooks may add to any test of the run, as globs."""
-        names = set(ANY_MARK if self.module.problem else ())
-        for effect in self._item_effects:
-            if _ADDS_MARK.fullmatch(effect.origin):
-                for value in (*effect.args[-1:], effect.kwargs.get("marker", ())):
-                    names.update(_mark_names(value))
-            elif effect.is_foreign and _passes(effect, r"(?:session\.)?items?(?:\[\])?"):
-                names |= ANY_MARK
-        return frozenset(names)
-
-    @cached_property
-    def may_remove_tests(self) -> bool:
-        def removes(effect: Effect) -> bool:
-            is_reordered = effect.args and _is_all_items(effect.args[0])
-            if _REMOVAL.fullmatch(effect.origin) and not is_reordered:
-                return True
-            return effect.is_foreign and _passes(effect, _ITEMS.pattern)
-
-        return bool(self.module.problem) or any(map(removes, self._item_effects))
+        return self.on_any_test.marks
 
     @cached_property
     def may_change_options(self) -> bool:
         """Whether it may set `-m`, `-k` or the paths."""
-        effects = (*self._config_effects, *self._item_effects)
+        effects = (*self._config_effects, *self._test_effects[0])
         return any(_CHANGES_SELECTION.fullmatch(effect.origin) for effect in effects)
 
     @property
@@ -90,8 +109,14 @@ class Plugin:
 
     @property
     def decides_on_files(self) -> bool:
-        """Whether a hook may ignore any file below it, or keep one that would be ignored."""
         return "pytest_ignore_collect" in self._names
+
+    def ignores(self, path: str) -> set[bool]:
+        """What `pytest_ignore_collect` may decide. Empty if it leaves the path to pytest."""
+        if path not in self._decisions:
+            hooks = self._hooks(("pytest_ignore_collect",))
+            self._decisions[path] = {d for hook in hooks for d in decisions(self.state, hook, path)}
+        return self._decisions[path]
 
     @cached_property
     def may_ignore_files(self) -> bool:
@@ -108,7 +133,8 @@ class Plugin:
         marks = "any mark" if "*" in names else f"the marks {some_of(names, 5)}"
         effects = {
             f"add {marks}": bool(names),
-            "remove tests": self.may_remove_tests,
+            "remove tests": self.on_any_test.may_remove,
+            "skip tests": self.on_any_test.may_skip,
             "ignore files": self.decides_on_files,
             "change the options": self.may_change_options,
         }
@@ -143,54 +169,69 @@ class Plugin:
             if effect.args[0] == "markers"
         ]
         is_unread = self.module.problem or any(
-            effect.is_foreign and _passes(effect, "config") for effect in self._config_effects
+            effect.is_foreign and passes(effect, "config") for effect in self._config_effects
         )
         return ANY_MARK if is_unread else marker_names(lines)
 
     @cached_property
-    def takes_value(self) -> dict[str, bool]:
-        """The options that it adds to pytest, with whether each takes a value."""
-        return {
-            name: effect.kwargs.get("action") not in _FLAG_ACTIONS
+    def options(self) -> list[ProjectOption]:
+        """Those that it adds to pytest's command line."""
+        return [
+            ProjectOption(names, effect.kwargs)
             for effect in self._effects(("pytest_addoption",))
             if effect.origin.endswith(".addoption()") and "nargs" not in effect.kwargs
-            for name in effect.args
-            if isinstance(name, str)
+            if (names := tuple(name for name in effect.args if isinstance(name, str)))
+        ]
+
+    @property
+    def takes_value(self) -> dict[str, bool]:
+        """The options that it adds, with whether each takes a value."""
+        return {
+            name: option.settings.get("action") not in _FLAG_ACTIONS
+            for option in self.options
+            for name in option.names
         }
 
+    def may_set_option(self, dest: str) -> bool:
+        effects = (*self._config_effects, *self._test_effects[0])
+        return any(effect.origin.endswith(f"option.{dest}=") for effect in effects)
+
+    def may_set_variable(self, name: str) -> bool:
+        return any(found in ("", name) for found in self._variables_set)
+
     @cached_property
-    def _item_effects(self) -> list[Effect]:
-        return self._effects(_ITEM_HOOKS)
+    def _variables_set(self) -> list[str]:
+        """An empty name stands for any."""
+        found = _SETS_VARIABLE.findall(b"\n".join(self.module.lines))
+        return [b"".join(names).decode() for names in found]
+
+    @cached_property
+    def _test_effects(self) -> tuple[list[Effect], list[Setting]]:
+        read: list[Setting] = []
+
+        def note(setting: Setting) -> Value:
+            read.append(setting)
+            return MISSING
+
+        hooks = self._hooks((*_RUN_HOOKS, *_FOLDER_HOOKS))
+        return effects_on(self.state, hooks, Unknown("item"), note), read
 
     @cached_property
     def _config_effects(self) -> list[Effect]:
         return self._effects(_CONFIG_HOOKS)
 
-    def _effects(self, hooks: tuple[str, ...]) -> list[Effect]:
-        effects = []
-        for hook in (each for name in hooks for each in options(self._names.get(name, MISSING))):
-            if isinstance(hook, Function):
-                effects += effects_of(self._state, hook)
-            elif hook is not MISSING:
-                effects.append(Effect("()", [Unknown("items"), Unknown("config")], {}, True))
-        return effects
+    def _effects(self, names: tuple[str, ...]) -> list[Effect]:
+        return effects_on(self.state, self._hooks(names), Unknown("item"), lambda _: MISSING)
 
-
-def _mark_names(value: Value) -> Iterator[str]:
-    """The names that the argument of `add_marker` may have."""
-    for each in options(value):
-        if isinstance(each, (str, PartialText)):
-            yield as_glob(each)
-        elif isinstance(each, Unknown):
-            yield from each.marks or ANY_MARK
-        else:
-            yield from (mark.name for mark, _ in mark_values(each))
-
-
-def _passes(effect: Effect, origin: str) -> bool:
-    values = (*effect.args, *effect.kwargs.values())
-    return any(isinstance(v, Unknown) and re.fullmatch(origin, v.origin) for v in values)
-
-
-def _is_all_items(value: Value) -> bool:
-    return isinstance(value, Unknown) and bool(_ITEMS.fullmatch(value.origin))
+    def _hooks(self, names: tuple[str, ...]) -> list[Value]:
+        """With the methods of its classes, since it may register their objects as plugins."""
+        if self.module.problem:
+            return [Unknown()]
+        if names not in self._hooks_by_names:
+            classes = (each.attributes for each in self._names.values() if isinstance(each, Class))
+            found = (
+                each[name] for each in (self._names, *classes) for name in names if name in each
+            )
+            hooks = [hook for value in found for hook in options(value) if hook is not MISSING]
+            self._hooks_by_names[names] = hooks
+        return self._hooks_by_names[names]

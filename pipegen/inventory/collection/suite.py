@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
+from typing import TypeVar, cast
 
 from pipegen.catalog.tests import TestSettings
 from pipegen.inventory.collection.collector import collect
-from pipegen.inventory.collection.config import Config, Configs, Naming
+from pipegen.inventory.collection.config import PROJECT_FILES, Config, Configs, Naming
 from pipegen.inventory.collection.plugins import Plugin
 from pipegen.inventory.collection.python.statements import new_state
 from pipegen.inventory.collection.python.values import Module
@@ -18,6 +19,7 @@ from pipegen.repository.tree import Tree
 
 CONFTEST = "conftest.py"
 _FILES_BETWEEN_SWEEPS = 100
+_T = TypeVar("_T")
 
 
 class Suite:
@@ -27,6 +29,7 @@ class Suite:
         self.mounts = settings.mounts if settings else ()
         self._state = new_state(self.tree, self.configs, settings.helpers if settings else {})
         self._read: dict[tuple[str, Naming, str], TestFile] = {}
+        self._shared: dict[Hashable, object] = {}
         self._plugins: dict[str, Plugin] = {}
         self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
 
@@ -42,7 +45,14 @@ class Suite:
     def is_test_file(self, path: str) -> bool:
         config = self.configs.around(path)
         folders = (folder for folder in upwards(parent(path)) if folder != TOP)
-        return config.is_test_file(path) and not any(map(config.skips_folder, folders))
+        skipped = filter(config.skips_folder, folders)
+        return config.is_test_file(path) and all(map(self._may_hold_tests, skipped))
+
+    def _may_hold_tests(self, folder: str) -> bool:
+        """pytest skips `dist` and `build` as build output, but `tests/dist` is not that."""
+        above = parent(folder)
+        is_project = any(self.tree.is_file(joined(above, name)) for name in PROJECT_FILES)
+        return base_name(folder) in ("dist", "build") and above != TOP and not is_project
 
     def read(self, path: str, config: Config | None = None) -> TestFile:
         """`config` is that of a command. The default is the one nearest to the file."""
@@ -71,7 +81,8 @@ class Suite:
             conftest = joined(folder, CONFTEST)
             own = [self._state.modules.shared(conftest)] if self.tree.is_file(conftest) else []
             if folder in (config.folder, TOP):
-                above = self.plugins_named(config.plugins, joined(folder, CONFTEST))
+                names = (*self.configs.installed_plugins(folder), *config.plugins)
+                above = self.plugins_named(names, conftest)
             else:
                 above = self.plugins_above(parent(folder), config)
             self._plugins_above[folder, config] = [*self._with_their_plugins(own), *above]
@@ -96,6 +107,12 @@ class Suite:
                 found[module.path] = plugin = self._plugins[module.path]
                 modules += self._modules(plugin.plugin_names, module.path)
         return list(found.values())
+
+    def shared(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """Make a value once for all the commands that ask with the same key."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(_T, self._shared[key])
 
     @property
     def unread_support(self) -> list[Module]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 
-from pipegen.inventory.files import is_within
+from pipegen.data import CACHE_SIZE
+from pipegen.inventory.commands.groups import TestGroup
+from pipegen.inventory.files import TOP, is_within
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, Mark, TestFunction
 from pipegen.pytest_cli.arguments import Arguments
 from pipegen.pytest_cli.expression import (
@@ -31,29 +34,35 @@ def expression_of(word: Word | None) -> Expression | None:
 
 
 class Filters:
-    def __init__(self, arguments: Arguments, root: str, added_marks: Iterable[str]) -> None:
-        """`root` is pytest's rootdir. Hooks may add `added_marks` to any test."""
+    def __init__(self, arguments: Arguments, root: str) -> None:
+        """`root` is pytest's rootdir."""
         self.marks = expression_of(arguments.last("-m"))
         self.keywords = expression_of(arguments.last("-k"))
         self._deselected = arguments.values("--deselect")
         self._root = root
-        self._added = frozenset(Mark(name, is_certain=False) for name in added_marks)
-        self._by_marks: dict[frozenset[Mark], Answer] = {}
         self.reads_names = bool(self._deselected) or arguments.has("-k")
         """Whether two tests with the same marks can get different answers."""
 
+    def split(self, group: TestGroup) -> list[TestGroup]:
+        """Into parts whose names `-k` and `--deselect` cannot tell apart."""
+        parts = [group]
+        if self._root != TOP:
+            parts = group.split(_IsWithin(self._root))
+        words = sorted(self.keywords.names) if self.keywords else []
+        keys: list[_HasWord | _HasStart] = [_HasWord(word.lower(), self._root) for word in words]
+        keys += (_HasStart(word.prefix, self._root) for word in self._deselected)
+        for key in keys:
+            word = key.text.lower().partition("[")[0]
+            parts = [
+                p for part in parts for p in (part.split(key) if word in part.text else [part])
+            ]
+        return parts
+
     def keeps(self, test: TestFunction, case: Case) -> Answer:
-        answer = self.keeps_marks(case)
+        answer = _keeps_marks(self.marks, case.marks) if self.marks else None
         if answer is False or not self.reads_names:
             return answer
         return all_of([answer, self.keeps_name(test, case), negated(self.deselects(test, case))])
-
-    def keeps_marks(self, case: Case) -> Answer:
-        if case.marks not in self._by_marks:
-            marks = case.marks | self._added
-            answer = self.marks.evaluate(partial(has_mark, marks)) if self.marks else None
-            self._by_marks[case.marks] = answer
-        return self._by_marks[case.marks]
 
     def keeps_name(self, test: TestFunction, case: Case) -> Answer:
         if self.keywords is None:
@@ -62,10 +71,10 @@ class Filters:
             folders, outside = test.file.removeprefix(f"{self._root}/").split("/"), []
         else:
             folders, outside = test.file.split("/")[-1:], test.file.split("/")
-        marks = case.marks | self._added
+        marks = case.marks
         certain = [
             *folders,
-            *_with_id(test, case).split("::"),
+            *with_id(test, case).split("::"),
             *(m.name for m in marks if m.is_certain),
         ]
         known = UNKNOWN_TEXT.join(certain).lower()
@@ -82,6 +91,52 @@ class Filters:
 
     def deselects(self, test: TestFunction, case: Case) -> Answer:
         return any_of(is_deselected(test, case, self._root, word) for word in self._deselected)
+
+
+@dataclass(frozen=True)
+class _IsWithin:
+    root: str
+
+    def __call__(self, test: TestFunction) -> Hashable:
+        return is_within(test.file, self.root)
+
+
+@dataclass(frozen=True)
+class _HasWord:
+    """Equal for tests to which a word of `-k` gives the same answers."""
+
+    text: str
+    root: str
+
+    def __call__(self, test: TestFunction) -> Hashable:
+        if self.text not in "\n".join(test.case_ids).lower():
+            return False
+        inside = test.id.removeprefix(f"{self.root}/").lower()
+        is_one_name = is_within(test.file, self.root) and not {"/", ":"} & set(self.text)
+        return (is_one_name and self.text in inside) or test
+
+
+@dataclass(frozen=True)
+class _HasStart:
+    """Equal for tests to which a `--deselect` gives the same answers."""
+
+    text: str
+    root: str
+
+    def __call__(self, test: TestFunction) -> Hashable:
+        node_id = test.id.removeprefix(f"{self.root}/")
+        return node_id.startswith(self.text) or (self.text.startswith(node_id) and test)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _keeps_marks(expression: Expression, marks: frozenset[Mark]) -> Answer:
+    return expression.evaluate(partial(has_mark, marks))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def possible(names: frozenset[str]) -> frozenset[Mark]:
+    """Marks that a test may have."""
+    return frozenset(Mark(name, is_certain=False) for name in names)
 
 
 def has_mark(marks: Iterable[Mark], term: PytestTerm) -> Answer:
@@ -103,7 +158,7 @@ def is_deselected(test: TestFunction, case: Case, root: str, word: Word) -> Answ
     """`--deselect` takes the start of a node id, as plain text."""
     if not is_within(test.file, root):
         return None
-    node_id = f"{test.file.removeprefix(f'{root}/')}::{_with_id(test, case)}"
+    node_id = f"{test.file.removeprefix(f'{root}/')}::{with_id(test, case)}"
     known, is_open, _ = node_id.partition(UNKNOWN_TEXT)
     if known.startswith(word.prefix):
         return word.known or None
@@ -121,5 +176,5 @@ def is_in_node(test: TestFunction, case: Case, node: str) -> Answer:
     return (wanted.startswith(known) and None) if is_open else wanted == f"{known}]"
 
 
-def _with_id(test: TestFunction, case: Case) -> str:
+def with_id(test: TestFunction, case: Case) -> str:
     return test.name if case.id is None else f"{test.name}[{case.id}]"

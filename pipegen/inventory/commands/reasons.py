@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pipegen.inventory.commands.filters import has_mark
 from pipegen.inventory.commands.selection import TestSelection
+from pipegen.inventory.files import parent, upwards
 from pipegen.inventory.model import Case, Mark, TestFunction
 from pipegen.pytest_cli.expression import All, AnyOf, Expression, Not, PytestTerm
 
@@ -46,6 +47,8 @@ class Reasons:
             )
         found = self._by_marks[selection, case.marks]
         if not is_reached:
+            if any(map(selection.config.skips_folder, list(upwards(parent(test.file)))[:-1])):
+                return (*found, "is in a folder that pytest skips (`norecursedirs`)")
             return (*found, "is in a file that is ignored")
         if filters.reads_names and filters.deselects(test, case):
             return (*found, "is left out by `--deselect`")

@@ -9,11 +9,24 @@ from functools import cached_property
 from pipegen.inventory.collection.config import Config
 from pipegen.inventory.collection.plugins import Plugin
 from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.groups import Nodes, TestGroup, groups_in
 from pipegen.inventory.commands.places import PathTarget, Places
 from pipegen.inventory.files import TOP, base_name, is_within, joined, parent
-from pipegen.pytest_cli.arguments import Arguments
+from pipegen.inventory.model import TestFile
+from pipegen.pytest_cli.arguments import Arguments, Option
 from pipegen.pytest_cli.expression import Answer, all_of, any_of, negated
 from pipegen.shell.calls import Word
+
+_OPTIONS = ("--ignore", "--ignore-glob", "--pyargs", "--noconftest", "--confcutdir", "-p")
+
+
+def search_of(suite: Suite, places: Places, config: Config, arguments: Arguments) -> Search:
+    """Commands that differ only in other options, such as `-m`, share one search."""
+    options = [Option(each.name, each.value) for each in arguments.options if each.name in _OPTIONS]
+    own = Arguments(arguments.paths, options, arguments.perhaps_paths, arguments.unknown)
+    words = tuple(own.paths), tuple(own.perhaps_paths), bool(own.unknown)
+    key = Search, places, config, words, *options
+    return suite.shared(key, lambda: Search(suite, places, config, own))
 
 
 class Search:
@@ -23,7 +36,7 @@ class Search:
         self._config = config
         self._arguments = arguments
         self._entered: dict[str, Answer] = {}
-        self._reached: dict[str, list[tuple[str, Answer]]] = {}
+        self._reached: dict[str, Nodes] = {}
 
     @cached_property
     def targets(self) -> list[PathTarget]:
@@ -67,15 +80,22 @@ class Search:
                 found.add(target.path)
         return sorted(path for path in found if self.reaches(path))
 
-    def reaches(self, path: str) -> list[tuple[str, Answer]]:
-        """The nodes of a file that the command asks for; "" is the whole file."""
+    @cached_property
+    def test_files(self) -> list[TestFile]:
+        return [self._suite.read(path, self._config) for path in self.files]
+
+    @cached_property
+    def groups(self) -> list[TestGroup]:
+        return groups_in((file, self.reaches(file.path)) for file in self.test_files)
+
+    def reaches(self, path: str) -> Nodes:
         if path not in self._reached:
             found = [(t.node, self._keeps_target(t)) for t in self._by_path.get(path, ())]
             answer = self._enters(parent(path))
             if answer is not False and self._config.is_test_file(path):
                 answer = all_of([answer, negated(self._is_ignored(path))])
                 found += [] if answer is False else [("", answer)]
-            self._reached[path] = found
+            self._reached[path] = tuple(found)
         return self._reached[path]
 
     def covers(self, path: str) -> bool:
@@ -124,14 +144,17 @@ class Search:
         return self._entered[folder]
 
     def _is_ignored(self, path: str) -> Answer:
-        if self._suite.tree.is_folder(path) and self._config.skips_folder(path):
-            return True
         plugins = self._suite.plugins_above(parent(path), self._config)
         plugins = [plugin for plugin in plugins if plugin.may_ignore_files]
+        answer = self._is_ignored_by_settings(path, plugins)
+        decided = {each for p in plugins if p.decides_on_files for each in p.ignores(path)}
+        return answer if decided <= {answer} else None
+
+    def _is_ignored_by_settings(self, path: str, plugins: list[Plugin]) -> Answer:
+        if self._suite.tree.is_folder(path) and self._config.skips_folder(path):
+            return True
         if not (plugins or self._ignored_globs or path in self._ignored_paths):
             return False
-        if any(plugin.decides_on_files for plugin in plugins):
-            return None
         answers = [self._ignored_paths.get(path, False)]
         answers += (answer for glob, answer in self._ignored_globs if fnmatchcase(path, glob))
         by_conftest = _is_ignored_by_conftest(path, plugins)

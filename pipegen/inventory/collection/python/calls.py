@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.python import containers, marks, operators
@@ -24,6 +25,7 @@ from pipegen.inventory.collection.python.values import (
     Native,
     OneOf,
     Param,
+    PartlyKnown,
     Unknown,
     Value,
     as_glob,
@@ -32,27 +34,44 @@ from pipegen.inventory.collection.python.values import (
     present,
 )
 
+UNREAD_HOOK = Effect("()", [Unknown("items"), Unknown("config")], {}, is_foreign=True)
+"""The effect of a hook that may do anything."""
+
 _BUILT_IN = (str, *CONTAINERS)
 _KNOWN_VALUES = {"typing.TYPE_CHECKING": False}
 
 
-def effects_of(state: EvaluatorState, hook: Function, **arguments: Value) -> list[Effect]:
-    """What a function may do to its arguments, each of which is an `Unknown` of its name."""
-    given = {each.arg: Unknown(each.arg) for each in hook.original.node.args.args}
+def call_hook(
+    state: EvaluatorState,
+    hook: Function,
+    arguments: Mapping[str, Value] = {},
+    known: Mapping[str, Value] = {},
+) -> tuple[Value, list[Effect]]:
+    """Its result, and what it may do. An argument that is not given is an `Unknown` of its name."""
+    names = (each.arg for each in hook.original.node.args.args)
+    given = {name: arguments.get(name) or Unknown(name) for name in names}
     effects: list[Effect] = []
     with state.fresh():
-        state.effects = effects
+        state.effects, state.known = effects, known
         with state.uncertain():
-            call(state, hook.original, [], given | arguments)
-    return effects
+            result = call(state, hook.original, [], given)
+        if state.fuel <= 0:
+            effects.append(UNREAD_HOOK)
+    if state.loading is None:
+        state.forget_containers()
+    return result, effects
 
 
 def get_attribute(state: EvaluatorState, owner: Value, name: str) -> Value:
     if isinstance(owner, Unknown):
         if owner.origin == "pytest.mark":
             return marks.mark_named(name)
+        if isinstance(owner, PartlyKnown) and (found := owner.attribute(name)) is not MISSING:
+            return found
         found = owner.then(f".{name}")
-        return _KNOWN_VALUES.get(found.origin, found)
+        if state.effects is not None and not found.origin:
+            found.origin = f"?.{name}"  # it may be a test, so what is done with it counts
+        return state.known.get(found.origin) or _KNOWN_VALUES.get(found.origin, found)
     if isinstance(owner, Module):
         return owner.attribute(owner, name)
     if isinstance(owner, _BUILT_IN):
@@ -67,6 +86,8 @@ def get_attribute(state: EvaluatorState, owner: Value, name: str) -> Value:
             return either(get_attribute(state, option, name) for option in owner.options)
         case MarkValue(), "with_args" | "mark":
             return owner
+        case MarkValue(), "name" if "*" not in owner.name:
+            return owner.name
         case Param(), "values" | "id" | "marks":
             return getattr(owner, name)
         case Class() | Function(), "__dict__":
@@ -141,6 +162,8 @@ def _call_with_callback(state: EvaluatorState, name: str, args: Args, kwargs: Kw
                 lambda more, named: call(state, callee, [*first, *more], {**kwargs, **named}),
                 holds=(args, kwargs),
             )
+        case "str" | "os.fspath", [PartlyKnown() as path]:
+            return path.attribute("strpath")
         case "getattr", [Unknown(origin="pytest.mark"), attribute, *_]:
             return either(marks.mark_named(as_glob(each)) for each in options(attribute))
         case "getattr", [owner, str(attribute), *default]:

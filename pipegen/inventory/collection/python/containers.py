@@ -11,9 +11,11 @@ from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.python.mentions import unknown_from
 from pipegen.inventory.collection.python.values import (
     MISSING,
+    Class,
     MarkValue,
     Maybe,
     OneOf,
+    PartlyKnown,
     Unknown,
     Value,
     bare,
@@ -30,6 +32,8 @@ def items(value: Value) -> list[Value]:
         return list(value)
     if isinstance(value, set):
         return sorted(value, key=repr)
+    if isinstance(value, PartlyKnown) and value.items:
+        return value.items()
     if isinstance(value, OneOf):
         return _merged([items(option) for option in value.options])
     return [Maybe(value.then("[]") if isinstance(value, Unknown) else unknown_from(value))]
@@ -72,6 +76,8 @@ def equals(one: Value, other: Value) -> Answer:
 def contains(container: Value, wanted: Value) -> Answer:
     if isinstance(container, str):
         return wanted in container if isinstance(wanted, str) else None
+    if isinstance(container, PartlyKnown) and container.contains:
+        return container.contains(wanted) if isinstance(wanted, str) else None
     return any_of(
         equals(item.value, wanted) and None if type(item) is Maybe else equals(item, wanted)
         for item in items(container)
@@ -121,13 +127,23 @@ def subscript(container: Value, index: Value) -> Value:
     if isinstance(container, dict):
         return lookup(container, index)
     if isinstance(container, Unknown):
-        return container.then("[]")
+        return container if index == slice(None) else container.then("[]")
+    if isinstance(container, Class) and _is_generic(container):
+        return container
     if isinstance(container, (list, tuple, str)) and is_exact(container):
         try:
             return container[index]
         except (IndexError, TypeError, ValueError):
             pass
     return unknown_from(container)
+
+
+def _is_generic(found: Class) -> bool:
+    """Whether `found[int]` has the members of `found`. That is not so for an `Enum`."""
+    is_read = all(
+        base.origin.startswith(("abc.", "typing", "unittest.")) for base in found.unread_bases
+    )
+    return is_read and found.inherited("__class_getitem__") is MISSING
 
 
 def mark_unknown(container: Value, added: Value = None) -> None:

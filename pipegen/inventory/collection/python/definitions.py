@@ -35,7 +35,7 @@ from pipegen.inventory.collection.python.values import (
 
 # These libraries make several tests of one function, under names of their own.
 _MULTIPLIERS = ("parameterized.", "absl.testing.parameterized.", "ddt.", "torch.testing.")
-_PLAIN_BASES = ("object", "typing.Generic[]")
+_PLAIN_BASES = ("object", "typing.Generic[]", "typing_extensions.Generic[]")
 
 
 def import_names(

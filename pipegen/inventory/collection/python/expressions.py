@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from pipegen.inventory.collection import limits
@@ -14,9 +13,9 @@ from pipegen.inventory.collection.python.calls import call, get_attribute
 from pipegen.inventory.collection.python.mentions import unknown_from
 from pipegen.inventory.collection.python.state import Effect, EvaluatorState
 from pipegen.inventory.collection.python.values import (
+    ANY_MARK,
     CONTAINERS,
     MISSING,
-    SCALARS,
     FewerCards,
     Function,
     Maybe,
@@ -27,7 +26,7 @@ from pipegen.inventory.collection.python.values import (
     bare,
     either,
     options,
-    parts,
+    size_of,
     truth,
 )
 from pipegen.pytest_cli.expression import all_of, negated
@@ -36,10 +35,15 @@ from pipegen.pytest_cli.expression import all_of, negated
 def evaluate(state: EvaluatorState, node: ast.expr | None, scope: Namespace) -> Value:
     state.fuel -= 1
     if type(node) is ast.Constant:
-        return node.value if type(node.value) in SCALARS else Unknown()
+        return node.value if operators.is_small(node.value) else Unknown()
     if node is None:
         return None
-    return _BY_TYPE.get(type(node), _other)(state, node, scope)
+    value = _BY_TYPE.get(type(node), _other)(state, node, scope)
+    if isinstance(value, _SIZED):  # building it took longer, and so does what is done with it
+        if state.fuel < -limits.STATEMENT_FUEL and not isinstance(value, str):
+            return Unknown(marks=ANY_MARK)
+        state.fuel -= (len(value) // 8 if type(value) is str else size_of(value)) // 8
+    return value
 
 
 def evaluate_all(state: EvaluatorState, nodes: Sequence[ast.expr], scope: Namespace) -> list[Value]:
@@ -116,8 +120,6 @@ def loop_rounds(
 
 def _name(state: EvaluatorState, node: ast.Name, scope: Namespace) -> Value:
     value = scope.get(node.id)
-    if isinstance(value, _LARGE):  # what is done with it takes longer
-        state.fuel -= sum(1 for _ in islice(parts(value), 10 * limits.VALUE_SIZE)) // 8
     if value is MISSING:
         return Unknown(
             node.id, is_foreign=not scope.module.is_complete and node.id not in _BUILTINS
@@ -262,7 +264,7 @@ def _other(state: EvaluatorState, node: ast.expr, scope: Namespace) -> Value:
     return unknown_from(evaluate_all(state, inner, scope))
 
 
-_LARGE = (*CONTAINERS, OneOf)
+_SIZED = (str, *CONTAINERS, OneOf)
 _BUILTINS = frozenset(dir(builtins))
 _BY_TYPE: dict[type[ast.AST], Callable[[EvaluatorState, Any, Namespace], Value]] = {
     ast.Name: _name,

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from pipegen.inventory.collection.config import Configs
+from pipegen.inventory.collection.config import PROJECT_FILES, Configs
 from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
 
 INIT = "__init__.py"
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class ModuleFinder:

@@ -69,7 +69,11 @@ def _collections(state: EvaluatorState, name: str, args: Args, kwargs: Kwargs) -
             return operators.from_answer(truth(source))
         case "any" | "all":
             # An item that may be missing cannot decide the result.
-            answers = (None if type(item) is Maybe else truth(item) for item in items(source))
+            found, decides = items(source), name == "any"
+            answers = (
+                None if type(item) is Maybe and truth(item.value) is decides else truth(bare(item))
+                for item in found
+            )
             return operators.from_answer((any_of if name == "any" else all_of)(answers))
     return MISSING
 

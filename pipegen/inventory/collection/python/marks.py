@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from pipegen.inventory.collection.python import containers
-from pipegen.inventory.collection.python.state import EvaluatorState
+from pipegen.inventory.collection.python.state import Effect, EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
     Args,
@@ -89,6 +89,7 @@ def _fixture(state: EvaluatorState, args: Args, kwargs: Kwargs) -> Value:
 
 
 def _stops_import(state: EvaluatorState, goes_on: Answer) -> None:
+    state.record(Effect("pytest.skip()", [], {}))
     if module := state.loading:
         module.is_imported = all_of([module.is_imported, None if state.branch else goes_on])
 

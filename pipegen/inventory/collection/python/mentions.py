@@ -28,10 +28,9 @@ def unknown_from(*values: Value) -> Unknown:
 def marks_in(value: Value) -> frozenset[str]:
     names: set[str] = set()
     seen = parts(value)
-    for part in islice(seen, 10 * limits.VALUE_SIZE):
+    for part in islice(seen, limits.VISITED_PARTS):
         if isinstance(part, MarkValue):
             names.add(part.name)
-            names |= marks_in(part.args) if part.name == "parametrize" else set()
         elif isinstance(part, Unknown):
             names |= ANY_MARK if part.origin == "pytest.mark" else part.marks
         elif isinstance(part, Definition):

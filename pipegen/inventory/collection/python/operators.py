@@ -21,6 +21,7 @@ from pipegen.inventory.collection.python.values import (
     is_plain,
     maybe,
     options,
+    size_of,
 )
 from pipegen.pytest_cli.expression import Answer, negated
 
@@ -66,6 +67,10 @@ def natively(function: Callable[..., Value], *args: Value, **kwargs: Value) -> V
     return unknown_from(args, kwargs)
 
 
+def is_small(constant: Value) -> bool:
+    return type(constant) in SCALARS and _size(constant) <= limits.VALUE_SIZE
+
+
 def _size(value: Value) -> int:
     if isinstance(value, int):
         return value.bit_length()
@@ -92,7 +97,7 @@ def _may_be_huge(kind: type[ast.operator], left: Value, right: Value) -> bool:
     if kind is ast.Mod:
         return isinstance(left, (str, bytes))  # a format can ask for any width
     if kind is ast.Pow:
-        return isinstance(right, int) and abs(right) > 64
+        return isinstance(right, int) and abs(right) * max(_size(left), 1) > limits.VALUE_SIZE
     if kind is not ast.Mult or isinstance(left, (int, float)) == isinstance(right, (int, float)):
         return False
     count, repeated = (left, right) if isinstance(left, int) else (right, left)
@@ -143,7 +148,10 @@ def call_method(
     """A method of text or of a container. `is_certain` says whether the call surely happens."""
     if isinstance(owner, str):
         has_width = name == "format" and ":" in owner
-        if name not in _TEXT_METHODS or has_width:
+        may_be_huge = name in ("replace", "join", "format") and (
+            len(owner) * size_of([args, kwargs]) > limits.VISITED_PARTS
+        )
+        if name not in _TEXT_METHODS or has_width or may_be_huge:
             return Unknown()
         return natively(getattr(str, name), owner, *args, **kwargs)
     if name in _CHANGES:

@@ -67,11 +67,15 @@ class EvaluatorState:
         """0 in code that surely runs. Each stretch that may not run gets a higher number."""
         self.exits = 0
         """Counts the `return`, `break` and `continue` statements that may have been taken."""
+        self.breaks = 0
+        """Counts the `break` statements among them."""
         self.fuel = 0
         self.depth = 0
         self.loading: Module | None = None
         self.effects: list[Effect] | None = None
         """Recorded only while a hook is evaluated."""
+        self.known: Mapping[str, Value] = {}
+        """While a hook is evaluated: the values of library names, such as `os.environ`."""
         self._branches = count(1)
         self._born: dict[int, tuple[int, Value]] = {}
 
@@ -79,14 +83,14 @@ class EvaluatorState:
     def fresh(self, loading: Module | None = None) -> Iterator[None]:
         """Set aside what is being evaluated, as Python does when it imports a file."""
         saved = self.loading, self.effects, self.results, self.branch, self.exits
-        work = self.fuel, self.depth
+        work = self.fuel, self.depth, self.known
         self.loading, self.effects, self.results, self.branch = loading, None, Results(), 0
-        self.fuel, self.depth = limits.STATEMENT_FUEL, 0
+        self.fuel, self.depth, self.known = limits.STATEMENT_FUEL, 0, {}
         try:
             yield
         finally:
             self.loading, self.effects, self.results, self.branch, self.exits = saved
-            self.fuel, self.depth = work
+            self.fuel, self.depth, self.known = work
 
     @contextmanager
     def uncertain(self, is_uncertain: bool = True) -> Iterator[None]:

@@ -171,6 +171,7 @@ def run_statement(state: EvaluatorState, node: ast.stmt, scope: Namespace) -> St
             evaluate(state, error, scope)  # it may be `SkipTest`
             flow = StatementEnd.RAISE
         case ast.Break():
+            state.breaks += 1
             flow = StatementEnd.BREAK
         case ast.Continue():
             flow = StatementEnd.CONTINUE
@@ -202,19 +203,21 @@ def _loop(
     node: ast.For | ast.AsyncFor | ast.While,
     scope: Namespace,
 ) -> StatementEnd:
-    branch, exits, returns = state.branch, state.exits, len(state.results.returned)
+    branch, exits, breaks = state.branch, state.exits, state.breaks
+    returns = len(state.results.returned)
     flow = StatementEnd.NEXT
     for is_certain in rounds:
-        flow = (
-            run_block(state, node.body, scope)
-            if is_certain
-            else _any_of(state, [node.body, []], scope)
-        )
+        if is_certain:
+            flow = run_block(state, node.body, scope)
+        else:
+            flow = _any_of(state, [node.body, []], scope)
         if flow not in (StatementEnd.NEXT, StatementEnd.CONTINUE):
             break
-    may_break = state.exits != exits
+        if (state.breaks, len(state.results.returned)) == (breaks, returns):
+            state.branch, state.exits = branch, exits  # `continue` ends only its own round
+    may_break, state.breaks = state.exits != exits, breaks
     if len(state.results.returned) == returns:
-        state.branch, state.exits = branch, exits  # `break` and `continue` reach no further
+        state.branch, state.exits = branch, exits  # `break` ends only its own loop
     if flow in (StatementEnd.RETURN, StatementEnd.RAISE):
         return flow
     if may_break:
@@ -301,4 +304,5 @@ def _class(state: EvaluatorState, node: ast.ClassDef, scope: Namespace) -> Class
     run_block(state, node.body, body)
     made = Class(node, scope, state.branch, body.names)
     inherit(made, bases[: len(node.bases)], metaclasses=bases[len(node.bases) :])
+    state.fuel -= len(made.ancestors) ** 2 // 8
     return made

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pipegen.inventory.collection import limits
@@ -45,6 +46,16 @@ class FewerCards(Unknown):
     """The condition that the machine has fewer accelerators than this."""
 
     than: int = 0
+
+
+@dataclass(eq=False, repr=False)
+class PartlyKnown(Unknown):
+    """An object that pytest gives to a hook, such as a test or the configuration."""
+
+    attribute: Callable[[str], Value] = lambda name: MISSING
+    """Gives `MISSING` for one that is not known."""
+    items: Callable[[], list[Value]] | None = None
+    contains: Callable[[str], Answer] | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -237,6 +248,14 @@ def parts(value: Value) -> Iterator[Value]:
             waiting += options(bare(value))
         elif isinstance(value, (Param, Native)):
             waiting.append(value.marks if isinstance(value, Param) else value.holds)
+        elif isinstance(value, MarkValue) and value.name == "parametrize":
+            waiting += (*value.args, *value.kwargs.values())
+
+
+def size_of(value: Value) -> int:
+    """About how many items or characters an operation on the value may visit."""
+    seen = islice(parts(value), limits.VISITED_PARTS)
+    return sum(1 + len(part) // 8 if type(part) in (str, bytes) else 1 for part in seen)
 
 
 def is_plain(value: Value) -> bool:
