@@ -17,3 +17,7 @@ SHELL_COMMANDS = 10_000  # that are followed in one job's script, with all that 
 SHELL_ROUNDS = 64  # of a loop that are followed one by one
 SHELL_WORDS = 1_000  # in one command or array
 SHELL_VALUE = 64 * 1024  # of one word, in characters
+JUNIT_ELEMENTS = 1_000_000  # in one report
+JUNIT_TAG_BYTES = 16 * 1024 * 1024  # of one tag, with its attributes
+JUNIT_DOWNLOAD_BYTES = 1024**3
+TIMED_FILES = 10_000  # of one sharded job; more names do not fit into its script

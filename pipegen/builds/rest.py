@@ -135,6 +135,18 @@ class Digest:
         self.sha1.update(chunk)
         self.sha256.update(chunk)
 
+    def damage(self, record: ArtifactRecord) -> str | None:
+        """How the content differs from what the agent recorded when it uploaded the file."""
+        for name, recorded, actual in (
+            ("SHA-256", record.sha256sum, self.sha256),
+            ("SHA-1", record.sha1sum, self.sha1),
+        ):
+            if recorded and recorded.lower() != actual.hexdigest():
+                return f"does not match its {name} checksum"
+        if record.file_size not in (None, self.size):
+            return f"has {self.size} bytes, not the recorded {record.file_size}"
+        return None
+
 
 class UnavailableError(Exception):
     """One artifact cannot be read. The message says why."""

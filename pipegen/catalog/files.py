@@ -91,6 +91,13 @@ def find_root(start: Path) -> Path | None:
     return None
 
 
+def settings_path(start: Path) -> Path:
+    """The settings of the nearest project. Without a project, where they would be."""
+    root = find_root(start) or Path()
+    paths = [root / name for name in _SETTINGS_FILES]
+    return next(filter(Path.is_file, paths), paths[0])
+
+
 def require_root(start: Path) -> Path:
     if root := find_root(start):
         return root

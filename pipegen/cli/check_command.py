@@ -7,8 +7,9 @@ pipegen check --strict --format json
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from pipegen.catalog.files import ProjectFiles
+from pipegen.catalog.files import ProjectFiles, settings_path
 from pipegen.cli.output import note
 from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, project_root
@@ -31,7 +32,7 @@ def run(args: Namespace) -> int:
         findings = check(project, pipelines, schema, notes)
     except PipegenError as error:
         pipelines, findings = [], error.findings
-    status = print_verdict(findings, args)
+    status = print_verdict(findings, args, str(settings_path(Path.cwd())))
     for text in notes:
         note(text)
     if args.format == "text" and not status:

@@ -55,7 +55,7 @@ def run(args: Namespace) -> int:
     found: list[Finding] = []
     names = [file for name in args.files for file in _files(name, found)]
     findings = [f for f in in_order(found + _lint(names, args)) if f.rule not in args.ignore]
-    status = print_verdict(findings, args)
+    status = print_verdict(findings, args, args.files[0])
     if args.format == "text":
         errors = sum(finding.severity == "error" for finding in findings)
         files = "" if names == args.files else f"files: {len(names)}, "

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from pipegen.catalog.files import LOCK_FILE, TIMINGS_FILE
 from pipegen.findings import Finding, in_order, printable, refusal
 from pipegen.repository import transaction
 from pipegen.text.secrets import redacted
@@ -77,6 +78,8 @@ def write_files(root: Path, texts: Mapping[str, str]) -> None:
 
 
 def undo_interrupted_write(root: Path) -> None:
+    for name in (LOCK_FILE, TIMINGS_FILE, transaction.JOURNAL):
+        transaction.remove_litter(root / name)
     if not transaction.is_interrupted(root):
         return
     with transaction.locked(root):

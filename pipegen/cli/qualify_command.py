@@ -14,13 +14,13 @@ from pathlib import Path
 
 from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
 from pipegen.builds.qualify.verdict import DIFFERENCES, BuildVerdict, judge
+from pipegen.builds.sources import where_artifacts_come_from
 from pipegen.cli.builds import (
-    Builds,
     add_api_options,
     add_level_option,
+    builds_of,
     chosen_levels,
     positive,
-    where_artifacts_come_from,
 )
 from pipegen.cli.output import json_text, note, write_result
 from pipegen.cli.workspace import open_project
@@ -65,7 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     project = open_project(args)
     levels = chosen_levels(project, args)
-    builds = Builds(args)
+    builds = builds_of(args.api_url, args.timeout)
     commit = _checkout_commit(project, is_needed="commit" not in args.accept)
     results = []
     findings: list[Finding] = []

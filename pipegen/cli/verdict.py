@@ -22,8 +22,8 @@ def add_verdict_options(parser: ArgumentParser, rules: Sequence[Rule]) -> None:
     parser.epilog = "\n".join(("rules:", *lines))
 
 
-def print_verdict(findings: Sequence[Finding], args: Namespace) -> int:
-    """Print the findings, and return the exit status."""
+def print_verdict(findings: Sequence[Finding], args: Namespace, main_file: str) -> int:
+    """Print the findings, and return the exit status. `main_file` is what was checked."""
     if args.format == "text":
         report(findings)
     elif args.format == "json":
@@ -31,8 +31,8 @@ def print_verdict(findings: Sequence[Finding], args: Namespace) -> int:
     else:
         # Code hosts look a file up from the top of the repository.
         top = checkout_top(Path.cwd()) or Path.cwd()
-        is_sarif = args.format == "sarif"
-        write_result(
-            json_text(sarif_log(findings, top)) if is_sarif else github_commands(findings, top)
-        )
+        if args.format == "sarif":
+            write_result(json_text(sarif_log(findings, top, main_file)))
+        else:
+            write_result(github_commands(findings, top))
     return int(has_errors(findings) or (args.strict and bool(findings)))

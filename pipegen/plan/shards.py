@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from pipegen import limits
 from pipegen.buildkite.steps import copies
 from pipegen.catalog.harness import Shard
 from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
@@ -50,6 +51,12 @@ def with_timing(
         message = "shard needs minutes: how long each shard should take at most"
         if not has_errors(findings):  # or else a wrong value may have been dropped
             findings.append(job.layers.locate("shard").finding("missing-field", message))
+    elif timing and len(timing.files) > limits.TIMED_FILES:
+        message = (
+            f'the timings list over {limits.TIMED_FILES:,} files for "{job.name}", too many for its'
+            " script; remove its entry and run `pipegen measure`"
+        )
+        findings.append(job.layers.locate("shard").finding("input-limit", message))
     elif timing and (count := shard_count(timing, spec.shard)) > 1:
         spec = spec.model_copy(update={"parallelism": count})
     return replace(job, spec=spec, timing=timing)
@@ -96,29 +103,45 @@ def pack(timing: Timing, count: int) -> tuple[Share, ...]:
         load, index = loads[0]
         shards[index].append(file)
         heapq.heapreplace(loads, (load + file[0], index))
+    totals = [load for load, _ in sorted(loads, key=lambda each: each[1])]
     for _ in range(_MOST_SWAPS):
-        if not _relieve_slowest(shards):
+        if not _relieve_slowest(shards, totals):
             break
     shared = timing.overhead + timing.files.get(SMALL_FILES, 0) / count
     return tuple(
-        Share(tuple(sorted(name for _, name in shard)), shared + _load(shard)) for shard in shards
+        Share(tuple(sorted(name for _, name in shard)), shared + total)
+        for shard, total in zip(shards, totals, strict=True)
     )
 
 
-def _relieve_slowest(shards: list[list[_File]]) -> bool:
+def _relieve_slowest(shards: list[list[_File]], totals: list[int]) -> bool:
     """Swap a file of the slowest shard for a shorter one of another shard, if that helps."""
-    slowest = max(shards, key=_load)
-    for other in sorted(shards, key=_load):
-        if (gap := _load(slowest) - _load(other)) < 2:
+    slowest = totals.index(max(totals))
+    longer = _first_by_seconds(shards[slowest])
+    for other in sorted(range(len(shards)), key=totals.__getitem__):
+        if (gap := totals[slowest] - totals[other]) < 2:
             return False
-        swaps = ((a, b) for a in slowest for b in other if 0 < a[0] - b[0] < gap)
-        # A swap that moves half of the gap leaves the two shards even.
-        if best := min(swaps, key=lambda s: abs(gap - 2 * (s[0][0] - s[1][0])), default=None):
-            longer, shorter = best
-            slowest[slowest.index(longer)], other[other.index(shorter)] = shorter, longer
+        if swap := _best_swap(longer, _first_by_seconds(shards[other]), gap):
+            a, b = swap
+            moved = shards[slowest][a][0] - shards[other][b][0]
+            shards[slowest][a], shards[other][b] = shards[other][b], shards[slowest][a]
+            totals[slowest] -= moved
+            totals[other] += moved
             return True
     return False
 
 
-def _load(shard: list[_File]) -> int:
-    return sum(seconds for seconds, _ in shard)
+def _first_by_seconds(shard: list[_File]) -> dict[int, int]:
+    """For each time, the index of the first file that takes it."""
+    return {seconds: index for index, (seconds, _) in reversed(list(enumerate(shard)))}
+
+
+def _best_swap(longer: dict[int, int], shorter: dict[int, int], gap: int) -> tuple[int, int] | None:
+    """The indexes of the two files. A swap that moves half of the gap evens the shards out."""
+    times, swaps = sorted(shorter), []
+    for seconds, index in longer.items():
+        nearest = bisect_left(times, seconds - gap / 2)
+        for other in times[max(nearest - 1, 0) : nearest + 1]:
+            if 0 < seconds - other < gap:
+                swaps.append((abs(gap - 2 * (seconds - other)), index, shorter[other]))
+    return min(swaps)[1:] if swaps else None

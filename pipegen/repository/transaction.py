@@ -9,9 +9,11 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from pipegen.findings import PipegenError, refusal
 
@@ -61,7 +63,7 @@ def write_all(root: Path, contents: Mapping[str, bytes]) -> None:
         # All the data is on disk before a file is replaced, so a full disk replaces none.
         for name, content in contents.items():
             (current := root / name).parent.mkdir(parents=True, exist_ok=True)
-            _stage(current, content, _staged(current))
+            _write_new(_staged(current), content, like=current).close()
         for name in contents:
             _staged(current := root / name).replace(current.resolve())
         (root / JOURNAL).unlink()
@@ -103,31 +105,59 @@ def undo(root: Path) -> list[str]:
 def replace_file(path: Path, content: bytes) -> None:
     """Replace one file in one step. A link stays a link, and the file keeps its mode."""
     target = path.resolve()
-    # Only the holder of the lock writes the journal, so a killed run's copy is simply reused.
-    writer = "" if path.name == JOURNAL else f"{os.getpid()}."
-    temporary = target.with_name(f".{target.name}.{writer}tmp")
+    remove_litter(target)
+    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        _stage(target, content, temporary)
-        temporary.replace(target)
+        with _write_new(temporary, content, like=target):
+            temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_litter(path: Path) -> None:
+    """Remove the temporary files that killed runs left while they replaced `path`."""
+    with suppress(OSError, RuntimeError):
+        target = path.resolve()
+        pattern = re.compile(rf"\.{re.escape(target.name)}\.[0-9]+\.tmp")
+        for litter in (each for each in target.parent.iterdir() if pattern.fullmatch(each.name)):
+            # A writer holds the lock of its file for as long as it lives.
+            with suppress(OSError), litter.open("r+b") as file:
+                if _lock(file, wait=False):
+                    litter.unlink()
 
 
 def unwritable(path: object, error: OSError, outcome: str = "") -> PipegenError:
     return refusal("unwritable-file", f"cannot write {path}: {error.strerror}{outcome}")
 
 
-def _stage(path: Path, content: bytes, temporary: Path) -> None:
-    temporary.unlink(missing_ok=True)
-    with temporary.open("xb") as file:
+def _write_new(path: Path, content: bytes, *, like: Path) -> BinaryIO:
+    """The file gets the mode of `like`, and stays locked until the caller closes it."""
+    path.unlink(missing_ok=True)
+    with ExitStack() as opened:
+        while True:
+            file = opened.enter_context(path.open("xb"))
+            _lock(file, wait=True)
+            if path.exists():  # or another run took it for litter before it was locked
+                break
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    if path.exists():
-        temporary.chmod(path.stat().st_mode)
-    elif content.startswith(b"#!"):  # whoever may read a new script may run it
-        mode = temporary.stat().st_mode
-        temporary.chmod(mode | (mode & 0o444) >> 2)
+        if like.exists():
+            path.chmod(like.stat().st_mode)
+        elif content.startswith(b"#!"):  # whoever may read a new script may run it
+            mode = path.stat().st_mode
+            path.chmod(mode | (mode & 0o444) >> 2)
+        opened.pop_all()
+    return file
+
+
+def _lock(file: BinaryIO, *, wait: bool) -> bool:
+    with suppress(ImportError, OSError):
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        return True
+    return False
 
 
 def _staged(path: Path) -> Path:

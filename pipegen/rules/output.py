@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,8 +16,12 @@ from pipegen.rules.registry import rules_by_name
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
-def sarif_log(findings: Sequence[Finding], top: Path) -> dict[str, Any]:
-    """`top` is the folder from which the paths start."""
+def sarif_log(findings: Sequence[Finding], top: Path, main_file: str) -> dict[str, Any]:
+    """`top` is the folder from which the paths start.
+
+    A finding without a file goes to `main_file`: GitHub refuses a result that has no location.
+    """
+    findings = [each if each.file else replace(each, file=main_file) for each in findings]
     rules: dict[str, dict[str, Any]] = {
         name: {
             "id": name,
@@ -34,7 +39,7 @@ def sarif_log(findings: Sequence[Finding], top: Path) -> dict[str, Any]:
             "ruleIndex": indexes[finding.rule],
             "level": finding.severity,
             "message": {"text": finding.message},
-            "locations": [{"physicalLocation": _place(finding, top)}] if finding.file else [],
+            "locations": [{"physicalLocation": _place(finding, top)}],
         }
         for finding in findings
     ]

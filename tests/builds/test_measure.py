@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from pipegen import limits
 from tests.support.fake_api import TOKEN, FakeApi, Server, artifact, build, job, shards
 
 A, KEY, FILE = "amd-ready-a", "amd/ready/a/mi300", "platforms/timings.json"
@@ -177,6 +178,99 @@ def test_a_job_on_another_queue_or_with_its_own_split(project, measure):
     moved = job("amd-ready-b", agent_query_rules=["queue=other"])
     assert measure.build(*shards(A, 4, 6), moved, reports=[report(x=100)]) == timing(360)
     assert list(measure.jobs) == [KEY]
+
+
+@pytest.mark.parametrize(
+    ("address", "name"),
+    [
+        ("t.GPT2.TestA", "t.GPT2"),
+        ("amd.t.GPT2.TestA", "t.GPT2"),
+        ("builds.gpu-1.ci.t.GPT2", "t.GPT2"),
+        ("GPT2.describe_a", "GPT2"),
+        ("other.New_test.TestA", "other.New_test"),
+    ],
+    ids=["capital", "prefix", "rootdir above", "rootdir below", "untracked"],
+)
+def test_a_file_is_named_from_inside_the_checkout(project, measure, address, name):
+    project.write("t/GPT2.py", "")
+    project.write("app/amd.py", "")
+    project.commit()
+    text = report(f'<testcase classname="{address}" name="test_a" time="60"/>')
+    assert measure.reports(text)["files"] == {name: 60}
+
+
+def test_the_tries_of_a_rerun_add_up(measure):
+    rerun = '<testcase classname="t.x.TestA" name="test_a" time="40"/>'
+    assert measure.reports(report(rerun * 2, x=40)) == timing(120, x=120)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (report(x="1,5"), 'r.xml:1:25: error: time="1,5" is not a number of seconds'),
+        *((report(x=time), "is not a number") for time in ("", "-3", "NaN", "2s", "0,123")),
+        (report(x=2e9), "the clock was wrong"),
+        (report(suite='time="soon"', x=5), 'time="soon"'),
+        ('<?xml version="1.0" encoding="GBK"?>' + report(x=5), "save it as UTF-8"),
+        (
+            " \n<?xml version='1.0'?>" + report(x=5),
+            "r.xml:2:1: error: not a JUnit report: not well",
+        ),
+        ("", "it is empty"),
+        ('<!DOCTYPE a [<!ATTLIST testcase a CDATA "a">]>' + report(x=5), "has definitions"),
+    ],
+    ids=range(12),
+)
+def test_a_report_that_cannot_be_read_is_refused_with_the_cause(project, measure, text, said):
+    project.write("r.xml", text.encode())
+    result = measure.run("--job=a", "r.xml")
+    assert (result.status, said in result.stderr) == (1, True), result.stderr
+
+
+def test_a_report_as_people_save_it_gives_the_same_times(project, measure):
+    text = report(x="1,200.5").replace("><", ">\r\n<")
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert measure.reports(text.encode(encoding)) == timing(1200, x=1200)
+
+
+@pytest.mark.parametrize(
+    ("extra", "said"),
+    [
+        ("<a>" * 70, "nests them too deeply"),
+        ("<a/>" * 101, "too many"),
+        ("<a b='" + "c" * 2000, "tag"),
+    ],
+    ids=range(3),
+)
+def test_reading_stops_at_a_limit(project, measure, monkeypatch, extra, said):
+    monkeypatch.setattr(limits, "JUNIT_ELEMENTS", 100)
+    monkeypatch.setattr(limits, "JUNIT_TAG_BYTES", 1000)
+    text = report(x=5).replace("</testsuite></testsuites>", extra)
+    assert said in measure.run("--job=a", project.write("r.xml", text)).stderr
+
+
+@pytest.mark.parametrize(
+    ("stored", "recorded", "said"),
+    [
+        ("", report(y=480), "the download does not match its SHA-1 checksum"),
+        (report(y=48), report(y=480), "the download does not match"),
+        ("", "", "it is empty"),
+        (report(y="?"), report(y="?"), 'line 1: time="?" is not a number'),
+    ],
+    ids=range(4),
+)
+def test_a_bad_download_is_named_and_costs_no_file(project, measure, stored, recorded, said):
+    records = shards(A, 9, 9)
+    before = measure.build(*records, reports=[report(x=480), report(y=480)])
+    saved = measure.save("bad", *records, reports=[report(x=480), recorded])
+    project.write(f"bad.artifacts/{records[1]['id']}/r.xml", stored)
+    assert said in measure.run(saved).ok().stderr
+    assert measure.jobs[KEY] == before
+
+
+def test_a_job_that_ends_before_it_starts_is_refused(measure):
+    result = measure.run(measure.save("build", job(A, minutes=-1)))
+    assert (result.status, "a finished before it started" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

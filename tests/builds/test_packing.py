@@ -96,3 +96,11 @@ def test_a_shard_that_makes_no_sense_is_refused(project, fields, said):
     project.jobs(f"jobs: {{a: {{commands: [pytest], {fields}}}}}")
     [finding] = project.refused()
     assert said in finding
+
+
+def test_more_files_than_fit_into_a_script_are_refused(project):
+    project.jobs("jobs: {a: {commands: [pytest], shard: {minutes: 1}}}")
+    entry = {"seconds": 1, "files": {f"t{number}": number for number in range(10_001)}}
+    project.write(FILE, json.dumps({"version": 1, "jobs": {"amd/ready/a/mi300": entry}}))
+    [finding] = project.refused()
+    assert 'the timings list over 10,000 files for "a"' in finding

@@ -1,6 +1,7 @@
 """Files are written all or none, and a result that does not arrive whole is a failure."""
 
 import errno
+import fcntl
 import itertools
 import multiprocessing
 import os
@@ -173,3 +174,30 @@ def test_notes_that_cannot_be_shown_do_not_change_the_result(project, stderr):
 def test_an_open_log_is_added_to(project, target):
     shell(project, f"ln -s /dev/stdout link; echo keep > log; RENDER -o {target} >> log")
     assert project.read("log").startswith("keep\nsteps:\n")
+
+
+@pytest.mark.parametrize(
+    ("killed", "later"),
+    [
+        (["lock"], ["list"]),
+        (IMPORT, ["list"]),
+        (["render", "amd", "--level=ready", "-o", "p.yml"], None),
+    ],
+)
+def test_a_killed_write_leaves_no_litter_after_the_next_run(importing, killed, later):
+    def litter():
+        return list(importing.path.rglob(".*.tmp"))
+
+    stopped(importing, "SIGKILL", 1, *killed, counts=lambda event, _: event == "os.rename")
+    assert litter()
+    importing.run(*later or killed).ok()
+    assert not litter()
+
+
+def test_the_temporary_file_of_a_running_write_is_left_alone(project):
+    project.jobs("jobs: {unit: {commands: make}}")
+    busy = project.write("platforms/.pipegen.lock.1.tmp", "")
+    with busy.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        project.run("lock").ok()
+    assert busy.exists()

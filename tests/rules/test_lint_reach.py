@@ -120,7 +120,7 @@ def test_sarif_names_the_rule_and_the_file_from_the_top_of_the_repository(folder
     folder.commit()
     [run] = folder.run("-C", "ci", "lint", "a b.yml", "gone.yml", "--format=sarif").json["runs"]
     unreadable, result = run["results"]
-    assert (unreadable["level"], unreadable["locations"]) == ("error", [])
+    assert (unreadable["level"], len(unreadable["locations"])) == ("error", 1)
     assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["shortDescription"] == {
         "text": "A job without timeout_in_minutes"
     }
@@ -128,6 +128,17 @@ def test_sarif_names_the_rule_and_the_file_from_the_top_of_the_repository(folder
         "artifactLocation": {"uri": "ci/a%20b.yml"},
         "region": {"startLine": 2, "startColumn": 5},
     }
+
+
+def test_every_sarif_result_of_check_has_a_location(project):
+    def files(*options):
+        [run] = project.run(*options, "check", "--format=sarif").json["runs"]
+        places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+        return [place["artifactLocation"]["uri"] for place in places]
+
+    assert files("--schema", "gone.json") == ["platforms/pipegen.yml"]
+    (project.path / "platforms/pipegen.yml").unlink()
+    assert files() == ["platforms/pipegen.yml"]
 
 
 def test_a_users_text_cannot_start_a_github_command(folder):

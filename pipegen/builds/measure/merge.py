@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from statistics import median
 
-from pipegen.builds.measure.junit import dotted_name
 from pipegen.builds.measure.samples import Sample
 from pipegen.catalog.timings import SMALL_FILES, Timing, timing_key
 from pipegen.project import LoadedProject
 
-# A time has changed if it is off by more than this share, and by more than the seconds below.
+# A time counts as changed only if it differs by more than this share, and by these seconds.
 _NOISE = 0.2
 _JOB_NOISE_SECONDS = 30
 _FILE_NOISE_SECONDS = 5
@@ -23,7 +22,7 @@ _MOST_FILES = 500
 def merge(
     old: Timing | None, samples: Sequence[Sample], has_own_copies: bool, tracked: Set[str]
 ) -> Timing | None:
-    """`tracked` comes from `possible_names`. None if there is still nothing to record."""
+    """`tracked` has the dotted names of the repository's files. None if no time is known."""
     before = old or Timing(0, {})
     samples = _with_small_files_joined(samples, before)
     files = {} if has_own_copies else _files(before, samples, tracked)
@@ -32,11 +31,13 @@ def merge(
         if not old.files and not files:
             return old
         noise = max(_FILE_NOISE_SECONDS, old.seconds / 100)
-        files = {name: _steady(old.files.get(name), new, noise) for name, new in files.items()}
+        files = {
+            name: _unless_noise(old.files.get(name), new, noise) for name, new in files.items()
+        }
         if old.files and files:
             # The overhead is a difference of two noisy times. It is 0 until a build is measured.
             noise = max(_JOB_NOISE_SECONDS, old.seconds / 10 if old.overhead else 0)
-            overhead = _steady(old.overhead, overhead, noise)
+            overhead = _unless_noise(old.overhead, overhead, noise)
     rounded = {name: round(new) for name, new in files.items() if round(new)}
     total = round(overhead) + sum(rounded.values())
     return Timing(total, rounded) if total or any(s.passed and s.files for s in samples) else old
@@ -55,19 +56,17 @@ def without_removed_jobs(
     return {key: timing for key, timing in timings.items() if key in keys}
 
 
-def possible_names(paths: Iterable[str]) -> set[str]:
-    """A report names a file from pytest's root folder, which may be any folder above the file."""
-    names = (dotted_name(path).split(".") for path in paths)
-    return {".".join(parts[start:]) for parts in names for start in range(len(parts))}
-
-
 def _with_small_files_joined(samples: Sequence[Sample], old: Timing) -> list[Sample]:
-    """Add the quick files up under one name. A file that has its own line keeps it."""
+    """Sum the quick files under one name. A file that the timings already list stays listed."""
     longest: dict[str, float] = defaultdict(float)
     for sample in samples:
         for name, seconds in sample.files.items():
             longest[name] = max(longest[name], seconds)
-    new = [n for n in longest.keys() - old.files.keys() if n and _is_worth_a_line(longest[n], old)]
+    new = [
+        n
+        for n in longest.keys() - old.files.keys()
+        if n and _is_slow_enough_to_list(longest[n], old)
+    ]
     new.sort(key=lambda name: (-longest[name], name))
     listed = {*old.files, *new[: max(0, _MOST_FILES - len(old.files))]}
     joined = []
@@ -89,9 +88,11 @@ def _files(old: Timing, samples: Sequence[Sample], tracked: Set[str]) -> dict[st
         files = {name: files[name] for name in files if name in tracked or name == SMALL_FILES}
     for name in seen:
         times = [(sample.files[name], sample.passed) for sample in samples if name in sample.files]
-        files[name] = _best_guess(old.files.get(name, 0), times)
+        files[name] = _estimate(old.files.get(name, 0), times)
     return {
-        name: new for name, new in files.items() if name in old.files or _is_worth_a_line(new, old)
+        name: new
+        for name, new in files.items()
+        if name in old.files or _is_slow_enough_to_list(new, old)
     }
 
 
@@ -105,21 +106,21 @@ def _overhead(old: Timing, samples: Sequence[Sample], tests: float, has_own_copi
             outside = sum(shards) - (sum(sample.files.values()) or tests)
             times.append((max(0, outside) / len(shards), True))
     # Without files, the old time was that of the whole job.
-    return _best_guess(old.overhead if old.files else max(0, old.seconds - tests), times)
+    return _estimate(old.overhead if old.files else max(0, old.seconds - tests), times)
 
 
-def _is_worth_a_line(seconds: float, old: Timing) -> bool:
-    """Later on the bar is higher, so that a file on the edge does not turn up by chance."""
+def _is_slow_enough_to_list(seconds: float, old: Timing) -> bool:
+    """After the first measurement a file must take longer, so that noise adds no line."""
     return seconds >= (_FILE_NOISE_SECONDS if old.files else 1)
 
 
-def _best_guess(old: float, times: Sequence[tuple[float, bool]]) -> float:
-    """The middle of the runs that passed. Without any, a time can only grow."""
+def _estimate(old: float, times: Sequence[tuple[float, bool]]) -> float:
+    """The median of the runs that passed. If none passed, the time can only grow."""
     passed = [seconds for seconds, has_passed in times if has_passed]
     return median(passed) if passed else max([old, *(seconds for seconds, _ in times)])
 
 
-def _steady(old: int | None, new: float, noise: float) -> float:
+def _unless_noise(old: int | None, new: float, noise: float) -> float:
     return new if old is None or _has_changed(old, new, noise) else old
 
 

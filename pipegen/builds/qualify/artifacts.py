@@ -85,15 +85,6 @@ def _damage(record: ArtifactRecord, artifacts: Artifacts) -> str | None:
     if not record.sha1sum and not record.sha256sum:
         return "no checksum is recorded"
     try:
-        digest = artifacts.storage.read(record, Digest)
+        return artifacts.storage.read(record, Digest).damage(record)
     except UnavailableError as error:
         return f"cannot be read: {error}"
-    for name, recorded, actual in (
-        ("SHA-256", record.sha256sum, digest.sha256),
-        ("SHA-1", record.sha1sum, digest.sha1),
-    ):
-        if recorded and recorded.lower() != actual.hexdigest():
-            return f"does not match its {name} checksum"
-    if record.file_size not in (None, digest.size):
-        return f"has {digest.size} bytes, not the recorded {record.file_size}"
-    return None

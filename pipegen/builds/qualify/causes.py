@@ -67,6 +67,12 @@ def failure_of(run: JobRun, obstacle: str | None) -> Failure | None:
     return None
 
 
+def has_passed(record: JobRecord) -> bool:
+    """A soft failure is a failure."""
+    has_failed = record.exit_status or record.soft_failed or has_timed_out(record)
+    return record.state == "passed" and not has_failed
+
+
 def has_timed_out(record: JobRecord) -> bool:
     # A job that times out is sent a cancel signal, and passes if it then exits with 0.
     was_stopped = record.signal_reason == "cancel" or record.exit_status == _TIMEOUT_STATUS

@@ -23,7 +23,7 @@ _HASH = re.compile("[0-9a-f]+")
 
 
 @dataclass(frozen=True)
-class LevelVerdict:
+class ExpectedLevel:
     name: str
     pipeline: RenderedPipeline
     budget_minutes: int | None
@@ -46,7 +46,7 @@ class JobOutcome:
 
 @dataclass(frozen=True)
 class LevelResult:
-    level: LevelVerdict
+    level: ExpectedLevel
     outcomes: tuple[JobOutcome, ...]
 
     @property
@@ -107,7 +107,7 @@ class BuildResult:
 @dataclass(frozen=True)
 class BuildVerdict:
     platform: str
-    levels: tuple[LevelVerdict, ...]
+    levels: tuple[ExpectedLevel, ...]
     builds: tuple[BuildResult, ...]
     repeat: int
 
@@ -136,19 +136,19 @@ class BuildVerdict:
 
 def expected_levels(
     project: LoadedProject, platform: str, names: Sequence[str]
-) -> tuple[LevelVerdict, ...]:
+) -> tuple[ExpectedLevel, ...]:
     """Each is rendered by itself, since levels may have been separate uploads of one build."""
     levels = []
     for name in project.levels(names):
         budget = budget_of(project.catalog, platform, name)
         minutes = budget.minutes if budget else None
-        levels.append(LevelVerdict(name, project.render(platform, [name]), minutes))
+        levels.append(ExpectedLevel(name, project.render(platform, [name]), minutes))
     raise_errors(_shared_keys(levels))
     return tuple(levels)
 
 
 def judge(
-    levels: Sequence[LevelVerdict],
+    levels: Sequence[ExpectedLevel],
     build: BuildRecord,
     artifacts: Artifacts | None,
     commit: str | None,
@@ -157,7 +157,7 @@ def judge(
     """`commit` is the checkout's, if it has one. `accepted` holds some of `DIFFERENCES`."""
     matcher = Matcher(build)
 
-    def outcomes(level: LevelVerdict, jobs: Iterable[RenderedJob]) -> tuple[JobOutcome, ...]:
+    def outcomes(level: ExpectedLevel, jobs: Iterable[RenderedJob]) -> tuple[JobOutcome, ...]:
         held_up = obstacles(level.pipeline, matcher)
         return tuple(
             _outcome(run, held_up.get(job.step.path), level.pipeline, accepted)
@@ -202,7 +202,7 @@ def _other_commit(build: BuildRecord, commit: str | None) -> str | None:
     return f"it is of commit {build.commit[:12] or 'unknown'}, but the checkout is at {commit[:12]}"
 
 
-def _shared_keys(levels: Sequence[LevelVerdict]) -> Iterator[Finding]:
+def _shared_keys(levels: Sequence[ExpectedLevel]) -> Iterator[Finding]:
     """Refuse a key that two levels share, since one record would count for both."""
     owners: dict[str, str] = {}
     for level in levels:

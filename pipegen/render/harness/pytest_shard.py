@@ -30,7 +30,7 @@ NAMES = {"BUILDKITE_PARALLEL_JOB", "BUILDKITE_PARALLEL_JOB_COUNT"}
 PARALLEL = {name: os.environ.pop(name) for name in NAMES.intersection(os.environ)}
 # For each shard, how many tests are selected, and how many of those no mark will skip.
 COUNTS = {"selected": [0] * len(FILES), "to_run": [0] * len(FILES)}
-EXECUTED = []
+EXECUTED: list[str] = []
 # The options with which other plugins take a number of shards.
 SPLIT_OPTIONS = ("num_shards", "splits", "test-group-count")
 
