@@ -14,6 +14,7 @@ from pipegen.builds import rest
 from pipegen.builds.http import Answer, BrokenConnectionError, Http, RequestError, Sink
 from pipegen.builds.rest import ArtifactRecord, BuildAddress, BuildRecord, ListedBuild
 from pipegen.findings import PipegenError, refusal
+from pipegen.text.secrets import SHORTEST_SECRET
 
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 1000
@@ -23,7 +24,6 @@ _PAUSES_AFTER_FAILURE = (1, 4)
 _MOST_RATE_LIMIT_WAITS = 5
 _RATE_LIMIT_WINDOW = 60
 _RESET_HEADERS = ("RateLimit-Reset", "RateLimit-User-Reset", "Retry-After")
-_SHORTEST_SECRET = 6  # as for the agent's redaction: less would garble ordinary words
 _ADVICE = {
     401: "check BUILDKITE_API_TOKEN",
     403: "the token needs the scopes read_builds and, for artifacts, read_artifacts",
@@ -178,7 +178,7 @@ class Client:
             return {key: self._redacted(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._redacted(item) for item in value]
-        if isinstance(value, str) and len(self._token) >= _SHORTEST_SECRET:
+        if isinstance(value, str) and len(self._token) >= SHORTEST_SECRET:
             return value.replace(self._token, "[REDACTED]")
         return value
 

@@ -52,12 +52,12 @@ def run(args: Namespace) -> int:
         note(f"ignoring {NO_INTERPOLATION}: this pipeline's $ signs are escaped for interpolation")
     agent = Agent(os.environ, say, args.first_folder)
     try:
-        Uploader(pipeline, limits, agent, os.environ, note).upload()
+        upload_id = Uploader(pipeline, limits, agent, os.environ, note).upload()
     except AgentError as error:
         note(f"error: {error}")
         return error.status
     if not args.no_annotation:
-        _annotate(agent, choice)
+        _annotate(agent, choice, upload_id)
     return 0
 
 
@@ -68,8 +68,8 @@ def _show(pipeline: RenderedPipeline, batches: list[Fields], output_format: str)
     write_result(separator.join(map(to_text, batches)))
 
 
-def _annotate(agent: Agent, choice: Choice) -> None:
-    context = annotation.context(choice, os.environ.get("BUILDKITE_STEP_ID", ""))
+def _annotate(agent: Agent, choice: Choice, upload_id: str) -> None:
+    context = annotation.context(choice, upload_id)
     try:
         agent.annotate(
             annotation.body(choice), context, "warning" if choice.narrowed_to else "info"

@@ -16,10 +16,14 @@ from typing import Any, NamedTuple
 from pipegen.data import CACHE_SIZE, KeyPath, cached_by_value
 from pipegen.findings import Finding
 
-# The agent's default for `--redacted-vars`.
-_ENDING = r"(?:PASSWORD|SECRET|TOKEN|(?:PRIVATE|SSH|ACCESS|SECRET|API)[_-]KEY|CONNECTION_STRING)"
+SECRET_ENDINGS = (
+    *("_PASSWORD", "_SECRET", "_TOKEN", "_CONNECTION_STRING"),
+    *("_PRIVATE_KEY", "_SSH_KEY", "_ACCESS_KEY", "_SECRET_KEY", "_API_KEY"),
+)
+"""The agent's default for `--redacted-vars`."""
+_ENDING = f"(?:{'|'.join(end[1:].replace('_KEY', '[_-]KEY') for end in SECRET_ENDINGS)})"
 SECRET_NAME = re.compile(rf"\w*_{_ENDING}")
-_SHORTEST_SECRET = 6  # as for the agent: shorter values turn up by chance
+SHORTEST_SECRET = 6  # as for the agent: shorter values turn up by chance
 
 # These are compiled on first use, since most runs need none of them.
 _ISSUED_TOKEN = (
@@ -73,7 +77,7 @@ def _is_literal(value: Any) -> bool:
     if isinstance(value, dict | list):
         return False
     text = str(value)
-    return len(text.encode()) >= _SHORTEST_SECRET and not re.match(r"\\?\$", text)
+    return len(text.encode()) >= SHORTEST_SECRET and not re.match(r"\\?\$", text)
 
 
 def _in_text(text: str, path: KeyPath) -> Iterator[Secret]:
@@ -108,7 +112,7 @@ class Secrets:
         if len(self._numbers) == known:
             return False
         lines = (line.strip() for value in self._numbers for line in value.split("\n"))
-        sought = {text for text in (*self._numbers, *lines) if len(text) >= _SHORTEST_SECRET}
+        sought = {text for text in (*self._numbers, *lines) if len(text) >= SHORTEST_SECRET}
         longest_first = map(re.escape, sorted(sought, key=len, reverse=True))
         self._copies = re.compile("|".join([*longest_first, _ISSUED_TOKEN]))
         self._forget_results()

@@ -14,9 +14,9 @@ from pipegen.text.budget import first_within
 _BYTES_PER_SECTION = 200_000
 
 
-def context(choice: Choice, step_id: str) -> str:
-    """The same on a retry, which then replaces its own annotation and no other step's."""
-    return derive_key("pipegen", choice.pipeline.name, step_id[-12:]).rstrip("-")
+def context(choice: Choice, upload_id: str) -> str:
+    """The same on a retry, which then replaces its own annotation and no other upload's."""
+    return derive_key("pipegen", choice.pipeline.name, upload_id)
 
 
 def body(choice: Choice) -> str:

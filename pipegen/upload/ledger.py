@@ -27,6 +27,13 @@ class Ledger:
     def write(self, kind: str, subject: str, value: str) -> None:
         self._try(lambda: self._agent.set_meta_data(self._key(kind, subject), value))
 
+    def count(self, kind: str, subject: str) -> int:
+        """Add one to a counter, and return it."""
+        before = self.read(kind, subject)
+        number = int(before) + 1 if before.isdecimal() else 1
+        self.write(kind, subject, str(number))
+        return number
+
     def _key(self, kind: str, subject: str) -> str:
         return f"pipegen-{kind}-{digest(self._build_id + subject)}"
 

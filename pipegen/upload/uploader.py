@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from pipegen.buildkite.agent import Agent, AgentError
 from pipegen.buildkite.emit import to_json, to_yaml
-from pipegen.buildkite.interpolation import InterpolationError, interpolate
+from pipegen.buildkite.interpolation import InterpolationError, interpolate, interpolate_or_keep
 from pipegen.buildkite.steps import copies, walk
 from pipegen.buildkite.validate import JobLimits
-from pipegen.data import KeyPath, strings_with
+from pipegen.data import KeyPath, strings_with, without
 from pipegen.findings import counted, raise_errors, some_of
 from pipegen.plan import model as plan
 from pipegen.render.pipeline import RenderedPipeline
@@ -24,11 +25,12 @@ _MOST_KEYS_SHOWN = 8
 
 
 class Uploader:
-    """The ledger has three kinds of entry.
+    """Uploads one pipeline. It keeps four kinds of entry in the ledger.
 
+    `count`: how often this job has uploaded a pipeline of this name.
+    `attempt`: which batches the upload meant to send, or that its attempts sent different ones.
     `batch`: whether a document is on its way, or has arrived.
     `setup`: what a setup step does, and which pipeline brought it. Others may share it.
-    `attempt`: which batches an upload step set out to send, or that it has sent a mix.
     """
 
     def __init__(
@@ -46,13 +48,41 @@ class Uploader:
         self._say = say
         self._ledger = Ledger(agent, environment.get("BUILDKITE_BUILD_ID", ""), say)
         self._variables = _upload_variables(pipeline, environment)
-        self._setup = _setup_digests(pipeline)
-        self._step = f"{environment.get('BUILDKITE_STEP_ID')} {pipeline.name}"
+        self._setup = {key: self._digest(fields) for key, fields in _setup_steps(pipeline)}
 
-    def upload(self) -> None:
-        if not self._pipeline.document["steps"]:
+    def upload(self) -> str:
+        """Returns an id of this upload, which is the same in a retry of the job."""
+        if self._pipeline.document["steps"]:
+            self._upload_steps()
+        else:
             self._agent.upload(to_yaml(self._pipeline.document), may_replace=True)
-            return
+        return self._id
+
+    @cached_property
+    def _id(self) -> str:
+        """A job may upload several times. Its second upload is no retry of its first."""
+
+        def named(*variables: str) -> str:
+            values = (self._environment.get(f"BUILDKITE_{name}", "") for name in variables)
+            return "\n".join((self._pipeline.name, *values))
+
+        number = self._ledger.count("count", named("JOB_ID", "RETRY_COUNT"))
+        # The shards and matrix cells of a step share its id.
+        return digest(f"{number} {named('STEP_ID', 'PARALLEL_JOB', 'LABEL')}")
+
+    @cached_property
+    def _owner(self) -> str:
+        return self._digest(self._pipeline.document)
+
+    def _digest(self, data: Any) -> str:
+        """Of `data` as Buildkite gets it: other variables make other steps of the same text."""
+        expanded = [self._expand(text) for _, text in strings_with("$", data)]
+        return digest(to_json({"written": data, "expanded": expanded}))
+
+    def _expand(self, text: str) -> str:
+        return interpolate_or_keep(text, self._variables.get)
+
+    def _upload_steps(self) -> None:
         present = self._shared_setup()
         batches = split(self._pipeline, self._limits, present)
         if self._differs_from_earlier_attempt(batches):
@@ -62,24 +92,29 @@ class Uploader:
         self._send_all(batches, present)
 
     def _shared_setup(self) -> set[str]:
-        entries = {key: self._ledger.read("setup", key).partition(" ") for key in self._setup}
+        """The setup steps that another pipeline has brought."""
+        entries = {key: self._setup_entry(key) for key in self._setup}
         return {
             key
-            for key, (content, _, owner) in entries.items()
-            if content == self._setup[key] and owner != self._pipeline.render_hash
+            for key, (content, owner) in entries.items()
+            if content == self._setup[key] and owner != self._owner
         }
+
+    def _setup_entry(self, key: str) -> tuple[str, str]:
+        content, _, owner = self._ledger.read("setup", self._expand(key)).partition(" ")
+        return content, owner
 
     def _may_be_same_setup(self, key: str) -> bool:
         """The winner of a race may not have made its entry yet."""
-        return self._ledger.read("setup", key).partition(" ")[0] in ("", self._setup[key])
+        return self._setup_entry(key)[0] in ("", self._setup[key])
 
     def _differs_from_earlier_attempt(self, batches: list[Fields]) -> bool:
         """As when a retry can fetch a base that the first attempt could not."""
         is_retry = self._environment.get("BUILDKITE_RETRY_COUNT", "") not in ("", "0")
-        earlier = self._ledger.read("attempt", self._step) if is_retry else ""
-        current = digest("".join(map(to_json, batches)))
+        earlier = self._ledger.read("attempt", self._id) if is_retry else ""
+        current = self._digest(batches)
         differs = earlier not in ("", current)
-        self._ledger.write("attempt", self._step, _MIXED if differs else current)
+        self._ledger.write("attempt", self._id, _MIXED if differs else current)
         return differs
 
     def _send_all(self, batches: list[Fields], present: set[str]) -> None:
@@ -96,7 +131,7 @@ class Uploader:
                 raced = self._in_build(self._setup_in(batch))
                 if not raced or not all(map(self._may_be_same_setup, raced)):
                     raise
-                self._ledger.write("attempt", self._step, _MIXED)
+                self._ledger.write("attempt", self._id, _MIXED)
                 arrived |= raced
                 self._send_all(split(self._pipeline, self._limits, arrived), arrived)
                 return
@@ -104,24 +139,25 @@ class Uploader:
 
     def _send(self, batch: Fields, title: str, *, is_first: bool) -> None:
         # An upload arrives whole or not at all, so one key tells what became of it.
-        text, witness = to_yaml(batch), _keys(batch)[:1]
-        state = self._ledger.read("batch", text)
-        if state == _SENT or (state == _SENDING and self._in_build(witness)):
+        content, first_key = self._digest(batch), _keys(batch)[:1]
+        state = self._ledger.read("batch", content)
+        if state == _SENT or (state == _SENDING and self._in_build(first_key)):
             self._say(f"{title}, already in the build")
             return
         self._say(title)
-        if not self._in_build(witness):  # or another upload's step would pass for proof
-            self._ledger.write("batch", text, _SENDING)
-        self._agent.upload(text, may_replace=is_first)
-        self._ledger.write("batch", text, _SENT)
+        # If another upload has taken the key, a retry must not conclude that this one arrived.
+        if not self._in_build(first_key):
+            self._ledger.write("batch", content, _SENDING)
+        self._agent.upload(to_yaml(batch), may_replace=is_first)
+        self._ledger.write("batch", content, _SENT)
         for key in self._setup_in(batch):
-            self._ledger.write("setup", key, f"{self._setup[key]} {self._pipeline.render_hash}")
+            self._ledger.write("setup", self._expand(key), f"{self._setup[key]} {self._owner}")
 
     def _setup_in(self, batch: Fields) -> list[str]:
         return [key for key in _keys(batch) if key in self._setup]
 
     def _in_build(self, keys: Iterable[str]) -> set[str]:
-        return {key for key in keys if self._agent.has_step(interpolate(key, self._variables.get))}
+        return {key for key in keys if self._agent.has_step(self._expand(key))}
 
 
 def describe(pipeline: RenderedPipeline, batch: Mapping[str, Any], number: int, total: int) -> str:
@@ -133,15 +169,13 @@ def describe(pipeline: RenderedPipeline, batch: Mapping[str, Any], number: int, 
     return f"upload {number} of {total}: {counted(sum(copies(job.fields) for job in jobs), 'job')}"
 
 
-def _setup_digests(pipeline: RenderedPipeline) -> dict[str, str]:
-    """By key. Edges and a group's members vary with the selection, so they do not count."""
+def _setup_steps(pipeline: RenderedPipeline) -> Iterator[tuple[str, Fields]]:
+    """Each key and its fields, without edges and members, which vary with the selection."""
     entries = plan.walk(pipeline.plan.entries if pipeline.plan else ())
     keys = {entry.key for entry in entries if entry.level is None}
-    return {
-        step.key: digest(to_json({**step.fields, "depends_on": None, "steps": None}))
-        for step in walk(pipeline.document)
-        if step.key in keys
-    }
+    for step in walk(pipeline.document):
+        if step.key in keys:
+            yield step.key, without(step.fields, "depends_on", "steps")
 
 
 def _keys(document: Mapping[str, Any]) -> list[str]:

@@ -15,10 +15,10 @@ def test_no_timeout_is_said_once_a_file(lint):
     assert finding["message"] == '"a" has no timeout_in_minutes (and 2 more steps in this file)'
 
 
-@pytest.mark.parametrize(("value", "count"), [("please", 0), ("always", 0), ("x7Gq91LmZ", 1)])
-def test_a_switch_is_no_secret(said, value, count):
-    step = {"command": "make", "env": {"GET_NPM_TOKEN": value}}
-    assert len(said("secret-in-pipeline", step)) == count
+@pytest.mark.parametrize(("value", "leaks"), [("please", 0), ("always", 0), ("x7Gq91LmZ", 1)])
+def test_a_switch_is_no_secret_though_the_agent_refuses_it(said, value, leaks):
+    [message] = said("secret-in-pipeline", {"command": "make", "env": {"GET_NPM_TOKEN": value}})
+    assert ("is written into the pipeline" if leaks else "agent v4 refuses") in message
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_a_reference_to_a_secret_is_no_secret(said):
         "env": {"A_TOKEN": "op://ci/a/token", "B_TOKEN": "bGl2ZQ==;U2FsdGVkX1/bGl2ZQ=="},
         "plugins": [{"own/secret-manager#v1": {"env": {"C_TOKEN": "name-of-the-secret"}}}],
     }
-    assert said("secret-in-pipeline", step) == []
+    assert not any("is written into" in message for message in said("secret-in-pipeline", step))
 
 
 @pytest.mark.parametrize(

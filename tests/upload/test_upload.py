@@ -243,12 +243,50 @@ def test_a_retry_that_selects_more_adds_only_what_is_missing(project, this_build
     upload(project, "--only", "a").ok()
     monkeypatch.setenv("BUILDKITE_RETRY_COUNT", "1")
     upload(project).ok()
+    monkeypatch.setenv("BUILDKITE_RETRY_COUNT", "2")
     upload(project).ok()
     assert [step["label"] for step in flatten(this_build.steps) if "label" in step] == [
         "b",
         "image",
         "a",
     ]
+
+
+@pytest.fixture
+def upload_for(project, monkeypatch):
+    def run(chip, attempt):
+        monkeypatch.setenv("CHIP", chip)
+        monkeypatch.setenv("BUILDKITE_RETRY_COUNT", attempt)
+        monkeypatch.setenv("UPLOADER", f"job-{attempt}")
+        return upload(project)
+
+    return run
+
+
+def test_one_job_uploads_a_pipeline_twice_with_other_variables(project, this_build, upload_for):
+    project.jobs("jobs: {a: {key: '${CHIP}-a', commands: [x], env: {BY: $UPLOADER}}}")
+    for attempt in "01":
+        for chip in ("oak", "elm"):
+            upload_for(chip, attempt).ok()
+        assert keys(this_build) == ["amd-image", "elm-a", "oak-a"]
+        assert len(this_build.annotations) == 2
+
+
+@pytest.mark.parametrize("step", ["job", "setup"])
+def test_a_second_upload_that_reuses_a_key_fails_on_a_retry_too(
+    project, this_build, upload_for, step
+):
+    if step == "job":
+        project.jobs("jobs: {a: {queue: $CHIP, commands: [x]}}")
+    else:
+        project.jobs("jobs: {a: {key: '${CHIP}-a', commands: [x]}}")
+        project.write(
+            "platforms/amd.yml", project.read("platforms/amd.yml").replace("cpu", "$CHIP")
+        )
+    for attempt in "01":
+        upload_for("oak", attempt).ok()
+        result = upload_for("elm", attempt)
+        assert (result.status, "has already been used" in result.stderr) == (1, True)
 
 
 def test_a_key_that_someone_else_took_stays_an_error_on_a_retry(project, this_build, monkeypatch):

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipegen.buildkite.interpolation import has_variables, variables
+from pipegen.buildkite.build_env import BuildEnv
+from pipegen.buildkite.interpolation import has_variables, interpolate_or_keep, variables
 from pipegen.data import KeyPath, cached_by_value, strings_with
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.text.secrets import SECRET_NAME, written_secrets
+from pipegen.text.secrets import SECRET_ENDINGS, SECRET_NAME, SHORTEST_SECRET, written_secrets
 from pipegen.yaml.location import Location
+from pipegen.yaml.scalars import as_text
 
 _TOP_LEVEL = ("env", "agents", "image", "notify")
 _SWITCH_WORDS = ("please", "enabled", "disabled", "enable", "disable", "required", "optional")
@@ -27,16 +29,45 @@ Leak = tuple[KeyPath, str, str]
 
 def check(upload: Upload, report: Reporter) -> None:
     top = {name: upload.document.get(name) for name in _TOP_LEVEL}
-    for path, fragment, message in _leaks(top):
+    for path, fragment, message in _leaks(top, upload.build_env, is_top=True):
         report(upload.locate(path), message, containing=fragment)
     for subject in upload.subjects:
         fields = {k: v for k, v in subject.step.fields.items() if k not in ("steps", "secrets")}
-        for path, fragment, message in _leaks(fields):
+        for path, fragment, message in _leaks(fields, upload.build_env):
             report(_place(subject, path, fragment), message, subject, containing=fragment)
 
 
-def _leaks(fields: Mapping[str, Any]) -> list[Leak]:
-    return [leak for name, value in fields.items() for leak in _leaks_in(name, value)]
+def _leaks(fields: Mapping[str, Any], build_env: BuildEnv, *, is_top: bool = False) -> list[Leak]:
+    leaks = [leak for name, value in fields.items() for leak in _leaks_in(name, value)]
+    reported = {path for path, _, _ in leaks}
+    for path, value in _variables(fields):
+        if path not in reported and _agent_refuses(build_env.settle(value), is_top):
+            message = (
+                f"agent v4 refuses to upload this value of {path[-1]}, secret or not;"
+                " rename the variable, or set it in `secrets`, a command or an agent hook"
+            )
+            leaks.append((path, "", message))
+    return leaks
+
+
+def _variables(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """The variables with a secret's name, where the agent looks: in `env` and a trigger's."""
+    build = fields.get("build")
+    triggered = build.get("env") if isinstance(build, dict) else None
+    for path, env in ((("env",), fields.get("env")), (("build", "env"), triggered)):
+        for name, value in env.items() if isinstance(env, dict) else ():
+            if name.endswith(SECRET_ENDINGS) and "/" not in name:
+                yield (*path, name), as_text(value)
+
+
+def _agent_refuses(value: str | None, is_top: bool) -> bool:
+    """The agent's rule, for a value after upload. None is one that the upload's variables fill."""
+    if value is None:
+        return True
+    if len(value.encode(errors="replace")) < SHORTEST_SECRET:
+        return False
+    # A top-level value joins the agent's own variables, and then even a bare `$NAME` counts.
+    return is_top or interpolate_or_keep(value, lambda _: None) != ""
 
 
 @cached_by_value
@@ -77,7 +108,7 @@ def _place(subject: StepContext, path: KeyPath, fragment: str) -> Location:
     """Where the author wrote the text. A harness or a wrapper may have moved it since."""
     location = subject.at(*path)
     is_written_there = location.path[-1:] == path[-1:] and location.exists()
-    is_moved = path[0] == "commands" or (path[0] == "env" and not is_written_there)
+    is_moved = path[0] == "commands" or (path[0] == "env" and fragment and not is_written_there)
     return subject.at_command(fragment) if subject.planned and is_moved else location
 
 
