@@ -8,6 +8,8 @@ from pipegen.catalog.model import Flag, Model, Text, TextMap, Texts, field
 
 RUN_ALL_WHEN = 'build.source == "schedule" || build.env("RUN_ALL") == "1"'
 
+ImportDepth = Literal["direct", "all", "none"]
+
 
 class ChangedPaths(Model):
     ignore: Texts = field("If every changed file is one of these, nothing runs.", ())
@@ -16,6 +18,11 @@ class ChangedPaths(Model):
 
 class Changes(ChangedPaths):
     run_all_when: Text = field("The conditional under which everything runs.", RUN_ALL_WHEN)
+    imports: ImportDepth = field(
+        "Which modules run a job when they change: those that its test files import directly, all"
+        " that they import to any depth, or none.",
+        "direct",
+    )
     unselected: Literal["drop", "block"] = field(
         "Leave out a job that the change does not select, or offer it behind a block step.", "drop"
     )

@@ -118,6 +118,7 @@ def written_rules(project: LoadedProject, platform: str, level: str) -> dict[str
         "run_all_when": str(own.run_all_when),
         "changes.ignore": written_paths(changes.ignore),
         "changes.run_all": written_paths(changes.run_all),
+        "changes.imports": changes.settings.imports,
         "changes.unselected": changes.settings.unselected,
         "changes.push_base": changes.settings.push_base,
     }

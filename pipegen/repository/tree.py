@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -53,6 +53,15 @@ class Tree:
             top = folder.resolve()
             return cls(Repository(top), _modes_on_disk(top, _walk(top)))
 
+    def including(self, paths: Iterable[str], folders: Collection[str] = ()) -> Tree:
+        """With more paths, such as deleted ones. Those in `folders` count as submodules."""
+        more = {
+            path: _SUBMODULE if path in folders else _FILE
+            for path in paths
+            if path not in self.modes and not any(map(self.hides_files, lineage(path)))
+        }
+        return replace(self, modes={**self.modes, **more}) if more else self
+
     @cached_property
     def links(self) -> dict[str, str]:
         """Each link with the path that it points to, which may lie outside the repository."""
@@ -84,11 +93,7 @@ class Tree:
 
     def resolve(self, path: str) -> str:
         """The path with every link in it followed."""
-        for _ in range(_MOST_LINKS_FOLLOWED):
-            if not (link := next((part for part in lineage(path) if part in self.links), None)):
-                break
-            path = posixpath.normpath(self.links[link] + path.removeprefix(link))
-        return path
+        return followed(path, self.links)
 
     def hides_files(self, path: str) -> bool:
         """Whether the path is a submodule, or a link to anything but a file of this tree."""
@@ -139,6 +144,14 @@ class Tree:
 
     def _submodule_at(self, path: str) -> str | None:
         return next((part for part in lineage(path) if self.modes.get(part) == _SUBMODULE), None)
+
+
+def followed(path: str, links: Mapping[str, str]) -> str:
+    for _ in range(_MOST_LINKS_FOLLOWED):
+        if not (link := next((part for part in lineage(path) if part in links), None)):
+            break
+        path = posixpath.normpath(links[link] + path.removeprefix(link))
+    return path
 
 
 def lineage(path: str) -> Iterator[str]:

@@ -48,7 +48,7 @@ def check(
             # The lock goes first, so that the rules can reuse its memory.
             *(check_lock(project, pipelines, notes=notes) if with_lock else ()),
             *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
-            *check_cases(project),
+            *check_cases(project, tree),
         ]
     )
 

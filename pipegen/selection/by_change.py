@@ -1,24 +1,26 @@
 """The one decision about a change: which jobs it lets a build leave out.
 
-Leaving a job out takes proof. The list of changes must be complete, and nothing in it may concern
-the job, neither under the base's rules nor under the new ones.
+Leaving a job out takes proof. The list of changes must be complete. Under both the base's rules and
+the new ones, no changed file may be one of the job's `sources` or inputs, and something must watch
+each changed file.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pipegen.catalog.jobs import JobFields
+from pipegen.catalog.model import Trait
 from pipegen.findings import PipegenError, raise_errors
 from pipegen.lock.selection_rules import change_rules
 from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep, members
 from pipegen.plan.select import closure
 from pipegen.project import LoadedProject
 from pipegen.repository.paths import PathIndex
-from pipegen.selection.definitions import redefined
+from pipegen.selection.definitions import catalogue_files, redefined
 from pipegen.selection.levels import condition_findings
 from pipegen.selection.model import IGNORABLE, UNNEEDED, Change, Reason, Request, UnknownChange
-from pipegen.selection.own_tests import with_changed_tests
 from pipegen.selection.watching import AppliedRules
 
 _UNCHANGED = Reason("sources-unchanged", "none of its sources changed")
@@ -37,9 +39,16 @@ class Judgement:
 
 
 def judge_change(
-    project: LoadedProject, plan: Plan, request: Request, change: Change | UnknownChange
+    project: LoadedProject,
+    plan: Plan,
+    request: Request,
+    change: Change | UnknownChange,
+    candidates: Collection[PlannedJob],
 ) -> Judgement:
-    """The only code that lets a change leave a job out."""
+    """The only code that lets a change leave a job out.
+
+    `candidates` are the jobs of the plan that would run without `--changed`.
+    """
     raise_errors(condition_findings(project))
     change_rules(project, plan.platform)  # a mistake in them is an error, whatever has changed
     if isinstance(change, UnknownChange):
@@ -62,10 +71,14 @@ def judge_change(
     # The first reason for a job is the one that is shown.
     for side in sides:
         wanted = dict(side.watching_jobs(may_ignore)) | wanted
-    wanted = _after_changed_setup(plan, wanted) | wanted
     full_runs = {job: reason for side in sides[::-1] for job, reason in side.full_runs.items()}
-    wanted |= full_runs
-    wanted |= dict(with_changed_tests(project, plan, change, wanted))
+    for side in sides:
+        undecided = [job for job in plan.jobs() if job not in wanted and job not in full_runs]
+        wanted |= side.jobs_with_changed_inputs(undecided)
+    wanted = _after_changed_setup(plan, wanted) | wanted | full_runs
+    if reason := _unwatched_file(plan, sides, wanted, candidates, catalogue_files(project, change)):
+        full_runs = dict.fromkeys(plan.jobs(), reason) | full_runs
+        wanted = full_runs | wanted
 
     is_ignorable = may_ignore and all(side.ignores_everything for side in sides)
     others = (job for job in plan.jobs() if job not in wanted)
@@ -97,6 +110,33 @@ def loose_ends(
 def _everything(plan: Plan, because: str, notes: tuple[str, ...] = ()) -> Judgement:
     reason = Reason("unknown-changes", f"everything runs: {because}")
     return Judgement((*notes, reason.text), dict.fromkeys(plan.jobs(), reason))
+
+
+def _unwatched_file(
+    plan: Plan,
+    sides: Sequence[AppliedRules],
+    wanted: Reasons,
+    candidates: Collection[PlannedJob],
+    own_files: Iterable[str],
+) -> Reason | None:
+    """A file that nothing watches may concern any job. If no job runs for it, all do."""
+    if all(job in wanted for job in candidates if job.does_work):
+        return None
+    running = [job for job in _unconditional(plan) if job in wanted and job in candidates]
+    if any(not job.sources for job in running):
+        return None  # a job without `sources` runs for every file
+    watched = {*own_files, *(path for side in sides for path in side.files_in_sources(running))}
+    return next(filter(None, (side.unwatched_file(running, watched) for side in sides)), None)
+
+
+def _unconditional(plan: Plan) -> Iterator[PlannedJob]:
+    """The jobs that surely run once they are uploaded."""
+    conditions = JobFields.fields_with(Trait.CONDITION)
+    for entry in plan.entries:
+        for job in members(entry):
+            may_not_run = any(step.field(name) for step in (entry, job) for name in conditions)
+            if job.does_work and not may_not_run and job not in plan.graph.on_request:
+                yield job
 
 
 def _after_changed_setup(plan: Plan, wanted: Mapping[PlannedJob, Reason]) -> Reasons:

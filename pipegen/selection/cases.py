@@ -13,16 +13,18 @@ from pipegen.lock.selection_rules import change_rules
 from pipegen.plan.model import PlannedJob
 from pipegen.plan.select import matching, name_fault
 from pipegen.project import LoadedProject
+from pipegen.repository.tree import Tree
+from pipegen.selection.change import change_of
 from pipegen.selection.file_list import starts_at_the_top
 from pipegen.selection.levels import condition_findings
-from pipegen.selection.model import Change, Decision, Overview, Request
+from pipegen.selection.model import Decision, Overview, Request
 from pipegen.selection.selector import every_level, select_across
 from pipegen.yaml.location import Location
 
 _RULE = "selection-test"
 
 
-def check_cases(project: LoadedProject) -> list[Finding]:
+def check_cases(project: LoadedProject, tree: Tree | None = None) -> list[Finding]:
     """Errors in the selection settings. If there are none, the selection tests that fail."""
     findings = list(condition_findings(project))
     for platform in project.catalog.platforms:
@@ -36,7 +38,7 @@ def check_cases(project: LoadedProject) -> list[Finding]:
     for name, case in settings.model.selection_tests.items():
         location = settings.location.at("selection_tests", name)
         try:
-            findings += _Case(project, case, location).findings()
+            findings += _Case(project, tree, case, location).findings()
         except PipegenError as error:
             findings += [
                 finding if finding.file else location.finding(finding.rule, finding.message)
@@ -46,8 +48,11 @@ def check_cases(project: LoadedProject) -> list[Finding]:
 
 
 class _Case:
-    def __init__(self, project: LoadedProject, case: SelectionTest, location: Location) -> None:
+    def __init__(
+        self, project: LoadedProject, tree: Tree | None, case: SelectionTest, location: Location
+    ) -> None:
         self._project = project
+        self._tree = tree
         self._case = case
         self._location = location
         self._platforms = list(map(project.platform, case.platforms or project.catalog.platforms))
@@ -87,7 +92,7 @@ class _Case:
             labels=case.labels,
             env=case.env,
         )
-        change = None if case.files is None else Change(tuple(map(normpath, case.files)))
+        change = None if case.files is None else change_of([*map(normpath, case.files)], self._tree)
         is_auto = [name.lower() for name in case.level] in ([], [AUTO])
         levels = None if is_auto else tuple(self._project.levels(case.level))
         return Request("", levels, build, change)

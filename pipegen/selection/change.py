@@ -76,7 +76,7 @@ class History:
             words = self.tree.repository.ask(*moves, commit, "HEAD", "--").split("\0")
             pairs = zip(words[1::3], words[2::3], strict=True)
             listed |= {old for old, new in pairs if new in listed}
-        return _change_of(listed, self.tree, self._old_trees)
+        return change_of(listed, self.tree, self._old_trees)
 
     @cached_property
     def _head_tree(self) -> Tree:
@@ -111,7 +111,7 @@ class History:
             edits = _edits_since(repository, base.commits)
             files |= edits.keys()
             paths = [path for path, count in edits.items() if count > 1]
-            repeated = _change_of(paths, self.tree, old_trees)
+            repeated = change_of(paths, self.tree, old_trees)
             for path, name in project_files(self.project, repeated):
                 fault = fault or f"{path} was edited more than once since a base that may be old"
                 if _may_pick_levels(name):
@@ -122,7 +122,7 @@ class History:
         if because := doubt or fault:
             return UnknownChange(because, before)
         notes = (f"{counted(len(files), 'file')} changed since {base.title}",)
-        change = _change_of(files, self.tree, old_trees)
+        change = change_of(files, self.tree, old_trees)
         return replace(change, before=before, is_compared=True, notes=notes)
 
 
@@ -139,7 +139,7 @@ def listed_change(
         return unknown_change(f'{name} seems not to have one path a line: "{line[:80]}"', history)
     notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
     has_base = history is not None and history.revision is not None
-    change = _change_of(files, tree)
+    change = change_of(files, tree)
     if history and history.list_starts_at_base:
         with suppress(GitError):
             change = history.completed(files)
@@ -202,12 +202,13 @@ def _level_files(files: ProjectFiles) -> dict[str, bytes]:
     return {name: content for name, content in files.contents.items() if _may_pick_levels(name)}
 
 
-def _change_of(files: Collection[str], tree: Tree | None, old_trees: Sequence[Tree] = ()) -> Change:
+def change_of(files: Collection[str], tree: Tree | None, old_trees: Sequence[Tree] = ()) -> Change:
+    """The files, also under each name that links give them."""
     if tree is None:
         return Change(tuple(files))
     folders = {path for each in (tree, *old_trees) for path in files if each.hides_files(path)}
     index = index_with_aliases(files, folders, all_links(tree))
-    return Change(tuple(index.paths), tuple(index.folders), tree=tree)
+    return Change(tuple(index.paths), tuple(index.folders), tree=tree, old_trees=tuple(old_trees))
 
 
 def _changed_files(repository: Repository, commits: Sequence[str]) -> set[str]:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+from pipegen.buildkite.steps import Step, skip_of
 from pipegen.catalog.files import FOLDERS, LOCK_FILE, is_job_file, is_project_file
 from pipegen.catalog.load import platform_name
+from pipegen.data import grouped
 from pipegen.findings import PipegenError
-from pipegen.lock.differences import changed_fields
+from pipegen.lock.differences import canonical, changed_fields
 from pipegen.lock.selection_rules import written_paths
 from pipegen.lock.snapshot import (
     TOP_LEVEL,
+    Part,
     PartName,
     Snapshot,
     group_fields,
@@ -20,6 +26,9 @@ from pipegen.lock.snapshot import (
 from pipegen.plan.model import Plan, PlannedJob, members
 from pipegen.project import LoadedProject
 from pipegen.selection.model import Change, Reason
+
+_CONDITIONS = ("if", "branches", "if_changed")
+_WRITTEN_BY_PIPEGEN = re.compile(r"(?:^|/)platforms/(?:schema/|unrun-tests\.txt$|\.gitattributes$)")
 
 
 def redefined(
@@ -33,6 +42,53 @@ def redefined(
         for level in plan.levels:
             texts.update(_compared(project, before, plan.platform, level, hardware))
     return {job: Reason("definition-changed", text) for job, text in texts.items()}
+
+
+def taken_out(
+    project: LoadedProject, base: LoadedProject, platform: str, level: str
+) -> Iterator[str]:
+    """A note for each way in which the change keeps jobs of a level from failing the build.
+
+    That is how a broken job is removed, so it is allowed, but never in silence.
+    """
+    old_plan, plan = (each.expansion.plans.get(platform, {}).get(level) for each in (base, project))
+    if old_plan is None:
+        return
+    jobs = {job.name: job for job in plan.jobs() if job.does_work} if plan else {}
+    old_jobs = [job for job in old_plan.jobs() if job.does_work]
+    found = [(job.name, "takes {} out of {}") for job in old_jobs if job.name not in jobs]
+    with suppress(PipegenError):  # every job runs if the base does not render
+        old, new = (_snapshot(base, old_plan), _snapshot(project, plan)) if plan else ({}, {})
+        for old_job in (job for job in old_jobs if job.name in jobs):
+            name = PartName.of(old_job)
+            if jobs[old_job.name].spec.optional and not old_job.spec.optional:
+                found.append((old_job.name, "makes {} optional at {}"))
+            elif how := _weakened(old[name], new[name]):
+                found.append((old_job.name, how))
+    for how, alike in grouped(found, lambda each: each[1]).items():
+        yield "this change " + how.format(", ".join(name for name, _ in alike), level)
+
+
+def _weakened(old: Part, new: Part) -> str | None:
+    if not (old.job and new.job):
+        return None
+    was, now = old.job.step, new.job.step
+    if skip_of(now) and not skip_of(was):
+        return "skips {} at {}"
+    before, after = (step.fields.get("soft_fail") for step in (was, now))
+    if after and before is not True and before != after:
+        return "lets {} fail softly at {}"
+    return "puts a new condition on {} at {}" if _conditions(now) - _conditions(was) else None
+
+
+def _conditions(step: Step) -> set[str]:
+    own = {canonical([name, step.fields[name]]) for name in _CONDITIONS if step.fields.get(name)}
+    return own | _conditions(step.group) if step.group else own
+
+
+@lru_cache(maxsize=4)  # both `redefined` and `taken_out` ask
+def _snapshot(project: LoadedProject, plan: Plan) -> Snapshot:
+    return snapshot_of(project.renderer.render(plan))
 
 
 def project_files(project: LoadedProject, change: Change) -> Iterator[tuple[str, str]]:
@@ -51,6 +107,12 @@ def project_files(project: LoadedProject, change: Change) -> Iterator[tuple[str,
             yield path, "platforms"
 
 
+def catalogue_files(project: LoadedProject, change: Change) -> Iterator[str]:
+    """The changed paths that concern a job only through its definition, if at all."""
+    yield from (path for path, _ in project_files(project, change))
+    yield from (path for path in change.files if _WRITTEN_BY_PIPEGEN.search(path))
+
+
 def _compared(
     project: LoadedProject, base: LoadedProject, platform: str, level: str, hardware: str | None
 ) -> Iterator[tuple[PlannedJob, str]]:
@@ -59,11 +121,11 @@ def _compared(
         # Levels share the setup steps, so a new level does not make those new.
         yield from ((job, "it is new") for job in plan.jobs() if not job.is_setup)
         return
-    now = snapshot_of(project.renderer.render(plan))
+    now = _snapshot(project, plan)
     try:
         base = base.retargeted(platform, hardware, [level]) if hardware else base
         old_plan = base.expansion.plans[platform][level]
-        old = snapshot_of(base.renderer.render(old_plan))
+        old = _snapshot(base, old_plan)
     except PipegenError:
         yield from ((job, f"{level} did not render before this change") for job in plan.jobs())
         return

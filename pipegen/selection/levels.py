@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.conditions import job_condition_fault
 from pipegen.catalog.load import Catalog
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
-from pipegen.lock.selection_rules import all_conditions, level_rules
+from pipegen.lock.selection_rules import Condition, all_conditions, level_rules
 from pipegen.plan.model import Group, Plan
 from pipegen.plan.select import matching
 from pipegen.project import LoadedProject
 from pipegen.yaml.location import Location
 
 _BY_THE_BASE = "by the base's rules,"
+_LABEL = re.compile(r"""labels\s+includes\s+["']([^"']+)["']""")
+_MOST_EDITS_TRIED = 12
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def judge_levels(
     raise_errors(condition_findings(project))
     verdicts = {level: _judge(project, platform, level, build) for level in project.catalog.levels}
     for base in bases:
-        for old in _picked_by(base, platform, build):
+        for old in picked_by(base, platform, build):
             if plan := project.expansion.plans[platform].get(old.level):
                 old_plan = base.expansion.plans[platform][old.level]
                 verdicts[old.level] = _either(verdicts[old.level], plan, old, old_plan)
@@ -45,6 +49,36 @@ def judge_levels(
                 reason = f"{_BY_THE_BASE} level {old.level} matches, but this change removes it"
                 verdicts[old.level] = ConditionVerdict(old.level, False, reason)
     return list(verdicts.values())
+
+
+def how_to_start(project: LoadedProject, platform: str, build: Build) -> list[str]:
+    """For a pull request that matches no level: what its author can do to start each one."""
+    found = []
+    for level in project.expansion.plans[platform]:
+        when, parts, _ = level_rules(project.catalog, platform, level)
+        if when and (action := _what_makes_true(when, build)):
+            found.append(f"to start {level}, {action}")
+        elif actions := list(filter(None, (_what_makes_true(c, build) for c in parts.values()))):
+            found.append(f"to start a part of {level}, {' or '.join(dict.fromkeys(actions))}")
+    return found
+
+
+def _what_makes_true(condition: Condition, build: Build) -> str | None:
+    """Tries the labels that the condition names and the draft state, the fewest edits first."""
+    edits = [*dict.fromkeys(_LABEL.findall(condition.text)), None][-_MOST_EDITS_TRIED:]
+    for chosen in (each for size in (1, 2, 3) for each in combinations(edits, size)):
+        labels = set(build.labels or ()) ^ set(filter(None, chosen))
+        env = {"BUILDKITE_PULL_REQUEST_LABELS": ",".join(sorted(labels))}
+        env |= {"BUILDKITE_PULL_REQUEST_DRAFT": "false"} if None in chosen else {}
+        with suppress(PipegenError):
+            if condition.holds(Build({**build.env, **env})):
+                return " and ".join(
+                    f"{'add' if label in labels else 'remove'} the label `{label}`"
+                    if label
+                    else "mark the pull request as ready for review"
+                    for label in chosen
+                )
+    return None
 
 
 def require_conditions(catalog: Catalog, platform: str) -> None:
@@ -98,7 +132,7 @@ def _judge(project: LoadedProject, platform: str, level: str, build: Build) -> C
     return ConditionVerdict(level, False, f"level {level} {reason}")
 
 
-def _picked_by(base: LoadedProject, platform: str, build: Build) -> Iterator[ConditionVerdict]:
+def picked_by(base: LoadedProject, platform: str, build: Build) -> Iterator[ConditionVerdict]:
     for level in base.expansion.plans.get(platform, ()):
         # A condition that fails picks nothing, and this change may be its repair.
         with suppress(PipegenError):

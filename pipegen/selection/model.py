@@ -42,6 +42,8 @@ class Change:
     is_compared: bool = False
     """Whether `before` is from exactly the commit that the list starts at."""
     tree: Tree | None = None
+    """The checkout. Without it, no job has inputs."""
+    old_trees: tuple[Tree, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -73,11 +75,12 @@ class Request:
 
 Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
 Changed = Literal[
-    "definition-changed", "setup-changed", "sources-changed", "tests-changed", "no-sources"
+    "definition-changed", "setup-changed", "sources-changed", "no-sources", "unwatched-file"
 ]
+InputChanged = Literal["tests-changed", "script-changed", "import-changed"]
 Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
 LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate", "optional"]
-Code = Runs | Changed | Unchanged | LeftOut
+Code = Runs | Changed | InputChanged | Unchanged | LeftOut
 
 
 class Reason(NamedTuple):

@@ -158,6 +158,8 @@ class _Selector:
 
     def selection(self) -> Selection:
         request = self._request
+        if request.change:
+            self._note_jobs_taken_out(request.change.before.projects)
         self._narrow_to_parts()
         if request.only:
             self._narrow_to_names(request.only, "--only")
@@ -195,7 +197,7 @@ class _Selector:
         if request.build_only:
             levels = self._levels_with_names(levels, request.build_only)
         if not levels:
-            self._why_nothing = f"no level of {request.platform} matches this build"
+            self._why_nothing = self._why_no_level()
             return replace(every_level(self._project, request.platform), levels=(), entries=())
         if not request.hardware:
             return self._project.plan(request.platform, levels)
@@ -213,6 +215,27 @@ class _Selector:
         self._notes += [f"build: {request.build}", *(verdict.reason for verdict in verdicts)]
         self._parts = {verdict.level: verdict.parts for verdict in verdicts if verdict.parts}
         return [verdict.level for verdict in verdicts if verdict.picked]
+
+    def _why_no_level(self) -> str:
+        from pipegen.selection.levels import how_to_start
+
+        platform, build = self._request.platform, self._request.build
+        hints = how_to_start(self._project, platform, build) if build.pull_request else ()
+        return "; ".join([f"no level of {platform} matches this build", *hints])
+
+    def _note_jobs_taken_out(self, bases: Sequence[LoadedProject]) -> None:
+        from pipegen.selection.definitions import taken_out
+        from pipegen.selection.levels import picked_by
+
+        request = self._request
+        notes: list[str] = []
+        for base in bases:
+            levels = list(self._whole.levels)
+            if request.levels is None:  # the change may have emptied a level that the base picks
+                levels += (each.level for each in picked_by(base, request.platform, request.build))
+            for level in dict.fromkeys(levels):
+                notes += taken_out(self._project, base, request.platform, level)
+        self._notes += dict.fromkeys(notes)
 
     def _levels_with_names(self, picked: list[str], names: Sequence[str]) -> list[str]:
         """A name that no picked job has is taken from the first level that has it."""
@@ -263,7 +286,7 @@ class _Selector:
         """Returns the jobs that a build may offer: only their sources keep them from running."""
         from pipegen.selection.by_change import judge_change, loose_ends
 
-        found = judge_change(self._project, self._whole, self._request, change)
+        found = judge_change(self._project, self._whole, self._request, change, self._running)
         self._notes += found.notes
         if set(found.unwanted.values()) == {IGNORABLE}:
             self._why_nothing = IGNORABLE.text

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.globs import alternatives
+from pipegen.findings import some_of
 from pipegen.lock.selection_rules import ChangeRules, change_rules, level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
@@ -15,6 +17,10 @@ from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathIndex, PathPattern
 from pipegen.selection.model import Change, Code, Reason
 
+if TYPE_CHECKING:
+    from pipegen.selection.inputs import ChangedInputs
+
+_MOST_FILES_NAMED = 3
 _MOST_SAMPLES = 64
 _ANY_NAME = "\0"
 
@@ -33,7 +39,7 @@ class AppliedRules:
         is_base: bool = False,
     ) -> None:
         """`index` holds the changed files."""
-        self._plan, self._tree, self._index = plan, change.tree, index
+        self._project, self._plan, self._change, self._index = project, plan, change, index
         self._rules = change_rules(project, plan.platform)
         self._suffix = ", by the base's rules" if is_base else ""
         plans = project.expansion.plans.get(plan.platform, {})
@@ -56,7 +62,8 @@ class AppliedRules:
     def watching_jobs(self, may_ignore: bool) -> Iterator[tuple[PlannedJob, Reason]]:
         """The jobs and setup steps that watch a changed file."""
         index, is_ignored = self._index, may_ignore and self.ignores_everything
-        tracked = cache(lambda: tracked_index(self._tree) if self._tree else None)
+        tree = self._change.tree
+        tracked = cache(lambda: tracked_index(tree) if tree else None)
         for job in self._plan.jobs():
             sources = self._sources.get((job.level, job.name))
             if sources is None or not (job.does_work or job.is_setup):
@@ -69,6 +76,32 @@ class AppliedRules:
                 yield job, self._reason("sources-changed", f"{index.describe(hits)} changed")
             elif job.does_work and not sources and not is_ignored:
                 yield job, self._reason("no-sources", "it has no sources")
+
+    def jobs_with_changed_inputs(
+        self, jobs: Iterable[PlannedJob]
+    ) -> Iterator[tuple[PlannedJob, Reason]]:
+        for job in jobs:
+            if reason := self._inputs.reason(job, self._plan):
+                yield job, self._reason(*reason)
+
+    def files_in_sources(self, jobs: Iterable[PlannedJob]) -> Iterator[str]:
+        for sources in {self._sources.get((job.level, job.name), ()) for job in jobs}:
+            yield from self._index.members(self._index.covered(sources, by_parents=True))
+
+    def unwatched_file(
+        self, running: Iterable[PlannedJob], watched: Iterable[str]
+    ) -> Reason | None:
+        """Why everything runs, if there is a changed file that nothing watches."""
+        if not (files := self._inputs.unwatched(self._plan, running, watched)):
+            return None
+        text = f"everything runs: no job watches {some_of(files, _MOST_FILES_NAMED)}"
+        return self._reason("unwatched-file", text)
+
+    @cached_property
+    def _inputs(self) -> ChangedInputs:
+        from pipegen.selection.inputs import ChangedInputs  # it loads the shell reader
+
+        return ChangedInputs(self._project, self._plan.platform, self._change)
 
     def _reason(self, code: Code, text: str) -> Reason:
         return Reason(code, text + self._suffix)

@@ -15,12 +15,11 @@ from tests.support.workspace import flatten
         (["docs/a.md", "src/b.py"], ["image", "src"], "selected 1 of 3 jobs"),
         (
             ["tools/hardcore.py", "core.py", "x/core/a"],
-            [],
-            "nothing runs: no job of ready is selected",
+            EVERYTHING,
+            "everything runs: no job watches core.py, tools/hardcore.py, x/core/a",
         ),
         (["core/a.py"], ["image", "core"], "1 file changed"),
-        (["docker/x", "zz.txt"], [], "nothing runs"),
-        (["zz.txt", "docker/x"], [], "nothing runs"),
+        (["docker/x", "src/a.py"], EVERYTHING, "no job watches docker/x"),
         (["docker/y", "zz.txt"], EVERYTHING, "docker/y changed, under changes.run_all"),
         (["docker/notes.md"], EVERYTHING, "under changes.run_all"),
         (["platforms/amd.yml"], EVERYTHING, "selected 3 of 3"),
@@ -48,6 +47,7 @@ def test_files_select_jobs(shop, files, selected, reason):
 )
 def test_a_list_is_read_however_it_was_written(project, content):
     project.jobs("jobs: {a: {sources: [größe/], commands: [a]}, b: {sources: [b], commands: [b]}}")
+    project.append("platforms/pipegen.yml", "changes: {ignore: [docs/]}\n")
     assert names(render(project, "--changed-files", project.write("list", content))) == ["a"]
 
 
@@ -129,6 +129,7 @@ def test_a_barrier_stays_only_for_what_stands_behind_it(project):
           built: {wait: null}
           c: {sources: [c/], commands: [a]}
           approve: {block: Go on}
+          d: {levels: [merge], sources: [d/], commands: [a]}
     """)
     assert names(changing(project, "a/x")) == ["a", "approve"]
     assert names(changing(project, "c/x")) == ["a", "b", "built", "c", "approve"]

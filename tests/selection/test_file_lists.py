@@ -30,7 +30,7 @@ def test_a_repository_knows_which_paths_it_has_and_had(origin):
     edit(origin, *odd)
     origin.git("rm", "--quiet", *odd[1:])
     origin.commit()
-    assert names(changing(origin, *odd, "csrc/new.cu")) == ["image", "kernels"]
+    assert "no job watches old/gone file.py, top.py" in changing(origin, *odd, "csrc/new.cu").stderr
     assert_unknown(origin, MISREAD_IN_A_REPOSITORY)
 
 

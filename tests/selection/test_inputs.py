@@ -32,7 +32,6 @@ def tested(project):
         ("tests/docs/test_d.py", TEST.format("other"), ["docs"]),
         ("tests/speech/test_s.py", "def broken(", ["slow"]),
         ("tests/conftest.py", "", ["lora", "docs", "slow"]),
-        ("tools/helper.py", "", []),
     ],
 )
 def test_a_changed_test_file_selects_the_jobs_that_run_it(tested, file, content, selected):

@@ -1,0 +1,240 @@
+"""Which files of the repository a Python file imports.
+
+Where a name may mean several files, all of them count. Files are scanned for imports and not
+parsed. That is several times faster, and works on syntax that is newer than this Python.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache, cached_property
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from pipegen.data import grouped
+from pipegen.inventory.collection.python.finder import INIT, PROJECT_FILES, ModuleFinder, package_of
+from pipegen.inventory.collection.suite import CONFTEST, Suite
+from pipegen.inventory.files import TOP, base_name, is_within, joined, parent, upwards
+
+_COMMENT_OR_STRING = re.compile(
+    r"#.*"
+    r'|"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*"""'
+    r"|'''[^'\\]*(?:(?:\\[\s\S]|'(?!''))[^'\\]*)*'''"
+    r'|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*"'
+    r"|'[^'\\\n]*(?:\\[\s\S][^'\\\n]*)*'"
+)
+_IMPORT = re.compile(r"import(?<!\wimport)\b[ \t]*(\([^)]*\)|[^\n;]*)")
+_FROM = re.compile(r"\bfrom\b([\w. \t]+)$")
+_FIRST_ARGUMENT = re.compile(r"""\(\s*["']([\w.]+)["']""")
+_CALLS_THAT_IMPORT = ("import_module", "__import__", "importorskip", "patch", "setattr")
+_PLUGINS = re.compile(r"pytest_plugins[^=\n]*=\s*(\[[^]]*\]|\([^)]*\)|.*)")
+_ALIAS = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*([\w.]+)[ \t]*$", re.MULTILINE)
+_TEST_NAME = re.compile(r"(?:^|[/_.-])(?:conftest|test(?:s|ing|utils?|lib)?)(?:[/_.-]|$)")
+
+Names = tuple[str, ...]
+
+
+class Import(NamedTuple):
+    """`from ..a import b as c` has level 2, the names `a` and `b`, and binds `c`."""
+
+    level: int
+    names: Names
+    binds: str = ""
+
+    @classmethod
+    def of(cls, dotted: str, binds: str = "") -> Import:
+        absolute = dotted.lstrip(".")
+        return cls(len(dotted) - len(absolute), tuple(filter(None, absolute.split("."))), binds)
+
+
+class PythonText:
+    """The text of a Python file."""
+
+    def __init__(self, content: bytes) -> None:
+        try:
+            self.text = decode_source(content)
+        except (SyntaxError, UnicodeDecodeError):
+            self.text = ""  # Python cannot load it either
+        self.code = _COMMENT_OR_STRING.sub("", self.text).replace("\\\n", " ")
+
+    @cached_property
+    def statements(self) -> list[Import]:
+        """One for each name in an import statement, also inside functions and conditions."""
+        found = []
+        for match in _IMPORT.finditer(self.code):
+            line_start = self.code.rfind("\n", 0, match.start()) + 1
+            origin = _FROM.search(self.code, line_start, match.start())
+            module = "".join(origin[1].split()) if origin else ""
+            prefix = module if not module or module.endswith(".") else f"{module}."
+            for words in filter(None, map(str.split, match[1].strip("()").split(","))):
+                name, bound = words[0], words[-1]
+                if "." in bound:  # `import a.b` binds `a`
+                    found.append(Import.of(name))
+                    name = bound = name.partition(".")[0]
+                found.append(Import.of(prefix + name, bound))
+        return found
+
+    def in_strings(self) -> Iterator[Import]:
+        """As in `import_module("a.b")`, `patch("a.b.c")` and `pytest_plugins`."""
+        for match in _FIRST_ARGUMENT.finditer(self.text):
+            if self.text.endswith(_CALLS_THAT_IMPORT, 0, match.start()):
+                yield Import.of(match[1])
+        for plugins in _PLUGINS.findall(self.text):
+            yield from map(Import.of, re.findall(r"\w[\w.]*", plugins))
+
+    def attributes_of(self, name: str) -> set[Names]:
+        """`("b", "c")` for each `name.b.c` in the code."""
+        uses = re.findall(rf"{re.escape(name)}\.([\w.]+)", self.code)
+        return {Import.of(use).names for use in uses}
+
+    @cached_property
+    def aliases(self) -> dict[str, Names]:
+        """From assignments such as `Engine = core.Engine`."""
+        return {name: Import.of(value).names for name, value in _ALIAS.findall(self.code)}
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.text))
+
+
+class ImportGraph:
+    def __init__(self, suite: Suite) -> None:
+        self._suite, self._files = suite, suite.tree
+        self._finder = ModuleFinder(suite.tree, suite.configs)
+        # The caches belong to this object, so they go when it goes.
+        self.imported_by = cache(self._imported_by)
+        self.is_support = cache(self._is_support)
+        self._text = cache(self._read)
+        self._starts = cache(self._top_level)
+        self._modules = cache(self._follow)
+        self._holds_tests = cache(self._is_test_folder)
+
+    def named(self, dotted: str, importer: str) -> list[str]:
+        """The files that `import dotted` loads."""
+        return list(filter(self._files.is_file, self._resolve(Import.of(dotted), importer)))
+
+    def packages_of(self, path: str) -> Iterator[str]:
+        """The `__init__.py` files that Python runs before it runs the file."""
+        above = (joined(folder, INIT) for folder in upwards(parent(path)) if folder != TOP)
+        return filter(self._files.is_file, above)
+
+    def _imported_by(self, path: str) -> list[str]:
+        """With the packages above each module, and the modules behind names that they pass on."""
+        if not path.endswith(".py"):
+            return []
+        text, found = self._read(path), []
+        for each in {*text.statements, *text.in_strings()}:
+            found += (modules := self._resolve(each, path))
+            package = f"/{''.join(each.names[-1:])}/{INIT}"
+            if each.binds and any(f"/{module}".endswith(package) for module in modules):
+                for names in text.attributes_of(each.binds):
+                    found += self._resolve(each._replace(names=each.names + names), path)
+        return sorted(filter(self._files.is_file, set(found) - {path}))
+
+    def _read(self, path: str) -> PythonText:
+        return PythonText(self._files.read(path) or b"")
+
+    def _resolve(self, wanted: Import, importer: str) -> list[str]:
+        return [path for start in self._origins(wanted, importer) for path in self._modules(*start)]
+
+    def _origins(self, wanted: Import, importer: str) -> list[tuple[str, Names]]:
+        """Each module at which the import may start, with the names that are left."""
+        if wanted.level:
+            return [(package_of(importer, wanted.level), wanted.names)]
+        starts = self._starts(wanted.names[0], parent(importer)) if wanted.names else ()
+        return [(module, wanted.names[1:]) for module in starts]
+
+    def _top_level(self, name: str, folder: str) -> list[str]:
+        if not (holders := self._folders_with.get(name)):
+            return []
+        roots = [root for root in self._finder.roots(joined(folder, INIT)) if root in holders]
+        found = [module for root in roots if (module := self._inside(root, name))]
+        if regular := list(filter(self._files.is_file, found)):
+            # In a repository with two packages of one name, a package means itself.
+            own = [m for m in regular if base_name(m) == INIT and is_within(folder, parent(m))]
+            return own[:1] or regular
+        if name in sys.stdlib_module_names:
+            return []
+        # `PYTHONPATH`, `sys.path.insert` or the build settings may put any folder on the path.
+        others = (root for root in holders if self._holds_tests(root) or not self._is_package(root))
+        return [*found, *filter(None, (self._inside(root, name) for root in others))]
+
+    def _follow(self, start: str, all_names: Names) -> set[str]:
+        """The modules on the way from `start` to `start.a.b`."""
+        found, looked_up = set(), set()
+        pending = [(start, all_names)]
+        for module, names in pending:
+            found.add(module)
+            if not names or base_name(module) != INIT:
+                continue
+            if inside := self._inside(parent(module), names[0]):
+                pending.append((inside, names[1:]))
+            if (module, names[0]) not in looked_up:
+                looked_up.add((module, names[0]))
+                pending += self._passed_on(module, names[0], names[1:])
+        return found
+
+    def _passed_on(self, package: str, name: str, rest: Names) -> Iterator[tuple[str, Names]]:
+        """Where an `__init__.py` gets a name from."""
+        text = self._text(package)
+        if name == "*":
+            yield from ((package, (word,)) for word in text.words)
+        if name in text.aliases:
+            yield package, text.aliases[name] + rest
+        for each in text.statements:
+            if each.binds == name:
+                yield from self._origins(each._replace(names=each.names + rest), package)
+            elif each.binds == "*":
+                for start, names in self._origins(each._replace(names=each.names[:-1]), package):
+                    if self._may_define(start, names, name):
+                        yield start, (*names, name, *rest)
+
+    def _may_define(self, module: str | None, names: Names, name: str) -> bool:
+        """Whether `from module.names import *` may give the name."""
+        for part in names:
+            module = module and self._inside(parent(module), part)
+        if module is None:
+            return False
+        text = self._text(module)
+        return name in text.words or any(each.binds == "*" for each in text.statements)
+
+    def _inside(self, folder: str, name: str) -> str | None:
+        """A submodule, or a link that leaves the repository, stands for all that is in it."""
+        if self._files.opaque and (path := joined(folder, name)) in self._files.opaque:
+            if not self._files.is_folder(real := self._files.tree.resolve(path)):
+                return path
+            folder, name = parent(real), base_name(real)
+        return self._finder.module_in(folder, name, may_be_folder=True)
+
+    @cached_property
+    def _folders_with(self) -> dict[str, list[str]]:
+        """For each name of a module or package, the folders that hold one."""
+        files = self._files
+        paths = (*files.python_files, *files.folders, *files.opaque)
+        by_name = grouped(paths, lambda path: base_name(path).removesuffix(".py"))
+        return {name: list(map(parent, found)) for name, found in by_name.items()}
+
+    def _is_package(self, folder: str) -> bool:
+        return self._files.is_file(joined(folder, INIT))
+
+    def _is_support(self, path: str) -> bool:
+        """Whether a file is there for the tests, and is not the code that they test."""
+        if _TEST_NAME.search(base_name(path)) or self._suite.is_test_file(path):
+            return True
+        return any(map(self._holds_tests, upwards(parent(path))))
+
+    def _is_test_folder(self, folder: str) -> bool:
+        names = set(map(base_name, self._files.children(folder)))
+        if folder == TOP or base_name(folder) == "src" or not names.isdisjoint(PROJECT_FILES):
+            return False
+        if _TEST_NAME.search(base_name(folder)):
+            return True
+        if tests := list(filter(self._suite.is_test_file, self._files.children(folder))):
+            # Some projects keep `test_x.py` beside `x.py`.
+            subjects = {re.sub(r"^test_|_test(?=\.py)", "", base_name(path)) for path in tests}
+            return subjects.isdisjoint(names - set(map(base_name, tests)))
+        config = self._suite.configs.around(joined(folder, INIT))
+        test_paths = (joined(config.folder, path) for path in config.words("testpaths"))
+        return INIT not in names and (CONFTEST in names or folder in test_paths)
