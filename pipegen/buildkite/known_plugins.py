@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.interpolation import has_variables
+from pipegen.buildkite.steps import plugins
 from pipegen.findings import Problem, nearest
 from pipegen.yaml.scalars import as_text
 
@@ -141,6 +142,13 @@ def plugin_name(reference: str) -> str:
     """`docker` for every way to write Buildkite's docker plugin. Others keep their owner."""
     official = _OFFICIAL.fullmatch(reference)
     return official[1] if official else reference.partition("#")[0]
+
+
+def plugin_configs(fields: Mapping[str, Any], *names: str) -> Iterator[dict[str, Any]]:
+    """The options of each of a step's plugins whose `plugin_name` is one of `names`."""
+    for reference, config in plugins(fields):
+        if plugin_name(reference) in names:
+            yield config if isinstance(config, dict) else {}
 
 
 def option_problems(reference: str, config: Mapping[str, Any]) -> Iterator[Problem]:

@@ -47,3 +47,10 @@ class HarnessFields(StepModel):
     device_probe: Text | None = field("A command that prints how many devices the job sees.")
     expect: Expect | None = field("What the job has to prove before it passes.")
     shard: Shard | None = field("Split the job's pytest files by their measured times.")
+
+    @property
+    def asks_for_harness(self) -> bool:
+        return not _ASK_FOR_HARNESS.isdisjoint(self.model_fields_set)
+
+
+_ASK_FOR_HARNESS = frozenset(HarnessFields.spellings()) - {"device_probe"}

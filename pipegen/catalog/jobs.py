@@ -68,6 +68,10 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
         "Wait behind a block step, unless the job is asked for by name.",
         traits=Trait.COMMAND | Trait.TRIGGER,
     )
+    runs: Texts | None = field(
+        "The pytest commands that the job runs where pipegen cannot read them. Not rendered.",
+        traits=Trait.NOT_THE_WORK,
+    )
     quarantine: Quarantine | None = field(
         "Let the job fail softly for a while.", traits=Trait.COMMAND | Trait.TRIGGER
     )

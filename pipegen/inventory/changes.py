@@ -11,7 +11,7 @@ from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.commands.job_commands import Commands
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import TOP, base_name, is_within, parent
-from pipegen.inventory.scripts import scripts_of_job
+from pipegen.jobscript.script import script_of_plan
 from pipegen.plan.model import Plan, PlannedJob
 
 
@@ -53,7 +53,7 @@ class ChangedTests:
     def _selections(self, job: PlannedJob, plan: Plan) -> list[TestSelection]:
         if not (self._python or self._support) or job.kind != "command":
             return []
-        scripts = scripts_of_job(job, BuildEnv(plan.fields.get("env")))
+        scripts = script_of_plan(job, BuildEnv(plan.fields.get("env")).expand)
         return [command.selection for command in self._commands.of(scripts).commands]
 
     def _touching(self, selection: TestSelection) -> Iterator[str]:

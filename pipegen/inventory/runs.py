@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pipegen.buildkite.build_env import BuildEnv
 from pipegen.findings import Finding, some_of
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.groups import TestGroup
@@ -14,7 +13,6 @@ from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.reasons import Reasons
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFile, TestFunction
-from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.text.secrets import redacted
 
@@ -56,14 +54,10 @@ class Inventory:
     def add(self, pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
         if not self.suite.tree.python_files:
             return
-        build_env = BuildEnv(pipeline.document.get("env"))
         for job in (job for job in pipeline.jobs if not job.on_request):
-            if job.step.kind != "command" or build_env.skips(job.step) or not wanted(job):
+            if job.step.kind != "command" or pipeline.build_env.skips(job.step) or not wanted(job):
                 continue
-            if job.planned:
-                found = self._commands.of(scripts_of_job(job.planned, build_env))
-            else:
-                found = self._commands.of(scripts_of_step(job.step, build_env))
+            found = self._commands.of(pipeline.script(job))
             if found.commands:
                 self.jobs.append(TestJob(pipeline.name, job.name, found))
 

@@ -11,6 +11,7 @@ from pipegen.buildkite.graph import BARRIERS, Graph, Node
 from pipegen.buildkite.steps import Edge, Kind
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields, JobFields
+from pipegen.catalog.runners import Wrapper
 from pipegen.plan.layers import Layers
 from pipegen.repository.paths import PathPattern
 
@@ -65,6 +66,14 @@ class PlannedJob(_Step):
     @property
     def runner(self) -> str:
         return self.spec.runner or "shell"
+
+    @property
+    def wrapper(self) -> Wrapper | None:
+        """What gets the job's commands in a variable. Its `command` is always set."""
+        own = self.spec.wrapper or (Wrapper() if self.runner == "script" else None)
+        if own is None or self.runner == "shell":
+            return None
+        return own.model_copy(update={"command": own.command or f'bash -c "${own.variable}"'})
 
     @property
     def does_work(self) -> bool:

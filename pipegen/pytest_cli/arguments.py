@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pipegen.shell.calls import Word
+from pipegen.shell.calls import NO_FAILURE, Call, Word
+from pipegen.shell.programs import RUNS_NO_TEST
 
 # pytest's own options, and those of the plugins that are often used.
 _WITH_VALUE = """
@@ -29,10 +31,6 @@ _WITHOUT_VALUE = """
 """
 _TAKES_VALUE = dict.fromkeys(_WITH_VALUE.split(), True) | dict.fromkeys(
     _WITHOUT_VALUE.split(), False
-)
-_RUNS_NO_TEST = frozenset(
-    {"--collect-only", "--collectonly", "--co", "--version", "-V", "--help", "-h", "--markers"}
-    | {"--fixtures", "--fixtures-per-test", "--setup-only", "--setup-plan", "--cache-show"}
 )
 
 
@@ -66,7 +64,7 @@ class Arguments:
 
     @property
     def runs_tests(self) -> bool:
-        return not self.has(*_RUNS_NO_TEST)
+        return not self.has("-V", *RUNS_NO_TEST)
 
 
 def read_arguments(words: Sequence[Word], takes_value: Mapping[str, bool] = {}) -> Arguments:
@@ -91,6 +89,33 @@ def read_arguments(words: Sequence[Word], takes_value: Mapping[str, bool] = {}) 
         else:
             arguments.unknown.append(word)
     return arguments
+
+
+class PytestWords(NamedTuple):
+    words: tuple[Word, ...]
+    assumed: tuple[str, ...]
+    """The variables that are taken as unset, for the call to happen and to have these words."""
+
+
+def pytest_words(call: Call) -> PytestWords:
+    """What pytest reads from `PYTEST_ADDOPTS` and from its command line."""
+    added = call.env.get("PYTEST_ADDOPTS", Word(""))
+    try:
+        options = [Word.of(part, added.assumed) for part in shlex.split(added.value)]
+    except ValueError:
+        options = [Word.unknown("$PYTEST_ADDOPTS", may_split=True)]
+    unset = [word for word in options if word.unset_variable]
+    own = read_arguments(call.arguments)
+    # In `pytest $TESTS` the variable names the tests, so somebody surely sets it.
+    if own.paths or own.has("-m", "-k"):
+        unset += (word for word in own.unknown if word.may_split and word.unset_variable)
+    words = (*options, *call.arguments)
+    names = (*call.assumed, added.assumed, *(word.assumed for word in (*call.words, *options)))
+    names += tuple(word.unset_variable for word in unset)
+    return PytestWords(
+        tuple(word for word in words if word not in unset),
+        tuple(name for name in dict.fromkeys(names) if name not in ("", NO_FAILURE)),
+    )
 
 
 def is_common_option(name: str) -> bool:

@@ -11,7 +11,7 @@ from pipegen.buildkite.interpolation import escape, has_variables
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
-from pipegen.catalog.runners import Docker, Kubernetes, Wrapper
+from pipegen.catalog.runners import Docker, Kubernetes
 from pipegen.data import copied
 from pipegen.plan.model import PlannedJob
 from pipegen.render.script import PlannedStep
@@ -86,11 +86,9 @@ class Variables(Mapping[str, Any]):
 
 
 def _wrapper(job: PlannedJob) -> dict[str, Any] | None:
-    wrapper = job.spec.wrapper or (Wrapper() if job.runner == "script" else None)
-    if wrapper is None or job.runner == "shell":
-        return None
-    command = wrapper.command or f'bash -c "${wrapper.variable}"'
-    return _options(wrapper) | {"command": escape(command)}
+    if wrapper := job.wrapper:
+        return _options(wrapper) | {"command": escape(wrapper.command or "")}
+    return None
 
 
 def _exports(job: PlannedJob, pipeline: Mapping[str, Any]) -> Iterator[str]:

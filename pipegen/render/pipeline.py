@@ -6,9 +6,10 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pipegen.buildkite import emit
+from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Step, copies, skip_of, walk
 from pipegen.data import KeyPath, value_key
@@ -17,6 +18,9 @@ from pipegen.plan import document as plan_document
 from pipegen.plan.lookup import StepNames, names_in
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.yaml.location import Location
+
+if TYPE_CHECKING:
+    from pipegen.jobscript.script import JobScript
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +104,16 @@ class RenderedPipeline:
     @cached_property
     def render_hash(self) -> str:
         return hashlib.sha256(self.to_json().encode()).hexdigest()
+
+    def script(self, job: RenderedJob) -> JobScript:
+        """What one of its command steps runs."""
+        from pipegen.jobscript.script import script_of  # a plain render needs no shell reader
+
+        return script_of(job.step, self.build_env, job.planned)
+
+    @cached_property
+    def build_env(self) -> BuildEnv:
+        return BuildEnv(self.document.get("env"))
 
     def to_json(self) -> str:
         return emit.to_json(self.document)

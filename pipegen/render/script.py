@@ -5,15 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipegen.buildkite.globs import artifact_globs
-from pipegen.catalog.harness import HarnessFields
 from pipegen.findings import Finding
 from pipegen.plan.document import for_upload, job_fields
 from pipegen.plan.model import PlannedJob
 
 if TYPE_CHECKING:
     from pipegen.render.harness.request import HarnessRequest
-
-_HARNESS_FIELDS = frozenset(HarnessFields.spellings()) - {"device_probe"}
 
 
 class PlannedStep(NamedTuple):
@@ -57,7 +54,7 @@ def _request(job: PlannedJob) -> HarnessRequest | None:
     has_absolute_artifacts = job.runner == "docker" and any(
         glob.startswith("/") for glob in artifact_globs(spec.artifact_paths)
     )
-    if _HARNESS_FIELDS.isdisjoint(spec.model_fields_set) and not has_absolute_artifacts:
+    if not spec.asks_for_harness and not has_absolute_artifacts:
         return None
     from pipegen.render.harness.request import HarnessRequest
 

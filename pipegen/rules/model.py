@@ -14,14 +14,14 @@ from pipegen.buildkite.steps import Step
 from pipegen.catalog.settings import Settings
 from pipegen.data import KeyPath
 from pipegen.findings import Severity
+from pipegen.jobscript.reader import ScriptReader, reader_for
+from pipegen.jobscript.script import JobScript, script_of
 from pipegen.plan.model import PlannedJob
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
-from pipegen.shell.calls import Trace
 from pipegen.shell.programs import Options
-from pipegen.shell.written import as_written
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -36,7 +36,8 @@ class StepContext:
     locate_in_document: Callable[[KeyPath], Location]
     build_env: BuildEnv
     commands: Sequence[str]
-    options: Options
+    options: Options | None = None
+    """Those of a shell that a dialect uses in place of the step's own."""
     interpolated: bool = True
     """Whether upload expands `$X` in `commands`."""
     before: Sequence[str] = ()
@@ -79,15 +80,10 @@ class StepContext:
         return env if isinstance(env, dict) else {}
 
     @cached_property
-    def script(self) -> str:
-        """The script whose exit status is the job's, as the shell receives it."""
-        text = "\n".join(self.commands)
-        return "\n".join((*self.before, self.build_env.expand(text) if self.interpolated else text))
-
-    @cached_property
-    def shell(self) -> Trace:
-        """The commands as they are written. `scripts.traced` follows them further."""
-        return as_written(self.script)
+    def script(self) -> JobScript:
+        commands = None if self.planned else self.commands
+        script = script_of(self.step, self.build_env, self.planned, commands)
+        return script if self.options is None else script._replace(options=self.options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +105,11 @@ class Upload:
     @cached_property
     def jobs(self) -> Sequence[StepContext]:
         return [subject for subject in self.subjects if subject.step.kind == "command"]
+
+    @cached_property
+    def scripts(self) -> ScriptReader:
+        tests = self.settings and self.settings.tests
+        return reader_for(self.tree, tuple(tests.mounts) if tests else ())
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from pipegen.buildkite.build_env import BuildEnv
-from pipegen.buildkite.steps import Step, plugins, walk
+from pipegen.buildkite.steps import Step, walk
 from pipegen.data import KeyPath, listed
 from pipegen.plan.model import PlannedJob
-from pipegen.render.harness.request import HarnessRequest
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import ProjectScope, StepContext, Upload
-from pipegen.shell.programs import Options
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
-
-_options_after = lru_cache(maxsize=64)(Options().after)
 
 
 def of_document(
@@ -56,20 +51,7 @@ def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, StepC
 
 def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> StepContext:
     commands = [as_text(line) for line in listed(step.get("commands"))]
-    return StepContext(
-        step, step.title, locate, build_env, commands, _shell_options(step, build_env)
-    )
-
-
-def _shell_options(step: Step, build_env: BuildEnv) -> Options:
-    """Those of the agent's `bash -e -c`, unless the step uses another shell."""
-    for name, config in plugins(step.fields):
-        if "docker" in name and isinstance(config, dict) and isinstance(config.get("shell"), list):
-            return _options_after(tuple(map(as_text, config["shell"])))
-    for env in (step.fields.get("env"), build_env.values):
-        if isinstance(env, dict) and (shell := env.get("BUILDKITE_SHELL")):
-            return _options_after(tuple(as_text(shell).split()))
-    return Options(errexit=True)
+    return StepContext(step, step.title, locate, build_env, commands)
 
 
 def _as_written(
@@ -82,16 +64,9 @@ def _as_written(
         locate,
         build_env,
         commands=job.spec.commands or (),
-        options=_wrapper_options(job) or _shell_options(step, build_env),
         before=job.spec.before or (),
         after=job.spec.after or (),
         interpolated=bool(job.spec.interpolate),
         sources=job.sources,
         planned=job,
     )
-
-
-def _wrapper_options(job: PlannedJob) -> Options | None:
-    if (wrapper := job.spec.wrapper) and (request := HarnessRequest(job)).has_wrapper:
-        return Options(errexit=wrapper.errexit or request.catches_each_failure)
-    return None

@@ -12,11 +12,10 @@ from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import base_name, upwards
 from pipegen.inventory.runs import Inventory
-from pipegen.inventory.scripts import scripts_of_job, scripts_of_step
+from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import Line, ProjectScope, Reporter, StepContext, Upload
 from pipegen.rules.scripts import position
-from pipegen.rules.tracked import read_source
 from pipegen.shell.calls import Call
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
@@ -63,9 +62,7 @@ def commands_of(job: StepContext, upload: Upload) -> JobCommands:
     commands = upload.tree and _commands(upload.tree, settings)
     if not (commands and commands.suite.files) or job.is_skipped:
         return JobCommands()
-    if job.planned:
-        return commands.of(scripts_of_job(job.planned, job.build_env))
-    return commands.of(scripts_of_step(job.step, job.build_env, job.commands))
+    return commands.of(job.script)
 
 
 def pytest_calls(upload: Upload) -> Iterator[PytestCall]:

@@ -6,14 +6,13 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from pipegen.findings import Finding, PipegenError
+from pipegen.findings import Finding
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.paths import PathIndex
 from pipegen.repository.tree import Tree
 from pipegen.rules.registry import RULE_NOT_RUN, all_rules
 from pipegen.selection.checkout import checkout_of
-from pipegen.text.source import Source, decode
 
 
 def tree_around(
@@ -52,13 +51,3 @@ def listed_tree(paths: list[str]) -> Tree:
 @lru_cache(maxsize=8)
 def index_of(tree: Tree) -> PathIndex:
     return PathIndex(tree.modes)
-
-
-@lru_cache(maxsize=256)
-def read_source(tree: Tree, path: str) -> Source | None:
-    """A tracked text file, named from the working folder as all findings name their files."""
-    content = tree.read([path]).get(path) if path in tree.modes else None
-    try:
-        return decode(os.path.relpath(tree.repository.top / path), content) if content else None
-    except PipegenError:
-        return None

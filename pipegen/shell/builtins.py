@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from pipegen import limits
-from pipegen.shell.calls import CHECKOUT, Call, Word, resolve
+from pipegen.shell.calls import CHECKOUT, Call, Word, assumption_of, resolve
 from pipegen.shell.expansion import Expander
 from pipegen.shell.parameters import absolute
 from pipegen.shell.parser import ASSIGNMENT
@@ -49,7 +49,7 @@ def assign(parts: Parts, expander: Expander, state: ShellState, export: bool = F
     if not (match := ASSIGNMENT.match(unquoted(parts))):
         return
     name, index, appends = match.groups()
-    old = state.variables.get(name) or ShellVariable((unknown_value(name),))
+    old = state.variable(name)
     rest = parts[0].text[match.end() :]
     value = (parts[0]._replace(text=rest), *parts[1:]) if rest else parts[1:]
     if len(value) == 1 and isinstance(value[0], Array):
@@ -64,8 +64,8 @@ def assign(parts: Parts, expander: Expander, state: ShellState, export: bool = F
     if index or match.end() > len(parts[0].text) or len(words) > limits.SHELL_WORDS:
         words = [unknown_value(name)]
     state.assign(name, *words, export=export)
-    if appends and (old.assumed or any(word.assumed for word in old.words)):
-        state.variables[name] = state.variables[name]._replace(assumed=True)
+    if appends and (assumed := old.assumed or assumption_of(old.words)):
+        state.variables[name] = state.variables[name]._replace(assumed=assumed)
 
 
 def declare(command: Command, expander: Expander, state: ShellState, in_function: bool) -> None:
@@ -90,8 +90,7 @@ def declare(command: Command, expander: Expander, state: ShellState, in_function
             if builtin != "export" and set(flags) & set("Ailnu"):  # these change later values
                 state.forget(name)
             if builtin == "export" or exports:
-                variable = state.variables.get(name) or ShellVariable((unknown_value(name),))
-                state.variables[name] = variable._replace(exported=exports)
+                state.variables[name] = state.variable(name)._replace(exported=exports)
 
 
 def run(words: Sequence[Word], state: ShellState) -> None:
@@ -152,7 +151,7 @@ def output_of(script: Script[Call]) -> Word | None:
             text = posixpath.basename(path)
         elif last.name in ("realpath", "readlink"):
             text = (found := absolute(last.path(operands[0]))) and found.text
-    return None if text is None else Word(text, assumed=any(word.assumed for word in operands))
+    return None if text is None else Word(text, assumed=assumption_of(operands))
 
 
 def _change_folder(name: str, operands: Sequence[Word], state: ShellState) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -25,6 +25,11 @@ Mounts = tuple[tuple[str, str], ...]
 # go through variables, arguments and `bash -c` like any other text, and still be recognized.
 _SHIFT = 0xF0000
 _HIDDEN = re.compile("[\U000f0000-\U000ffffd]")
+# Stands in front of a variable that neither the pipeline nor a script has set.
+_NEVER_SET = chr(_SHIFT)
+
+NO_FAILURE = "$?"
+"""The assumption that no earlier command fails. Any other assumption is a variable's name."""
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +40,9 @@ def hide(written: str) -> str:
 
 @lru_cache(maxsize=4096)
 def reveal(value: str) -> str:
-    return value if value.isascii() else _HIDDEN.sub(lambda m: chr(ord(m[0]) - _SHIFT), value)
+    if value.isascii():
+        return value
+    return _HIDDEN.sub(lambda m: chr(ord(m[0]) - _SHIFT), value.replace(_NEVER_SET, ""))
 
 
 def is_known(value: str) -> bool:
@@ -50,13 +57,13 @@ class Word(NamedTuple):
     """Whether the shell replaces it with the files that match."""
     may_split: bool = False
     """Whether it is unknown and may be any number of words, like `$OPTIONS` without quotes."""
-    assumed: bool = False
-    """Whether it is different if a variable is set from outside, or an earlier command fails."""
+    assumed: str = ""
+    """What the value rests on: a variable that is taken as unset, or `NO_FAILURE`."""
     hidden: str = ""
     """The text with its unknown parts hidden, if there are any."""
 
     @classmethod
-    def of(cls, value: str, assumed: bool = False) -> Word:
+    def of(cls, value: str, assumed: str = "") -> Word:
         if is_known(value):
             return cls(value, assumed=assumed)
         return cls(reveal(value), False, assumed=assumed, hidden=value)
@@ -64,6 +71,17 @@ class Word(NamedTuple):
     @classmethod
     def unknown(cls, written: str, may_split: bool = False) -> Word:
         return cls(written, False, may_split=may_split, hidden=hide(written))
+
+    @classmethod
+    def never_set(cls, name: str) -> Word:
+        """Unknown, but conditions and pytest's options may take it as unset."""
+        return cls(f"${name}", False, may_split=True, hidden=_NEVER_SET + hide(f"${name}"))
+
+    @property
+    def unset_variable(self) -> str:
+        """The variable's name, if the whole word is a `never_set` one."""
+        is_marked = self.hidden[:1] == _NEVER_SET and not any(map(is_known, self.hidden))
+        return self.text[1:] if is_marked and self.text[1:].isidentifier() else ""
 
     @property
     def value(self) -> str:
@@ -84,6 +102,10 @@ class Word(NamedTuple):
     def after(self, length: int) -> Word:
         """The word without its first characters."""
         return Word.of(self.value[length:], self.assumed)
+
+
+def assumption_of(words: Iterable[Word]) -> str:
+    return next((word.assumed for word in words if word.assumed), "")
 
 
 def option_values(words: tuple[Word, ...], *names: str) -> list[Word]:
@@ -143,6 +165,12 @@ class Call:
     origin: int
     """The offset, in the script that was given, of the command that led here."""
     mounts: Mounts = ()
+    assumed: tuple[str, ...] = ()
+    """The assumptions that decided the conditions on the way here."""
+    left_outside: frozenset[str] = frozenset()
+    """In a container: the variables that its `docker run` did not pass in."""
+    why_ignored: str = ""
+    """Why its status is lost, if `find` or `make` ignores it."""
     text: str = ""
     """The whole command as it is written, without quotes."""
     assigned: tuple[str, ...] = ()
@@ -169,6 +197,16 @@ class Call:
         """The word as a path from the top of the repository; None if unknown or outside."""
         path = resolve(word, self.cwd, self.mounts)
         return None if path is None or path.startswith("/") else path
+
+    def possible_paths(self, word: Word) -> list[str]:
+        """`path`, or guesses: a container's folder may hold the image's copy of the repository."""
+        path = resolve(word, self.cwd or ".", self.mounts)
+        if path is None or not path.startswith("/"):
+            return [path] if path else []
+        parts = path.split("/")[1:]
+        # A bare file name is too weak a sign for a path such as /usr/local/bin/run.sh.
+        shortest = 2 if word.text.startswith("/") else 1
+        return ["/".join(parts[start:]) for start in range(1, len(parts) - shortest + 1)]
 
 
 def resolve(word: Word, cwd: str | None, mounts: Mounts) -> str | None:
@@ -199,7 +237,8 @@ class Unread(NamedTuple):
 class Trace:
     script: Script[Call]
     unread: tuple[Unread, ...] = ()
-    has_rare_syntax: bool = False
+    files: frozenset[str] = frozenset()
+    """The paths of the repository that were looked for as scripts or Makefiles, found or not."""
 
     def commands(self) -> Iterator[Call]:
         """Every command, with assignments and the calls of functions and scripts."""

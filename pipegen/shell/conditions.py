@@ -5,10 +5,10 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from enum import Enum
 from itertools import groupby
+from typing import NamedTuple
 
-from pipegen.shell.calls import CHECKOUT, Call, Word
+from pipegen.shell.calls import CHECKOUT, Call, Word, assumption_of
 from pipegen.shell.parameters import matches
 from pipegen.shell.programs import CONDITIONS
 from pipegen.shell.state import Reach
@@ -25,58 +25,65 @@ _COMPARISONS = {
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,15}")
 
 
-class ConditionResult(Enum):
-    """How far the shell gets on the way of success, and on the way of failure."""
+class Outcome(NamedTuple):
+    """How far the shell gets if a command succeeds, and if it fails."""
 
-    TRUE = (Reach.CERTAIN, Reach.NEVER)
-    FALSE = (Reach.NEVER, Reach.CERTAIN)
-    LIKELY = (Reach.MAYBE, Reach.UNLIKELY)
-    UNLIKELY = (Reach.UNLIKELY, Reach.MAYBE)
-    UNKNOWN = (Reach.MAYBE, Reach.MAYBE)
-    PROGRAM = (Reach.CERTAIN, Reach.UNLIKELY)  # one that is expected to succeed
+    on_success: Reach
+    on_failure: Reach
+    assumed: str = ""
 
     @classmethod
-    def of(cls, truth: bool | None, words: Iterable[Word]) -> ConditionResult:
+    def of(cls, truth: bool | None, words: Iterable[Word]) -> Outcome:
         if truth is None:
-            return cls.UNKNOWN
-        if any(word.assumed for word in words):
-            return cls.LIKELY if truth else cls.UNLIKELY
-        return cls.TRUE if truth else cls.FALSE
+            return UNKNOWN
+        assumed = assumption_of(words)
+        outcome = cls(Reach.CERTAIN, Reach.UNLIKELY, assumed) if assumed else TRUE
+        return outcome if truth else outcome.negated
 
     @property
-    def negated(self) -> ConditionResult:
+    def negated(self) -> Outcome:
         return (
-            ConditionResult.UNKNOWN
-            if self is ConditionResult.PROGRAM
-            else ConditionResult(self.value[::-1])
+            UNKNOWN if self is PROGRAM else Outcome(self.on_failure, self.on_success, self.assumed)
         )
 
 
-def of_test(words: Sequence[Word]) -> ConditionResult:
+TRUE = Outcome(Reach.CERTAIN, Reach.NEVER)
+FALSE = Outcome(Reach.NEVER, Reach.CERTAIN)
+UNKNOWN = Outcome(Reach.MAYBE, Reach.MAYBE)
+PROGRAM = Outcome(Reach.CERTAIN, Reach.UNLIKELY)
+"""A program, which is expected to succeed."""
+
+
+def of_test(words: Sequence[Word]) -> Outcome:
     """The outcome of `test`, `[` or `[[`, given with its name."""
-    terms = words[1:] if words[0].text == "test" else words[1:-1]
+    terms = list(map(_or_unset, words[1:] if words[0].text == "test" else words[1:-1]))
     if words[0].text != "[[":
-        is_counted = not any(word.may_split or word.is_glob for word in terms)
-        return ConditionResult.of(_term(terms) if is_counted else None, terms)
+        is_counted = not any(word.may_split or word.is_glob for word in words)
+        return Outcome.of(_term(terms) if is_counted else None, terms)
     if any(word.text in ("(", ")") for word in terms):
-        return ConditionResult.UNKNOWN
+        return UNKNOWN
     truth = _any(_all(map(_term, _split(either, "&&"))) for either in _split(terms, "||"))
-    return ConditionResult.of(truth, terms)
+    return Outcome.of(truth, terms)
 
 
-def of_script(*scripts: Script[Call]) -> ConditionResult:
+def of_script(*scripts: Script[Call]) -> Outcome:
     """A block or a function is a condition if a branch ends with one, or has a `return`."""
     for script in scripts:
         names = [call.name for call in leaves(script)]
         if "return" in names or not CONDITIONS.isdisjoint(names[-1:]):
-            return ConditionResult.UNKNOWN
-    return ConditionResult.PROGRAM
+            return UNKNOWN
+    return PROGRAM
 
 
-def of_case(subject: Word, patterns: Sequence[Word]) -> ConditionResult:
+def of_case(subject: Word, patterns: Sequence[Word]) -> Outcome:
     if any(pattern.value == "*" for pattern in patterns):
-        return ConditionResult.TRUE
-    return ConditionResult.of(_any(_equals(subject, p) for p in patterns), (subject, *patterns))
+        return TRUE
+    subject = _or_unset(subject)
+    return Outcome.of(_any(_equals(subject, p) for p in patterns), (subject, *patterns))
+
+
+def _or_unset(word: Word) -> Word:
+    return Word("", assumed=word.unset_variable) if word.unset_variable else word
 
 
 def _term(words: Sequence[Word]) -> bool | None:

@@ -20,11 +20,10 @@ _CHANGES_ITS_LAST_ARGUMENT = frozenset({"cp", "mv", "rm", "touch", "mkdir", "ln"
 
 
 class Effects:
-    """Answers for one shell. Without `job`, only commands that print count as harmless."""
+    """Answers for one shell of a job."""
 
-    def __init__(self, script: Script[Call], job: Trace | None) -> None:
+    def __init__(self, script: Script[Call], job: Trace) -> None:
         self._script, self._job = script, job
-        self.is_thorough = job is not None
 
     def of_shell(self, script: Script[Call]) -> Effects:
         """Another shell of the job has its own variables, but sees the same files."""
@@ -55,7 +54,7 @@ class Effects:
 
     def unchecked_try(self, loop: Block[Call]) -> Call | None:
         """The `t` of `for i in 1 2; do t && break; sleep 9; done`, if no check follows."""
-        calls = list(leaves(*loop.bodies)) if self.is_thorough else []
+        calls = list(leaves(*loop.bodies))
         if len(calls) < 3 or calls[1].name != "break":
             return None
         tried, between = calls[0], list(takewhile(lambda c: c.place != calls[0].place, calls[2:]))
@@ -67,15 +66,13 @@ class Effects:
         )
         return tried if between and self.are_harmless(between) and not any(checks) else None
 
-    @property
+    @cached_property
     def _commands(self) -> list[Call]:
-        return list((commands_in if self.is_thorough else leaves)(self._script))
+        return list(commands_in(self._script))
 
     def _is_harmless(self, call: Call) -> bool:
         if call.assigned and not call.words and not _RUNS_A_COMMAND.search(call.text):
             return self.names_read.isdisjoint(call.assigned)
-        if not self.is_thorough:
-            return only_prints(call)
         if call.inner:
             return self.are_harmless(list(leaves(call.inner.script)))
         if call.assigned and not self.names_read.isdisjoint(call.assigned):
@@ -92,14 +89,13 @@ class Effects:
     def _is_branch(self, call: Call) -> bool:
         """As in `if [ -f log ]; then cat log; fi`."""
         is_head = call.name in ("[", "[[", "test", "for", "case")
-        return self.is_thorough and is_head and not reads_status(call)
+        return is_head and not reads_status(call)
 
     @cached_property
     def _files_read(self) -> frozenset[str]:
-        calls = self._job.commands() if self._job else ()
         acting = (
             call
-            for call in calls
+            for call in self._job.commands()
             if call.name in CONDITIONS
             or not (is_chore(call) or is_test_run(call.texts) or call.inner)
         )

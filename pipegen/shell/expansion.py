@@ -5,12 +5,13 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from pipegen import limits
 from pipegen.shell import parameters
-from pipegen.shell.calls import Word, hide, is_known
+from pipegen.shell.calls import NO_FAILURE, Word, assumption_of, hide, is_known
 from pipegen.shell.state import ShellState
 from pipegen.shell.syntax import Array, Parameter, Part, Parts, Substitution, Text, unquoted
 
@@ -27,17 +28,31 @@ class _Piece(NamedTuple):
     mode: Literal["quoted", "bare", "split", "end of word"]
 
 
+@dataclass
+class Work:
+    """What following one script has cost so far. A plain command costs 1."""
+
+    done: int = 0
+
+    @property
+    def is_over_limit(self) -> bool:
+        return self.done > limits.SHELL_COMMANDS
+
+
 class Expander:
-    def __init__(self, state: ShellState, run: Callable[[Substitution], Word | None]) -> None:
+    def __init__(
+        self, state: ShellState, work: Work, run: Callable[[Substitution], Word | None]
+    ) -> None:
         """`run` gives what a substitution prints, if that is known."""
-        self._state, self._run = state, run
+        self._state, self._work, self._run = state, work, run
 
     def words(self, parts: Parts) -> list[Word]:
         if len(parts) == 1 and isinstance(parts[0], Text):
             text = parts[0].text
             if text.isascii() and (parts[0].quoted or not _SPECIAL.search(text)):
                 return [Word(text)]
-        choices = _brace_choices(parts)
+        choices = [] if self._work.is_over_limit else _brace_choices(parts)
+        self._work.done += sum(map(len, choices)) // 10 if choices else limits.SHELL_WORDS
         found = (word for choice in choices for word in self._split(choice))
         words = list(islice(found, limits.SHELL_WORDS + 1))
         return words if choices and len(words) <= limits.SHELL_WORDS else [_any(parts)]
@@ -51,7 +66,7 @@ class Expander:
         """As in a `case`, where quotes switch the wildcards off."""
         pieces = list(self._pieces(parts))
         text = "".join(map(_as_pattern, pieces))
-        return Word.of(text, any(piece.word.assumed for piece in pieces))._replace(is_glob=True)
+        return Word.of(text, assumption_of(piece.word for piece in pieces))._replace(is_glob=True)
 
     def _split(self, parts: Parts) -> list[Word]:
         fields: list[list[_Piece]] = [[]]
@@ -68,8 +83,11 @@ class Expander:
                     fields += [[]] if index else []
                     fields[-1] += [_Piece(word, "split")] if word.text else []
         words = [_concatenate(field) for field in fields if field]
+        assumed = assumption_of(piece.word for piece in pieces)
+        if words or not assumed:
+            return words
         # If the assumption is wrong, there are words here, and the caller must see that.
-        return [_any(parts)] if not words and any(p.word.assumed for p in pieces) else words
+        return [_any(parts) if assumed == NO_FAILURE else Word.never_set(assumed)]
 
     def _chunks(self, word: Word) -> list[Word]:
         ifs = self._state.variables.get("IFS")
@@ -107,9 +125,13 @@ class Expander:
             yield from self._parameter(part)
 
     def _parameter(self, part: Parameter) -> Iterator[_Piece]:
+        if self._work.is_over_limit:
+            yield _Piece(Word.unknown(part.text), "split")
+            return
+        self._work.done += parameters.cost_of(part, self._state)
         value = parameters.value_of(part, self._state, self.single, self.pattern)
         if value.assumed:
-            yield _Piece(Word("", assumed=True), "split")
+            yield _Piece(Word("", assumed=value.assumed), "split")
         if value.words is None:
             for word, mode in list(self._pieces(part.argument)) or [_Piece(Word(""), "bare")]:
                 unquoted_mode = "split" if mode == "bare" else mode
@@ -146,7 +168,7 @@ def _concatenate(pieces: list[_Piece], is_one_word: bool = False) -> Word:
     value = "".join(map(_as_pattern, pieces) if is_glob else values)
     if len(value) > limits.SHELL_VALUE:
         return Word.unknown(f"{Word.of(value[:40]).text}…", not is_one_word)
-    word = Word.of(value, any(word.assumed for word in words))
+    word = Word.of(value, assumption_of(words))
     splits = any(p.word.may_split or (p.mode != "quoted" and not p.word.known) for p in pieces)
     return word._replace(is_glob=is_glob, may_split=splits and not is_one_word)
 

@@ -28,7 +28,6 @@ from pipegen.shell.programs import (
     CONDITIONS,
     SHELL,
     Options,
-    ignores_status,
     is_chore,
     is_generator,
     is_other_test_run,
@@ -56,6 +55,8 @@ class Loss(NamedTuple):
     test: Call
     carrier: Call
     reason: str
+    is_plain: bool = False
+    """Whether the line shows the loss by itself, whatever its other programs do."""
 
 
 @dataclass
@@ -66,10 +67,9 @@ class Failures:
 
 
 @lru_cache(CACHE_SIZE)
-def follow_failures(trace: Trace, options: Options, thorough: bool = True) -> Failures:
-    """Unless `thorough`, only well-known test runners and the plainest losses count."""
-    failures, effects = Failures(), Effects(trace.script, trace if thorough else None)
-    _Run(options, effects, failures).to_exit(trace.script)
+def follow_failures(trace: Trace, options: Options) -> Failures:
+    failures, effects = Failures(), Effects(trace.script, trace)
+    _Shell(options, effects, failures).to_exit(trace.script)
     return failures
 
 
@@ -79,12 +79,11 @@ def is_test(call: Call) -> bool:
     return is_named_so and not (call.inner and any(map(is_test, commands_in(call.inner.script))))
 
 
-class _Run:
+class _Shell:
     """One shell process. Each method returns the failures that would now be in `$?`."""
 
     def __init__(self, options: Options, effects: Effects, out: Failures) -> None:
         self._options, self._effects, self._out = options, effects, out
-        self._is_thorough = effects.is_thorough
         self._shell_name = "the shell"
         self._is_tested = False
         self._final: list[Status] = []  # they end the process, or are kept for its `exit`
@@ -99,7 +98,7 @@ class _Run:
             return self._lose(failing, "the EXIT trap ends with `exit 0`")
         return failing
 
-    def _fork(self) -> _Run:
+    def _fork(self) -> _Shell:
         child = copy(self)
         child._final, child._returned = [], []
         return child
@@ -116,12 +115,13 @@ class _Run:
         """Only the next command can read the status. After that command it is gone."""
         if first and first.texts in (("exit",), ("exit", "$?")):
             self._final += failing
-        elif first and first.texts in (("return",), ("return", "$?")) and self._is_thorough:
+        elif first and first.texts in (("return",), ("return", "$?")):
             self._returned += failing
         elif not first or not reads_status(first) or only_prints(first):
-            self._lose(failing, self._why_it_goes_on)
+            self._lose(failing, self._why_it_goes_on, is_plain=True)
         elif first.assigned and self._effects.are_harmless([first]):
-            self._lose(failing, f"its status is kept in {first.assigned[0]}, on which nothing acts")
+            reason = f"its status is kept in {first.assigned[0]}, on which nothing acts"
+            self._lose(failing, reason, is_plain=True)
         else:
             self._keep(failing)
 
@@ -129,7 +129,7 @@ class _Run:
     def _why_it_goes_on(self) -> str:
         if not self._options.errexit:
             return f"{self._shell_name} goes on to the next command; start with `set -e`"
-        if self._is_tested and self._is_thorough:
+        if self._is_tested:
             return "`set -e` is off inside a condition and left of `&&` or `||`; add `|| exit`"
         return "`set -e` ignores what stands left of `&&` or `||`; use separate lines"
 
@@ -150,17 +150,18 @@ class _Run:
                 failing = self._handled(failing, calls, is_last)
             failing += own
         if chain.in_background and not self._effects.waits_for_status:
-            self._lose(failing, "it runs in the background, and nothing waits for its status")
+            reason = "it runs in the background, and nothing waits for its status"
+            self._lose(failing, reason, is_plain=True)
         elif chain.in_background:
             self._keep(failing)
-            self._background.start(failing if self._is_thorough else [])
+            self._background.start(failing)
         return [] if chain.in_background else failing
 
     def _handled(self, failing: list[Status], handler: list[Call], is_last: bool) -> list[Status]:
         """What is left of a failure after `||`."""
         if self._effects.are_harmless(handler):
-            return self._lose(failing, AFTER_OR)
-        deciding = [call.name for call in handler if self._is_thorough and not is_chore(call)]
+            return self._lose(failing, AFTER_OR, _do_nothing(handler))
+        deciding = [call.name for call in handler if not is_chore(call)]
         if deciding and CONDITIONS.issuperset(deciding):  # as in `|| [ $? = 5 ]`
             return self._stop(failing) if is_last and self._exits_on_failure else failing
         if deciding[-1:] == ["return"]:
@@ -187,13 +188,14 @@ class _Run:
             return []  # the test is meant to fail
         *earlier, last = pipe.stages
         upstream = [status for stage in earlier for status in self._stage(stage, forked=True)]
-        if self._is_thorough and any(map(uploads_pipeline, leaves_of(last))):
+        if any(map(uploads_pipeline, leaves_of(last))):
             upstream += self._generators(pipe)
         failing = self._stage(last, forked=bool(earlier))
         if self._options.pipefail:
             failing += upstream
         elif upstream and "PIPESTATUS" not in self._effects.names_read:
-            self._lose(upstream, "a pipe has the status of its last command; `set -o pipefail`")
+            reason = "a pipe has the status of its last command; `set -o pipefail`"
+            self._lose(upstream, reason, is_plain=True)
         is_process = earlier or isinstance(last, Call) or last.keyword == "("
         replaces_shell = not earlier and isinstance(last, Call) and _EXEC.match(last.text)
         if replaces_shell or (is_process and self._exits_on_failure):
@@ -226,12 +228,9 @@ class _Run:
             self._options = self._options.after(call.texts[1:])
         elif call.name == "trap" and "ERR" in call.texts[2:]:
             self._options = self._options._replace(errexit=True)
-        is_watched = (
-            is_test(call) if self._is_thorough else is_test_run(call.texts) and not call.inner
-        )
-        failing += [Status(call, call)] if is_watched else []
-        if failing and self._is_thorough and ignores_status(call):
-            return self._lose(failing, "`find -exec … ;` ignores its status; end with `{} +`")
+        failing += [Status(call, call)] if is_test(call) else []
+        if call.why_ignored:
+            return self._lose(failing, call.why_ignored)
         return failing
 
     def _awaited(self, call: Call) -> list[Status]:
@@ -249,7 +248,7 @@ class _Run:
             failing = self._script(script) + self._returned
             self._returned = outer
             return failing
-        child = _Run(Options().after(flags), self._effects.of_shell(script), self._out)
+        child = _Shell(Options().after(flags), self._effects.of_shell(script), self._out)
         child._shell_name = "the inner shell" if SHELL.fullmatch(call.name) else "the script"
         child._blocker = self._blocker
         return child.to_exit(script)
@@ -292,17 +291,18 @@ class _Run:
             reason = "the loop succeeds even if the last try fails; exit 1 in that case"
             self._lose([Status(tried, tried)], reason)
         if block.keyword in ("for", "while", "until"):
-            return self._lose(failing, "a loop has the status of its last round; add `|| exit`")
+            reason = "a loop has the status of its last round; add `|| exit`"
+            return self._lose(failing, reason, is_plain=True)
         return failing
 
     def _conditions(self, block: Block[Call]) -> None:
-        if self._is_thorough:
-            with self._tested():
-                failing = [status for head in block.heads for status in self._script(_plain(head))]
-        else:
-            failing = [Status(c, c) for c in leaves(*block.heads) if is_test_run(c.texts)]
-        if failing and self._effects.are_harmless(list(leaves(*block.bodies))):
-            self._lose(failing, "it is the condition of an `if` whose branches all succeed")
+        with self._tested():
+            failing = [
+                status for head in block.heads for status in self._script(_without_not(head))
+            ]
+        if failing and self._effects.are_harmless(bodies := list(leaves(*block.bodies))):
+            reason = "it is the condition of an `if` whose branches all succeed"
+            self._lose(failing, reason, _do_nothing(bodies))
         elif any(call.name == "exit" for call in leaves(*block.bodies)):
             self._keep(failing)
 
@@ -313,18 +313,23 @@ class _Run:
 
     def _keep(self, failing: list[Status]) -> None:
         """The script has looked at the status, so it probably fails in the end."""
-        self._final += failing if self._is_thorough else []
+        self._final += failing
 
-    def _lose(self, failing: Iterable[Status], reason: str) -> list[Status]:
-        self._out.lost += [Loss(*status, reason) for status in failing]
+    def _lose(self, failing: Iterable[Status], reason: str, is_plain: bool = False) -> list[Status]:
+        self._out.lost += [Loss(*status, reason, is_plain) for status in failing]
         return []
+
+
+def _do_nothing(calls: list[Call]) -> bool:
+    """Whether the commands only print or set variables."""
+    return all(only_prints(call) or not (call.words or call.substitutions) for call in calls)
 
 
 def _test_in(failing: list[Status]) -> Call | None:
     return next((status.test for status in failing if is_test(status.test)), None)
 
 
-def _plain(condition: Script[Call]) -> Script[Call]:
+def _without_not(condition: Script[Call]) -> Script[Call]:
     """`if ! pytest` looks at the same status as `if pytest`."""
     return tuple(
         replace(chain, pipes=(replace(chain.pipes[0], negated=False),))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipegen.shell.calls import Launcher, Word, hide
+from pipegen.shell.calls import Launcher, Word, hide, option_values, resolve
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.programs import SHELL, is_test_run
+from pipegen.shell.state import Reach, ShellState, ShellVariable
 
 Words = tuple[Word, ...]
 
@@ -20,6 +22,8 @@ class _Syntax(NamedTuple):
     """Given if the launcher has too many options to list. Any other one then takes a value."""
     operands: int = 0
     """The words between the options and the program: a duration, an image or a host."""
+    keeps_variables: bool = True
+    """False if the program may not get the launcher's variables."""
 
 
 _DOCKER = _Syntax(
@@ -28,46 +32,57 @@ _DOCKER = _Syntax(
     "--service-ports --no-TTY --remove-orphans --use-aliases --oom-kill-disable --no-healthcheck "
     "--publish-all --sig-proxy --stdin -i -t -d -T -P -q -it -ti -itd -dit -dt -di",
     operands=1,
+    keeps_variables=False,
 )
 _UV = _Syntax(
     "--with --group --extra --from --package --python -p --only-group --no-group --directory",
     "-m --module --frozen --locked --no-sync --all-extras --all-groups --dev --no-dev --active "
     "--isolated --no-project --offline --script --exact --no-cache --all-packages -q -v -U",
 )
-_MPI = _Syntax("-n -np -x", "--oversubscribe --allow-run-as-root --exclusive --pty -l -u -v")
+_MPI = _Syntax(
+    "-n -np -x",
+    "--oversubscribe --allow-run-as-root --exclusive --pty -l -u -v",
+    keeps_variables=False,
+)
 _CONDA = _Syntax("-n --name -p --prefix --cwd")
 _SYNTAX = {
-    **dict.fromkeys(("nohup", "setsid", "chronic", "unbuffer"), _Syntax()),
-    **dict.fromkeys(("poetry run", "pdm run", "pipenv run", "hatch run"), _Syntax()),
-    **dict.fromkeys(("bundle exec", "pnpm exec"), _Syntax()),
+    **dict.fromkeys(("nohup", "setsid", "chronic", "unbuffer", "catchsegv"), _Syntax()),
+    **dict.fromkeys(("poetry run", "pdm run", "pipenv run"), _Syntax()),
+    **dict.fromkeys(("hatch run", "bundle exec", "pnpm exec"), _Syntax(keeps_variables=False)),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
-    **dict.fromkeys(("uv run", "uvx", "uv tool run", "pipx run"), _UV),
+    "uv run": _UV,
+    **dict.fromkeys(("uvx", "uv tool run", "pipx run"), _UV._replace(keeps_variables=False)),
     **dict.fromkeys(("mpirun", "mpiexec", "srun"), _MPI),
     **dict.fromkeys(("docker run", "docker exec"), _DOCKER),
     **dict.fromkeys(("docker compose run", "docker compose exec"), _DOCKER),
     "timeout": _Syntax("-s --signal -k --kill-after", operands=1),
     "env": _Syntax("-u --unset -C --chdir"),
-    "sudo": _Syntax("-u --user -g --group -D --chdir"),
+    "sudo": _Syntax("-u --user -g --group -D --chdir", keeps_variables=False),
     "exec": _Syntax("-a"),
     "time": _Syntax("-f --format -o --output"),
     "nice": _Syntax("-n --adjustment"),
     "ionice": _Syntax("-c -n"),
     "stdbuf": _Syntax("-i -o -e"),
     "taskset": _Syntax(operands=1),
+    "chrt": _Syntax(operands=1),
+    "prlimit": _Syntax(),
+    "compute-sanitizer": _Syntax("--tool --log-file --error-exitcode --target-processes"),
     "flock": _Syntax("-w --timeout -E", operands=1),
     "numactl": _Syntax("-N -m -C -i -p --cpunodebind --membind --physcpubind --interleave"),
     "xvfb-run": _Syntax("-s --server-args -n --server-num -e --error-file -f --auth-file -p -w"),
     "xargs": _Syntax("-n -P -I -L -d -a -s -E"),
-    "ssh": _Syntax("-i -o -p -l -F -J -L -R -E", operands=1),
-    "npx": _Syntax("-p --package"),
-    "pixi run": _Syntax("-e --environment --manifest-path"),
+    "ssh": _Syntax("-i -o -p -l -F -J -L -R -E", operands=1, keeps_variables=False),
+    "npx": _Syntax("-p --package", keeps_variables=False),
+    "pixi run": _Syntax("-e --environment --manifest-path", keeps_variables=False),
+    "kubectl exec": _Syntax(keeps_variables=False),
+    "find": _Syntax(),
     "python": _Syntax("-W -X"),
     "coverage run": _Syntax(
         "--source --rcfile --data-file --include --omit --context --concurrency"
     ),
     "torchrun": _Syntax("", "-m --module --standalone --no-python --no_python --run-path"),
     "accelerate launch": _Syntax("", "-m --module --multi_gpu --cpu --use_deepspeed --use_fsdp"),
-    "deepspeed": _Syntax("", "--module --no_python --no_local_rank"),
+    "deepspeed": _Syntax("", "--module --no_python --no_local_rank", keeps_variables=False),
 }
 _SPELLINGS = {
     "podman": "docker",
@@ -78,10 +93,11 @@ _SPELLINGS = {
     "torch.distributed.launch": "torchrun",
 }
 _PROGRAM_AFTER = {"kubectl exec": "--", "find": "-exec"}
-_HAS_SUBCOMMANDS = {name.rpartition(" ")[0] for name in (*_SYNTAX, *_PROGRAM_AFTER) if " " in name}
+_HAS_SUBCOMMANDS = {name.rpartition(" ")[0] for name in _SYNTAX if " " in name}
 _OPTIONS_BEFORE_SUBCOMMANDS = _Syntax(
     "-f --file -p --project-name --env-file --profile -H --context -n --namespace --directory -C"
 )
+_STARTS_ELSEWHERE = ("docker", "kubectl", "ssh")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 
 
@@ -134,12 +150,72 @@ def with_unknown(placeholder: str, words: Words) -> Words:
     )
 
 
+def keeps_variables(launcher: Launcher) -> bool:
+    """Whether the program gets the launcher's variables, and a Python program its PYTHONPATH."""
+    options = [word.text for word in launcher.options]
+    if launcher.name == "python" or options == ["-m"]:  # or `$PYTHON -m`
+        return not any(re.fullmatch(r"-[A-Za-z]*[EI][A-Za-z]*", option) for option in options)
+    syntax = _SYNTAX.get(launcher.name)
+    return syntax.keeps_variables if syntax else bool(SHELL.fullmatch(launcher.name))
+
+
+def enter(launcher: Launcher, state: ShellState) -> None:
+    """Change the launcher's own state to that of its program."""
+    name, options, outer = launcher.name, launcher.options, state.fork()
+    texts = [option.text for option in options]
+    settings = list(options) if name in ("env", "sudo") else []
+    folder = launcher.value("--chdir", "--directory", "--cwd", *(("-C",) if name == "env" else ()))
+    if name.startswith(_STARTS_ELSEWHERE):
+        state.variables, state.functions, state.cwd = {}, {}, None
+        state.mounts += tuple(_volumes(options, outer))
+        settings = option_values(options, "-e", "--env") if name != "ssh" else []
+        folder = launcher.value("-w", "--workdir")
+        if _may_pass_any_variable(launcher):
+            for variable in outer.env:
+                state.assign(variable, Word.unknown(f"${variable}"), export=True)
+        else:
+            state.left_outside |= outer.env.keys() - {w.text.partition("=")[0] for w in settings}
+    elif (name == "env" and "-i" in texts) or (name == "sudo" and "-E" not in texts):
+        state.variables, state.functions = {}, {}
+    elif name in ("xargs", "find"):
+        state.reach = min(state.reach, Reach.MAYBE)
+    for word in option_values(options, "-u", "--unset") if name == "env" else ():
+        state.variables[word.text] = ShellVariable((), exported=True)
+    for word in settings:
+        if match := ASSIGNMENT.match(word.prefix):
+            state.assign(match[1], word.after(match.end()), export=True)
+        elif name.startswith("docker") and word.text in outer.env:
+            state.variables[word.text] = outer.variables[word.text]
+    if folder:
+        state.cwd = resolve(folder, state.cwd, state.mounts)
+
+
+def _may_pass_any_variable(launcher: Launcher) -> bool:
+    """From a file, from the `docker run` before a `docker exec`, or by options that are unknown."""
+    if launcher.name != "docker run" or launcher.value("--env-file"):
+        return True
+    *options, _image = launcher.options
+    names = option_values(launcher.options, "-e", "--env")
+    return any(
+        word.may_split and not word.prefix and not word.unset_variable for word in options
+    ) or any(not word.known and "=" not in word.prefix for word in names)
+
+
+def _volumes(options: tuple[Word, ...], state: ShellState) -> Iterator[tuple[str, str]]:
+    """The folders of the repository that `docker run -v` shows inside the container."""
+    for volume in option_values(options, "-v", "--volume"):
+        outside, _, inside = volume.value.partition(":")
+        folder, inside = resolve(Word.of(outside), state.cwd, state.mounts), inside.split(":")[0]
+        if folder and not folder.startswith("/") and outside.startswith(("/", ".")):
+            yield inside.rstrip("/"), folder
+
+
 def _launch(words: Words) -> tuple[Launcher, Words] | None:
     name, options, rest = _full_name(words)
     texts = [word.text for word in rest]
     if name in _PROGRAM_AFTER and _PROGRAM_AFTER[name] in texts:
         end = texts.index(_PROGRAM_AFTER[name]) + 1
-    elif name in _SYNTAX:
+    elif name in _SYNTAX and name not in _PROGRAM_AFTER:
         end = _end_of_options(rest, _SYNTAX[name]) + _SYNTAX[name].operands
     else:
         return None

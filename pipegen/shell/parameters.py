@@ -8,14 +8,12 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pipegen.shell.calls import CHECKOUT, Word
+from pipegen.shell.calls import CHECKOUT, Word, assumption_of
 from pipegen.shell.state import ShellState, ShellVariable
 from pipegen.shell.syntax import Parameter, Parts
 
 Expand = Callable[[Parts], Word]
 
-# For these, it would be wrong to assume that nobody sets them.
-_SET_BY_THE_MACHINE = re.compile(r"BUILDKITE\w*|CI|HOME|PATH|USER|HOSTNAME|BASH\w*|RANDOM|\W|0")
 _UNUSUAL_PATTERN = re.compile(r"\[\^|\[:|\\")
 _SLICE = re.compile(r" *(\d{1,6}) *(?:: *(\d{1,6}) *)?")
 _LONGEST_TRIMMED = 500
@@ -24,7 +22,7 @@ _LONGEST_TRIMMED = 500
 class Value(NamedTuple):
     words: tuple[Word, ...] | None
     """None if the parameter's argument takes its place."""
-    assumed: bool = False
+    assumed: str = ""
 
 
 def value_of(part: Parameter, state: ShellState, single: Expand, pattern: Expand) -> Value:
@@ -35,21 +33,23 @@ def value_of(part: Parameter, state: ShellState, single: Expand, pattern: Expand
     variable = _look_up(part, state)
     operator = part.operator.lstrip(":")
     if operator in ("-", "=", "+"):
-        if variable is None and re.fullmatch(r"\w+", part.name):
-            variable = (
-                None if _SET_BY_THE_MACHINE.fullmatch(part.name) else ShellVariable((), False, True)
-            )
+        if variable is None and state.is_taken_as_unset(part.name):
+            variable = ShellVariable((), assumed=part.name)
+        elif variable and variable.words and (name := variable.words[0].unset_variable):
+            variable = ShellVariable((), assumed=name)
         is_set = None if variable is None else _is_set(variable.words, ":" in part.operator)
         if variable is None or is_set is None:
             single(part.argument)  # for the substitutions in it
             return unknown
-        assumed = variable.assumed or any(word.assumed for word in variable.words)
+        assumed = variable.assumed or assumption_of(variable.words)
         if operator == "=" and not is_set:
             state.assign(part.name, default := single(part.argument)._replace(assumed=assumed))
             return Value((default,), assumed)
         if is_set == (operator == "+"):
             return Value(None, assumed)
         return Value((Word(""),) if operator == "+" else variable.words, assumed)
+    if variable is None and not part.operator and state.is_taken_as_unset(part.name):
+        return Value((Word.never_set(part.name)._replace(may_split=is_list),))
     if variable is None or (part.argument and not part.operator):
         return unknown
     words: tuple[Word, ...] | None = variable.words
@@ -62,6 +62,13 @@ def value_of(part: Parameter, state: ShellState, single: Expand, pattern: Expand
     if words is None:
         return unknown
     return Value(words if words or is_list else (Word(""),), variable.assumed)
+
+
+def cost_of(part: Parameter, state: ShellState) -> int:
+    """In plain commands. Trimming tries the pattern once for each character."""
+    variable = state.variables.get("@" if part.name.isdecimal() else part.name)
+    size = sum(len(word.text) + 5 for word in variable.words) if variable else 0
+    return size // (10 if part.operator[:1] in ("#", "%") else 200)
 
 
 def matches(text: str, pattern: Word) -> bool | None:
@@ -93,7 +100,7 @@ def _look_up(part: Parameter, state: ShellState) -> ShellVariable | None:
         return variable._replace(words=(Word(str(len(words))),)) if is_known else None
     if index == "*" and part.quoted:
         value = " ".join(Word.unknown(w.text).value if w.is_glob else w.value for w in words)
-        words = (Word.of(value, any(word.assumed for word in words)),)
+        words = (Word.of(value, assumption_of(words)),)
     elif index.isdecimal() and len(index) < 6:
         if any(word.may_split or word.is_glob for word in words[: int(index) + 1]):
             return variable._replace(words=(Word.unknown(part.text),))

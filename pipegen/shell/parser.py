@@ -43,69 +43,73 @@ class Parsed(NamedTuple):
     """Empty after an error."""
     error_offset: int | None = None
     """Where the text stops being valid bash, or is nested too deeply."""
-    has_rare_syntax: bool = False
-    """Such as `a=("x)" y)`, `for x do` or `coproc`."""
 
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Parsed:
-    parser = _ShellParser(text)
+    scanner = Scanner(text, _parse_until)
     try:
-        return Parsed(parser.until("")[0], None, parser.has_rare_syntax)
+        return Parsed(_parse_until(scanner, ""))
     except (UnreadableError, RecursionError):
-        return Parsed((), min(parser.at, len(text.rstrip())))
+        return Parsed((), min(scanner.at, len(text.rstrip())))
 
 
-class _ShellParser(Scanner):
+def _parse_until(scanner: Scanner, closer: str) -> Script[Command]:
+    return _ShellParser(scanner).until(closer)[0]
+
+
+class _ShellParser:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+
     def until(self, *closers: str) -> tuple[Script[Command], str]:
+        """The commands up to one of `closers`, and which one it was."""
         chains = []
-        self._descend()
-        self._skip_lines()
-        while (closer := self._take(_CLOSER)) is None:
+        self._scanner.descend()
+        self._scanner.skip_lines()
+        while (closer := self._scanner.take(_CLOSER)) is None:
             chains.append(self._chain())
-            self._skip_lines()
+            self._scanner.skip_lines()
         if closer not in closers:
-            self.at -= len(closer)
+            self._scanner.at -= len(closer)
             raise UnreadableError
-        self._depth -= 1
+        self._scanner.depth -= 1
         return tuple(chains), closer
 
     def _chain(self) -> Chain[Command]:
         pipes = [self._pipe("")]
-        while joiner := self._take(_JOINER):
-            self._skip_lines()
+        while joiner := self._scanner.take(_JOINER):
+            self._scanner.skip_lines()
             pipes.append(self._pipe(joiner))
-        return Chain(tuple(pipes), self._take(_SEPARATOR) == "&")
+        return Chain(tuple(pipes), self._scanner.take(_SEPARATOR) == "&")
 
     def _pipe(self, after: str) -> Pipe[Command]:
-        prefixes = list(iter(lambda: self._take(_PREFIX), None))
-        self.has_rare_syntax |= any(prefix.startswith("coproc") for prefix in prefixes)
+        prefixes = list(iter(lambda: self._scanner.take(_PREFIX), None))
         stages = [self._stage()]
-        while self._take(_PIPE):
-            self._skip_lines()
+        while self._scanner.take(_PIPE):
+            self._scanner.skip_lines()
             stages.append(self._stage())
         return Pipe(tuple(stages), "!" in prefixes, after)
 
     def _stage(self) -> Command | Block[Command]:
-        self._peek()
-        offset = self._start + self.at
-        if arithmetic := self._arithmetic():
+        self._scanner.peek()
+        offset = self._scanner.start + self._scanner.at
+        if arithmetic := self._scanner.arithmetic():
             return self._redirections()._replace(
                 offset=offset, words=((Text("(("),), (arithmetic,))
             )
-        if self._take(_TEST_START):
+        if self._scanner.take(_TEST_START):
             words = self._test()
             return self._redirections()._replace(offset=offset, words=words)
-        if opener := self._take(_OPENER):
+        if opener := self._scanner.take(_OPENER):
             block = self._block(opener, offset)
             redirected = self._redirections()
             return replace(block, redirected=redirected) if redirected.redirections else block
-        if match := self._match(_FUNCTION):
-            self.has_rare_syntax |= not set(match[0]).isdisjoint("/+")
-            self._skip_lines()
-            self._descend()
+        if match := self._scanner.match(_FUNCTION):
+            self._scanner.skip_lines()
+            self._scanner.descend()
             body = alone(self._stage())
-            self._depth -= 1
+            self._scanner.depth -= 1
             return Block("function", (), (body,), name=match[1] or match[2])
         if (command := self._command()) == Command(offset, ()):
             raise UnreadableError
@@ -113,20 +117,18 @@ class _ShellParser(Scanner):
 
     def _test(self) -> tuple[Parts, ...]:
         """The words of `[[ … ]]`, in which operators and a regular expression need no quotes."""
-        start = self.at
         words: list[Parts] = [(Text("[["),)]
-        self._skip_lines()
-        while not self._take(_TEST_END):
+        self._scanner.skip_lines()
+        while not self._scanner.take(_TEST_END):
             if words[-1] == (Text("=~"),):
-                words.append(self._regex())
-            elif operator := self._take(_TEST_OPERATOR):
+                words.append(self._scanner.regex())
+            elif operator := self._scanner.take(_TEST_OPERATOR):
                 words.append((Text(operator),))
             else:
-                words.append(self._word())
+                words.append(self._scanner.word())
             if not words[-1]:
                 raise UnreadableError
-            self._skip_lines()
-        self.has_rare_syntax |= len(re.findall(r"\s]]", self._text[start : self.at])) != 1
+            self._scanner.skip_lines()
         return (*words, (Text("]]"),))
 
     def _block(self, opener: str, offset: int) -> Block[Command]:
@@ -140,7 +142,7 @@ class _ShellParser(Scanner):
             return self._case(offset)
         if opener in ("for", "select"):
             head = alone(Command(offset, ((Text(opener),), *self._loop_words())))
-            self._take(_SEPARATOR)
+            self._scanner.take(_SEPARATOR)
             self.until("do")
             return Block("for", (head,), (self.until("done")[0],))
         heads, bodies = (self.until("do")[0],), (self.until("done")[0],)
@@ -148,14 +150,13 @@ class _ShellParser(Scanner):
 
     def _loop_words(self) -> list[Parts]:
         """`((…))`, `name` or `name in words`."""
-        self._peek()
-        if arithmetic := self._arithmetic():
+        self._scanner.peek()
+        if arithmetic := self._scanner.arithmetic():
             return [(arithmetic,)]
-        if not (name := self._word()):
+        if not (name := self._scanner.word()):
             raise UnreadableError
-        self.has_rare_syntax |= self._peek() == "d"
-        self._skip_lines()
-        return [name, (Text("in"),), *self._words()] if self._take(_IN) else [name]
+        self._scanner.skip_lines()
+        return [name, (Text("in"),), *self._scanner.words()] if self._scanner.take(_IN) else [name]
 
     def _conditional(self) -> Block[Command]:
         heads, bodies, closer = [], [], "elif"
@@ -168,21 +169,20 @@ class _ShellParser(Scanner):
         return Block("if", tuple(heads), tuple(bodies))
 
     def _case(self, offset: int) -> Block[Command]:
-        head = alone(Command(offset, ((Text("case"),), self._word())))
-        self._skip_lines()
-        if not self._take(_IN):
+        head = alone(Command(offset, ((Text("case"),), self._scanner.word())))
+        self._scanner.skip_lines()
+        if not self._scanner.take(_IN):
             raise UnreadableError
         patterns, bodies, closers = [], [], [""]
         while closers[-1] != "esac":
-            self._skip_lines()
-            if self._take(_ESAC):
+            self._scanner.skip_lines()
+            if self._scanner.take(_ESAC):
                 break
-            self.has_rare_syntax |= bool(_CLOSER.match(self._text, self.at))
-            self.at += self._peek() == "("
-            choices = self._words()
-            while self._take(_PIPE):
-                choices += self._words()
-            self._expect(")")
+            self._scanner.at += self._scanner.peek() == "("
+            choices = self._scanner.words()
+            while self._scanner.take(_PIPE):
+                choices += self._scanner.words()
+            self._scanner.expect(")")
             body, closer = self.until(";;", ";;&", ";&", "esac")
             patterns.append(tuple(choices))
             bodies.append(body)
@@ -191,36 +191,36 @@ class _ShellParser(Scanner):
         return Block("case", (head,), tuple(bodies), "", () if falls_through else tuple(patterns))
 
     def _command(self) -> Command:
-        self._peek()
-        offset = self._start + self.at
+        self._scanner.peek()
+        offset = self._scanner.start + self._scanner.at
         words: list[Parts] = []
         assignments: list[Parts] = []
         redirections = []
         while True:
-            if operator := self._take(_REDIRECTION):
+            if operator := self._scanner.take(_REDIRECTION):
                 redirections.append(self._redirection(operator))
                 continue
-            assigns = not words and ASSIGNMENT.match(self._text, self.at)
-            if not (word := self._word()):
+            assigns = not words and ASSIGNMENT.match(self._scanner.text, self._scanner.at)
+            if not (word := self._scanner.word()):
                 return Command(offset, tuple(words), tuple(assignments), tuple(redirections))
             (assignments if assigns else words).append(word)
 
     def _redirections(self) -> Command:
         """What may follow a block. A keyword needs no `;` here, as in `{ (a) }`."""
-        offset, redirections = self._start + self.at, []
-        while operator := self._take(_REDIRECTION):
+        offset, redirections = self._scanner.start + self._scanner.at, []
+        while operator := self._scanner.take(_REDIRECTION):
             redirections.append(self._redirection(operator))
-        if self._peek() not in ("", *"\n;&|)"):
-            if not _CLOSER.match(self._text, self.at):
-                raise UnreadableError
-            self.has_rare_syntax = True
+        if self._scanner.peek() not in ("", *"\n;&|)") and not _CLOSER.match(
+            self._scanner.text, self._scanner.at
+        ):
+            raise UnreadableError
         return Command(offset, (), (), tuple(redirections))
 
     def _redirection(self, operator: str) -> Redirection:
         operator = operator.lstrip("0123456789").rpartition("}")[2]
-        if not (target := self._word()):
+        if not (target := self._scanner.word()):
             raise UnreadableError
         if operator not in ("<<", "<<-"):
             return Redirection(operator, list(target))
-        self._here_documents.append((target, redirection := Redirection(operator, [])))
+        self._scanner.here_documents.append((target, redirection := Redirection(operator, [])))
         return redirection

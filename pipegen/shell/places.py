@@ -22,8 +22,13 @@ class ScriptText:
     file: str | None = None
     written_in: tuple[tuple[ScriptText, int], ...] = ()
     """For the text of `bash -c` or `eval`: the places from which to search for its commands."""
+    copy_of: tuple[ScriptText, int] | None = None
+    """For an exact copy of another text: that text, and the offset in it of this text's start."""
 
     def place(self, offset: int) -> Place:
+        if self.copy_of:
+            original, shift = self.copy_of
+            return original.place(min(max(shift + offset, 0), len(original.text)))
         if not self.written_in:
             return Place(self.file, bisect_right(self._line_starts, offset), offset)
         start = match[0] if (match := _UNCHANGED.match(self.text, offset)) else ""

@@ -12,6 +12,10 @@ from pipegen.shell.syntax import leaves
 
 SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")
 CONDITIONS = frozenset({"[", "[[", "((", "test", "grep", "which", "command", "type", "false"})
+RUNS_NO_TEST = frozenset(
+    {"--collect-only", "--collectonly", "--co", "--version", "--help", "-h", "--markers"}
+    | {"--fixtures", "--fixtures-per-test", "--setup-only", "--setup-plan", "--cache-show"}
+)
 
 _SHELL_WORDS = frozenset(
     {"for", "case", "cd", "set", "shift", "read", "export", "local", "declare", "return", "exit"}
@@ -22,8 +26,9 @@ _HOUSEKEEPING = frozenset(
     | {"cp", "mv", "logs", "stop", "kill", "pkill", "chmod", "chown", "mkdir", "which", "echo"}
 )
 _TAKES_A_NAME = frozenset({"--name", "--with", "--group", "--extra", "-n", "-u", "--user"})
+_PYTEST = re.compile(r"py\.?test(?:-?3)?")
 _TEST_PROGRAM = re.compile(
-    r"py\.?test(?:-?3)?|unittest|tox|nox|ctest|rspec|jest|vitest|mocha|phpunit|bats|gotestsum"
+    rf"{_PYTEST.pattern}|unittest|tox|nox|ctest|rspec|jest|vitest|mocha|phpunit|bats|gotestsum"
     r"|(?:run[-_]?(?:[\w-]+[-_])?)?tests?\.(?:sh|py)"
 )
 _TEST_SUBCOMMAND = re.compile(
@@ -49,7 +54,6 @@ _OTHER_TEST_RUNS = {
 }
 _TAKES_A_VALUE = frozenset({"-C", "-f", "-p", "-pl", "-x", "--exclude-task", "--prefix", "--cwd"})
 _TEST_FILE = re.compile(r"test_\w+\.py|\w+_test\.py")
-_RUNS_NO_TEST = frozenset({"--version", "--help", "-h", "--collect-only", "--co", "--fixtures"})
 _PRINTER = re.compile(
     r"(?:true|:|echo|printf|sleep|cat|head|tail|ls|tee|date|df|free|ps|dmesg|journalctl|\w+-smi"
     r"|(?:docker|podman|kubectl)(?:[- ]compose)? (?:logs|ps|describe)"
@@ -88,17 +92,21 @@ class Options(NamedTuple):
         return Options(errexit, pipefail)
 
 
+def is_pytest(call: Call) -> bool:
+    return bool(_PYTEST.fullmatch(call.name))
+
+
 def is_test_run(texts: Sequence[str]) -> bool:
     """Whether a program's name and arguments start a well-known test runner."""
     starts = (" ".join(texts[:2]), " ".join(texts[:3]))
     is_runner = _TEST_PROGRAM.fullmatch(texts[0]) or any(map(_TEST_SUBCOMMAND.fullmatch, starts))
-    return bool(is_runner) and _RUNS_NO_TEST.isdisjoint(texts)
+    return bool(is_runner) and RUNS_NO_TEST.isdisjoint(texts)
 
 
 def is_other_test_run(call: Call) -> bool:
     """A less common runner, or a build tool with a test among its targets, as `mvn clean test`."""
     pattern = _OTHER_TEST_RUNS.get(call.name)
-    if not pattern or not _RUNS_NO_TEST.isdisjoint(call.texts):
+    if not pattern or not RUNS_NO_TEST.isdisjoint(call.texts):
         return False
     operands = (
         word
@@ -110,7 +118,7 @@ def is_other_test_run(call: Call) -> bool:
 
 def is_test_file(call: Call) -> bool:
     """As in `python test_x.py`."""
-    return bool(_TEST_FILE.fullmatch(call.name)) and _RUNS_NO_TEST.isdisjoint(call.texts)
+    return bool(_TEST_FILE.fullmatch(call.name)) and RUNS_NO_TEST.isdisjoint(call.texts)
 
 
 def guess_launched(words: Sequence[Word]) -> int | None:
@@ -118,7 +126,7 @@ def guess_launched(words: Sequence[Word]) -> int | None:
     texts = [word.text for word in words]
     for index in _possible_programs(texts):
         tail = (texts[index].rpartition("/")[2], *texts[index + 1 :])
-        if SHELL.fullmatch(tail[0]) or (is_test_run(tail) and _RUNS_NO_TEST.isdisjoint(texts)):
+        if SHELL.fullmatch(tail[0]) or (is_test_run(tail) and RUNS_NO_TEST.isdisjoint(texts)):
             return index
     return None
 
@@ -146,11 +154,6 @@ def is_chore(call: Call) -> bool:
     if call.name == "kill":  # unless it is the shell itself that is killed
         return {"$$", "0", "$PPID", "$BASHPID"}.isdisjoint(call.texts)
     return bool(_PRINTER.match(start) or _CHORE.match(start))
-
-
-def ignores_status(call: Call) -> bool:
-    """Whether it is run by `find -exec … ;`, which succeeds whatever the command returns."""
-    return call.text.endswith(";") and any(launcher.name == "find" for launcher in call.launchers)
 
 
 def uploads_pipeline(call: Call) -> bool:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os.path
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import reduce
 from itertools import takewhile
 from typing import NamedTuple
 
-from pipegen.shell.calls import Mounts, Word, hide
+from pipegen.shell.calls import NO_FAILURE, Mounts, Word, hide
 from pipegen.shell.places import ScriptText
 from pipegen.shell.syntax import Command, Script
+
+# For these, it would be wrong to assume that nobody sets them.
+_SET_BY_THE_MACHINE = re.compile(
+    r"BUILDKITE\w*|CI|HOME|PATH|USER|HOSTNAME|SHELL|E?UID|PPID|OSTYPE|BASH\w*|RANDOM|SECONDS|_"
+)
 
 
 class Reach(IntEnum):
@@ -28,7 +34,7 @@ class ShellVariable(NamedTuple):
     words: tuple[Word, ...]
     """One for a plain variable, any number for an array, and none if it is unset."""
     exported: bool = False
-    assumed: bool = False
+    assumed: str = ""
 
 
 class ShellFunction(NamedTuple):
@@ -51,15 +57,22 @@ class ShellState:
     """The stack of `pushd`."""
     exports_all: bool = False
     reach: Reach = Reach.CERTAIN
+    assumed: str = ""
+    """If the reach is `UNLIKELY`, the assumption that would have to be wrong."""
+    assumes_unset: bool = True
+    """Whether a variable that is missing is taken as unset. If not, it is unknown."""
+    left_outside: frozenset[str] = frozenset()
+    """In a container: the variables that its `docker run` did not pass in."""
 
     @property
     def env(self) -> dict[str, Word]:
         exported = ((name, v) for name, v in self.variables.items() if v.exported and v.words)
         return {
-            n: v.words[0]._replace(assumed=True) if v.assumed else v.words[0] for n, v in exported
+            n: v.words[0]._replace(assumed=v.assumed) if v.assumed else v.words[0]
+            for n, v in exported
         }
 
-    def fork(self, at_most: Reach = Reach.CERTAIN) -> ShellState:
+    def fork(self, at_most: Reach = Reach.CERTAIN, assumed: str = "") -> ShellState:
         return ShellState(
             self.cwd,
             self.mounts,
@@ -69,13 +82,32 @@ class ShellState:
             self.folders,
             self.exports_all,
             min(self.reach, at_most),
+            assumed if at_most is Reach.UNLIKELY else self.assumed,
+            self.assumes_unset,
+            self.left_outside,
         )
 
     def inherited(self) -> ShellState:
         """What a program gets that this shell starts."""
         variables = {name: v for name, v in self.variables.items() if v.exported}
         functions = {name: f for name, f in self.functions.items() if f is None or f.exported}
-        return ShellState(self.cwd, self.mounts, variables, functions, reach=self.reach)
+        return replace(
+            self,
+            variables=variables,
+            functions=functions,
+            shadowed={},
+            folders=(),
+            exports_all=False,
+        )
+
+    def is_taken_as_unset(self, name: str) -> bool:
+        is_missing = name.isidentifier() and name not in self.variables
+        return is_missing and self.assumes_unset and not _SET_BY_THE_MACHINE.fullmatch(name)
+
+    def variable(self, name: str) -> ShellVariable:
+        """One that is missing has the value that it may have got from outside."""
+        word = Word.never_set if self.is_taken_as_unset(name) else unknown_value
+        return self.variables.get(name) or ShellVariable((word(name),))
 
     def assign(self, name: str, *words: Word, export: bool = False) -> None:
         old = self.variables.get(name)
@@ -111,7 +143,7 @@ def _join(best: ShellState, other: ShellState) -> ShellState:
     joined.shadowed = merge(best, other).shadowed
     for name, variable in best.variables.items():
         if other.variables.get(name) != variable:
-            joined.variables[name] = variable._replace(assumed=True)
+            joined.variables[name] = variable._replace(assumed=other.assumed or NO_FAILURE)
     return joined
 
 
@@ -119,9 +151,8 @@ def merge(one: ShellState, other: ShellState) -> ShellState:
     """Only what holds in both states."""
     merged = one.fork()
     for name in one.variables.keys() | other.variables.keys():
-        first, second = one.variables.get(name), other.variables.get(name)
-        if first != second:
-            merged.variables[name] = _either(name, first, second)
+        if one.variables.get(name) != other.variables.get(name):
+            merged.variables[name] = _either(name, one.variable(name), other.variable(name))
     for name, function in other.functions.items():
         if merged.functions.setdefault(name, function) != function:
             merged.functions[name] = None
@@ -133,10 +164,9 @@ def merge(one: ShellState, other: ShellState) -> ShellState:
     return merged
 
 
-def _either(name: str, first: ShellVariable | None, second: ShellVariable | None) -> ShellVariable:
+def _either(name: str, one: ShellVariable, other: ShellVariable) -> ShellVariable:
     """Keeps a common start, as after `command=pytest` and perhaps `command+=" -x"`."""
     unknown = unknown_value(name)
-    one, other = first or ShellVariable((unknown,)), second or ShellVariable((unknown,))
     if one.words == other.words:
         words = one.words
     elif len(one.words) == len(other.words) == 1 and not any(

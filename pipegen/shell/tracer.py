@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from pipegen import limits
 from pipegen.shell import builtins, conditions
@@ -19,19 +20,32 @@ from pipegen.shell.calls import (
     Word,
     resolve,
 )
-from pipegen.shell.conditions import ConditionResult
+from pipegen.shell.conditions import FALSE, PROGRAM, TRUE, UNKNOWN, Outcome
+from pipegen.shell.cursor import Checkout, Cursor, Handover, Jump, Trap
 from pipegen.shell.expansion import Expander, unexpanded
-from pipegen.shell.flow import Jump
+from pipegen.shell.flow import Flow
 from pipegen.shell.launchers import Words
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.places import ScriptText
-from pipegen.shell.processes import Processes, Read, Trap, why_missing
+from pipegen.shell.processes import run_program, why_missing
 from pipegen.shell.programs import CONDITIONS
-from pipegen.shell.state import Reach, ShellFunction, ShellState, ShellVariable
-from pipegen.shell.syntax import Command, Script, Substitution, unquoted
+from pipegen.shell.state import Reach, ShellFunction, ShellState
+from pipegen.shell.syntax import Command, Script, unquoted
 
 _JUMPS = ("exit", "return", "break", "continue")
 _SETS_UP_THE_MACHINE = re.compile(r"(?:~|\$\{?HOME\b|/(?!@)).*|.*/activate")
+_NO_FILES = Checkout()
+
+
+class WrapperCall(NamedTuple):
+    """A command that gets the script in a variable, and runs it."""
+
+    command: str
+    variable: str
+    sets_errexit: bool = False
+    """Whether `set -e` stands in front of the script."""
+    exports_env: bool = False
+    """Whether the script sets the variables again, in case the wrapper drops them."""
 
 
 def trace(
@@ -39,157 +53,172 @@ def trace(
     *,
     cwd: str | None = ".",
     env: Mapping[str, str] | None = None,
-    read: Read | None = None,
+    checkout: Checkout = _NO_FILES,
     mounts: Sequence[str] = (),
+    wrapper: WrapperCall | None = None,
+    assumes_unset: bool = True,
 ) -> Trace:
-    """What bash would run, if it started in `cwd` with the variables of `env` and perhaps others.
+    """What bash would run, if it started in `cwd` with the variables of `env`.
 
-    `read` gives the text of a file of the repository, or None. `mounts` are the absolute paths
-    at which the script may see the repository.
+    `mounts` are the absolute paths at which the script may see the repository. Without
+    `assumes_unset`, any other variable may have any value. A wrapper's command has its place on the
+    line after the script.
     """
-    state = ShellState(None, tuple((mount.rstrip("/"), ".") for mount in mounts))
-    state.cwd = None if cwd is None else resolve(Word.of(cwd), ".", state.mounts)
-    state.variables = {
-        name: ShellVariable((Word.of(text),), True) for name, text in (env or {}).items()
-    }
-    state.assign("@")
+    folder = Word.unknown("$PWD") if cwd is None else Word.of(cwd)
+
+    def start(wrapper: WrapperCall | None) -> Cursor:
+        state = ShellState(".", tuple((mount.rstrip("/"), ".") for mount in mounts))
+        state.assumes_unset = assumes_unset
+        state.assign("@")
+        for name, value in (env or {}).items():
+            state.assign(name, Word.of(value), export=True)
+        if wrapper is None:
+            state.cwd = resolve(folder, ".", state.mounts)
+            return Cursor(given := ScriptText(script), given, state, checkout)
+        state.assign(
+            wrapper.variable, Word.of("set -e\n" * wrapper.sets_errexit + script), export=True
+        )
+        given = ScriptText(f"{script}\n{wrapper.command}")
+        source = ScriptText(wrapper.command, copy_of=(given, len(script) + 1))
+        handover = Handover(script, folder, dict(env or {}) if wrapper.exports_env else {})
+        return Cursor(given, source, state, checkout, handover)
+
+    at = start(wrapper if script.strip() else None)
+    traced = _whole(at)
+    if wrapper and at.handover and not at.handover.times_run:
+        # The wrapper cannot be followed to the script, so it is taken for a plain shell.
+        files, at = at.files, start(wrapper._replace(command=f'bash -c "${wrapper.variable}"'))
+        at.files = files
+        traced = _whole(at)
+    return traced
+
+
+def _whole(at: Cursor) -> Trace:
+    flow = Flow(at, _command)
     try:
-        return _Tracer(ScriptText(script), state, read or (lambda path: None)).whole()
+        with flow.process(at.state) as traps:
+            script = flow.text(at.source)
     except RecursionError:
         return Trace((), (Unread("the script", TOO_LARGE, Place(None, 1, 0), 0),))
+    # What a wrapper does around the job's script is taken to run no tests.
+    end = len(at.handover.text if at.handover else at.given.text)
+    unread = (each for each in at.unread if each.origin <= end or each.reason == TOO_LARGE)
+    return Trace((*script, *traps), tuple(unread), frozenset(at.files))
 
 
-class _Tracer(Processes):
-    """The part of the tracer that expands a command, and runs builtins and functions."""
+def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
+    at = flow.at
+    call = at.new_call(command)
+    expander = flow.expander(call.substitutions)
+    keyword = unquoted(command.words[0]) if command.words else ""
+    if keyword in builtins.DECLARATIONS:
+        call.words = tuple(map(unexpanded, command.words))
+        builtins.declare(command, expander, at.state, at.in_function)
+        return call, PROGRAM
+    call.words = _expand(command, keyword, expander)
+    at.work.done += len(call.words) // 5 + len(call.text) // 200
+    targets = [(r.operator, expander.single(tuple(r.target))) for r in command.redirections]
+    call.outputs = builtins.files_written(targets)
+    names = [match[1] for a in command.assignments if (match := ASSIGNMENT.match(unquoted(a)))]
+    saved = {name: at.state.variables.get(name) for name in names if call.words}
+    for assignment in command.assignments:
+        builtins.assign(assignment, expander, at.state, export=bool(call.words))
+    call.env = at.state.env
+    if not call.words:
+        return call, PROGRAM if call.substitutions else TRUE
+    fed = next((word for operator, word in targets if "<<" in operator), None)
+    at.offset = command.offset
+    outcome = _run(flow, call, fed)
+    at.state.restore(saved)
+    return call, outcome
 
-    def whole(self) -> Trace:
-        with self._process(self._state) as traps:
-            script = self._text(self._source)
-        return Trace((*script, *traps), tuple(self._unread))
 
-    def _expander(self, substitutions: list[Script[Call]]) -> Expander:
-        def run(substitution: Substitution) -> Word | None:
-            script = self._subshell(substitution.script)
-            substitutions.append(script)
-            return None if substitution.text[0] in "<>" else builtins.output_of(script)
+def _run(flow: Flow, call: Call, fed: Word | None) -> Outcome:
+    """Run a function, a builtin or a program."""
+    at, name, state = flow.at, call.words[0].value, flow.at.state
+    if name in state.functions:
+        return _function(flow, call, state.functions[name])
+    if name in ("builtin", "command") and call.arguments and call.words[1].text[:1] != "-":
+        call.words = call.arguments
+        name = call.words[0].value
+    if name in ("[", "[[", "test"):
+        return conditions.of_test(call.words)
+    if name in ("true", ":", "false"):
+        return FALSE if name == "false" else TRUE
+    if name in _JUMPS:
+        _leave(at, name, call)
+    elif name in ("source", ".") and call.arguments:
+        _source_file(flow, call)
+    elif name == "eval":
+        text = Word.of(" ".join(word.value for word in call.arguments))
+        with at.inside(call):
+            call.inner = Inner("here", flow.text(at.inline(text, call)))
+    elif name == "trap" and call.arguments[1:] and not call.texts[1].startswith("-"):
+        at.traps[call.place] = Trap(call, at.inline(call.words[1], call), state.fork(Reach.MAYBE))
+    elif name in builtins.CHANGE_THE_SHELL:
+        builtins.run(call.words, state)
+    elif name not in ("for", "select", "case", "(("):
+        replaces_shell = name == "exec" and call.arguments
+        run_program(flow, call, state, fed)
+        if replaces_shell:
+            at.jump("exit", is_failure=False)
+    return UNKNOWN if call.name in CONDITIONS else PROGRAM
 
-        return Expander(self._state, run)
 
-    def _give_up(self, command: Command) -> None:
-        self._not_read(self._new_call(command), TOO_LARGE, "the script")
+def _leave(at: Cursor, keyword: str, call: Call) -> None:
+    status = call.texts[1] if call.arguments else "$?"
+    is_number = status.isdecimal() and status.strip("0") != ""
+    if keyword in ("exit", "return"):
+        at.jump(keyword, is_number or (status == "$?" and at.handles_failure))
+        return
+    if not at.in_loop:
+        return
+    if status not in ("$?", "1"):  # it leaves an outer loop too, so the rest is uncertain
+        at.jumps.append(Jump("return", at.state.fork(), False))
+    at.jump(keyword, is_failure=False)
 
-    def _command(self, command: Command) -> tuple[Call, ConditionResult]:
-        call = self._new_call(command)
-        expander = self._expander(call.substitutions)
-        keyword = unquoted(command.words[0]) if command.words else ""
-        if keyword in builtins.DECLARATIONS:
-            call.words = tuple(map(unexpanded, command.words))
-            builtins.declare(command, expander, self._state, self._in_function)
-            return call, ConditionResult.PROGRAM
-        call.words = _expand(command, keyword, expander)
-        self._work += len(call.words) // 5
-        targets = [(r.operator, expander.single(tuple(r.target))) for r in command.redirections]
-        call.outputs = builtins.files_written(targets)
-        names = [match[1] for a in command.assignments if (match := ASSIGNMENT.match(unquoted(a)))]
-        saved = {name: self._state.variables.get(name) for name in names if call.words}
-        for assignment in command.assignments:
-            builtins.assign(assignment, expander, self._state, export=bool(call.words))
-        call.env = self._state.env
-        if not call.words:
-            return call, ConditionResult.PROGRAM if call.substitutions else ConditionResult.TRUE
-        fed = next((word for operator, word in targets if "<<" in operator), None)
-        self._offset = command.offset
-        outcome = self._run(call, fed)
-        self._state.restore(saved)
-        return call, outcome
 
-    def _new_call(self, command: Command) -> Call:
-        state, place = self._state, self._source.place(command.offset)
-        origin, is_certain = self._origin(place), self._reach is Reach.CERTAIN
-        call = Call((), state.cwd, {}, is_certain, self._launchers, place, origin, state.mounts)
-        call.text, call.assigned = command.text, builtins.assigned_by(command)
-        return call
+def _function(flow: Flow, call: Call, function: ShellFunction | None) -> Outcome:
+    at = flow.at
+    if function is None or sum(caller.name == call.name for caller in at.callers) > 2:
+        reason = "calls itself" if function else "has several definitions"
+        at.not_read(call.place, call.words[0].text, reason)
+        return UNKNOWN
+    outer = at.state.shadowed, at.in_function, at.in_loop
+    at.state.shadowed, at.in_function, at.in_loop = {}, True, False
+    call.inner = _in_this_shell(flow, call, function.source, call.arguments, function.body)
+    at.state.restore(at.state.shadowed)
+    at.state.shadowed, at.in_function, at.in_loop = outer
+    return conditions.of_script(call.inner.script)
 
-    def _run(self, call: Call, fed: Word | None) -> ConditionResult:
-        """`fed` is the here-document that the command gets."""
-        name, state = call.words[0].value, self._state
-        if name in state.functions:
-            return self._function(call, state.functions[name])
-        if name in ("builtin", "command") and call.arguments and call.words[1].text[:1] != "-":
-            call.words = call.arguments
-            name = call.words[0].value
-        if name in ("[", "[[", "test"):
-            return conditions.of_test(call.words)
-        if name in ("true", ":", "false"):
-            return ConditionResult.FALSE if name == "false" else ConditionResult.TRUE
-        if name in _JUMPS:
-            self._leave(name, call)
-        elif name in ("source", ".") and call.arguments:
-            self._source_file(call)
-        elif name == "eval":
-            text = Word.of(" ".join(word.value for word in call.arguments))
-            with self._inside(call):
-                call.inner = Inner("here", self._text(self._inline(text, call)))
-        elif name == "trap" and call.arguments[1:] and not call.texts[1].startswith("-"):
-            handler = self._inline(call.words[1], call)
-            self._traps[call.place] = Trap(call, handler, state.fork(Reach.MAYBE))
-        elif name in builtins.CHANGE_THE_SHELL:
-            builtins.run(call.words, state)
-        elif name not in ("for", "select", "case", "(("):
-            replaces_shell = name == "exec" and call.arguments
-            self._program(call, state, fed)
-            if replaces_shell:
-                self._jump("exit", is_failure=False)
-        return ConditionResult.UNKNOWN if call.name in CONDITIONS else ConditionResult.PROGRAM
 
-    def _leave(self, keyword: str, call: Call) -> None:
-        status = call.texts[1] if call.arguments else "$?"
-        is_number = status.isdecimal() and status.strip("0") != ""
-        if keyword in ("exit", "return"):
-            self._jump(keyword, is_number or (status == "$?" and self._handles_failure))
-            return
-        if not self._in_loop:
-            return
-        if status not in ("$?", "1"):  # it leaves an outer loop too, so the rest is uncertain
-            self._jumps.append(Jump("return", self._state.fork(), False))
-        self._jump(keyword, is_failure=False)
+def _source_file(flow: Flow, call: Call) -> None:
+    file, *arguments = call.arguments
+    if source := flow.at.file(call, file):
+        call.inner = _in_this_shell(flow, call, source, tuple(arguments) or None)
+    elif not _SETS_UP_THE_MACHINE.fullmatch(file.text):
+        flow.at.not_read(call.place, file.text, why_missing(flow, call, file))
 
-    def _function(self, call: Call, function: ShellFunction | None) -> ConditionResult:
-        if function is None or sum(caller.name == call.name for caller in self._callers) > 2:
-            self._not_read(call, "calls itself" if function else "has several definitions")
-            return ConditionResult.UNKNOWN
-        outer = self._state.shadowed, self._in_function, self._in_loop
-        self._state.shadowed, self._in_function, self._in_loop = {}, True, False
-        call.inner = self._here(call, function.source, call.arguments, function.body)
-        self._state.restore(self._state.shadowed)
-        self._state.shadowed, self._in_function, self._in_loop = outer
-        return conditions.of_script(call.inner.script)
 
-    def _source_file(self, call: Call) -> None:
-        file, *arguments = call.arguments
-        if source := self._file(call, file):
-            call.inner = self._here(call, source, tuple(arguments) or None)
-        elif not _SETS_UP_THE_MACHINE.fullmatch(file.text):
-            self._not_read(call, why_missing(call, file), file.text)
-
-    def _here(
-        self,
-        call: Call,
-        source: ScriptText,
-        arguments: Words | None,
-        body: Script[Command] | None = None,
-    ) -> Inner:
-        """Run a function's body or a file in this shell."""
-        names = ("BASH_SOURCE",) if arguments is None else ("BASH_SOURCE", "@")
-        saved = {name: self._state.variables.get(name) for name in names}
-        if source.file:
-            self._state.assign("BASH_SOURCE", Word(f"{CHECKOUT}/{source.file}"))
-        if arguments is not None:
-            self._state.assign("@", *arguments)
-        with self._inside(call), self._landing("return"):
-            script = self._text(source, body)
-        self._state.restore(saved)
-        return Inner("here", script)
+def _in_this_shell(
+    flow: Flow,
+    call: Call,
+    source: ScriptText,
+    arguments: Words | None,
+    body: Script[Command] | None = None,
+) -> Inner:
+    """Run a function's body or a sourced file."""
+    at = flow.at
+    names = ("BASH_SOURCE",) if arguments is None else ("BASH_SOURCE", "@")
+    saved = {name: at.state.variables.get(name) for name in names}
+    if source.file:
+        at.state.assign("BASH_SOURCE", Word(f"{CHECKOUT}/{source.file}"))
+    if arguments is not None:
+        at.state.assign("@", *arguments)
+    with at.inside(call), at.landing("return"):
+        script = flow.text(source, body)
+    at.state.restore(saved)
+    return Inner("here", script)
 
 
 def _expand(command: Command, keyword: str, expander: Expander) -> Words:

@@ -29,7 +29,7 @@ def _tests(repo):
         ('if [ -n "$X" ]; then pytest tests/a; fi', "test_a?"),
         ("pytest tests/$SUITE/test_a.py", "test_a?"),
         ('pytest tests/a -m "$MARKS"', "test_a?"),
-        ("pytest tests/a $EXTRA", "test_a? test_b?"),
+        ("pytest tests/a $(cat extra)", "test_a? test_b?"),
         ('pytest "$(pick)" -m gpu', "test_a?"),
         ('pytest -m gpu "$(pick)"', "test_a?"),
         ("pytest $(pick) -m gpu", "test_a?"),

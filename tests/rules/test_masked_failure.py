@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from pipegen.shell.failures import follow_failures
 from pipegen.shell.programs import Options
 from pipegen.shell.tracer import trace
-from pipegen.shell.written import as_written
 
 MASKED = [
     "pytest bad || true",
@@ -133,30 +132,28 @@ def passes(tmp_path_factory):
     return run
 
 
-def losses(script, thorough=True):
-    traced = trace(script) if thorough else as_written(script)
+def losses(script):
+    traced = trace(script)
     assert traced.script, "the script was not read"
-    return follow_failures(traced, Options(errexit=True), thorough).lost
+    return follow_failures(traced, Options(errexit=True)).lost
 
 
 @pytest.mark.parametrize("script", MASKED)
 def test_a_failure_that_bash_loses_is_found(passes, script):
     assert passes(script)
-    assert len(losses(script, thorough=False)) == 1
-    assert losses(script)
+    assert {loss.is_plain for loss in losses(script)} == {True}
 
 
 @pytest.mark.parametrize("script", MASKED_LESS_PLAINLY)
-def test_a_less_plain_loss_is_found_only_by_the_thorough_reading(passes, script):
+def test_a_less_plain_loss_is_found_too(passes, script):
     assert passes(script)
     assert len(losses(script)) == 1
-    assert losses(script, thorough=False) == []
 
 
 @pytest.mark.parametrize("script", COUNTED)
 def test_a_failure_that_bash_counts_is_left_alone(passes, script):
     assert not passes(script)
-    assert losses(script) == losses(script, thorough=False) == []
+    assert losses(script) == []
 
 
 AROUND = [
@@ -181,7 +178,7 @@ FURTHER_AROUND = [
 ]
 
 
-def test_a_failure_that_the_thorough_reading_calls_lost_is_lost(passes):
+def test_a_failure_that_is_called_lost_is_lost(passes):
     chance, found, masked = random.Random(1), 0, 0
     for _ in range(400):
         script = "pytest bad"
@@ -287,7 +284,11 @@ def test_a_catalogues_finding_is_at_the_command(check):
         ("commands: [pytest t || true]", "error"),
         ("commands: [pytest t || cp a b]", "warning"),
         ("commands: [python t/test_c.py | tee log]", "warning"),
-        ("commands: [setsid pytest t || true]", "warning"),
+        ("commands: [setsid pytest t || true]", "error"),
+        ("commands: ['for x do :; done', 'a=(\"x)\")', pytest t || true]", "error"),
+        ("commands: ['t() { pytest t | cat; }', t]", "error"),
+        ("commands: ['t() { pytest t; }', t || true]", "warning"),
+        ("commands: [pytest t || true], soft_fail: true", "warning"),
         ("commands: [$RUN t || true], env: {RUN: pytest}", "warning"),
         ("commands: [make], after: [pytest t]", "warning"),
     ],

@@ -10,18 +10,18 @@ import pytest
         "a=( # (\n)",
         "echo ${a:-'}'}",
         "for a do :; done",
-        "{ while :; do :; done }",
+        "{ while read a; do :; done }",
         "case $a in x) ;; done) ;; esac",
         '[[ $a == " ]] " ]]',
     ],
 )
-def test_rare_bash_is_read_and_what_it_shows_is_only_a_warning(check, line):
+def test_rare_bash_is_read_and_changes_no_severity(check, line):
     commands = [line, "pytest a || true"]
     findings = check(
         f"jobs: {{a: {{commands: {json.dumps(commands)}}}}}", "rules: {masked-failure: error}"
     )
     assert [(finding.rule, finding.severity) for finding in findings] == [
-        ("masked-failure", "warning")
+        ("masked-failure", "error")
     ]
 
 

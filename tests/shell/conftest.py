@@ -10,7 +10,7 @@ here=${PWD#"$TOP"}
 """
 
 
-class Checkout:
+class BashFolder:
     """A folder in which real bash runs scripts. The program `run` records how it was called."""
 
     def __init__(self, top):
@@ -41,4 +41,4 @@ class Checkout:
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    return Checkout(tmp_path_factory.mktemp("checkout").resolve())
+    return BashFolder(tmp_path_factory.mktemp("checkout").resolve())

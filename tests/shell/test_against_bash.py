@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from pipegen.shell.cursor import Checkout
 from pipegen.shell.tracer import trace
 
 FILES = {
@@ -74,7 +75,7 @@ DECIDED = [
 
 
 def runs(script, checkout, **env):
-    traced = trace(script, read=checkout.read, env=env)
+    traced = trace(script, checkout=Checkout(checkout.read), env=env)
     return [call for call in traced.calls if call.name == "run"], traced.unread
 
 
@@ -145,11 +146,11 @@ def test_what_bash_runs_lies_between_the_certain_and_the_possible(checkout, seed
         if unread:  # `f` calls itself, or has two definitions
             continue
         records = checkout.bash(script, **outside)
-        may_assume = not outside or "${U:-" not in script
+        may_assume = not outside or ("${U:-" not in script and '[ "$U"' not in script)
         compared += len(records)
         for record in records:
             assert any(could_be(call, record, may_assume) for call in calls), (script, record)
         remaining = iter(records)
-        for call in (call for call in calls if call.certain):
+        for call in (c for c in calls if c.certain and not (outside and "U" in c.assumed)):
             assert any(could_be(call, record, may_assume) for record in remaining), script
     assert compared > 50

@@ -3,12 +3,15 @@
 import pytest
 
 from pipegen.shell.calls import NOT_BASH, TOO_LARGE
+from pipegen.shell.cursor import Checkout
 from pipegen.shell.tracer import trace
 
 
 def only_test(script, files=None, **options):
     [call] = [
-        c for c in trace(script, read=(files or {}).get, **options).calls if c.name == "pytest"
+        c
+        for c in trace(script, checkout=Checkout((files or {}).get), **options).calls
+        if c.name == "pytest"
     ]
     return call
 
@@ -66,7 +69,7 @@ def test_mounts_and_the_checkout_lead_back_to_the_repository():
 
 def test_each_word_says_what_is_known_of_it():
     words = only_test("""pytest "t/$A" $B --n=${C:-2} t/*.py 't/*.py' "$(ls)" """).arguments
-    assert [(w.text, w.known, w.may_split, w.assumed, w.is_glob) for w in words] == [
+    assert [(w.text, w.known, w.may_split, bool(w.assumed), w.is_glob) for w in words] == [
         ("t/$A", False, False, False, False),
         ("$B", False, True, False, False),
         ("--n=2", True, False, True, False),
@@ -109,8 +112,10 @@ def test_a_loop_over_a_glob_keeps_the_glob():
         ("make || pytest", False),
         ("[ -f x ] && pytest", False),
         ("if make; then pytest; fi", False),
-        ('if [ "$A" ]; then make; exit; fi; pytest', False),
-        ('if [ "${A:-1}" = 1 ]; then pytest; fi', False),
+        ('if [ "$A" ]; then make; exit; fi; pytest', True),
+        ('if [ "${A:-1}" = 1 ]; then pytest; fi', True),
+        ('if [ "$A" = 1 ]; then pytest; fi', False),
+        ('if [ "$(id)" ]; then make; exit; fi; pytest', False),
         ("trap pytest EXIT", False),
         ("./untracked.sh pytest", False),
         ("$PYTHON -m pytest", False),
@@ -159,7 +164,9 @@ def test_a_call_in_a_file_has_its_line():
 )
 def test_what_cannot_be_read_is_named(script, unread):
     files = {"bad.sh": "echo 'x", "again.sh": "./again.sh", "tool": "#!/usr/bin/perl\n("}
-    assert [(u.text, u.reason) for u in trace(script, read=files.get).unread] == unread
+    assert [
+        (u.text, u.reason) for u in trace(script, checkout=Checkout(files.get)).unread
+    ] == unread
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,11 @@ from pipegen.importer.decide.draft import Match
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
 from pipegen.importer.names import label_words
 from pipegen.importer.read.machines import CHIP_MODEL
+from pipegen.jobscript.reader import reader_for
+from pipegen.jobscript.script import plain_script
 from pipegen.plan.model import PlannedJob
 from pipegen.pytest_cli.arguments import read_arguments
 from pipegen.shell.programs import is_test_run
-from pipegen.shell.tracer import trace
 
 # A label or a path that more jobs have than this tells nothing about a step.
 _MOST_CANDIDATES = 16
@@ -147,7 +148,8 @@ def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
 def _test_paths(script: str) -> frozenset[str]:
     """With the paths in a project's own options, such as the configuration of a benchmark."""
     words = []
-    for call in (call for call in trace(script).calls if is_test_run(call.texts)):
+    calls = reader_for(None).trace(plain_script(script)).calls
+    for call in (call for call in calls if is_test_run(call.texts)):
         arguments = read_arguments(call.arguments)
         words += arguments.paths
         words += [

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.places import Places
-from pipegen.inventory.commands.selection import TestSelection, split_options
+from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import TOP
-from pipegen.inventory.scripts import JobScript
+from pipegen.jobscript.reader import reader_for
+from pipegen.jobscript.script import JobScript
+from pipegen.pytest_cli.arguments import pytest_words
 from pipegen.shell.calls import CHECKOUT, Call, Trace, Unread, Word
-from pipegen.shell.tracer import trace
+from pipegen.shell.programs import is_pytest
 
-_PYTEST = re.compile(r"py\.?test(?:-?3)?")
 _OTHER_RUNNER = re.compile(
     r"(?:tox|nox|unittest|nose2|nosetests)(?: .*)?|setup\.py test.*"
     r"|(?:make|just|invoke|inv|task|hatch|pdm|pixi|poe|bazel|bazelisk|pants)\b.*(?:test|check).*"
@@ -29,6 +30,10 @@ class TestCommand(NamedTuple):
     """The call of pytest. None for another program that may run tests."""
     is_certain: bool
     """Whether it runs whenever the commands before it succeed."""
+    assumed: tuple[str, ...] = ()
+    """The variables that are taken as unset, since neither the pipeline nor a script sets them."""
+    is_declared: bool = False
+    """Whether it comes from the job's `runs`."""
 
 
 class JobCommands(NamedTuple):
@@ -42,13 +47,15 @@ class JobCommands(NamedTuple):
 class Commands:
     """Reads each distinct script and command once. Pipelines share most of them."""
 
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, suite: Suite, assumes_unset: bool = True) -> None:
+        """Without `assumes_unset`, a variable that nothing sets makes a command uncertain."""
         self.suite = suite
+        self.reader = reader_for(suite.tree.tree, tuple(suite.mounts), assumes_unset=assumes_unset)
         self._scripts: dict[JobScript, JobCommands] = {}
         self._selections: dict[tuple[Places, tuple[Word, ...], bool], TestSelection] = {}
 
-    def of(self, scripts: Iterable[JobScript]) -> JobCommands:
-        found = [self._scripts.get(script) or self._read(script) for script in scripts]
+    def of(self, script: JobScript) -> JobCommands:
+        found = [self._scripts.get(cell) or self._read(cell) for cell in script.for_each_cell()]
         return JobCommands(
             tuple(command for each in found for command in each.commands),
             tuple(dict.fromkeys(doubt for each in found for doubt in each.doubts)),
@@ -56,16 +63,15 @@ class Commands:
         )
 
     def _read(self, script: JobScript) -> JobCommands:
-        mounts = (*self.suite.mounts, *script.mounts)
-        cwd = None if script.cwd.startswith("~") or "$" in script.cwd else script.cwd
-        traced = trace(
-            script.text, cwd=cwd, env=dict(script.env), read=self.suite.tree.text, mounts=mounts
-        )
-        commands, doubts = [], []
-        for command, doubt in self._commands(traced):
-            commands.append(command)
-            doubts += [doubt] if doubt else []
-        self._scripts[script] = JobCommands(tuple(commands), tuple(doubts), traced.calls)
+        traced = self.reader.trace(script)
+        found = list(self._commands(traced))
+        if script.runs is not None:
+            found = [(command, None) for command, doubt in found if not doubt]
+            declared = self._commands(self.reader.declared(script))
+            found += ((command._replace(is_declared=True), doubt) for command, doubt in declared)
+        commands = tuple(command for command, _ in found)
+        doubts = tuple(doubt for _, doubt in found if doubt)
+        self._scripts[script] = JobCommands(commands, doubts, traced.calls)
         return self._scripts[script]
 
     def _commands(self, traced: Trace) -> Iterator[tuple[TestCommand, str | None]]:
@@ -74,11 +80,12 @@ class Commands:
         )
         for call in traced.calls:
             places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar)
-            if _PYTEST.fullmatch(call.name):
-                words = (*split_options(call.env.get("PYTEST_ADDOPTS")), *call.arguments)
+            if is_pytest(call):
+                words, assumed = pytest_words(call)
                 selection = self._selection(places, words)
                 if selection.arguments.runs_tests:
-                    yield TestCommand(selection, call, call.certain), _doubt(selection, call)
+                    command = TestCommand(selection, call, call.certain, assumed)
+                    yield command, _doubt(selection, call)
             elif (paths := self._paths_of_other_runner(call, places)) is not None:
                 doubt = f"`{_shortened(call.text)}` is not pytest itself"
                 yield self._guess(places, paths), doubt
@@ -124,7 +131,7 @@ def _starts_tests(python: str) -> bool:
 
 def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
     """Anything may, but an installer or a script of the machine's should not cloud every answer."""
-    if any(_PYTEST.fullmatch(call.name) for call in calls_there):
+    if any(map(is_pytest, calls_there)):
         return False  # it is a wrapper, and the command that it gets was read
     if any("test" in text.lower() for text in (unread.text, *(c.text for c in calls_there))):
         return True

@@ -40,8 +40,7 @@ class HarnessRequest:
     @property
     def has_wrapper(self) -> bool:
         """A wrapper may start the script anywhere, even in a container of its own."""
-        runner = self.job.runner
-        return runner == "script" or (runner != "shell" and self.job.spec.wrapper is not None)
+        return self.job.wrapper is not None
 
     @property
     def is_supervised(self) -> bool:
@@ -63,11 +62,6 @@ class HarnessRequest:
         """Whether the commands, or a function from `before`, may use `source` or `.`."""
         spec = self.job.spec
         return any(map(_SOURCE.search, (*(spec.before or ()), *(spec.commands or ()))))
-
-    @property
-    def catches_each_failure(self) -> bool:
-        """Whether a failed test fails the job even in a shell that goes on after a failure."""
-        return self.needs_errexit or bool(self.expect.junit)
 
     @property
     def needs_errexit(self) -> bool:
@@ -153,10 +147,11 @@ class HarnessRequest:
         spec = self.job.spec
         if not spec.shard:
             return
-        from pipegen.render.harness.splitting import split_problem  # it loads the shell reader
+        # These load the shell reader, which other jobs do not need.
+        from pipegen.jobscript.script import script_of_plan
+        from pipegen.render.harness.splitting import split_problem
 
-        commands = [preview(c) if spec.interpolate else c for c in spec.commands or ()]
-        if reason := split_problem(commands, spec.before or (), spec.after or (), spec.env):
+        if reason := split_problem(script_of_plan(self.job, preview)):
             yield Problem(
                 ("shard",), "cannot-shard", f'"{self.job.name}" cannot be split: {reason}'
             )

@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
-from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
+from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.data import listed
+from pipegen.jobscript.container import DOCKER_WORKDIR
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import severity_of
+from pipegen.rules.scripts import own_commands
 
 # Habits from the shell and from other glob languages.
 _HABITS = {
@@ -35,9 +36,9 @@ def check(upload: Upload, report: Reporter) -> None:
             for glob in artifact_globs(entry):
                 if fault := _fault(glob, job):
                     report(job.at(field, index), f'"{glob}" {fault}', job)
-                elif "mkdir" in job.script and glob in _folders_made(job):
+                elif "mkdir" in job.script.text and glob in _folders_made(job, upload):
                     message = f'"{glob}" names a folder, and only files are uploaded; add /**/*'
-                    report(job.at(field, index), message, job, severity=severity_of(job))
+                    report(job.at(field, index), message, job)
 
 
 def _fault(written: str, job: StepContext) -> str | None:
@@ -54,8 +55,8 @@ def _fault(written: str, job: StepContext) -> str | None:
         # Pipelines in production do name their step's own variables here.
         if name not in job.env and name not in job.build_env.values:
             return f"needs ${name} at run time, and no shell reads artifact_paths"
-    if (mount := _docker_workdir(job)) and glob.startswith(f"{mount}/"):
-        return f"is inside the container, and the upload runs outside; leave out {mount}/"
+    if glob.startswith(f"{DOCKER_WORKDIR}/") and DOCKER_WORKDIR in job.script.mounts:
+        return f"is inside the container, and the upload runs outside; leave out {DOCKER_WORKDIR}/"
     return None
 
 
@@ -75,16 +76,14 @@ def _outside_braces(glob: str) -> str:
     return glob
 
 
-def _docker_workdir(job: StepContext) -> str | None:
-    for name, config in plugins(job.step.fields):
-        if name.partition("#")[0] == "docker" and isinstance(config, dict):
-            return None if config.get("workdir") else "/workdir"
-    return None
-
-
-def _folders_made(job: StepContext) -> set[str]:
-    commands = (command for command in job.shell.commands() if command.name == "mkdir")
-    return {word.rstrip("/") for command in commands for word in command.texts[1:]}
+def _folders_made(job: StepContext, upload: Upload) -> set[str]:
+    commands = (command for command in own_commands(job, upload) if command.name == "mkdir")
+    return {
+        word.rstrip("/")
+        for command in commands
+        for word in command.texts[1:]
+        if word in command.text
+    }
 
 
 RULE = Rule(

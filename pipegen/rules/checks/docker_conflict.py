@@ -24,7 +24,7 @@ def check(upload: Upload, report: Reporter) -> None:
         for name in _left_outside(job, upload, options):
             word = re.escape(name)
             read = re.search(rf"[$\\]\$\{{?{word}\b", "\n".join(job.commands))
-            if read and job.interpolated and not re.search(rf"\b{word}=", job.script):
+            if read and job.interpolated and not re.search(rf"\b{word}=", job.script.text):
                 message = f"{name} does not reach the container; add it to the plugin's environment"
                 report(job.at_command(read[0]), message, job, containing=read[0])
 

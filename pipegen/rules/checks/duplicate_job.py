@@ -13,6 +13,7 @@ from pipegen.catalog.model import Trait
 from pipegen.data import grouped, listed
 from pipegen.dialects import keys
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
+from pipegen.rules.scripts import own_commands
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
@@ -33,7 +34,7 @@ def check(upload: Upload, report: Reporter) -> None:
         barriers = frozenset(link.target for link in links if link.cause == "barrier")
         group = _work(job.step.group) if job.step.group else "{}"
         other = first.setdefault((barriers, group, _work(job.step)), job)
-        if other is not job and _does_real_work(job):
+        if other is not job and _does_real_work(job, upload):
             message = f'"{job.name}" does the same work as "{other.name}" at {other.at()}'
             report(job.at(), message, job, other)
 
@@ -54,10 +55,10 @@ def _commands(written: Any) -> tuple[str, ...]:
     return tuple(" ".join(line.split()) for line in lines if line.strip()[:1] not in ("", "#"))
 
 
-def _does_real_work(job: StepContext) -> bool:
-    commands = list(job.shell.commands())
+def _does_real_work(job: StepContext, upload: Upload) -> bool:
+    commands = own_commands(job, upload)
     is_placeholder = commands and all(map(only_prints, commands))
-    return not is_placeholder and not _KNOWS_ITS_NAME.search(job.script)
+    return not is_placeholder and not _KNOWS_ITS_NAME.search(job.script.text)
 
 
 RULE = Rule("duplicate-job", "warning", "The same work twice in one pipeline", check)

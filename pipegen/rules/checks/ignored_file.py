@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pipegen.catalog.files import is_passed_over, is_project_file
 from pipegen.findings import Finding
 from pipegen.project import LoadedProject
+from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
-from pipegen.rules.tracked import read_source, tree_around
+from pipegen.rules.tracked import tree_around
 from pipegen.text.source import Source
 
 _HAS_BACKUP_SUFFIX = re.compile(r"\.ya?ml[.~][^/]*$", re.IGNORECASE)

@@ -9,14 +9,16 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from pipegen.buildkite.globs import GlobError, artifact_globs, compile_glob
-from pipegen.buildkite.known_plugins import plugin_name
+from pipegen.buildkite.known_plugins import plugin_configs, plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.data import CACHE_SIZE, listed
+from pipegen.pytest_cli.arguments import pytest_words
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.report_steps import check_report_steps
-from pipegen.rules.scripts import failures_of, position, traced, traced_after
+from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.shell.calls import Call, Word, option_values, resolve
 from pipegen.shell.failures import is_test
+from pipegen.shell.programs import is_pytest
 
 _REPORT_OPTIONS = (
     *("--junitxml", "--junit-xml", "--html", "--report-log", "--json-report-file"),
@@ -41,7 +43,7 @@ def check(upload: Upload, report: Reporter) -> None:
 
 
 def _check_skipped_uploads(job: StepContext, upload: Upload, report: Reporter) -> None:
-    skipped = failures_of(job, upload).skipped
+    skipped = upload.scripts.failures(job.script).skipped
     if not skipped or (job.planned and job.planned.spec.keep_going):
         return
     calls = (*traced(job, upload).calls, *traced_after(job, upload).calls)
@@ -135,18 +137,18 @@ def _why_unseen(file: Word, test: Call, globs: tuple[str, ...], wanted: list[str
 def _reports_of(call: Call) -> list[Word]:
     if call.name == "buildkite-agent" or not is_test(call):
         return []
-    added = call.env.get("PYTEST_ADDOPTS", Word("")).value.split() if call.name == "pytest" else ()
+    words = pytest_words(call).words if is_pytest(call) else call.arguments
     own = ("--out",) if call.name in ("rspec", "cucumber") else ()
-    return option_values((*map(Word.of, added), *call.arguments), *_REPORT_OPTIONS, *own)
+    return option_values(words, *_REPORT_OPTIONS, *own)
 
 
 def _globs(job: StepContext) -> list[str]:
     """What the agent or the artifacts plugin uploads, however the job ends."""
     written = [job.step.fields.get("artifact_paths") or job.step.fields.get("artifacts")]
-    for name, config in plugins(job.step.fields):
-        if plugin_name(name) == "artifacts" and isinstance(config, dict):
-            entries = listed(config.get("upload"))
-            written += [e.get("from") if isinstance(e, dict) else e for e in entries]
+    for config in plugin_configs(job.step.fields, "artifacts"):
+        written += [
+            e.get("from") if isinstance(e, dict) else e for e in listed(config.get("upload"))
+        ]
     globs = [job.build_env.expand(glob) for entry in written for glob in artifact_globs(entry)]
     folder = job.planned and job.planned.spec.working_dir  # the harness copies them from there
     return globs + [posixpath.join(folder, glob) for glob in globs if folder]

@@ -1,6 +1,7 @@
 """A test, or a generator of steps, whose failure cannot fail the job.
 
-It is an error where the job's own commands plainly show it. Anything else is a warning.
+It is an error where a line of the job's own commands names a well-known test runner and plainly
+loses its status. Anything else is a warning.
 """
 
 from __future__ import annotations
@@ -8,23 +9,17 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from pipegen.buildkite.steps import always_fails_softly
+from pipegen.data import grouped
+from pipegen.findings import Severity
+from pipegen.repository.text_files import read_source
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import (
-    as_run,
-    failures_of,
-    position,
-    severity_of,
-    summary,
-    traced,
-    traced_after,
-)
-from pipegen.rules.tracked import read_source
+from pipegen.rules.scripts import is_own, position, summary, traced, traced_after
 from pipegen.shell.calls import Call, commands_in
 from pipegen.shell.failures import AFTER_OR, Loss, follow_failures, is_test
-from pipegen.shell.programs import Options, is_test_file
+from pipegen.shell.programs import Options, is_test_file, is_test_run
 from pipegen.shell.syntax import alone, leaves
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -33,41 +28,34 @@ _UNITTEST_WITHOUT_EXIT = re.compile(r"(?m)^\s*unittest\.main\(.*\bexit ?= ?False
 
 def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
-        plain = _report_plain_losses(job, upload, report)
-        if not always_fails_softly(job.step) and not job.is_skipped:
-            _report_other_losses(job, upload, report, plain)
+        must_pass = not always_fails_softly(job.step) and not job.is_skipped
+        _report_losses(job, upload, report, must_pass)
+        if must_pass:
             _report_tests_in_after(job, upload, report)
             _report_files_that_run_no_test(job, upload, report)
 
 
-def _report_plain_losses(job: StepContext, upload: Upload, report: Reporter) -> set[int]:
-    """Returns the offsets of the commands that were reported."""
-    losses = follow_failures(as_run(job).shell, job.options, thorough=False).lost
-    if losses:  # a function or a sourced file may show that the failure counts after all
-        lost = {loss.test.place for loss in failures_of(job, upload).lost}
-        safe = {call.place for call in traced(job, upload).calls if is_test(call)} - lost
-        losses = [loss for loss in losses if loss.test.place not in safe]
-    for loss in losses:
-        # A catalogue's job may have its commands from another file.
-        place, containing = position(loss.test, job, upload) if job.planned else (job.at(), "")
-        report(place, _message(loss, job), job, containing=containing, severity=severity_of(job))
-    return {offset for loss in losses for offset in (loss.test.origin, loss.test.place.offset)}
-
-
-def _report_other_losses(
-    job: StepContext, upload: Upload, report: Reporter, known: Collection[int]
-) -> None:
-    seen = set()
-    for loss in failures_of(job, upload).lost:
-        test, carrier, reason = loss
-        offsets = {test.origin, *([] if test.place.file else [test.place.offset])}
-        if offsets.isdisjoint(known) and carrier.place not in seen:
-            seen.add(carrier.place)
+def _report_losses(job: StepContext, upload: Upload, report: Reporter, must_pass: bool) -> None:
+    lost = upload.scripts.failures(job.script).lost
+    for losses in grouped(lost, lambda loss: loss.carrier.place).values():
+        plain = next((loss for loss in losses if _is_error(loss, job)), None)
+        test, carrier, reason, _ = loss = plain or losses[0]
+        if plain:
+            place, containing = position(carrier, job, upload) if job.planned else (job.at(), "")
+            severity: Severity | None = None if must_pass else "warning"
+            report(place, _message(loss, job), job, containing=containing, severity=severity)
+        elif must_pass:
             # Many jobs may call one script, and they share one finding.
             shared = f"the job passes even if `{test.name}` fails: {reason}"
             _warn(
                 carrier, shared if carrier.place.file else _message(loss, job), job, upload, report
             )
+
+
+def _is_error(loss: Loss, job: StepContext) -> bool:
+    test, carrier = loss.test, loss.carrier
+    names_test = any(is_test_run(c.texts) and c.name in carrier.text for c in (test, carrier))
+    return loss.is_plain and is_own(carrier, job) and names_test
 
 
 def _report_tests_in_after(job: StepContext, upload: Upload, report: Reporter) -> None:

@@ -25,9 +25,10 @@ def check(upload: Upload, report: Reporter) -> None:
     folder, below = _folder_that_has_most(missing)
     if below:
         first, target = below[0]
+        field = " or `working_dir`" if first.job.planned else ""
         message = (
             f"{target.written} and {len(below) - 1} more test paths do not exist, but they do"
-            f" under {folder}/; if the jobs start there, say so with `cd` or `working_dir`"
+            f" under {folder}/; if the jobs start there, say so with `cd`{field}"
         )
         first.report(report, message, target.written)
     explained = {target.path for _, target in below}

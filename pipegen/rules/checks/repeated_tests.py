@@ -63,7 +63,7 @@ def _work(job: StepContext, upload: Upload) -> Work:
     found = commands_of(job, upload)
     installs = tuple(call.texts for call in found.calls if call.name in _INSTALLERS)
     work: Work = set()
-    for selection, call, is_certain in found.commands:
+    for selection, call, is_certain, *_ in found.commands:
         if call and is_certain:
             manner = hash((installs, _manner(selection, call)))
             work.update((manner, test, case) for test, case in selection.certain_cases)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import severity_of
-from pipegen.shell.programs import is_test_run, only_prints
+from pipegen.rules.scripts import own_commands
+from pipegen.shell.calls import Call
+from pipegen.shell.programs import is_pytest, is_test_run, only_prints
 
 _INDEX = r"\$\{?BUILDKITE_PARALLEL_JOB\b\}?"
 _KNOWS_ITS_SHARD = re.compile(r"BUILDKITE_PARALLEL_JOB\b")
@@ -24,22 +25,20 @@ _MAY_SHARD = re.compile(r"shard|split|group|partition|chunk|buildkite|bktec|\$",
 
 def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
-        text = "\n".join(c.text for c in job.shell.commands() if not only_prints(c))
-        severity = severity_of(job)
+        commands = [call for call in own_commands(job, upload) if not only_prints(call)]
+        text = "\n".join(call.text for call in commands)
         if job.step.fields.get("parallelism") is None:
             needed = _NEEDS_PARALLELISM.search(text)
-            if needed and not _HAS_FALLBACK.search(job.script) and needed[1] not in job.env:
+            if needed and not _HAS_FALLBACK.search(job.script.text) and needed[1] not in job.env:
                 message = f'"{job.name}" reads {needed[1]}, which is unset without parallelism'
-                report(
-                    job.at_command(needed[1]), message, job, containing=needed[1], severity=severity
-                )
+                report(job.at_command(needed[1]), message, job, containing=needed[1])
         elif job.planned and job.planned.spec.shard:
             continue  # pipegen splits the tests itself
-        elif fault := _fault(job, text):
-            report(job.at("parallelism"), f'"{job.name}" {fault}', job, severity=severity)
+        elif fault := _fault(job, commands, text):
+            report(job.at("parallelism"), f'"{job.name}" {fault}', job)
 
 
-def _fault(job: StepContext, text: str) -> str | None:
+def _fault(job: StepContext, commands: list[Call], text: str) -> str | None:
     shards = job.number("parallelism")
     if flag := _COUNTS_FROM_ONE.search(text):
         option = re.split("[= ]", flag[0])[0]
@@ -49,7 +48,9 @@ def _fault(job: StepContext, text: str) -> str | None:
     if shards is None:
         return None
     if not _KNOWS_ITS_SHARD.search(f"{text} {list(job.env.values())}"):
-        is_repeated = shards > 1 and (_picks_own_shard(job, text) or _runs_plain_pytest(job))
+        is_repeated = shards > 1 and (
+            _picks_own_shard(commands, text) or _runs_plain_pytest(job, commands)
+        )
         return f"runs the same tests in each of its {shards} shards" if is_repeated else None
     # `$((BUILDKITE_PARALLEL_JOB + 4))` may be one step's part of a larger split.
     for count in map(int, _COUNT.findall(text)):
@@ -59,21 +60,19 @@ def _fault(job: StepContext, text: str) -> str | None:
     return None
 
 
-def _picks_own_shard(job: StepContext, text: str) -> bool:
+def _picks_own_shard(commands: list[Call], text: str) -> bool:
     """By a number, or by a loop over all of them."""
     chosen = _SHARD.search(text) or ("--splits" in text and _PYTEST_SPLIT.search(text))
-    loops = (command for command in job.shell.commands() if command.name == "for")
+    loops = (command for command in commands if command.name == "for")
     return bool(chosen and chosen[1] in (None, *(n for loop in loops for n in loop.assigned)))
 
 
-def _runs_plain_pytest(job: StepContext) -> bool:
+def _runs_plain_pytest(job: StepContext, commands: list[Call]) -> bool:
     """Any other program may read the shard from the environment by itself."""
-    tests = [command for command in job.shell.commands() if is_test_run(command.texts)]
+    tests = [command for command in commands if is_test_run(command.texts)]
     launchers = (launcher.name for test in tests for launcher in test.launchers[:1])
-    is_plain = all(test.name == "pytest" for test in tests) and not any(
-        name.endswith(".sh") for name in launchers
-    )
-    hints = " ".join((*(test.text for test in tests), *job.env))
+    is_plain = all(map(is_pytest, tests)) and not any(name.endswith(".sh") for name in launchers)
+    hints = " ".join((*(t.text for t in tests), *(name for t in tests for name in t.env), *job.env))
     return bool(tests) and is_plain and not _MAY_SHARD.search(hints)
 
 

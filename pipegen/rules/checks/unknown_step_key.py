@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pipegen.buildkite.known_plugins import plugin_name
-from pipegen.buildkite.steps import MATRIX_TOKEN, plugins
+from pipegen.buildkite.known_plugins import plugin_configs
+from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.data import listed
 from pipegen.findings import suggest
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
@@ -60,16 +60,11 @@ def _in_commands(job: StepContext, upload: Upload) -> Iterator[_Use]:
 
 
 def _in_plugins(job: StepContext) -> Iterator[_Use]:
-    for plugin, config in plugins(job.step.fields):
-        if (
-            plugin_name(plugin) == "artifacts"
-            and isinstance(config, dict)
-            and "build" not in config
-        ):
-            for entry in (config, *listed(config.get("download"))):
-                if isinstance(entry, dict) and entry.get("step") and "build" not in entry:
-                    name = job.build_env.expand(as_text(entry["step"]))
-                    yield _Use(name, True, job, Position(job.at("plugins")))
+    for config in plugin_configs(job.step.fields, "artifacts"):
+        for entry in () if "build" in config else (config, *listed(config.get("download"))):
+            if isinstance(entry, dict) and entry.get("step") and "build" not in entry:
+                name = job.build_env.expand(as_text(entry["step"]))
+                yield _Use(name, True, job, Position(job.at("plugins")))
 
 
 class _Names:

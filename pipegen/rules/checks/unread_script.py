@@ -31,7 +31,7 @@ def _uses_another_shell(job: StepContext, upload: Upload) -> bool:
     settings = str(
         [*fields, upload.document.get("agents"), upload.build_env.values.get("BUILDKITE_SHELL")]
     )
-    return bool(_OTHER_SHELL.search(settings) or _WINDOWS_SCRIPT.search(job.script))
+    return bool(_OTHER_SHELL.search(settings) or _WINDOWS_SCRIPT.search(job.script.text))
 
 
 RULE = Rule("unread-script", "warning", "A script that cannot be read as bash", check)

@@ -9,7 +9,8 @@ from pipegen.buildkite.interpolation import Variable, has_variables, variables
 from pipegen.buildkite.interpolation import parse as parse_for_upload
 from pipegen.data import strings_with
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.shell.written import as_written
+from pipegen.shell.calls import hide, reveal
+from pipegen.shell.tracer import trace
 from pipegen.yaml.scalars import as_text
 
 _OF_THE_SHELL = frozenset({"RANDOM", "SECONDS", "LINENO", "PIPESTATUS", "BASH_SOURCE", "UID"})
@@ -35,7 +36,7 @@ def _doubled_by_habit(job: StepContext, report: Reporter) -> None:
     text = "\n".join((*job.before, *(() if job.interpolated else job.commands), *job.after))
     if "$$" not in text or "pipeline upload" in text:  # for that upload, $$ is right
         return
-    commands = as_written(text).commands()
+    commands = trace(text).commands()
     found = (match for command in commands for match in _DOUBLED.findall(command.text))
     for doubled in dict.fromkeys(found):
         message = (
@@ -49,8 +50,9 @@ def _expanded_early(job: StepContext, set_for_upload: Collection[str], report: R
     assigned: set[str] = set()
     reasons: dict[str, str] = {}
     text = "\n".join((*job.before, _marked("\n".join(job.commands))))
-    for command in as_written(text).commands():
-        for name, is_for_upload in _MARKED.findall(command.text):
+    for command in trace(text).commands():
+        written = reveal(command.text)
+        for name, is_for_upload in _MARKED.findall(written):
             if name in assigned:
                 reasons.setdefault(name, "before the script sets it")
             elif is_for_upload:
@@ -60,7 +62,7 @@ def _expanded_early(job: StepContext, set_for_upload: Collection[str], report: R
             elif name not in job.build_env.values and (why := _reason(name, job, set_for_upload)):
                 reasons.setdefault(name, why)
         # `A=${A:-x}` or `export A=$A` only repeats what upload knows.
-        assigned.update(n for n in command.assigned if f"\ue000{n}\ue001" not in command.text)
+        assigned.update(n for n in command.assigned if f"\ue000{n}\ue001" not in written)
     for name, reason in reasons.items():
         spelling = _spelling(name, job)
         message = f"upload expands ${name} {reason}; write $${name}"
@@ -84,7 +86,7 @@ def _marked(text: str) -> str:
 def _mark(variable: Variable) -> str:
     """A variable with a default or a `?` is meant for upload, unless it is one of the job's own."""
     is_bare = variable.operator in ("", ":") or _OF_THE_JOB.fullmatch(variable.name)
-    return f"\ue000{variable.name}{'' if is_bare else '?'}\ue001"
+    return hide(f"\ue000{variable.name}{'' if is_bare else '?'}\ue001")
 
 
 def _spelling(name: str, job: StepContext) -> str:

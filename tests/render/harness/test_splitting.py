@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipegen.jobscript.script import plain_script
 from pipegen.render.harness.splitting import split_problem
 
 
@@ -21,7 +22,7 @@ from pipegen.render.harness.splitting import split_problem
     ],
 )
 def test_commands_that_can_be_split(script):
-    assert split_problem([script]) is None
+    assert split_problem(plain_script(script)) is None
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_commands_that_can_be_split(script):
     ],
 )
 def test_commands_that_cannot(script, said):
-    assert said in split_problem([script])
+    assert said in split_problem(plain_script(script))
 
 
 @pytest.mark.parametrize(
