@@ -51,7 +51,7 @@ class Build:
 
     @property
     def is_running(self) -> bool:
-        """False for a build that only options describe."""
+        """True inside a job. False if the build is only described by options."""
         return bool(self.get("BUILD_ID"))
 
     @property
@@ -66,7 +66,7 @@ class Build:
 
     @property
     def merge_queue_target(self) -> str | None:
-        """A pipeline without merge queue builds still builds the queue's branches, by name."""
+        """With merge queue builds switched off, only the name of the branch shows the target."""
         named = None if self.pull_request else re.fullmatch(_QUEUE_BRANCH, self.get("BRANCH") or "")
         return self.get("MERGE_QUEUE_BASE_BRANCH") or (named[1] if named else None)
 

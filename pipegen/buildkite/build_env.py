@@ -46,6 +46,6 @@ class BuildEnv:
         return False
 
     def _value(self, name: str, unknown: Mapping[str, str]) -> str | None:
-        # Each entry may double the one before, so a long value is treated as unknown.
+        # Entries such as `B: $A$A` can grow exponentially, so a long value counts as unknown.
         known = self.values.get(name)
         return known if known is not None and len(known) < 4096 else unknown.get(name)

@@ -30,7 +30,7 @@ _MAY_CHANGE_TEXT = re.compile(r"[-:,\[]\s+!(?!!)|\[!|\S +#[^\s#]")
 def changed_values(
     document: Mapping[str, Any], locate: Locate
 ) -> Iterator[tuple[KeyPath, Location, str]]:
-    """The path of the step, the place and a message. `locate` finds a path in the file."""
+    """The step's path, the value's place and a message. `locate` finds a path in the file."""
     may_change_text = bool(_MAY_CHANGE_TEXT.search(locate(()).source.text))
     holders = [
         ((), document, _TOP_LEVEL),

@@ -1,4 +1,4 @@
-"""What the docker plugin makes of its options."""
+"""How the docker plugin reads its options."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ _FLAGS = {name: f"--{name}" for name in _SAME_NAME.split()} | {
 
 
 def docker_options(config: Any) -> dict[str, Any]:
-    """By their usual names. The agent treats `shm_size` and `SHM-SIZE` as `shm-size`."""
+    """The options with normalised names: `shm_size` and `SHM-SIZE` become `shm-size`."""
     options = config if isinstance(config, dict) else {}
     return {name.lower().replace("_", "-"): value for name, value in options.items()}
 
 
 def secret_names(fields: Mapping[str, Any]) -> list[str]:
-    """The variables that the `secrets` of a step or pipeline set. A container must be told each."""
+    """The variables that `secrets` sets. A container gets only those that are named to it."""
     secrets = fields.get("secrets")
     return list(map(as_text, secrets if isinstance(secrets, dict) else listed(secrets)))
 

@@ -1,7 +1,7 @@
 """YAML and JSON that the agent reads back exactly.
 
 PyYAML's dumpers leave `1e3` and `08` unquoted, which the agent takes for numbers, and its C and
-pure dumpers differ in bytes. Plain data needs little enough that it is written here.
+pure dumpers differ in bytes. So this module writes plain data itself.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _HIDDEN_CHARACTER = re.compile(f"[{_HIDDEN}]")
 _NEEDS_ESCAPES = re.compile(f"[\x00-\x1f{_HIDDEN}]")
 _UNFIT_FOR_BLOCK = re.compile(f"[\x00-\x08\x0b-\x1f{_HIDDEN}]|\\A\\s|\n\n\\Z")
 _NEEDS_QUOTES = re.compile(r"""\A(?:[-+.0-9?:,\[\]{}#&*!|>'"%@`\s]|\Z)|: | #|[:\s]\Z""")
-# Text to the agent, in part, but not to every other reader of YAML.
+# Some YAML readers take these for booleans or other types, so they are quoted.
 _RESERVED = frozenset({"true", "false", "null", "~", "yes", "no", "on", "off", "y", "n", "=", "<<"})
 
 
@@ -34,7 +34,7 @@ def to_json(pipeline: Mapping[str, Any]) -> str:
         parse_float=floats.append,
         parse_constant=floats.append,
     )
-    if floats:  # the two spell some of them differently
+    if floats:  # pydantic and json spell some floats differently
         ordered = json.loads(json.dumps(pipeline, sort_keys=True))
     if "env" in pipeline:
         ordered["env"] = pipeline["env"]
@@ -68,7 +68,7 @@ def inline_json(value: Any) -> str:
 
 def _write_map(mapping: Mapping[str, Any], lead: str, indent: str, lines: list[str]) -> None:
     for key, value in mapping.items():
-        if type(value) is str and "\n" not in value:  # most are, and this saves them a call
+        if type(value) is str and "\n" not in value:  # the common case, handled here for speed
             lines.append(f"{lead}{inline_text(key)}: {inline_text(value)}")
         else:
             _write(value, f"{lead}{inline_text(key)}:", indent + "  ", lines)

@@ -14,7 +14,7 @@ from pipegen.data import listed
 from pipegen.yaml.scalars import as_text
 
 SPECIAL = frozenset("*?[{\\")
-# The braces of a variable or a matrix token are not a glob's.
+# Braces in a variable or a matrix token are not glob syntax.
 _TOKEN = rf"(?s)\$\{{[^}}]*\}}|{MATRIX_TOKEN.pattern}|\\.|\[(?:\\.|[^\]\\])*\]|\*\*+|."
 
 

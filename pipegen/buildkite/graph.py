@@ -49,7 +49,7 @@ class Node(Generic[T]):
     setup: Sequence[str] = ()
     """The keys of the setup steps that it waits for."""
     level: str | None = None
-    """Each level stands behind the steps that have no level, but not behind another level."""
+    """Barriers without a level hold up every level. Those of one level do not hold up another."""
     optional: bool = False
 
 
@@ -96,7 +96,7 @@ class Graph(Generic[T]):
 
     @staticmethod
     def of_steps(steps: Iterable[Step]) -> Graph[KeyPath]:
-        """The graph of a document, in which a step goes by its path."""
+        """The graph of a document. Each step is identified by its path."""
         return Graph(
             [
                 Node(
@@ -124,7 +124,7 @@ class Graph(Generic[T]):
         return self._members.get(item, (item,))
 
     def starts_after(self, item: T) -> Iterator[tuple[T | None, Link[T]]]:
-        """Each step that it waits for directly, with the edge. A group stands for its members."""
+        """Each step that it waits for directly, with the edge. Groups become their members."""
         for link in (*self.inherited(item), *self.links(item)):
             steps = (None,) if link.target is None else self.steps_in(link.target)
             yield from ((step, link) for step in steps)

@@ -16,7 +16,7 @@ _TOKEN = re.compile(rf"\\\\|[\\$]\$|\$\{{|\$({_NAME})|\}}")
 _BRACED = re.compile(rf"({_NAME})(\}}|:-|-|\?|:)")
 _SLICE = re.compile(r"\s*([-+]?[0-9]{1,18})\s*(?::\s*([-+]?[0-9]{1,18})\s*)?\}")
 _DOLLAR = re.compile(r"(?<!\\)(\\*)\$")
-# No mix of plain escapes yields a backslash and then a dollar; an unset variable's default does.
+# Escapes cannot produce `\$`, so the backslash is written as the default of an unset variable.
 _LONE_BACKSLASH = "${PIPEGEN_UNSET:-\\}"
 
 
@@ -40,7 +40,7 @@ Part = str | Variable
 
 
 def escape(text: str) -> str:
-    """The spelling that comes out of interpolation as exactly `text`."""
+    """Escape `text`, so that interpolation gives it back unchanged."""
     if "\\$" not in text:
         return text.replace("$", "$$")
     return _DOLLAR.sub(

@@ -27,7 +27,7 @@ _STEP_DEFINITIONS = [
 _PIPELINE = "pipeline"
 _ANY: dict[str, Any] = {}
 
-# What Buildkite's docs or its agent allow although the schema does not: where, and the property.
+# Properties that the docs or the agent allow but the schema lacks, and where each belongs.
 _ALLOWED_BEYOND_SCHEMA: list[tuple[tuple[str, ...], str, Any]] = [
     (("commandStep",), "timeout", {"type": "integer", "minimum": 1}),
     (("commandStep",), "artifacts", {"type": ["string", "array"]}),

@@ -61,7 +61,7 @@ def _problems(error: ValidationError) -> Iterator[Problem]:
     if isinstance(error.instance, str) and has_variables(error.instance):
         return  # only the upload knows the value
     branch = _closest_branch(error)
-    # If only a list of words was missed, name every form that the field takes.
+    # If the value only fails an enum, list every form that the field takes.
     if any(inner.relative_path or inner.validator != "enum" for inner in branch):
         for inner in branch:
             yield from _problems(inner)
@@ -74,7 +74,7 @@ def _problems(error: ValidationError) -> Iterator[Problem]:
 
 
 def _closest_branch(error: ValidationError) -> list[ValidationError]:
-    """The errors of the alternative that the author meant: the right type, and the fewest."""
+    """The errors of the likeliest alternative: it has the right type and the fewest errors."""
     branches: dict[Any, list[ValidationError]] = {}
     for inner in error.context or ():
         branches.setdefault(inner.relative_schema_path[0], []).append(inner)

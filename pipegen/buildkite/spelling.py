@@ -1,4 +1,4 @@
-"""Buildkite reads many spellings of a step alike. These functions bring them to one."""
+"""Normalise the many ways to write a step that mean the same to Buildkite."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ NULL_SAYS_SOMETHING = frozenset({"depends_on", "group", *_TEXT_KINDS})
 
 
 def respell(kind: Kind | None, fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Of two spellings of a field the main one counts, as it does for the agent."""
+    """Give each field its main name. If a step has an alias too, the main name wins."""
     result: dict[str, Any] = {}
     for spelling, value in fields.items():
         name = SYNONYMS.get(spelling, spelling)
@@ -54,7 +54,7 @@ def meaning(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def are_alike(old: Any, new: Any, field: str | int) -> bool:
-    """Whether Buildkite reads two values alike. They are from the `meaning` of a step's `field`."""
+    """Whether two values of `field` mean the same to Buildkite. Both come from `meaning`."""
     if isinstance(old, str) and isinstance(new, str):
         return old == new or after_upload(old) == after_upload(new)
     if isinstance(old, dict) and isinstance(new, dict):

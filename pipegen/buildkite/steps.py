@@ -29,7 +29,8 @@ KIND_OF_FIELD: dict[str, Kind] = {
     "group": "group",
 }
 ALIASES = {"name": "label", "id": "key", "identifier": "key", "command": "commands"}
-# Anchors bring these to block, input and trigger steps too, where only the schema is known to mind.
+# Anchors add these to block, input and trigger steps. The schema rejects them there, but
+# Buildkite is not known to.
 SCHEDULING_FIELDS = frozenset(
     {"agents", "timeout_in_minutes", "retry", "priority", "skip", "soft_fail"}
     | {"concurrency", "concurrency_group", "concurrency_method"}
@@ -43,7 +44,7 @@ MATRIX_TOKEN = re.compile(r"\{\{\s*matrix(?:\.(\w+))?\s*\}\}")
 class Edge(NamedTuple):
     key: str
     allow_failure: bool | str = False
-    """Text is a variable that the upload expands."""
+    """A string if it is a variable that the upload expands."""
     if_selected: bool = False
     """The edge is dropped if its target does not run. Buildkite never sees this flag."""
 
@@ -61,7 +62,7 @@ class Step(NamedTuple):
     group: Step | None = None
 
     def spelling(self, field: str) -> str:
-        """The name under which this step gives `field`."""
+        """The name or alias that this step uses for `field`."""
         if field in self.fields:
             return field
         for alias, name in ALIASES.items():
@@ -80,7 +81,7 @@ class Step(NamedTuple):
 
     @property
     def title(self) -> str:
-        """What a person would call it."""
+        """A name for messages."""
         named = self.fields.get(self.kind) if self.kind else None
         title = self.get("label") or (isinstance(named, str) and named) or self.key or self.kind
         return as_text(title or "step").partition("\n")[0]
@@ -153,7 +154,7 @@ def fails_softly(step: Step) -> bool:
 
 
 def always_fails_softly(step: Step) -> bool:
-    """Whether every failure is certain to: `soft_fail` is true, or has the status "*"."""
+    """Whether every failure is soft: `soft_fail` is true, or has the status "*"."""
     return any(
         rule.get("exit_status") == "*" if isinstance(rule, dict) else flag(rule) is True
         for rule in listed(step.fields.get("soft_fail"))

@@ -196,7 +196,7 @@ def _key_problems(steps: Sequence[Step]) -> Iterator[Problem]:
             continue
         key, path = preview(step.key), (*step.path, step.spelling("key"))
         if step.key and not key:
-            continue  # `${KEY:-}` is whatever the upload makes it
+            continue  # a key such as `${KEY:-}` is known only at upload
         if fault := key_fault(key):
             yield Problem(path, "bad-key", f'the key "{step.key}" {fault}')
         if (owner := owners.setdefault(key, step)) is not step:

@@ -1,4 +1,4 @@
-"""A file can have several names, and a job may watch it under any of them."""
+"""Symbolic links give a file several names. A job may watch it under any of them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def tracked_index(tree: Tree) -> PathIndex:
 
 
 def all_links(tree: Tree) -> dict[str, str]:
-    """With the links of the submodules that are checked out, which may lead back into the tree."""
+    """The links of the tree and of its checked-out submodules, which may point back into it."""
     links = dict(tree.links)
     for path in tree.submodules:
         with suppress(GitError):
@@ -49,7 +49,7 @@ def index_with_aliases(
 
     names = dict.fromkeys(files, False) | dict.fromkeys(folders, True)
     limit = len(names) + _MOST_ALIASES
-    # Links may form a circle, so no name goes through one link twice.
+    # Links may form a cycle, so each link is followed at most once for a name.
     pending: list[tuple[str, tuple[str, ...]]] = [(path, ()) for path in names]
     for path, used in pending:
         for link, alias in aliases(path, names[path]):

@@ -93,7 +93,7 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 
 def over_limit(name: str, limit: str) -> PipegenError:
-    """About a whole file, which is too large to look for a better place in."""
+    """The error for a file that is too large. It points at the first line."""
     message = f"the file is over the limit of {limit}"
     return PipegenError([Finding(name, 1, 1, "error", "input-limit", message)])
 

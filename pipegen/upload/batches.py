@@ -1,8 +1,7 @@
-"""Cutting a pipeline into uploads that fit.
+"""Split a pipeline into uploads that fit Buildkite's limit.
 
-Two facts pull against each other. Each upload lands above the ones before it, so the last steps
-have to go first. But a step may name only keys that the build already has. So steps go up from last
-to first, except that none goes before something that it needs.
+Buildkite lists each upload above the earlier ones, so steps are sent from last to first. But a step
+may depend only on keys that the build already has, so its dependencies are never sent after it.
 """
 
 from __future__ import annotations

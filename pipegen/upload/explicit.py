@@ -1,4 +1,4 @@
-"""A pipeline that means the same in any order: every step has a key and names what it waits for."""
+"""Give every step a key and explicit dependencies, so that the order of uploads is free."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def with_barriers_named(document: Mapping[str, Any]) -> Fields:
         if "depends_on" in step.fields or step.path[:-1] not in with_barriers:
             return dict(step.fields)
         edges = [link.edge.as_field() for link in graph.links(step.path)]
-        # The flag had no edges to apply to, and must not open the barriers now.
+        # The flag did nothing without `depends_on`. Now it would run past a failed barrier.
         return without(step.fields, "allow_dependency_failure") | {"depends_on": edges}
 
     return _rewritten(document, named)

@@ -9,10 +9,10 @@ from pipegen.buildkite.agent import Agent, AgentError
 
 
 class Ledger:
-    """It only makes retries smooth. Without it, Buildkite still refuses a repeated key.
+    """Lets a retry skip what has been sent.
 
-    So meta-data that cannot be read or written does not stop an upload. Entries name their build,
-    or a build that is started with a copy of another's meta-data would upload nothing.
+    If meta-data cannot be read or written, the upload goes on: Buildkite refuses a repeated key
+    anyway. Each key includes the build's id, since a new build may copy another's meta-data.
     """
 
     def __init__(self, agent: Agent, build_id: str, say: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""Handing a pipeline to the agent, so that each step reaches the build once."""
+"""Hand a pipeline to the agent, so that each step reaches the build once."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Uploader:
         return self._digest(self._pipeline.document)
 
     def _digest(self, data: Any) -> str:
-        """Of `data` as Buildkite gets it: other variables make other steps of the same text."""
+        """A hash of `data` and of the values that the agent will put in for its variables."""
         expanded = [self._expand(text) for _, text in strings_with("$", data)]
         return digest(to_json({"written": data, "expanded": expanded}))
 
@@ -105,11 +105,11 @@ class Uploader:
         return content, owner
 
     def _may_be_same_setup(self, key: str) -> bool:
-        """The winner of a race may not have made its entry yet."""
+        """An empty entry counts, since the other upload may not have written it yet."""
         return self._setup_entry(key)[0] in ("", self._setup[key])
 
     def _differs_from_earlier_attempt(self, batches: list[Fields]) -> bool:
-        """As when a retry can fetch a base that the first attempt could not."""
+        """A retry may select other jobs, as when it can fetch a base and the first could not."""
         is_retry = self._environment.get("BUILDKITE_RETRY_COUNT", "") not in ("", "0")
         earlier = self._ledger.read("attempt", self._id) if is_retry else ""
         current = self._digest(batches)
@@ -161,7 +161,7 @@ class Uploader:
 
 
 def describe(pipeline: RenderedPipeline, batch: Mapping[str, Any], number: int, total: int) -> str:
-    """The parts of a split pipeline add up to its job count, which the log has given already."""
+    """A line for the log. It counts jobs as the lock does, without setup steps."""
     if total == 1:
         return "upload 1 of 1"
     setup = {job.step.key for job in pipeline.jobs if job.planned and job.planned.is_setup}

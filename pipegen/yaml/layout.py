@@ -20,9 +20,9 @@ class YamlNode(NamedTuple):
     """Just after its last visible character."""
     text: str = ""
     children: Sequence[Child] = ()
-    """As they are written."""
+    """The entries in the order of the text."""
     by_key: Mapping[str | int, Child] = {}
-    """As they are read: with the entries that `<<` merges in, and with aliases followed."""
+    """The entries after merging `<<` and following aliases."""
     is_flow: bool = False
     has_anchor: bool = False
 

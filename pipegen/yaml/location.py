@@ -11,7 +11,7 @@ from pipegen.yaml.layout import Child, YamlNode, layout
 
 
 class Location(NamedTuple):
-    """A value in a YAML file. A path that leads nowhere stands for as much of it as exists."""
+    """A value in a YAML file. If the path does not exist, its deepest existing part is used."""
 
     source: Source
     path: KeyPath = ()

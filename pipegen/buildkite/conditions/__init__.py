@@ -18,7 +18,7 @@ def condition_fault(text: str, *, notification: bool = False) -> str | None:
 
 
 def job_condition_fault(text: str) -> ConditionError | None:
-    """Why `holds` would refuse `text` for every build."""
+    """The error that `holds` would raise for `text`, whatever the build."""
     return _fault(text, "job")
 
 

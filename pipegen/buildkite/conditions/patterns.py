@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import regex
 
 LARGEST_SIZE = 20_000
-"""For all the patterns of a condition. Compiling writes `a{500}` out, so that counts as 500."""
+"""The limit for all patterns of a condition together. `a{500}` counts as 500 elements."""
 
 _PIECE = re.compile(
     r"""
@@ -32,7 +32,7 @@ _RESPELT = {"$": r"\Z", r"\z": r"\Z", r"\Z": r"(?=\n?\Z)", "{": r"\{", r"\e": r"
 
 def compile_pattern(literal: str, room: int) -> tuple[regex.Pattern[str], int]:
     """The pattern of a `/.../i` literal and its size, which may not be more than `room`."""
-    import regex  # few conditions have a pattern
+    import regex  # imported late, since few conditions have a pattern
 
     source, _, flags = literal[1:].rpartition("/")
     if unknown := flags.replace("i", ""):
@@ -50,7 +50,7 @@ def compile_pattern(literal: str, room: int) -> tuple[regex.Pattern[str], int]:
 
 
 def _size(pieces: list[re.Match[str]], literal: str, room: int) -> int:
-    """Also refuses what Buildkite does not take."""
+    """The number of elements. Raises for syntax that Buildkite does not support."""
     size, last = 0, 0
     group_starts: list[int] = []
     for piece in pieces:

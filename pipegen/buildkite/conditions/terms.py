@@ -15,7 +15,7 @@ from pipegen.buildkite.conditions.tokens import ConditionError
 from pipegen.findings import suggest
 
 MATCH_SECONDS = 0.5
-"""For all the matching that one condition does."""
+"""The time limit for all regular expressions of one condition together."""
 
 Type = Literal["a string", "a number", "a boolean", "a list", "a regular expression", "null"]
 
@@ -41,7 +41,7 @@ class Term:
     type: Type
     value: Callable[[Evaluation], Any]
     text: str = ""
-    """How it is written, if it is one word."""
+    """Its source text, if that is a single token."""
     constant: str | None = None
     """The value of a string that has no variables."""
     choices: Sequence[str] = ()

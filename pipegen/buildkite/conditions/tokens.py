@@ -1,4 +1,4 @@
-"""A condition as words and signs."""
+"""Split a condition into tokens."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from pipegen.buildkite.conditions.tokens import ConditionError
 from pipegen.findings import suggest
 
 Place = Literal["step", "notification", "job"]
-"""Buildkite evaluates the first two. A `job` is pipegen itself, which has only its environment."""
+"""Where a condition is evaluated. In a `job`, pipegen does it from environment variables."""
 
 
 class _Variable(NamedTuple):

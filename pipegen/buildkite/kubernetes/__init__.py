@@ -1,1 +1,1 @@
-"""What the agent stack for Kubernetes and the API server make of the `kubernetes` plugin."""
+"""How the agent stack for Kubernetes and the API server read the `kubernetes` plugin."""
