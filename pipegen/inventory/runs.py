@@ -13,6 +13,7 @@ from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.reasons import Reasons
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFile, TestFunction
+from pipegen.jobscript.script import JobScript
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.text.secrets import redacted
 
@@ -33,6 +34,8 @@ class TestJob(NamedTuple):
     pipeline: str
     name: str
     found: JobCommands
+    script: JobScript
+    gpus: int
 
 
 class Inventory:
@@ -57,9 +60,9 @@ class Inventory:
         for job in (job for job in pipeline.jobs if not job.on_request):
             if job.step.kind != "command" or pipeline.build_env.skips(job.step) or not wanted(job):
                 continue
-            found = self._commands.of(pipeline.script(job))
+            found = self._commands.of(script := pipeline.script(job))
             if found.commands:
-                self.jobs.append(TestJob(pipeline.name, job.name, found))
+                self.jobs.append(TestJob(pipeline.name, job.name, found, script, job.gpus))
 
     @cached_property
     def tests(self) -> list[TestFunction]:
@@ -127,8 +130,9 @@ class Inventory:
     @cached_property
     def files(self) -> list[TestFile]:
         """Those that pytest finds by their names, then others that a command names."""
-        self.suite.tree.fetch([*self.suite.files, *self.suite.conftests])
-        found = list(map(self.suite.read, self.suite.files))
+        paths = self.suite.wanted(self.suite.files)
+        self.suite.tree.fetch([*paths, *self.suite.conftests])
+        found = list(map(self.suite.read, paths))
         self.suite.tree.fetch(())
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 

@@ -105,7 +105,7 @@ class History:
             return UnknownChange(doubt, NOTHING_KNOWN)
         old_trees = self._old_trees
         before, fault = _base_project(self.project, self.schema, old_trees)
-        files = _changed_files(repository, base.commits)
+        files = changed_files(repository, base.commits)
         if base.may_be_old:
             # The true base may be a later commit, so an edit counts even if it was undone.
             edits = _edits_since(repository, base.commits)
@@ -211,10 +211,14 @@ def change_of(files: Collection[str], tree: Tree | None, old_trees: Sequence[Tre
     return Change(tuple(index.paths), tuple(index.folders), tree=tree, old_trees=tuple(old_trees))
 
 
-def _changed_files(repository: Repository, commits: Sequence[str]) -> set[str]:
+def changed_files(
+    repository: Repository, commits: Sequence[str], head: str | None = None
+) -> set[str]:
+    """The tracked paths that differ between any of the commits and `head`, or the work tree."""
+    committed = (repository.paths(*_DIFF, commit, head or "HEAD", "--") for commit in commits)
     # `git diff` could do both at once, but it may rewrite the index.
-    edited = repository.paths("status", "--porcelain", "--untracked-files=no", *_EVERY_PATH)
-    committed = (repository.paths(*_DIFF, commit, "HEAD", "--") for commit in commits)
+    status = ("status", "--porcelain", "--untracked-files=no", *_EVERY_PATH)
+    edited = () if head else repository.paths(*status)
     return {entry[len("XY ") :] for entry in edited}.union(*committed)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar, cast
 
@@ -32,6 +32,16 @@ class Suite:
         self._shared: dict[Hashable, object] = {}
         self._plugins: dict[str, Plugin] = {}
         self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
+        self._twin: tuple[Suite, Container[str]] | None = None
+        self.only: Container[str] | None = None
+        """If set, an inventory has only the tests of these files. Set it before you ask for any."""
+
+    def share_with(self, other: Suite, but: Container[str]) -> None:
+        """Take the tests of every file, but for some, from another version of the tree."""
+        self._twin = other, but
+
+    def wanted(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if self.only is None or path in self.only]
 
     @cached_property
     def files(self) -> list[str]:
@@ -57,6 +67,11 @@ class Suite:
     def read(self, path: str, config: Config | None = None) -> TestFile:
         """`config` is that of a command. The default is the one nearest to the file."""
         config = config or self.configs.around(path)
+        if self._twin and path not in self._twin[1]:
+            twin = self._twin[0]
+            usual = twin.configs.around(path)
+            if (usual.naming, usual.folder) == (config.naming, config.folder):
+                return twin.read(path, usual)
         key = path, config.naming, config.folder
         if key not in self._read:
             self._read[key] = self._collect(path, config)

@@ -82,7 +82,7 @@ class Search:
 
     @cached_property
     def test_files(self) -> list[TestFile]:
-        return [self._suite.read(path, self._config) for path in self.files]
+        return [self._suite.read(path, self._config) for path in self._suite.wanted(self.files)]
 
     @cached_property
     def groups(self) -> list[TestGroup]:

@@ -131,9 +131,7 @@ class Modules:
             module.problem = f"it is larger than {limits.FILE_BYTES // 1024**2} MiB"
         else:
             try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")  # about the project's escape sequences
-                    tree = ast.parse(content)
+                tree = parse_python(content)
                 decode_source(content)  # only some versions of Python check the comments too
                 module.lines = content.splitlines()
                 self._evaluate(module, tree)
@@ -145,6 +143,12 @@ class Modules:
                 module.problem, module.scope = "it is nested too deeply", None
             except ValueError as error:
                 module.problem, module.scope = str(error), None
+
+
+def parse_python(content: bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about the project's escape sequences
+        return ast.parse(content)
 
 
 def _is_worth_reading(path: str, content: bytes) -> bool:
