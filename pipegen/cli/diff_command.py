@@ -17,6 +17,7 @@ from pathlib import Path
 
 from pipegen.catalog.bundled import BUNDLED
 from pipegen.cli.output import json_text, write_result
+from pipegen.cli.terminal import has_colour, terminal_width
 from pipegen.cli.workspace import chosen_schema, comma_separated
 from pipegen.review.diff.as_json import as_json
 from pipegen.review.diff.compare import compare
@@ -56,7 +57,8 @@ def run(args: Namespace) -> int:
     elif args.format == "markdown":
         write_result(as_markdown(diff))
     else:
-        write_result(as_text(diff, colour=_wants_colour(args.color)))
+        colour = has_colour(sys.stdout) if args.color == "auto" else args.color == "always"
+        write_result(as_text(diff, colour=colour, width=terminal_width()))
     return int(args.exit_code and diff.needs_review)
 
 
@@ -71,10 +73,3 @@ def _are_files(*names: str) -> bool:
     """A pipe such as `<(pipegen render ...)` is a file. One file named like a branch is not."""
     found = [name for name in names if os.access(name, os.F_OK) and not Path(name).is_dir()]
     return len(found) == len(names) or any(name.endswith(_FILE_SUFFIXES) for name in found)
-
-
-def _wants_colour(choice: str) -> bool:
-    if choice != "auto":
-        return choice == "always"
-    is_terminal = sys.stdout is not None and sys.stdout.isatty()
-    return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -15,6 +15,7 @@ from typing import Any
 
 from pipegen.cli.output import UsageError, json_text, note, write_result
 from pipegen.cli.selection import add_selection_options, overview_of
+from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import open_project
 from pipegen.explain.hiding import secrets_of
 from pipegen.explain.origins import Origin, origins
@@ -102,12 +103,12 @@ def _text(records: list[dict[str, Any]]) -> str:
     columns = ["platform", "level", *(["job"] if is_family else []), "runs", "reason"]
     shown = [record | {"runs": "yes" if record["runs"] else "no"} for record in records]
     rows = [[record[column] for column in columns] for record in shown]
-    sections = [text_table([list(map(str.upper, columns)), *rows])]
+    sections = [text_table([list(map(str.upper, columns)), *rows], terminal_width())]
     for record in (record for record in records if record["values"]):
         title = f"== {record['platform']}/{record['level']}"
         title += f": {record['job']}" if is_family else ""
         rows = [row for value in record["values"] for row in _value_rows(value)]
-        table = text_table([["FIELD", "VALUE", "FROM", "AT"], *rows])
+        table = text_table([["FIELD", "VALUE", "FROM", "AT"], *rows], terminal_width())
         sections.append(f"{printable(title)}\n{table}")
         for text in filter(None, (record["script"], record["docker"])):
             sections.append("\n".join(map(printable, text.split("\n"))))

@@ -12,6 +12,7 @@ from typing import Any
 
 from pipegen.cli.output import json_text, write_result
 from pipegen.cli.selection import add_selection_options, is_narrowed, overview_of
+from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import open_project
 from pipegen.data import without
 from pipegen.explain.conditions import with_conditions
@@ -45,7 +46,7 @@ def run(args: Namespace) -> int:
     elif rows:
         rows = [without(row, "code") for row in rows]
         cells = [list(map(_cell, row.values())) for row in rows]
-        write_result(text_table([[name.upper() for name in rows[0]], *cells]))
+        write_result(text_table([[name.upper() for name in rows[0]], *cells], terminal_width()))
     return 0
 
 

@@ -17,6 +17,7 @@ from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.timings import timings_text
 from pipegen.cli.builds import add_api_options, add_level_option, builds_of, chosen_levels
 from pipegen.cli.output import UsageError, note, write_file, write_result, writing_to
+from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import chosen_schema, open_project
 from pipegen.plan.shards import key_of
 from pipegen.project import LoadedProject
@@ -68,7 +69,7 @@ def _record(measurement: Measurement, project: LoadedProject) -> None:
     path, text = project.files.root / TIMINGS_FILE, timings_text(new)
     if has_changed := text != timings_text(old):
         write_file(path, text)
-    write_result(measurement.table(old, new))
+    write_result(measurement.table(old, new, terminal_width()))
     sharded = [job for job in measurement.measured_jobs(new) if job.spec.shard]
     for job in sharded:
         if not new[key_of(job)].files:

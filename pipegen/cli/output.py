@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pipegen.catalog.files import LOCK_FILE, TIMINGS_FILE
+from pipegen.cli.terminal import has_colour
 from pipegen.findings import Finding, in_order, printable, refusal
 from pipegen.repository import transaction
+from pipegen.text.colour import painted_finding
 from pipegen.text.secrets import redacted
 
 _MOST_LINKS = 40
@@ -135,8 +137,9 @@ def say(text: str) -> None:
 
 
 def report(findings: Iterable[Finding]) -> None:
+    is_coloured = has_colour(sys.stderr)
     for finding in redacted(in_order(findings)):
-        say(f"{finding}\n")
+        say(f"{painted_finding(finding) if is_coloured else finding}\n")
 
 
 def note(message: str) -> None:

@@ -23,6 +23,7 @@ from pipegen.cli.builds import (
     positive,
 )
 from pipegen.cli.output import json_text, note, write_result
+from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import open_project
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
 from pipegen.project import LoadedProject
@@ -30,7 +31,6 @@ from pipegen.repository.git import GitError
 from pipegen.selection.checkout import checkout_of
 
 _FORMATS: dict[str, Callable[[BuildVerdict], str]] = {
-    "text": to_text,
     "markdown": to_markdown,
     "json": lambda verdict: json_text(to_json(verdict)),
 }
@@ -57,7 +57,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         help="let builds differ from the checkout in this; may be repeated",
     )
-    parser.add_argument("--format", choices=_FORMATS, default="text", help="default: text")
+    parser.add_argument(
+        "--format", choices=["text", *_FORMATS], default="text", help="default: text"
+    )
     parser.add_argument("-o", "--output", metavar="FILE", help="write to FILE, whole or not at all")
     add_api_options(parser)
 
@@ -83,7 +85,10 @@ def run(args: Namespace) -> int:
     if commit is None:
         note("the project is not in a git commit, so the builds' commits were not checked")
     verdict = BuildVerdict(project.platform(args.platform), levels, tuple(results), args.repeat)
-    write_result(_FORMATS[args.format](verdict), args.output)
+    if args.format == "text":
+        write_result(to_text(verdict, terminal_width(args.output)), args.output)
+    else:
+        write_result(_FORMATS[args.format](verdict), args.output)
     return 0 if verdict.qualified else 1
 
 

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
+from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import comma_separated, open_project, project_root
 from pipegen.findings import counted, refusal, suggest
 from pipegen.inventory import formats
@@ -64,8 +65,9 @@ def run(args: Namespace) -> int:
         for text in inventory.unread:
             note(f"not read: {text}")
     else:
-        as_text = blocks_markdown if args.format == "markdown" else blocks_text
-        write_result(as_text(_blocks(inventory, tests, excuses, args)))
+        blocks = _blocks(inventory, tests, excuses, args)
+        is_text = args.format == "text"
+        write_result(blocks_text(blocks, terminal_width()) if is_text else blocks_markdown(blocks))
     return 0
 
 

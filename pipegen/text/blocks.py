@@ -33,21 +33,21 @@ Block = str | Heading | Table | Bullets
 """A string is a paragraph."""
 
 
-def blocks_text(blocks: Iterable[Block]) -> str:
-    return "\n".join(filter(None, map(_text, blocks)))
+def blocks_text(blocks: Iterable[Block], width: int | None = None) -> str:
+    return "\n".join(filter(None, (_text(block, width) for block in blocks)))
 
 
 def blocks_markdown(blocks: Iterable[Block]) -> str:
     return "\n".join(filter(None, map(_markdown, blocks)))
 
 
-def _text(block: Block) -> str:
+def _text(block: Block, width: int | None) -> str:
     match block:
         case Heading(text, depth):
             title = printable(text)
             return f"{title}\n{('=' if depth <= 2 else '-') * len(title)}\n"
         case Table(header, rows):
-            return text_table([[name.upper() for name in header], *rows]) if rows else ""
+            return text_table([[name.upper() for name in header], *rows], width) if rows else ""
         case Bullets(items):
             return "".join(f"- {printable(item)}\n" for item in items)
         case _:

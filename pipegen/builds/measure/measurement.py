@@ -85,14 +85,14 @@ class Measurement:
     def measured_jobs(self, timings: Timings) -> list[PlannedJob]:
         return [job for job in self._samples if key_of(job) in timings]
 
-    def table(self, old: Timings, new: Timings) -> str:
+    def table(self, old: Timings, new: Timings, width: int | None) -> str:
         rows: list[list[object]] = [["LEVEL", "JOB", "BEFORE", "NOW", "FILES", "SHARDS"]]
         for job in self.measured_jobs(new):
             before, now = old.get(key_of(job)), new[key_of(job)]
             shards = shard_count(now, job.spec.shard) if job.spec.shard else "-"
             times = [clock(before.seconds) if before else "-", clock(now.seconds)]
             rows.append([job.level or "setup", job.name, *times, len(now.files) or "-", shards])
-        return text_table(rows)
+        return text_table(rows, width)
 
     def _jobs_that_ran(self, build: BuildRecord) -> Iterator[tuple[PlannedJob, list[JobRecord]]]:
         """The last attempt of each shard. The build may have other shards than today's pipeline."""

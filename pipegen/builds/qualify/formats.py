@@ -16,8 +16,8 @@ from pipegen.text.blocks import Block, Bullets, Heading, Table, blocks_markdown,
 _BUILD_PAGE = re.compile(r"https://buildkite\.com/[\w./-]+", re.ASCII)
 
 
-def to_text(verdict: BuildVerdict) -> str:
-    return blocks_text([*_results(verdict), _advice(verdict)])
+def to_text(verdict: BuildVerdict, width: int | None = None) -> str:
+    return blocks_text([*_results(verdict), _advice(verdict)], width)
 
 
 def to_markdown(verdict: BuildVerdict) -> str:

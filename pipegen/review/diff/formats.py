@@ -10,14 +10,14 @@ from pipegen.review.diff.model import Amount, Diff, PipelineChange, Size
 from pipegen.review.diff.wording import Section, headline, loss_sections, other_sections
 from pipegen.text import markdown
 from pipegen.text.budget import first_within, size_in_bytes
+from pipegen.text.colour import BOLD, GREEN, RED, YELLOW, painted
 from pipegen.text.table import text_table
 
 COMMENT_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment, and Buildkite 1 MiB in an annotation."""
 
-_BOLD, _RED, _GREEN, _YELLOW = "1", "31", "32", "33"
-_VERB_COLOURS = {"added": _GREEN, "removed": _RED}
-_SIGN_COLOURS = {"+": _GREEN, "-": _RED}
+_VERB_COLOURS = {"added": GREEN, "removed": RED}
+_SIGN_COLOURS = {"+": GREEN, "-": RED}
 _COLUMNS = ("Jobs", "GPU-minutes", "Expected", "Critical path (minutes)", "Expected")
 """One for each field of `Size`."""
 _UNKNOWN = ("", "unbounded", "unmeasured", "unbounded", "unmeasured")
@@ -26,17 +26,17 @@ _ROOM_FOR_NOTICE = 200
 _LARGEST_SHARE = 4  # when there is too much, no change or table gets more than a quarter
 
 
-def as_text(diff: Diff, *, colour: bool) -> str:
+def as_text(diff: Diff, *, colour: bool, width: int | None = None) -> str:
     def paint(text: str, code: str | None) -> str:
-        return f"\x1b[{code}m{printable(text)}\x1b[0m" if colour and code else printable(text)
+        return painted(printable(text), code) if colour and code else printable(text)
 
-    blocks = [f"{paint(headline(diff), _BOLD)}\n"]
+    blocks = [f"{paint(headline(diff), BOLD)}\n"]
     for verb, title, lines in (*loss_sections(diff), *other_sections(diff)):
-        lead = verb and f"{paint(verb, _VERB_COLOURS.get(verb, _YELLOW))} "
+        lead = verb and f"{paint(verb, _VERB_COLOURS.get(verb, YELLOW))} "
         body = (f"  {paint(line, _SIGN_COLOURS.get(line[0]))}\n" for line in lines)
-        blocks.append("".join([f"{lead}{paint(title, _BOLD)}\n", *body]))
+        blocks.append("".join([f"{lead}{paint(title, BOLD)}\n", *body]))
     table = _size_table(diff)
-    return "\n".join([*blocks, text_table(table)] if len(table) > 1 else blocks)
+    return "\n".join([*blocks, text_table(table, width)] if len(table) > 1 else blocks)
 
 
 def as_markdown(diff: Diff, most_bytes: int = COMMENT_BYTES) -> str:

@@ -20,10 +20,10 @@ _GAP_TABLES = (("Unexplained gap", "Note"), ("Declared gap", "Reason"), ("Same t
 """The titles for each field of `Gaps`."""
 
 
-def to_text(report: Report) -> str:
+def to_text(report: Report, width: int | None = None) -> str:
     dependencies = [row for diagram in report.diagrams for row in _dependencies(diagram)]
     table = Table(["Pipeline", "After", "Start"], dependencies)
-    return blocks_text([*_sections(report), Heading("Dependencies"), table])
+    return blocks_text([*_sections(report), Heading("Dependencies"), table], width)
 
 
 def to_markdown(report: Report) -> str:
