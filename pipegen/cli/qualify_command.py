@@ -12,9 +12,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from pipegen.builds.qualify.committed import committed_project
 from pipegen.builds.qualify.formats import to_json, to_markdown, to_text
 from pipegen.builds.qualify.verdict import DIFFERENCES, BuildVerdict, judge
 from pipegen.builds.sources import where_artifacts_come_from
+from pipegen.catalog.files import ProjectFiles
 from pipegen.cli.builds import (
     add_api_options,
     add_level_option,
@@ -22,13 +24,12 @@ from pipegen.cli.builds import (
     chosen_levels,
     positive,
 )
-from pipegen.cli.output import json_text, note, write_result
+from pipegen.cli.output import json_text, note, report, write_result
 from pipegen.cli.terminal import terminal_width
-from pipegen.cli.workspace import open_project
+from pipegen.cli.workspace import chosen_schema, open_project, project_root
 from pipegen.findings import Finding, PipegenError, raise_errors, refusal
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError
-from pipegen.selection.checkout import checkout_of
 
 _FORMATS: dict[str, Callable[[BuildVerdict], str]] = {
     "markdown": to_markdown,
@@ -65,10 +66,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project = open_project(args)
+    project, commit = _project_and_commit(args)
     levels = chosen_levels(project, args)
     builds = builds_of(args.api_url, args.timeout)
-    commit = _checkout_commit(project, is_needed="commit" not in args.accept)
     results = []
     findings: list[Finding] = []
     for source in args.builds:
@@ -92,12 +92,21 @@ def run(args: Namespace) -> int:
     return 0 if verdict.qualified else 1
 
 
-def _checkout_commit(project: LoadedProject, is_needed: bool) -> str | None:
+def _project_and_commit(args: Namespace) -> tuple[LoadedProject, str | None]:
+    """Outside git, the project is what is on disk."""
+    root = project_root(args)
+    is_in_git = any((folder / ".git").exists() for folder in (root, *root.resolve().parents))
+    if args.example or not is_in_git:
+        return open_project(args), None
+    on_disk = ProjectFiles.read(root)
     try:
-        return checkout_of(project, Path.cwd()).commit("HEAD")
+        project, commit = committed_project(on_disk, chosen_schema(args), Path.cwd())
     except GitError as error:
-        folder = project.files.root.resolve()
-        if is_needed and any((above / ".git").exists() for above in (folder, *folder.parents)):
-            message = f"cannot read the checkout's commit: {error}; to go on, --accept commit"
-            raise refusal("git", message) from None
-        return None
+        if "commit" in args.accept:
+            return open_project(args), None
+        message = f"cannot read the checkout's commit: {error}; to go on, --accept commit"
+        raise refusal("git", message) from None
+    report(project.warnings)
+    if project.files.contents != on_disk.contents:
+        note(f"uncommitted edits do not count; the catalogue is that of {commit[:12]}")
+    return project, commit

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.fake_api import build, job
+from tests.support.workspace import Workspace
 
 A = "amd-ready-a"
 
@@ -24,6 +25,29 @@ def test_another_commit_can_be_accepted_and_is_still_named(project, qualify):
     assert (refused.status, said in refused.stdout) == (1, True)
     accepted = qualify(earlier, form="markdown", options=["--accept=commit"]).ok()
     assert said in accepted.stdout
+
+
+@pytest.mark.parametrize("edit", ["jobs: {a: {commands: [pytest]}}", "jobs: {a: ["])
+def test_uncommitted_edits_do_not_count(project, qualify, edit):
+    project.jobs("jobs: {a: {commands: [pytest]}, b: {commands: [pytest]}}")
+    failed = build(job(A), job("amd-ready-b", state="failed"), commit=project.commit())
+    project.jobs(edit)
+    result = qualify(failed)
+    assert (result.status, result.json["builds"][0]["levels"][0]["expected"]) == (1, 2)
+    assert "uncommitted edits do not count" in result.stderr
+
+
+def test_a_catalogue_in_a_submodule_is_the_one_that_the_commit_names(project, qualify, tmp_path):
+    project.jobs("jobs: {a: {commands: [pytest]}, b: {commands: [pytest]}}")
+    project.commit()
+    outer = Workspace(tmp_path / "outer")
+    outer.commit()
+    outer.git("-c", "protocol.file.allow=always", "submodule", "add", project.path, ".buildkite")
+    outer.write("b.json", json.dumps(build(job(A), commit=outer.commit())))
+    inner = Workspace(outer.path / ".buildkite")
+    inner.jobs("jobs: {a: {commands: [pytest]}}")
+    inner.commit()
+    assert "missing from the build" in outer.run("qualify", "amd", "--level=ready", "b.json").stdout
 
 
 def test_a_commit_that_cannot_be_read_is_never_passed_over_in_silence(project, qualify):
