@@ -20,6 +20,7 @@ NAMES = ("platform", "level", "job", "variant", "hardware", "gpus", "vars", "inh
 
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_METHOD = re.compile(r"<built-in method \w+ of \w+ object at 0x\w+>", re.IGNORECASE)
 _ONE_VAR = re.compile(r"vars\.(\w+)")
 _HANDLES_MISSING = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
 # `[0] * 10**9` costs no fuel until it is iterated. This template iterates it under the fuel limit.
@@ -214,6 +215,10 @@ class _Watched(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def __repr__(self) -> str:
+        """For `vars | string`."""
+        return repr(dict(self))
+
 
 def uses_inherited(value: Any) -> bool:
     try:
@@ -300,6 +305,8 @@ def _compile(code: str) -> _Expression:
 
 def _plain(value: Any, code: str) -> Any:
     if isinstance(value, str):
+        if _METHOD.search(value):
+            raise ExpressionError(f"{code} prints a method; call it, as in keys()", code)
         return str(value)
     if (
         value is None

@@ -6,10 +6,13 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from pipegen.buildkite.interpolation import Part, Variable, escape, parse
 from pipegen.buildkite.steps import matrix_cells, with_cell
+from pipegen.catalog.jobs import JobFields
 from pipegen.explain.hiding import HIDDEN, without_secrets
+from pipegen.findings import PipegenError
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
 from pipegen.render.docker_run import docker_run
@@ -51,10 +54,26 @@ def docker_command(
     """None if the job runs in no container."""
     if job.kind != "command":
         return None
-    alone = replace(without_secrets(job, secrets), depends_on=None)
+    alone = replace(
+        without_secrets(job, secrets), depends_on=None, on_request=True
+    )  # no block step
     pipeline = project.renderer.render(replace(plan, entries=(alone,)))
-    line = docker_run(pipeline.jobs[0].step.fields, pipeline.document)
+    line = docker_run(
+        pipeline.jobs[0].step.fields, pipeline.document, in_docker=_in_docker(project, plan, job)
+    )
     return line and f"{line}\n"
+
+
+def _in_docker(project: LoadedProject, plan: Plan, job: PlannedJob) -> Mapping[str, Any] | None:
+    """The step of a job that has only this job's GPUs, under the docker runner."""
+    if not job.gpus or job.runner == "docker":
+        return None
+    spec = JobFields(runner="docker", image="any", commands=("true",), hardware=job.spec.hardware)
+    bare = replace(job, spec=spec, depends_on=None)
+    try:
+        return project.renderer.render(replace(plan, entries=(bare,))).jobs[0].step.fields
+    except PipegenError:  # a project's template may not support that runner
+        return None
 
 
 def _exports(env: Mapping[str, str]) -> Iterator[str]:

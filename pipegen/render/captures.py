@@ -7,6 +7,8 @@ we add the filters and tests of `slots.py` to the source. No line moves.
 
 `*` is rewritten too, because minijinja charges no fuel for the length of `[0] * 100000000`.
 The bundled templates need neither change, so they are not rewritten.
+
+Nothing relies on this being complete: `templates.py` compares each output with plain minijinja's.
 """
 
 from __future__ import annotations
@@ -33,7 +35,8 @@ _TERM = re.compile(
     rf"|(?P<start>\w+(?:\.\w+)*|{_NESTED.pattern})(?P<rest>(?:\s*(?:\.\w+|\(\d+\)|\[\d+\]))*)"
 )
 _EDITS = ("replace", "trim", "upper", "lower", "capitalize")
-_KEEP_SLOTS = ("indent", "join", "safe", "string", "default", "tojson", "literal", "shell_quote")
+_DEFAULT = ("default", "d")
+_KEEP_SLOTS = ("indent", "join", "safe", "string", "tojson", *_DEFAULT)
 _READS = re.compile(
     rf"""\|(?!\s*(?:{"|".join(_EDITS + _KEEP_SLOTS)})\b)"""  # any other filter
     rf"""|\.(?:{"|".join(dir(str))})\s*\("""  # a method of text
@@ -49,7 +52,9 @@ _NEVER_CAPTURED = re.compile(
     r"(?:job|vars|pipeline)\.|loop\.(?!previtem|nextitem)|(?:self|true|false|none)$", re.I
 )
 _READS_ITS_ARGUMENTS = re.compile(r"(?:\.get|\bloop\.changed)\s*$")
-_HAS_FALLBACK = re.compile(r"\s*(?:or|and|\|\s*default)\b")
+_OR_AND = re.compile(r"\s*(?:or|and)\b")
+# Captured text that holds only empty values is not empty itself, since it has their slots.
+_EMPTY_IF_REALLY = '|_text("_is_empty") '
 
 
 def with_real_text(template: str) -> str:
@@ -131,23 +136,28 @@ class _TemplateExpression:
 
     def _terms(self, flat: str, is_read: bool, is_iterated: bool = False) -> str:
         def rewritten(term: re.Match[str]) -> str:
-            has_fallback = _HAS_FALLBACK.match(flat, term.end())
+            is_tested = not is_read and _OR_AND.match(flat, term.end())
+            is_value = term["start"] or term["filter"]
+            return own(term) + (_EMPTY_IF_REALLY if is_tested and is_value else "")
+
+        def own(term: re.Match[str]) -> str:
             if term["start"]:
                 test = "_has_slots" if is_read else ""
                 if not is_read and (is_iterated or term["rest"].lstrip().startswith("[")):
                     test = "_is_text"
-                elif not is_read and has_fallback:
-                    test = "_is_empty"
                 return self._operand(term["start"], term["rest"], test)
             name = term["filter"]
             if name in _EDITS and not is_read:
                 arguments = self._expanded(term["arguments"] or "()", True)[1:]
-                if_empty = '|_text("_is_empty") ' if has_fallback else " "
                 line_breaks = "\n" * term[0].count("\n")
-                return f'|string|_edit("{name}", {arguments}{if_empty}{line_breaks}'
+                return f'|string|_edit("{name}", {arguments} {line_breaks}'
             # The results of these two are "safe", so joining them to other text would make a slot.
             unsafe = "|_text " if is_read and name in ("tojson", "safe") else ""
-            return self._expanded(term[0], is_read or name != "default") + unsafe
+            text = self._expanded(term[0], is_read or name not in _DEFAULT)
+            if name in _DEFAULT and "," in text and not is_read:
+                # `default(x, true)` also replaces empty text. The first one replaces undefined.
+                text = text.replace("\n", " ") + _EMPTY_IF_REALLY + text
+            return text + unsafe
 
         if "*" not in flat:
             return _TERM.sub(rewritten, flat)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import escape, has_variables
 from pipegen.buildkite.steps import MATRIX_TOKEN
+from pipegen.buildkite.tags import agent_tags
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.model import Model
 from pipegen.catalog.runners import Docker, Kubernetes
@@ -49,6 +50,7 @@ def step_context(
         "is_setup": job.is_setup,
         "hardware": spec.hardware,
         "gpus": job.gpus,
+        "queue": agent_tags(pipeline, planned.fields).get("queue"),
         "runner": job.runner,
         "artifact_paths": list(planned.artifact_paths),
         "commands": commands,
@@ -83,6 +85,10 @@ class Variables(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._scope.variable_names)
+
+    def __repr__(self) -> str:
+        """For `vars | string`."""
+        return repr(dict(self))
 
 
 def _wrapper(job: PlannedJob) -> dict[str, Any] | None:

@@ -15,7 +15,8 @@ from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.kubernetes.pod import Pod
 from pipegen.buildkite.kubernetes.values import amount
 from pipegen.buildkite.steps import Step, plugins
-from pipegen.data import listed, merged
+from pipegen.buildkite.tags import agent_tags
+from pipegen.data import listed, merged, without
 from pipegen.render.pod_commands import without_pod_escapes
 from pipegen.text.secrets import Secrets, is_secret_name
 from pipegen.yaml.scalars import as_text
@@ -38,12 +39,16 @@ class _DockerRun:
 
 
 def docker_run(
-    step: Mapping[str, Any], pipeline: Mapping[str, Any], script: str = ""
+    step: Mapping[str, Any],
+    pipeline: Mapping[str, Any],
+    script: str = "",
+    in_docker: Mapping[str, Any] | None = None,
 ) -> str | None:
     """For a rendered step and its pipeline's top-level fields. None if it uses no container.
 
     Secrets and upload-time variables come from the developer's shell. `script` is a shell word to
-    print in place of the step's commands.
+    print in place of the step's commands. For a pod, `in_docker` is a bare job with as many GPUs,
+    as the docker runner renders it. The vendor's flags are read from there.
     """
     pipeline = {name: value for name, value in pipeline.items() if name != "steps"}
     step, pipeline = Secrets([step, pipeline], _HIDDEN).hide([dict(step), pipeline])
@@ -58,7 +63,9 @@ def docker_run(
     elif "kubernetes" in configs:
         env |= dict.fromkeys([*secret_names(pipeline), *secret_names(step)])
         defaults = {**pipeline, **{name: step[name] for name in step if step[name]}}
-        run = _of_pod(Pod(configs["kubernetes"]), defaults, commands, env)
+        run = _of_pod(
+            Pod(configs["kubernetes"]), defaults, commands, env, _gpu_flags(in_docker or {})
+        )
     else:
         return None
     if not run.image:
@@ -101,7 +108,20 @@ def _of_docker(options: dict[str, Any], commands: str, env: dict[str, Any]) -> _
     return run
 
 
-def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any]) -> _DockerRun:
+def _gpu_flags(step: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    configs = [config for name, config in plugins(step) if plugin_name(name) == "docker"]
+    options = without(docker_options(configs[0] if configs else {}), "shm-size")
+    volumes = [("-v", as_text(volume)) for volume in listed(options.get("volumes"))]
+    return [*plain_flags(options), *volumes]
+
+
+def _of_pod(
+    pod: Pod,
+    step: Mapping[str, Any],
+    commands: str,
+    env: dict[str, Any],
+    gpu_flags: list[tuple[str, ...]],
+) -> _DockerRun:
     parts = pod.command_containers()
     parts = [part for part in parts if part.name == parts[0].name]
     images = [part.fields.get("image") for part in parts]
@@ -121,13 +141,14 @@ def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any
     run.flags += [("--entrypoint", ""), ("-v", f"{_CHECKOUT}:{_WORKDIR}"), ("-w", _WORKDIR)]
     if container.get("securityContext", {}).get("privileged"):
         run.flags.append(("--privileged",))
-    limits = dict(container.get("resources", {}).get("limits", {}))
-    agents = step.get("agents")
-    if resource_class := as_text(agents.get("resource_class") if isinstance(agents, dict) else ""):
-        npu = re.fullmatch(r"npu-(\d{1,2})", resource_class)
-        limits |= {"huawei.com/Ascend": npu[1]} if npu else {f"class {resource_class}": 1}
-    for resource, quantity in limits.items():
-        _add_resource(run, resource, quantity)
+    # A smaller machine may do, so only the resources of device plugins matter.
+    limits = container.get("resources", {}).get("limits", {})
+    devices = [name for name in limits if name not in ("cpu", "memory", "ephemeral-storage")]
+    if resource_class := agent_tags(step).get("resource_class"):
+        devices.append(f"class {resource_class}")
+    run.flags += gpu_flags
+    # The runner writes the GPUs first.
+    run.left_out += [f"the resource {name}" for name in devices[1 if gpu_flags else 0 :]]
     volumes = {volume.get("name"): volume for _, volume in pod.volumes()}
     for mount in (mount for part in parts for mount in part.fields.get("volumeMounts", ())):
         _add_mount(run, mount, volumes.get(mount.get("name"), {}))
@@ -135,21 +156,6 @@ def _of_pod(pod: Pod, step: Mapping[str, Any], commands: str, env: dict[str, Any
         "sidecars" in pod.options
     )
     return run
-
-
-def _add_resource(run: _DockerRun, resource: str, quantity: Any) -> None:
-    if resource == "nvidia.com/gpu":
-        run.flags.append(("--gpus", as_text(quantity)))
-    elif resource == "amd.com/gpu":
-        run.flags += [("--device", "/dev/kfd"), ("--device", "/dev/dri"), ("--group-add", "video")]
-    elif resource.startswith("gpu.intel.com/"):
-        run.flags.append(("--device", "/dev/dri"))
-    elif resource.startswith("huawei.com/Ascend"):
-        run.flags.append(("--runtime", "ascend"))
-        count = min(int(amount(quantity) or 1), 64)
-        run.env["ASCEND_VISIBLE_DEVICES"] = ",".join(map(str, range(count)))
-    elif resource not in ("cpu", "memory", "ephemeral-storage"):  # a smaller machine may do
-        run.left_out.append(f"the resource {resource}")
 
 
 def _add_mount(run: _DockerRun, mount: dict[str, Any], volume: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from pipegen.buildkite.schema import Schema
@@ -25,7 +26,6 @@ from pipegen.render.fidelity import describe_loss, lost_fields
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.render.pod_commands import with_pod_escapes
 from pipegen.render.script import PlannedStep, script_findings
-from pipegen.render.shapes import Shapes
 from pipegen.render.template_errors import shown
 from pipegen.render.templates import SUFFIX, Templates
 from pipegen.yaml.location import Location
@@ -45,7 +45,6 @@ class Renderer:
     def __init__(self, catalog: Catalog, templates: Templates, schema: Schema) -> None:
         self._catalog = catalog
         self._templates = templates
-        self._shapes = Shapes(templates)
         self._schema = schema
         self._runners = templates.names("runners")
         self._platform_templates = templates.names()
@@ -90,6 +89,7 @@ class Renderer:
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
         losses: dict[str, list[tuple[PlannedJob, dict[str, Any]]]] = {}
+        failures: dict[Finding, list[PlannedJob]] = {}
 
         def step_of(job: PlannedJob) -> dict[str, Any]:
             if known and (step := known(job)) is not None:
@@ -98,7 +98,8 @@ class Renderer:
             try:
                 step = self._step(job, planned, plan, template, findings)
             except PipegenError as error:
-                findings.extend(error.findings)
+                for finding in error.findings:
+                    failures.setdefault(finding, []).append(job)
                 return planned.fields
             for field in lost_fields(job, planned, step):
                 losses.setdefault(field, []).append((job, step))
@@ -107,6 +108,7 @@ class Renderer:
             return with_pod_escapes(step) if job.runner == "kubernetes" else step
 
         document = assemble(plan, step_of)
+        findings += [_naming_jobs(finding, jobs) for finding, jobs in failures.items()]
         findings += level_env_findings(plan, document)
         findings += [self._loss(template, field, steps) for field, steps in losses.items()]
         for problem in self._plan_problems(plan, document):
@@ -156,7 +158,7 @@ class Renderer:
         if job.kind != "command":
             return planned.fields
         context = step_context(job, planned, fields_for(plan, job))
-        step, warnings = self._shapes.render(template, job, context)
+        step, warnings = self._templates.render(template, job.layers.fallback_location, context)
         findings += warnings
         if not isinstance(step, dict) or "steps" in step:
             message = f"the output must be the fields of one step, not {shown(step, '', step)}"
@@ -210,6 +212,14 @@ class Renderer:
 def _final(plan: Plan) -> Plan:
     """The plan with the steps, variables and edges that pipegen adds."""
     return with_implied_edges(with_level_env(with_optional_jobs_blocked(plan)))
+
+
+def _naming_jobs(finding: Finding, jobs: list[PlannedJob]) -> Finding:
+    """A finding in a template says whose step it was. One from `fail()` is at the job already."""
+    if not finding.file.endswith(".j2"):
+        return finding
+    names = some_of([f'"{job.name}"' for job in jobs], 1)
+    return replace(finding, message=f"rendering {names}: {finding.message}")
 
 
 def _typed_fields(job: PlannedJob) -> dict[str, Any]:

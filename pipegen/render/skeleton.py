@@ -23,16 +23,17 @@ from pipegen.yaml.scalars import as_text
 SLOT_START, _SLOT_END = "\ufdd0\ufdd1", "\ufdd2"
 _DIGITS = "".join(map(chr, range(0xFDE0, 0xFDEA)))
 SLOT = re.compile(f"{SLOT_START}([{_DIGITS}]+){_SLOT_END}")
-SLOT_CHARACTER = re.compile(f"[{SLOT_START}{_SLOT_END}{_DIGITS}]")
 _ENCODE, _DECODE = str.maketrans(string.digits, _DIGITS), str.maketrans(_DIGITS, string.digits)
 
 
 class SlotError(ValueError):
     """A value that does not fit where the template put it. `near` is text from that line."""
 
-    def __init__(self, message: str, near: str = "") -> None:
+    def __init__(self, message: str, near: str = "", index: int | None = None) -> None:
         super().__init__(message)
         self.near = near
+        self.index = index
+        """Which of the slots in `near` it is about."""
 
 
 class _Slot(NamedTuple):
@@ -79,9 +80,8 @@ def bind_text(text: str, values: Sequence[Any]) -> str:
             return match[0]
         if (value := values[number]) is None or isinstance(value, (dict, list)):
             what = "a value that is none" if value is None else "a list or a map"
-            raise SlotError(
-                f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"', text
-            )
+            message = f'{what} is printed inside the text "{SLOT.sub("{{ ... }}", text)}"'
+            raise SlotError(message, text, len(SLOT.findall(text, 0, match.start())))
         return as_text(value)
 
     return SLOT.sub(word, text)

@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import minijinja
@@ -15,10 +15,8 @@ from pipegen import limits
 from pipegen.buildkite.emit import inline_json
 from pipegen.buildkite.interpolation import escape
 from pipegen.catalog.expressions import describe
-from pipegen.data import strings_with
 from pipegen.render.skeleton import (
     SLOT,
-    SLOT_CHARACTER,
     SLOT_START,
     SlotError,
     bind_text,
@@ -31,7 +29,6 @@ from pipegen.yaml.scalars import as_text
 class Slots:
     def __init__(self) -> None:
         self.values: list[Any] = []
-        self._unusual_text = ""  # all printed text that is not ASCII
         # Names that start with `_` are written into templates by `captures.py`.
         self.filters: dict[str, Callable[..., Any]] = {
             "tojson": lambda value: minijinja.safe(inline_json(self._plain(_defined(value)))),
@@ -50,7 +47,7 @@ class Slots:
         }
 
     def clear(self) -> None:
-        self.values, self._unusual_text = [], ""
+        self.values = []
 
     def print(self, value: Any) -> str:
         """What minijinja writes in place of `value`."""
@@ -71,12 +68,6 @@ class Slots:
             return inline_json(value) if isinstance(value, dict | list | None) else as_text(value)
 
         return SLOT.sub(word, str(text))
-
-    def refuse_pieces(self, output: str, context: Mapping[str, Any]) -> None:
-        """The last guard, in case a template cuts a slot in a way that `captures.py` misses."""
-        pieces = SLOT_CHARACTER.findall(_without_slots(output) + self._unusual_text)
-        if not all(strings_with(piece, context) for piece in set(pieces)):
-            raise SlotError("the template cuts captured output; put it in a {% set %} block first")
 
     def _edit(self, text: str, name: str, *arguments: Any, **options: Any) -> str:
         """Apply a string filter to the real text. The result keeps its slots where it can."""
@@ -101,7 +92,7 @@ class Slots:
     def _plain(self, value: Any) -> Any:
         if isinstance(value, str):
             return value if type(value) is str and value.isascii() else self._text(value)
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return {self._text(key): self._plain(item) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
             return [self._plain(_defined(item)) for item in value]
@@ -110,20 +101,20 @@ class Slots:
         raise SlotError("the template prints something that is not text, a number, a list or a map")
 
     def _text(self, value: Any) -> str:
-        if not (text := as_text(value)).isascii():
-            text = bind_text(text, self.values)
-            self._unusual_text += text
-        return text
+        text = as_text(value)
+        return text if text.isascii() else bind_text(text, self.values)
+
+
+class RealText(Slots):
+    """Prints each value itself, as plain minijinja does. That output checks the one with slots."""
+
+    def print(self, value: Any) -> str:
+        return value if isinstance(value, str) else self.filled(super().print(value))
 
 
 @cache
 def _safe_slot(number: int) -> str:
     return minijinja.safe(slot(number))
-
-
-@lru_cache(maxsize=1024)
-def _without_slots(output: str) -> str:
-    return SLOT.sub("", output)
 
 
 def _defined(value: Any) -> Any:

@@ -12,7 +12,7 @@ from pipegen import limits
 from pipegen.buildkite.emit import inline_json
 from pipegen.catalog.expressions import describe
 from pipegen.findings import Finding, nearest, suggest
-from pipegen.render.skeleton import SLOT
+from pipegen.render.skeleton import SLOT, SlotError
 from pipegen.text.source import Source
 
 _LONGEST_VALUE = 200  # characters
@@ -40,6 +40,13 @@ def at_output(sources: Sequence[Source], rule: str, message: str, *near: str) ->
     found += [i for i, text in enumerate(output) if text]
     source, number, line = lines[found[0] if found else 0]
     return source.finding(number, len(line) - len(line.lstrip()) + 1, rule, message)
+
+
+def expression_at(line: str, error: SlotError) -> str | None:
+    """The expression of a template line that printed the value, if the line shows it plainly."""
+    parts = (re.escape(part) for part in SLOT.split(error.near)[::2])
+    match = re.search(r"\{\{[-+]?((?:(?!\}\}).)*?)[-+]?\}\}".join(parts), line)
+    return match[error.index + 1].strip() if match and error.index is not None else None
 
 
 def at_error(

@@ -16,8 +16,8 @@ def arguments(line, **env):
 
 def line_for(project, job, platform="cuda"):
     project.jobs(f"jobs:\n  a: {job}")
-    document = project.render(platform)
-    return docker_run(document["steps"][0], document)
+    options = (f"--platform={platform}", "--level=ready", "--format=docker")
+    return project.run("explain", "a", *options).stdout
 
 
 @pytest.mark.parametrize("runner", ["docker", "kubernetes"])
@@ -62,14 +62,26 @@ def test_both_runners_give_the_same_container(project, runner):
     ("platform", "pair"),
     [
         ("amd", ("--device", "/dev/kfd")),
-        ("intel", ("--device", "/dev/dri")),
-        ("npu", ("-e", "ASCEND_VISIBLE_DEVICES=0,1")),
+        ("intel", ("-v", "/dev/dri/by-path:/dev/dri/by-path")),
+        ("npu", ("--device", "/dev/davinci1")),
     ],
 )
 def test_a_pods_accelerators_become_devices(project, platform, pair):
     project.write(f"platforms/{platform}.yml", project.read("platforms/cuda.yml"))
     line = line_for(project, "{runner: kubernetes, image: app, command: x, gpus: 2}", platform)
     assert pair in pairwise(arguments(line))
+
+
+def test_the_flags_come_from_the_projects_template(project):
+    flags = '{"docker": {"devices": ["/dev/accel" ~ job.gpus]}, "resource": "google.com/tpu"}'
+    project.write(
+        "templates/cuda.yml.j2",
+        f'{{% extends "generic.yml.j2" %}}{{% set accelerator = {flags} %}}',
+    )
+    line = line_for(
+        project, "{runner: kubernetes, image: app, command: x, gpus: 2, optional: true}"
+    )
+    assert ("--device", "/dev/accel2") in pairwise(arguments(line)) and "without" not in line
 
 
 def test_a_plugin_written_by_hand():
@@ -101,4 +113,4 @@ def test_what_docker_cannot_give_is_named():
 
 
 def test_a_job_on_the_host_has_no_line(project):
-    assert line_for(project, "{command: x}") is None
+    assert line_for(project, "{command: x}") == ""

@@ -1,5 +1,8 @@
 import pytest
 
+from pipegen.catalog.bundled import BUNDLED
+from pipegen.catalog.files import ProjectFiles
+
 EXTENDS = '{% extends "amd.yml.j2" %}\n'
 
 
@@ -54,6 +57,35 @@ def test_values_stay_text_wherever_they_are_printed(project):
     assert step["env"]["BLOCK"] == "cd /app\none 'x'\ntwo"
     assert step["env"]["JSON"] == 'say "hi": $$5'
     assert step["env"]["CAPTURED"] == """'echo one '"'"'x'"'"''"""
+
+
+def test_a_template_sees_the_queue_and_all_vars(project):
+    body = "env: {Q: {{ job.queue }}, V: {{ vars | string }}, J: '{{ vars | tojson }}'}"
+    env = rendered(project, block("extra", body))["env"]
+    assert env == {"A": "b", "Q": "mi300-1", "V": "{'suite': 'fast'}", "J": '{"suite": "fast"}'}
+
+
+@pytest.mark.parametrize("value", ["job.env.keys", "pipeline.items"])
+@pytest.mark.parametrize("use", ["%s | string", "(%s ~ '') | upper", "(%s | string)[-9:]"])
+def test_no_output_holds_an_address(project, value, use):
+    [finding] = refusal(project, block("extra", "env: {B: {{ " + use % value + " }}}"))
+    assert finding.startswith("templates/amd.yml.j2:3:")
+
+
+def test_an_error_names_the_job_and_the_value(project):
+    project.append("platforms/amd.yml", "setup: {bake: {queue: cpu, commands: [make]}}")
+    [finding] = refusal(project, block("label", 'label: "{{ job.label }} on {{ job.hardware }}"'))
+    assert 'rendering "bake": a value that is none' in finding
+    assert "that value is job.hardware" in finding
+
+
+def test_an_edit_to_a_bundled_template_is_obeyed(project, monkeypatch):
+    files = ProjectFiles.read(BUNDLED, folders=("templates",))
+    name = "templates/generic.yml.j2"
+    edited = files.contents[name].replace(b"{{ job.label }}", b"CI {{ job.label }}")
+    files = ProjectFiles(files.root, {**files.contents, name: edited})
+    monkeypatch.setattr("pipegen.render.templates._bundled", lambda: files)
+    assert project.steps()["amd-ready-a"]["label"].startswith("CI say")
 
 
 def test_a_runner_is_one_file(project):
