@@ -110,7 +110,7 @@ class Project:
     def check(self) -> list[Finding]:
         """The errors and warnings of `pipegen check`."""
         try:
-            return list(check(self._project, self._pipelines, with_lock=self._has_lock))
+            return list(check(self._project, self._pipelines, with_lock=self._has_lock).findings)
         except PipegenError as error:
             return list(error.findings)
 

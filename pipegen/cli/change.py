@@ -29,7 +29,7 @@ def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change
     agents_list = agents_list and str(Path(args.first_folder, agents_list))
     path = agents_list if args.changed_files is None else args.changed_files
     try:
-        history: History | None = _history(project, args, build)
+        history: History | None = history_of(project, args, build)
     except GitError as error:
         if path is None or args.base is not None:
             return UnknownChange(f"the changed files are unknown: {error}", NOTHING_KNOWN)
@@ -50,7 +50,7 @@ def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change
     return listed_change(project, "stdin" if path == "-" else str(path), content, history, tree)
 
 
-def _history(project: LoadedProject, args: Namespace, build: Build) -> History:
+def history_of(project: LoadedProject, args: Namespace, build: Build) -> History:
     agent = Agent(os.environ, say, args.first_folder)
     setting = change_settings(project).push_base
     return History(

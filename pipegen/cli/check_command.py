@@ -15,7 +15,7 @@ from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, project_root
 from pipegen.findings import PipegenError
 from pipegen.project import LoadedProject
-from pipegen.review.check import check
+from pipegen.review.check import CheckResult, check
 from pipegen.rules.registry import all_rules
 
 
@@ -24,18 +24,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    notes: list[str] = []
+    result = check_workspace(args)
+    status = print_verdict(result.findings, args, str(settings_path(Path.cwd())))
+    for text in result.notes:
+        note(text)
+    if args.format == "text" and not status:
+        jobs = sum(pipeline.job_count for pipeline in result.pipelines)
+        note(f"passed (pipelines: {len(result.pipelines)}, jobs: {jobs})")
+    return status
+
+
+def check_workspace(args: Namespace) -> CheckResult:
+    """What keeps the project from loading is a finding too."""
     try:
         schema = chosen_schema(args)
         project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)
-        pipelines = project.pipelines(compact=True)
-        findings = check(project, pipelines, schema, notes)
+        return check(project, project.pipelines(compact=True), schema)
     except PipegenError as error:
-        pipelines, findings = [], error.findings
-    status = print_verdict(findings, args, str(settings_path(Path.cwd())))
-    for text in notes:
-        note(text)
-    if args.format == "text" and not status:
-        jobs = sum(pipeline.job_count for pipeline in pipelines)
-        note(f"passed (pipelines: {len(pipelines)}, jobs: {jobs})")
-    return status
+        return CheckResult(error.findings)

@@ -15,6 +15,7 @@ COMMANDS = {
     "lock": "record each pipeline's jobs and render hash in platforms/pipegen.lock",
     "check": "check every pipeline against the rules and the lock",
     "diff": "show what changes between two revisions, job by job",
+    "review": "post the findings of check, and the diff, on a pull request's build",
     "report": "show parity, cost and the dependency graph",
     "qualify": "say whether finished builds prove a pipeline",
     "measure": "record how long jobs and test files take, for shards and estimates",

@@ -35,4 +35,8 @@ def print_verdict(findings: Sequence[Finding], args: Namespace, main_file: str) 
             write_result(json_text(sarif_log(findings, top, main_file)))
         else:
             write_result(github_commands(findings, top))
-    return int(has_errors(findings) or (args.strict and bool(findings)))
+    return int(fails(findings, args))
+
+
+def fails(findings: Sequence[Finding], args: Namespace) -> bool:
+    return has_errors(findings) or (args.strict and bool(findings))

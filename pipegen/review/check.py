@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -15,42 +16,47 @@ from pipegen.lock.model import Lock, keeps_totals
 from pipegen.lock.text import read_lock
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.rules.checks.merge_queue import merge_queue_notes
-from pipegen.rules.registry import RULE_NOT_RUN
+from pipegen.repository.tree import Tree
+from pipegen.rules.registry import RULE_NOT_RUN, all_rules
 from pipegen.rules.run import check_project
 from pipegen.rules.tracked import tree_around, unfinished_rules
 from pipegen.selection.cases import check_cases
 from pipegen.text.source import read_bytes
 
 
+@dataclass(frozen=True)
+class CheckResult:
+    findings: Sequence[Finding]
+    notes: Sequence[str] = ()
+    """Remarks that never fail the check."""
+    project: LoadedProject | None = None
+    """None if the catalogue has errors."""
+    pipelines: Sequence[RenderedPipeline] = ()
+    tree: Tree | None = None
+    """The tracked files that the rules saw."""
+
+
 def check(
     project: LoadedProject,
     pipelines: Sequence[RenderedPipeline],
     schema: Schema | None = None,
-    notes: list[str] | None = None,
     *,
     with_lock: bool = True,
-) -> tuple[Finding, ...]:
-    """`pipelines` are all of the project's. `notes` takes remarks that never fail the check."""
-    findings = list(project.warnings)
-    root = project.files.root
-    # The paths in the example are made up.
-    is_example = root.resolve() == BUNDLED.resolve()
-    tree = None if is_example else tree_around(root, findings, project)
-    is_unexplained = not (tree or is_example or any(f.rule == RULE_NOT_RUN.name for f in findings))
-    if notes is not None and is_unexplained and _is_about_files(project, pipelines):
-        notes.append(f"git tracks no files here, so {unfinished_rules()}")
-    if notes is not None:
-        notes += merge_queue_notes(project, tree)
-    return in_order(
-        [
-            *findings,
-            # The lock goes first, so that the rules can reuse its memory.
-            *(check_lock(project, pipelines, notes=notes) if with_lock else ()),
-            *check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date()),
-            *check_cases(project, tree),
-        ]
-    )
+) -> CheckResult:
+    """`pipelines` are all of the project's."""
+    findings, notes = list(project.warnings), []
+    root, tree = project.files.root, None
+    if root.resolve() != BUNDLED.resolve():  # the paths in the example are made up
+        tree = tree_around(root, findings, project)
+        git_failed = any(finding.rule == RULE_NOT_RUN.name for finding in findings)
+        if not tree and not git_failed and _is_about_files(project, pipelines):
+            notes.append(f"git tracks no files here, so {unfinished_rules()}")
+    notes += (note for rule in all_rules() if rule.notes for note in rule.notes(project, tree))
+    if with_lock:  # before the rules, which can then reuse its memory
+        findings += check_lock(project, pipelines, notes=notes)
+    findings += check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date())
+    findings += check_cases(project, tree)
+    return CheckResult(in_order(findings), notes, project, pipelines, tree)
 
 
 def _is_about_files(project: LoadedProject, pipelines: Sequence[RenderedPipeline]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -168,3 +168,5 @@ class Rule(NamedTuple):
     """Whether the rule misses findings when the repository's files are unknown."""
     stops_upload: bool = False
     """Whether Buildkite refuses such a pipeline. Only then is it an error for `lint`."""
+    notes: Callable[[LoadedProject, Tree | None], Iterable[str]] | None = None
+    """Remarks of `check` that do not fail it, even with `--strict`."""

@@ -72,7 +72,7 @@ class History:
         """Adds what a list does not say: the old names of moved files, and which were links."""
         moves = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
         listed = set(files)
-        for commit in self._base.commits:
+        for commit in self.base.commits:
             words = self.tree.repository.ask(*moves, commit, "HEAD", "--").split("\0")
             pairs = zip(words[1::3], words[2::3], strict=True)
             listed |= {old for old, new in pairs if new in listed}
@@ -84,10 +84,10 @@ class History:
 
     @cached_property
     def _old_trees(self) -> list[Tree]:
-        return [Tree.of(self.tree.repository, commit) for commit in self._base.commits]
+        return [Tree.of(self.tree.repository, commit) for commit in self.base.commits]
 
     @cached_property
-    def _base(self) -> Base:
+    def base(self) -> Base:
         repository = self.tree.repository
         if not (head := repository.commit("HEAD")):
             return Base((), doubt="the repository has no commits")
@@ -99,7 +99,7 @@ class History:
         return base
 
     def _change(self) -> Change | UnknownChange:
-        base, repository = self._base, self.tree.repository
+        base, repository = self.base, self.tree.repository
         doubt = base.doubt and f"the changed files are unknown: {base.doubt}"
         if doubt and not base.commits:
             return UnknownChange(doubt, NOTHING_KNOWN)

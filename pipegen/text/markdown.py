@@ -20,6 +20,13 @@ def text(value: object) -> str:
     return _AUTOLINK.sub("&#8288;", _LIST_MARKER.sub(r"\1\\\2", escaped))
 
 
+def message(value: str) -> str:
+    """As `text`, but what the message puts between backticks becomes code."""
+    parts = re.split(r"(?<=\S) +`([^`]+)`( *)", value)
+    spans = zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+    return text(parts[0]) + "".join(f" {code(span)}{gap}{text(rest)}" for span, gap, rest in spans)
+
+
 def code(value: object) -> str:
     """Inline code. Not for tables, where a backslash before `|` has no safe spelling."""
     content = printable(str(value))

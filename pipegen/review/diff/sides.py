@@ -77,12 +77,7 @@ def project_sides(
         raise _no_history(error) from None
     if before is None and after is None:
         raise refusal("no-project", "neither revision has a project here")
-    memo = JobMemo()
-    head_project = LoadedProject.load(after, schema, memo) if after else None
-    if before and after and before.contents == after.contents:
-        base_project = head_project
-    else:
-        base_project = LoadedProject.load(before, schema, memo) if before else None
+    base_project, head_project = _projects(before, after, schema)
     is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
     try:
         old_tree, new_tree = (
@@ -91,6 +86,26 @@ def project_sides(
     except GitError as error:
         raise _no_history(error) from None
     return _side(old.title, base_project, old_tree), _side(new.title, head_project, new_tree)
+
+
+def sides_since(
+    commit: str, title: str, tree: Tree, files: ProjectFiles, schema: Schema
+) -> tuple[Side, Side]:
+    """A commit of the checkout, and the checkout's `tree` with the project's `files` in it."""
+    old_tree = Tree.of(tree.repository, commit)
+    found = project_at(old_tree, [files.root])
+    old, new = _projects(found.files if found else None, files, schema)
+    return _side(title or commit[:12], old, old_tree), _side("this change", new, tree)
+
+
+def _projects(
+    before: ProjectFiles | None, after: ProjectFiles | None, schema: Schema
+) -> tuple[LoadedProject | None, LoadedProject | None]:
+    memo = JobMemo()
+    new = LoadedProject.load(after, schema, memo) if after else None
+    if before and after and before.contents == after.contents:
+        return new, new
+    return LoadedProject.load(before, schema, memo) if before else None, new
 
 
 class _Revision(NamedTuple):

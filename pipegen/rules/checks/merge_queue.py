@@ -27,7 +27,7 @@ def check_project(scope: ProjectScope, report: Reporter) -> None:
         report(condition.location, _MESSAGE)
 
 
-def merge_queue_notes(project: LoadedProject, tree: Tree | None) -> Iterator[str]:
+def notes(project: LoadedProject, tree: Tree | None) -> Iterator[str]:
     """A warning that does not fail `--strict`, since most projects have no queue."""
     condition = _only_for_pull_requests(project)
     if condition and not _has_a_queue(project, tree):
@@ -100,4 +100,5 @@ RULE = Rule(
     "warning",
     "Levels that test pull requests, but not a merge queue's builds",
     check_project=check_project,
+    notes=notes,
 )
