@@ -130,10 +130,7 @@ class Inventory:
     @cached_property
     def files(self) -> list[TestFile]:
         """Those that pytest finds by their names, then others that a command names."""
-        paths = self.suite.wanted(self.suite.files)
-        self.suite.tree.fetch([*paths, *self.suite.conftests])
-        found = list(map(self.suite.read, paths))
-        self.suite.tree.fetch(())
+        found = self.suite.test_files
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 
     @cached_property

@@ -62,6 +62,8 @@ def commands_of(job: StepContext, upload: Upload) -> JobCommands:
     commands = upload.tree and _commands(upload.tree, settings)
     if not (commands and commands.suite.files) or job.is_skipped:
         return JobCommands()
+    if upload.settings:  # `check` needs every test, and `lint` only those that its commands name
+        _ = commands.suite.test_files
     return commands.of(job.script)
 
 

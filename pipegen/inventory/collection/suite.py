@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import TypeVar, cast
 
 from pipegen.catalog.tests import TestSettings
@@ -13,12 +13,14 @@ from pipegen.inventory.collection.config import PROJECT_FILES, Config, Configs, 
 from pipegen.inventory.collection.plugins import Plugin
 from pipegen.inventory.collection.python.statements import new_state
 from pipegen.inventory.collection.python.values import Module
+from pipegen.inventory.collection.workers import cores, in_shares
 from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
 from pipegen.inventory.model import TestFile
 from pipegen.repository.tree import Tree
 
 CONFTEST = "conftest.py"
 _FILES_BETWEEN_SWEEPS = 100
+_FILES_FOR_A_PROCESS = 50
 _T = TypeVar("_T")
 
 
@@ -49,6 +51,11 @@ class Suite:
         return list(filter(self.is_test_file, self.tree.python_files))
 
     @cached_property
+    def test_files(self) -> list[TestFile]:
+        """The wanted ones of `files`. To read them at once is faster than command by command."""
+        return self.read_all(self.wanted(self.files))
+
+    @cached_property
     def conftests(self) -> list[str]:
         return [path for path in self.tree.python_files if base_name(path) == CONFTEST]
 
@@ -67,17 +74,48 @@ class Suite:
     def read(self, path: str, config: Config | None = None) -> TestFile:
         """`config` is that of a command. The default is the one nearest to the file."""
         config = config or self.configs.around(path)
-        if self._twin and path not in self._twin[1]:
-            twin = self._twin[0]
-            usual = twin.configs.around(path)
-            if (usual.naming, usual.folder) == (config.naming, config.folder):
-                return twin.read(path, usual)
-        key = path, config.naming, config.folder
+        if twin := self._twin_for(path, config):
+            return twin.read(path)
+        key = self._key(path, config)
         if key not in self._read:
             self._read[key] = self._collect(path, config)
             if len(self._read) % _FILES_BETWEEN_SWEEPS == 0:
                 gc.collect(0)  # the program turns collection off, and classes hold cycles
         return self._read[key]
+
+    def read_all(self, paths: Sequence[str], config: Config | None = None) -> list[TestFile]:
+        """As `read`, on several cores if there are many files."""
+        if self._twin:
+            self._twin[0].read_all([path for path in paths if self._twin_for(path, config)])
+        own = (path for path in paths if not self._twin_for(path, config))
+        waiting = [path for path in own if self._key(path, config) not in self._read]
+        if len(waiting) > 1:
+            self.tree.fetch([*waiting, *self.conftests])
+        if (count := min(cores(), len(waiting) // _FILES_FOR_A_PROCESS)) > 1:
+            for files, unreadable in in_shares(partial(self._read_share, config), waiting, count):
+                self._read |= {self._key(file.path, config): file for file in files}
+                for path in unreadable:
+                    self._state.modules.shared(path)  # so that `unread_support` has it here too
+        files = [self.read(path, config) for path in paths]
+        self.tree.fetch(())
+        return files
+
+    def _read_share(
+        self, config: Config | None, paths: Sequence[str]
+    ) -> tuple[list[TestFile], list[str]]:
+        files = [self.read(path, config) for path in paths]
+        return files, [module.path for module in self.unread_support]
+
+    def _twin_for(self, path: str, config: Config | None) -> Suite | None:
+        """The other suite, if it has the same tests in this file."""
+        if self._twin is None or path in self._twin[1]:
+            return None
+        twin = self._twin[0]
+        return twin if twin._key(path, None) == self._key(path, config) else None
+
+    def _key(self, path: str, config: Config | None) -> tuple[str, Naming, str]:
+        config = config or self.configs.around(path)
+        return path, config.naming, config.folder
 
     def _collect(self, path: str, config: Config) -> TestFile:
         plugins = self.plugins_above(parent(path), config)

@@ -82,7 +82,7 @@ class Search:
 
     @cached_property
     def test_files(self) -> list[TestFile]:
-        return [self._suite.read(path, self._config) for path in self._suite.wanted(self.files)]
+        return self._suite.read_all(self._suite.wanted(self.files), self._config)
 
     @cached_property
     def groups(self) -> list[TestGroup]:

@@ -21,8 +21,8 @@ _WITHOUT_MARKS = sys.stdlib_module_names | {
     *("hypothesis", "absl", "parameterized", "ddt", "responses", "respx", "moto", "tenacity"),
     *("torch", "numpy", "jax", "numba", "triton", "pydantic", "attr", "attrs", "typing_extensions"),
 }
-TEST_CODE = re.compile("test|mark|fixture", re.IGNORECASE)
-_MAY_MAKE_TESTS = re.compile(rb"def test|TestCase|import .*(?:test|mark)|from \S*(?:test|mark)")
+TEST_CODE = re.compile("test|(?<!bench)mark|fixture", re.IGNORECASE)
+_MAY_MAKE_TESTS = re.compile(rb"def test|TestCase|(?:import .*|from \S*)(?:test|(?<!bench)mark)")
 _SMALL_FILE_BYTES = 4096
 
 
