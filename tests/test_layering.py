@@ -50,6 +50,12 @@ def test_no_package_imports_one_above_or_beside_it():
     assert upward == []
 
 
+def test_only_the_rules_import_a_single_rule():
+    files = (REPOSITORY / "pipegen").rglob("*.py")
+    users = [file for file in files if "from pipegen.rules.checks" in file.read_text("utf-8")]
+    assert [file for file in users if not file.is_relative_to(REPOSITORY / "pipegen/rules")] == []
+
+
 def modules_after(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "pipegen", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

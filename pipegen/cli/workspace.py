@@ -37,9 +37,9 @@ def open_project(args: Namespace) -> LoadedProject:
     if any(
         is_passed_over(path.relative_to(root).as_posix()) for path in root.glob("platforms/**/*")
     ):
-        from pipegen.rules.checks import ignored_file  # slow to import, and it asks git
+        from pipegen.rules.run import warnings_of  # slow to import, and it asks git
 
-        report(ignored_file.warnings_about(project))
+        report(warnings_of(project, "ignored-file"))  # or a render could lose jobs without a word
     return project
 
 

@@ -19,8 +19,9 @@ from pipegen.rules.collector import Collector
 from pipegen.rules.contracts.check import read_contracts
 from pipegen.rules.model import Line, ProjectScope, StepContext
 from pipegen.rules.pipeline_files import keys_of, tracked_keys
-from pipegen.rules.registry import UNUSED_WAIVER, all_rules
+from pipegen.rules.registry import UNUSED_WAIVER, all_rules, rules_by_name
 from pipegen.rules.subjects import of_pipeline
+from pipegen.rules.tracked import tree_around
 from pipegen.text.secrets import redacted
 from pipegen.yaml.location import Location
 
@@ -73,6 +74,15 @@ def check_project(
     findings += collector.findings()
     findings += _policy_errors(settings, waivers, [*settings.model.contracts, *built_in])
     return redacted(in_order(findings), (pipeline.document for pipeline in pipelines))
+
+
+def warnings_of(project: LoadedProject, name: str) -> list[Finding]:
+    """Run one rule that needs no pipelines, for a command that runs no others."""
+    rule, collector = rules_by_name()[name], Collector({name: "warning"}, _waivers_for)
+    if rule.check_project and project.catalog.settings.model.rules.get(name) != "off":
+        scope = ProjectScope(project, {}, tree_around(project.files.root, []), official_schema())
+        rule.check_project(scope, collector.reporter(rule))
+    return list(collector.findings())
 
 
 def _all_keys(

@@ -4,6 +4,7 @@ It installs a tiny package called pipegen, which builds itself, so no package in
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -37,17 +38,23 @@ MAIN = "import os, sys\nprint('{}', *sys.argv[1:])\nsys.exit(int(os.environ.get(
 UPLOAD = "upload amd --level auto --changed\n"
 
 
+def tiny_package(home):
+    """A repository that lacks only `main.py`, which is what its pipegen runs."""
+    source = Workspace(home / "source")
+    source.write("backend.py", BACKEND)
+    source.write(
+        "pyproject.toml",
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+    )
+    return source
+
+
 class Agent:
     """It has Python with pip, and an empty package index."""
 
     def __init__(self, project, home):
         self.project, self.home = project, home
-        self.source = Workspace(home / "source")
-        self.source.write("backend.py", BACKEND)
-        self.source.write(
-            "pyproject.toml",
-            '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
-        )
+        self.source = tiny_package(home)
         self.commit = self.publish("one")
         self.cache = home / "cache/pipegen"
         self.programs, self.index = home / "bin", home / "index"
@@ -210,3 +217,30 @@ def test_the_cached_step_of_an_entry_pipeline_shares_the_cache(agent):
     assert agent.build(*step["commands"]) == (f"one {UPLOAD}", 0)
     installs = agent.installs
     assert (agent.build(), agent.installs) == ((f"one {UPLOAD}", 0), installs)
+
+
+def test_from_init_to_a_green_build_and_a_posted_review(folder, buildkite, tmp_path):
+    """With the real agent. The tiny package starts the pipegen of this checkout."""
+    source = tiny_package(tmp_path)
+    real = [sys.executable, "-m", "pipegen"]
+    source.write("main.py", f"import os, sys; os.execv({real[0]!r}, {real} + sys.argv[1:])")
+    buildkite.agent.env["INSTALL_LOG"] = str(tmp_path / "log")
+    (buildkite.agent.programs / "uv").symlink_to(needed("uv"))
+
+    folder.write("app.py", "ANSWER = 42")
+    folder.write("tests/test_app.py", "import app\ndef test_answer(): assert app.ANSWER == 42")
+    folder.commit()
+    folder.git("checkout", "-qb", "add-ci")
+    said = (
+        folder.run("init", "--pipegen", source.path, "--pipegen-ref", source.commit()).ok().stderr
+    )
+    folder.commit()
+    review, amd, *_ = re.findall("buildkite-agent pipeline upload .*", said)
+
+    build = buildkite.run(folder, f"{review}\n{amd}", pull_request=7, labels=["ready"])
+    assert build.results == dict.fromkeys(["review", "upload-amd", "amd-ready-unit"], "passed"), (
+        build.logs
+    )
+    assert b'name="test_answer"' in build.artifacts["results/unit.xml"]
+    [posted] = [text for text in build.annotations if text.startswith("### pipegen check passed\n")]
+    assert "tests/test_app.py::test_answer" in posted

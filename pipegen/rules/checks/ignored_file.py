@@ -6,12 +6,10 @@ import re
 from collections.abc import Iterator
 
 from pipegen.catalog.files import is_passed_over, is_project_file
-from pipegen.findings import Finding
 from pipegen.project import LoadedProject
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
-from pipegen.rules.tracked import tree_around
 from pipegen.text.source import Source
 
 _HAS_BACKUP_SUFFIX = re.compile(r"\.ya?ml[.~][^/]*$", re.IGNORECASE)
@@ -25,14 +23,6 @@ _MESSAGE = (
 def check_project(scope: ProjectScope, report: Reporter) -> None:
     for source in _ignored_files(scope.project, scope.tree):
         report(Line(source, 1), _MESSAGE)
-
-
-def warnings_about(project: LoadedProject) -> list[Finding]:
-    """For the commands that run no rules, so that a render never loses jobs without a word."""
-    if project.catalog.settings.model.rules.get(RULE.name) == "off":
-        return []
-    sources = _ignored_files(project, tree_around(project.files.root, []))
-    return [source.finding(1, 1, RULE.name, _MESSAGE, "warning") for source in sources]
 
 
 def _ignored_files(project: LoadedProject, tree: Tree | None) -> Iterator[Source]:
