@@ -14,6 +14,7 @@ from pipegen.builds import rest
 from pipegen.builds.http import Answer, BrokenConnectionError, Http, RequestError, Sink
 from pipegen.builds.rest import ArtifactRecord, BuildAddress, BuildRecord, ListedBuild
 from pipegen.findings import PipegenError, refusal
+from pipegen.selection.model import FAILED_IN_VARIABLE, ONLY_VARIABLE
 from pipegen.text.secrets import SHORTEST_SECRET
 
 _MOST_REDIRECTS = 5
@@ -77,8 +78,10 @@ class Client:
         ]
         # One request each: a whole page of builds with their jobs can be too large.
         for push in pushes[:_MOST_BUILDS_ASKED]:
-            jobs = self.build(BuildAddress(organization, pipeline, push.number)).jobs
-            if any(job.state == "passed" and job.step_key in keys for job in jobs):
+            build = self.build(BuildAddress(organization, pipeline, push.number))
+            if build.variable(ONLY_VARIABLE) or build.variable(FAILED_IN_VARIABLE):
+                continue  # it was not a full test
+            if any(job.state == "passed" and job.step_key in keys for job in build.jobs):
                 yield push.commit
 
     def artifacts(self, address: BuildAddress) -> list[ArtifactRecord]:

@@ -12,6 +12,7 @@ from pipegen.builds.qualify.verdict import ExpectedLevel, expected_levels
 from pipegen.builds.sources import Builds
 from pipegen.cli.output import UsageError, note, say
 from pipegen.cli.workspace import comma_separated
+from pipegen.findings import refusal
 from pipegen.project import LoadedProject
 
 if TYPE_CHECKING:
@@ -56,6 +57,13 @@ def add_api_options(parser: ArgumentParser) -> None:
 def builds_of(api_url: str | None, seconds: int = _TIMEOUT_SECONDS) -> Builds:
     token = os.environ.get("BUILDKITE_API_TOKEN", "").strip()
     return Builds(rest.api_root(api_url or rest.DEFAULT_API), token, seconds, note, _show_progress)
+
+
+def build_of_this_pipeline(number: str) -> str:
+    slugs = [os.environ.get(f"BUILDKITE_{name}_SLUG") for name in ("ORGANIZATION", "PIPELINE")]
+    if not all(slugs):
+        raise refusal("no-build", f"outside a build, give the URL of build {number}")
+    return f"https://buildkite.com/{slugs[0]}/{slugs[1]}/builds/{number}"
 
 
 def api_client(url: str | None = None) -> Client:

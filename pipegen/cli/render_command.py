@@ -14,7 +14,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pipegen.cli.output import UsageError, note, report, write_files, write_result, writing_to
-from pipegen.cli.selection import add_selection_options, choose, is_narrowed
+from pipegen.cli.selection import add_failed_in_option, add_selection_options, choose, is_narrowed
 from pipegen.cli.workspace import open_project
 from pipegen.findings import counted
 from pipegen.render.folder import folder_texts, outdated_files
@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--all", action="store_true", help="write every pipeline into the folder that -o names"
     )
     add_selection_options(parser)
+    add_failed_in_option(parser)
     parser.add_argument("--format", choices=("yaml", "json"), default="yaml", help="default: yaml")
     parser.add_argument("-o", "--output", metavar="FILE", help="write to FILE, whole or not at all")
 

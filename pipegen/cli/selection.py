@@ -14,11 +14,19 @@ from pipegen.cli.workspace import comma_separated
 from pipegen.findings import refusal
 from pipegen.project import LoadedProject
 from pipegen.selection import selector
-from pipegen.selection.model import Change, Choice, Overview, Request, UnknownChange
+from pipegen.selection.model import (
+    FAILED_IN_VARIABLE,
+    Change,
+    Choice,
+    EarlierBuild,
+    Overview,
+    Request,
+    UnknownChange,
+)
 
 _BUILD_OPTIONS = ("branch", "tag", "source", "pull_request", "label", "env")
 _BY_CHANGE = ("changed", "base", "changed_files")
-_NARROWING = ("only", "no_setup", "dedupe", "hardware", *_BY_CHANGE)
+_NARROWING = ("only", "no_setup", "dedupe", "hardware", "failed_in", *_BY_CHANGE)
 
 
 def add_pipeline_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +34,15 @@ def add_pipeline_arguments(parser: ArgumentParser) -> None:
         "platform", metavar="PLATFORM", help="a platform, or a pipeline without levels"
     )
     add_selection_options(parser)
+    add_failed_in_option(parser)
+
+
+def add_failed_in_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--failed-in",
+        metavar="BUILD",
+        help="only the jobs that did not pass in this build: a URL, a JSON file or a number",
+    )
 
 
 def add_selection_options(parser: ArgumentParser) -> None:
@@ -49,7 +66,9 @@ def add_selection_options(parser: ArgumentParser) -> None:
         "--changed-files", metavar="FILE", help="one path a line, - for stdin; implies --changed"
     )
     group.add_argument("--no-fetch", action="store_true", help="use the clone as it is")
-    group.add_argument("--api-url", metavar="URL", help="for changes.push_base: last_passed")
+    group.add_argument(
+        "--api-url", metavar="URL", help="for --failed-in and push_base: last_passed"
+    )
 
     group = parser.add_argument_group("standing in for a build")
     group.add_argument("--branch", metavar="NAME", help="the branch")
@@ -86,6 +105,7 @@ def choose(project: LoadedProject, args: Namespace, build_only: Sequence[str] = 
         known = ", ".join([*project.catalog.levels, AUTO])
         raise UsageError(f"--level is required; choose from {known}")
     request = replace(_request(project, args, platform), build_only=tuple(build_only))
+    request = replace(request, failed_in=_failed_in(args))
     choice = selector.choose(project, request)
     _report(args, request, choice.notes, has_levels=bool(choice.levels))
     return choice
@@ -143,7 +163,7 @@ def _report(args: Namespace, request: Request, notes: Iterable[str], *, has_leve
 
 
 def _given(args: Namespace, name: str) -> bool:
-    return getattr(args, name) not in (None, False)
+    return getattr(args, name, None) not in (None, False)
 
 
 def _build(args: Namespace) -> Build:
@@ -161,6 +181,19 @@ def _change(project: LoadedProject, args: Namespace, build: Build) -> Change | U
     from pipegen.cli.change import find_change  # a plain render does not pay for git
 
     return find_change(project, args, build)
+
+
+def _failed_in(args: Namespace) -> EarlierBuild | None:
+    if args.failed_in == "":
+        raise UsageError("--failed-in needs a build")
+    if not (source := args.failed_in or os.environ.get(FAILED_IN_VARIABLE, "").strip()):
+        return None
+    from pipegen.builds.failed_in import earlier_build  # a plain render does not pay for these
+    from pipegen.cli.builds import build_of_this_pipeline, builds_of
+
+    if source.isdecimal() and not os.path.lexists(source):
+        source = build_of_this_pipeline(source)
+    return earlier_build(builds_of(args.api_url).build(source))
 
 
 def _pull_request(text: str) -> str:

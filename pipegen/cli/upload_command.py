@@ -72,7 +72,7 @@ def _annotate(agent: Agent, choice: Choice, upload_id: str) -> None:
     context = annotation.context(choice, upload_id)
     try:
         agent.annotate(
-            annotation.body(choice), context, "warning" if choice.narrowed_to else "info"
+            annotation.body(choice), context, "warning" if choice.narrowed_by else "info"
         )
     except AgentError as error:
         note(f"warning: {error}; the steps are uploaded, but the build has no annotation")

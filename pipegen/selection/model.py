@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pipegen.repository.tree import Tree
 
 ONLY_VARIABLE = "PIPEGEN_ONLY"
+FAILED_IN_VARIABLE = "PIPEGEN_FAILED_IN"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,18 @@ class UnknownChange:
     before: BaseProject = BaseProject()
 
 
+EarlierResult = Literal["passed", "failed", "changed", "absent"]
+"""`failed` also covers a job that was due but never finished. A `changed` job passed with other
+commands, agents or shards."""
+
+
+class EarlierBuild(NamedTuple):
+    title: str
+    commit: str
+    results: Callable[[RenderedPipeline], Mapping[str, EarlierResult]]
+    """By key, for each command and trigger step."""
+
+
 @dataclass(frozen=True)
 class Request:
     """All that selection needs from the command line, the environment and git."""
@@ -71,6 +84,16 @@ class Request:
     hardware: str | None = None
     build_only: tuple[str, ...] = ()
     """As `only`, but from the build's variable, which all of the build's uploads see."""
+    failed_in: EarlierBuild | None = None
+    """Leaves out the jobs that passed there."""
+
+    @property
+    def narrowed_by(self) -> tuple[str, ...]:
+        names = [f"{ONLY_VARIABLE}={','.join(self.build_only)}"] if self.build_only else []
+        earlier = (
+            [f"rerunning what did not pass in {self.failed_in.title}"] if self.failed_in else []
+        )
+        return (*names, *earlier)
 
 
 Runs = Literal["in-level", "named", "run-all", "unknown-changes", "needed", "no-dependants"]
@@ -80,7 +103,8 @@ Changed = Literal[
 InputChanged = Literal["tests-changed", "script-changed", "import-changed"]
 Unchanged = Literal["ignored-changes", "sources-unchanged", "on-request"]
 LeftOut = Literal["other-part", "not-named", "not-needed", "no-setup", "duplicate", "optional"]
-Code = Runs | Changed | InputChanged | Unchanged | LeftOut
+Earlier = Literal["not-passed", "passed-earlier"]
+Code = Runs | Changed | InputChanged | Unchanged | LeftOut | Earlier
 
 
 class Reason(NamedTuple):
@@ -120,8 +144,8 @@ class Choice:
     """One line each: why these levels, what was compared, why everything or nothing runs."""
     decisions: tuple[Decision, ...] = ()
     """One for each step of the levels, setup steps included, in order."""
-    narrowed_to: tuple[str, ...] = ()
-    """The names in the build's variable, if somebody has asked for only some jobs."""
+    narrowed_by: tuple[str, ...] = ()
+    """What somebody has set to run only some jobs, so that the build is not a full test."""
 
 
 @dataclass(frozen=True)

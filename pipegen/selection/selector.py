@@ -5,7 +5,7 @@ The modules for conditions and changes are imported on use, to keep a plain rend
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pipegen.findings import Finding, counted, raise_errors, refusal, some_of
@@ -22,6 +22,8 @@ from pipegen.selection.model import (
     Change,
     Choice,
     Decision,
+    EarlierBuild,
+    EarlierResult,
     Overview,
     Reason,
     Request,
@@ -30,6 +32,11 @@ from pipegen.selection.model import (
 )
 
 _MOST_NAMES_SHOWN = 5
+_NOT_PASSED = {
+    "failed": "it did not pass in {}",
+    "changed": "{} ran it with other commands, agents or shards",
+    "absent": "{} did not run it",
+}
 
 
 def choose(project: LoadedProject, request: Request) -> Choice:
@@ -51,7 +58,7 @@ def choose(project: LoadedProject, request: Request) -> Choice:
     else:
         name = f"{plan.platform}/{','.join(plan.levels)}".removesuffix("/")
         pipeline = RenderedPipeline(name, {"steps": []}, plan)
-    return Choice(pipeline, plan.levels, selection.notes, selection.decisions, request.build_only)
+    return Choice(pipeline, plan.levels, selection.notes, selection.decisions, request.narrowed_by)
 
 
 def select(project: LoadedProject, request: Request) -> Selection:
@@ -149,7 +156,11 @@ class _Selector:
         self._why_nothing: str | None = None
         self._borrowed: set[str] = set()
         """The names in the build's variable that only another level has."""
-        self._whole = self._with_requests(self._whole_plan())
+        plan = self._whole_plan()
+        self._earlier: Mapping[str, EarlierResult] = {}
+        if request.failed_in and plan.entries:
+            self._earlier = request.failed_in.results(self._project.renderer.render(plan))
+        self._whole = self._with_requests(plan)
         self._jobs = list(self._whole.jobs())
         self._running = {
             job: Reason("in-level", f"it is in {job.level or 'the setup'}") for job in self._jobs
@@ -165,6 +176,8 @@ class _Selector:
             self._narrow_to_names(request.only, "--only")
         if request.build_only:
             self._narrow_to_names(request.build_only, ONLY_VARIABLE)
+        if request.failed_in and self._jobs:
+            self._narrow_to_failures(request.failed_in)
         unselected: Collection[PlannedJob] = ()
         if request.change and self._jobs:
             unselected = self._offer(self._narrow_to_change(request.change))
@@ -264,6 +277,7 @@ class _Selector:
         """Naming an optional job runs it. A group or a glob that holds it does not."""
         names = (*self._request.only, *self._request.build_only)
         asked = [job for name in names for job in matching(plan, name, directly=True)]
+        asked += filter(self._has_failed, plan.jobs())
         keys = {job.key for job in closure(plan, asked) if job.spec.optional} if asked else ()
         return replace(plan, requested=frozenset(keys)) if keys else plan
 
@@ -282,6 +296,23 @@ class _Selector:
         self._drop(others, Reason("not-named", f"{source} does not name it"))
         self._running = dict.fromkeys(self._running, Reason("named", f"{source} names it"))
 
+    def _narrow_to_failures(self, build: EarlierBuild) -> None:
+        for job in list(self._running):
+            if (result := self._earlier.get(job.key)) is None:
+                self._drop([job], UNNEEDED)
+            elif result == "passed":
+                self._drop([job], Reason("passed-earlier", f"it passed in {build.title}"))
+            else:
+                self._running[job] = Reason("not-passed", _NOT_PASSED[result].format(build.title))
+        passed = sum(result == "passed" for result in self._earlier.values())
+        total = counted(len(self._earlier), "job")
+        self._notes.append(f"{build.title}, of {build.commit[:12]}, passed {passed} of {total}")
+        if not self._running:
+            self._why_nothing = f"every selected job passed in {build.title}"
+
+    def _has_failed(self, job: PlannedJob) -> bool:
+        return self._earlier.get(job.key) == "failed"
+
     def _narrow_to_change(self, change: Change | UnknownChange) -> list[PlannedJob]:
         """Returns the jobs that a build may offer: only their sources keep them from running."""
         from pipegen.selection.by_change import judge_change, loose_ends
@@ -295,6 +326,8 @@ class _Selector:
         judged = [
             j for j in self._running if j not in borrowed and j.key not in self._whole.requested
         ]
+        # So does a failure, or an unrelated change would turn the build green.
+        judged = [job for job in judged if not self._has_failed(job)]
         unwanted = {job: found.unwanted[job] for job in judged if job in found.unwanted}
         for job, reason in unwanted.items():
             self._drop([job], reason)

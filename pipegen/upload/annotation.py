@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.findings import counted
-from pipegen.selection.model import ONLY_VARIABLE, Choice, Decision
+from pipegen.selection.model import Choice, Decision
 from pipegen.text import markdown
 from pipegen.text.budget import first_within
 
@@ -36,10 +36,10 @@ def summary(choice: Choice) -> str:
     pipeline = choice.pipeline
     count = sum(job.count for job in pipeline.jobs if job.runs)
     size = counted(count, "job") if pipeline.document["steps"] else "nothing"
-    if not choice.narrowed_to:
+    if not (causes := " and ".join(choice.narrowed_by)):
         return f"{size} to run"
-    names = ",".join(choice.narrowed_to)
-    return f"{size} to run. {ONLY_VARIABLE}={names} narrowed this build, so it is not a full test"
+    causes = causes[0].upper() + causes[1:]
+    return f"{size} to run. {causes} narrowed this build, so it is not a full test"
 
 
 def _section(title: str, decisions: Sequence[Decision]) -> str:

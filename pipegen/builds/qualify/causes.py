@@ -67,6 +67,10 @@ def failure_of(run: JobRun, obstacle: str | None) -> Failure | None:
     return None
 
 
+def last_attempt_passed(run: JobRun) -> bool:
+    return bool(run.last and not run.last.is_superseded and not _attempt(run.last, run, None))
+
+
 def has_passed(record: JobRecord) -> bool:
     """A soft failure is a failure."""
     has_failed = record.exit_status or record.soft_failed or has_timed_out(record)
