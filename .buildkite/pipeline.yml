@@ -1,4 +1,4 @@
-# This repository's own pipeline. Its agents need Python 3.10 or later, git and make.
+# This repository's own pipeline. Its agents need Python 3.10 or later, git, make, Go and micromamba.
 steps:
   - label: ":pytest: Tests, ruff and mypy"
     key: test

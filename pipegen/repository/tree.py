@@ -101,7 +101,7 @@ class Tree:
         return self.modes.get(path) in kinds and self.modes.get(self.resolve(path), _LINK) in kinds
 
     def files_below(self, folder: str, _ancestors: tuple[str, ...] = ()) -> Iterator[str]:
-        """Links and submodules are followed. Each file is named by the way that leads to it."""
+        """Links and submodules are followed, but each path still starts with `folder`."""
         real = self.resolve(folder)
         if holder := self._submodule_at(real):
             inside = posixpath.relpath(real, holder)
