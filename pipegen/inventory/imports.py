@@ -14,7 +14,8 @@ from importlib.util import decode_source
 from typing import NamedTuple
 
 from pipegen.data import grouped
-from pipegen.inventory.collection.python.finder import INIT, PROJECT_FILES, ModuleFinder, package_of
+from pipegen.inventory.collection.config import PROJECT_FILES
+from pipegen.inventory.collection.python.finder import INIT, ModuleFinder, package_of
 from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.files import TOP, base_name, is_within, joined, parent, upwards
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import fnmatch
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from pipegen.buildkite.build_env import BuildEnv
 from pipegen.catalog.changes import ImportDepth
 from pipegen.inventory.collection.suite import Suite
-from pipegen.inventory.commands.job_commands import Commands
+from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import base_name, is_within, parent
 from pipegen.inventory.imports import ImportGraph
-from pipegen.inventory.scripts import scripts_of_job
-from pipegen.plan.model import Plan, PlannedJob
+from pipegen.jobscript.reader import reader_for
+from pipegen.jobscript.script import JobScript
+from pipegen.shell.calls import Word, is_known
 
 InputKind = Literal["test", "script", "support", "module"]
 """`test` is what pytest loads by itself. `support` and `module` are imported."""
@@ -43,30 +45,42 @@ class JobInputs:
         """`former_settings` are the files that held pytest's settings before a change."""
         self._suite, self._among = suite, frozenset(among)
         self._former_settings = former_settings
-        self._commands = Commands(suite)
+        self._commands = Commands(suite, assumes_unset=False)
         self._graph = ImportGraph(suite)
         self._reached = cache(self._reached_from)
         self._runs_tests_in = cache(self._may_run_tests_in)
 
-    def of(
-        self, job: PlannedJob, plan: Plan, depth: ImportDepth, *, guesses: bool = True
-    ) -> Iterator[Input]:
+    def of(self, script: JobScript, depth: ImportDepth, *, guesses: bool = True) -> Iterator[Input]:
         """Each file comes once, and those that the job runs come before those that are imported.
 
-        With `guesses`, a command that cannot be read counts as running every test.
+        With `guesses`, a command that cannot be read counts as running all that it may run.
         """
-        if job.kind != "command":
-            return
-        found = self._commands.of(scripts_of_job(job, BuildEnv(plan.fields.get("env"))))
-        selections = [each.selection for each in found.commands if guesses or each.call]
+        parts = [script, script.after] if script.after_items else [script]
+        commands = (each for part in parts for each in self._commands.of(part).commands)
+        selections = dict.fromkeys(c.selection for c in commands if guesses or _is_certain(c))
         seen: set[str] = set()
         for each in chain(
             (Input(path, "test") for own in selections for path in self._loaded(own, depth)),
+            (Input(path, "script") for path in self._scripts(script, guesses)),
             (each for own in selections for each in self._imported(own, depth, seen)),
         ):
             if each.path not in seen:
                 seen.add(each.path)
                 yield each
+
+    def _scripts(self, script: JobScript, guesses: bool) -> Iterator[str]:
+        reader = self._commands.reader
+        paths = reader.files_run(script)
+        traces = list(map(reader.trace, script.for_each_cell()))
+        if any(trace.unread for trace in traces):
+            # With its variables unset, `${DIR:-ci}/run.sh` can be followed.
+            suite = self._suite
+            paths |= reader_for(suite.tree.tree, tuple(suite.mounts)).files_run(script)
+        yield from sorted(paths & self._among)
+        yield from (each for each in self._hidden if any(is_within(p, each) for p in paths))
+        programs = (call.words[0] for trace in traces for call in trace.calls if guesses)
+        for glob in dict.fromkeys(_possible_paths(word) for word in programs if not word.known):
+            yield from fnmatch.filter(sorted(self._among), glob)
 
     def _loaded(self, selection: TestSelection, depth: ImportDepth) -> Iterator[str]:
         """The files that pytest loads by itself."""
@@ -168,6 +182,18 @@ class JobInputs:
         if found := bool(self._python or self._hidden):
             self._suite.tree.fetch(self._suite.tree.python_files)
         return found
+
+
+def _is_certain(command: TestCommand) -> bool:
+    targets = command.selection.search.targets
+    return bool(command.call) and all(target.is_certain for target in targets)
+
+
+def _possible_paths(program: Word) -> str:
+    """A glob for a name such as `ci/$SUITE.sh`. With no known end, it fits any shell script."""
+    glob = "".join(each if is_known(each) else "*" for each in program.value)
+    glob = re.sub(r"\*+", "*", "*" + re.sub(r"^(?:.*\.\./|\./)", "", glob)).replace("*/", "*")
+    return f"{glob}.sh" if glob.endswith("*") else glob
 
 
 def _collected(selection: TestSelection) -> Sequence[str]:

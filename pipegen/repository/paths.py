@@ -86,8 +86,9 @@ class PathIndex:
         first, others = self.paths[(chosen & -chosen).bit_length() - 1], chosen.bit_count() - 1
         return f"{first} and {others:,} more" if others else first
 
-    def has(self, path: str) -> bool:
-        return bool(self._exactly(_composed(path)))
+    def bits_of(self, paths: Iterable[str]) -> int:
+        """The opposite of `members`. Paths that the index does not have are left out."""
+        return sum(map(self._exactly, set(map(_composed, paths))))
 
     def has_glob(self, glob: str) -> bool:
         """Whether the glob matches a whole path, which is how `if_changed` matches."""

@@ -7,7 +7,7 @@ each changed file.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pipegen.catalog.jobs import JobFields
@@ -19,6 +19,7 @@ from pipegen.plan.select import closure
 from pipegen.project import LoadedProject
 from pipegen.repository.paths import PathIndex
 from pipegen.selection.definitions import catalogue_files, redefined
+from pipegen.selection.inputs import script_of_job
 from pipegen.selection.levels import condition_findings
 from pipegen.selection.model import IGNORABLE, UNNEEDED, Change, Reason, Request, UnknownChange
 from pipegen.selection.watching import AppliedRules
@@ -72,11 +73,13 @@ def judge_change(
     for side in sides:
         wanted = dict(side.watching_jobs(may_ignore)) | wanted
     full_runs = {job: reason for side in sides[::-1] for job, reason in side.full_runs.items()}
-    for side in sides:
-        undecided = [job for job in plan.jobs() if job not in wanted and job not in full_runs]
-        wanted |= side.jobs_with_changed_inputs(undecided)
+    for job in plan.jobs() if change.tree else ():
+        if job not in wanted and job not in full_runs:
+            script = script_of_job(project, plan, job)
+            if reason := next(filter(None, (side.changed_input(script) for side in sides)), None):
+                wanted[job] = reason
     wanted = _after_changed_setup(plan, wanted) | wanted | full_runs
-    if reason := _unwatched_file(plan, sides, wanted, candidates, catalogue_files(project, change)):
+    if reason := _unwatched_file(project, plan, change, sides, wanted.keys(), candidates):
         full_runs = dict.fromkeys(plan.jobs(), reason) | full_runs
         wanted = full_runs | wanted
 
@@ -113,11 +116,12 @@ def _everything(plan: Plan, because: str, notes: tuple[str, ...] = ()) -> Judgem
 
 
 def _unwatched_file(
+    project: LoadedProject,
     plan: Plan,
+    change: Change,
     sides: Sequence[AppliedRules],
-    wanted: Reasons,
+    wanted: Collection[PlannedJob],
     candidates: Collection[PlannedJob],
-    own_files: Iterable[str],
 ) -> Reason | None:
     """A file that nothing watches may concern any job. If no job runs for it, all do."""
     if all(job in wanted for job in candidates if job.does_work):
@@ -125,8 +129,13 @@ def _unwatched_file(
     running = [job for job in _unconditional(plan) if job in wanted and job in candidates]
     if any(not job.sources for job in running):
         return None  # a job without `sources` runs for every file
-    watched = {*own_files, *(path for side in sides for path in side.files_in_sources(running))}
-    return next(filter(None, (side.unwatched_file(running, watched) for side in sides)), None)
+    watched = set(catalogue_files(project, change))
+    watched.update(path for side in sides for path in side.files_in_sources(running))
+    for side in sides:
+        scripts = (script_of_job(project, plan, job) for job in running)
+        if reason := side.unwatched_file(scripts, watched):
+            return reason
+    return None
 
 
 def _unconditional(plan: Plan) -> Iterator[PlannedJob]:

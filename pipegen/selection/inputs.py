@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 
+from pipegen.buildkite.build_env import BuildEnv
+from pipegen.catalog.changes import ImportDepth
 from pipegen.catalog.tests import TestSettings
+from pipegen.findings import PipegenError
 from pipegen.inventory.collection.config import FILE_NAMES, Configs
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import Files, base_name
 from pipegen.inventory.inputs import Input, InputKind, JobInputs
+from pipegen.jobscript.script import JobScript, plain_script, script_of_plan
 from pipegen.lock.selection_rules import change_rules, change_settings
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
@@ -29,37 +34,46 @@ _REASONS: dict[InputKind, tuple[Code, str]] = {
 class ChangedInputs:
     """The changed files that are inputs, under the rules of one project on one platform."""
 
-    def __init__(self, project: LoadedProject, platform: str, change: Change) -> None:
-        self._project, self._change = project, change
+    def __init__(
+        self, project: LoadedProject, platform: str, change: Change, inputs: JobInputs | None = None
+    ) -> None:
+        self._project, self._tree = project, change.tree
         self._index = index = PathIndex(change.files, change.folders)
         self._depth = change_settings(project).imports
-        self._ignored = set(
-            index.members(index.wholly_covered(change_rules(project, platform).ignore))
-        )
-
-    def of(self, job: PlannedJob, plan: Plan, *, guesses: bool = True) -> Iterator[Input]:
-        """`changes.ignore` wins over an import, but not over what the job itself runs."""
-        change, settings = self._change, self._project.catalog.settings.model.tests
-        if change.tree:
+        ignore = change_rules(project, platform).ignore
+        self.ignored = set(index.members(index.wholly_covered(ignore)))
+        if change.tree and not inputs:
+            settings = project.catalog.settings.model.tests
             inputs = _inputs_among(
                 change.tree, change.files, change.folders, change.old_trees, settings
             )
-            for each in inputs.of(job, plan, self._depth, guesses=guesses):
-                if not each.importers or each.path not in self._ignored:
-                    yield each
+        self._inputs = inputs
 
-    def reason(self, job: PlannedJob, plan: Plan) -> Reason | None:
-        if not (first := next(self.of(job, plan), None)):
+    @classmethod
+    def of_any_change(cls, project: LoadedProject, platform: str, suite: Suite) -> ChangedInputs:
+        """As if every file had changed."""
+        tree = suite.tree.tree
+        change = Change(tuple(tree.modes), tuple(suite.tree.opaque), tree=tree)
+        return cls(project, platform, change, _all_inputs(suite))
+
+    def of(self, script: JobScript, *, guesses: bool = True) -> Iterator[Input]:
+        """`changes.ignore` wins over an import, but not over what the job itself runs."""
+        found = self._inputs.of(script, self._depth, guesses=guesses) if self._inputs else ()
+        return (each for each in found if not (each.importers and each.path in self.ignored))
+
+    def has_rules_of(self, other: ChangedInputs) -> bool:
+        return (self._depth, self.ignored) == (other._depth, other.ignored)
+
+    def reason(self, script: JobScript) -> Reason | None:
+        if not (first := next(self.of(script), None)):
             return None
         code, text = _REASONS[first.kind]
         return Reason(code, text.format(first.chain))
 
-    def unwatched(
-        self, plan: Plan, running: Iterable[PlannedJob] = (), watched: Iterable[str] = ()
-    ) -> list[str]:
-        """The changed files that no `sources`, input, `run_all` or `ignore` of the project covers.
+    def unwatched(self, watched: Iterable[str], running: Iterable[JobScript] = ()) -> list[str]:
+        """The changed files that no `sources`, input or `run_all` of the project covers.
 
-        `running` are the jobs of `plan` that run. `watched` are files that are known to be covered.
+        `watched` are files to pass over. `running` are the jobs that this build is sure to run.
         """
         project, index, covered = self._project, self._index, 0
         for platform in project.catalog.platforms:
@@ -72,25 +86,69 @@ class ChangedInputs:
         ]
         for sources in {job.sources for job, _ in jobs}:
             covered |= index.covered(sources, by_parents=True)
-        left = set(map(self._real_name, index.paths)) - self._ignored
+        left = set(map(self._real_name, index.paths))
         left -= set(map(self._real_name, (*watched, *index.members(covered))))
         # A guess that a job elsewhere may run a file is no reason to run nothing here.
-        asked = [(job, plan, True) for job in running] + [(job, own, False) for job, own in jobs]
-        for job, own, guesses in asked:
-            for each in self.of(job, own, guesses=guesses) if left else ():
-                left.discard(self._real_name(each.path))
-                if not left:
-                    break
+        found = chain(
+            (each for script in running for each in self.of(script)),
+            (
+                each
+                for job, plan in jobs
+                for each in self.of(script_of_job(project, plan, job), guesses=False)
+            ),
+        )
+        while left and self._inputs and (each := next(found, None)):
+            left.discard(self._real_name(each.path))
         return sorted(left)
 
     def _real_name(self, path: str) -> str:
         """Links give a file several names, and a job need watch only one."""
         real = followed(path, self._links) if self._links else path
-        return real if self._index.has(real) else path
+        return real if self._index.bits_of([real]) else path
 
     @cached_property
     def _links(self) -> dict[str, str]:
-        return all_links(self._change.tree) if self._change.tree else {}
+        return all_links(self._tree) if self._tree else {}
+
+
+def script_of_job(project: LoadedProject, plan: Plan, job: PlannedJob) -> JobScript:
+    """From the finished step, so that what a template adds counts."""
+    if job.kind != "command":
+        return plain_script("")
+    if script := _scripts_by_key(project, plan).get(job.key):
+        return script()
+    return script_of_plan(job, BuildEnv(plan.fields.get("env")).expand)
+
+
+@lru_cache(maxsize=2)
+def _scripts_by_key(project: LoadedProject, plan: Plan) -> dict[str, Callable[[], JobScript]]:
+    try:
+        pipeline = project.renderer.render(plan)
+    except PipegenError:
+        return {}  # the error may be in a job that is not selected
+    return {job.planned.key: partial(pipeline.script, job) for job in pipeline.jobs if job.planned}
+
+
+def imports_beyond_sources(
+    project: LoadedProject, suite: Suite, plan: Plan, job: PlannedJob
+) -> list[Input]:
+    """What a job's tests import that its `sources` omit. With `imports: none` it matters most."""
+    if not job.sources:
+        return []
+    depth: ImportDepth = "all" if change_settings(project).imports == "all" else "direct"
+    found = [
+        each
+        for each in _all_inputs(suite).of(script_of_job(project, plan, job), depth)
+        if each.importers
+    ]
+    index = PathIndex(each.path for each in found)
+    listed = set(index.members(index.covered(job.sources)))
+    return sorted(each for each in found if each.path not in listed)
+
+
+@lru_cache(maxsize=2)
+def _all_inputs(suite: Suite) -> JobInputs:
+    return JobInputs(suite, suite.tree.tree.modes)
 
 
 @lru_cache(maxsize=2)  # every pipeline of a build asks about the same files

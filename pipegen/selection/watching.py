@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.globs import alternatives
 from pipegen.findings import some_of
+from pipegen.jobscript.script import JobScript
 from pipegen.lock.selection_rules import ChangeRules, change_rules, level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.project import LoadedProject
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathIndex, PathPattern
+from pipegen.selection.inputs import ChangedInputs
 from pipegen.selection.model import Change, Code, Reason
-
-if TYPE_CHECKING:
-    from pipegen.selection.inputs import ChangedInputs
 
 _MOST_FILES_NAMED = 3
 _MOST_SAMPLES = 64
@@ -77,30 +75,24 @@ class AppliedRules:
             elif job.does_work and not sources and not is_ignored:
                 yield job, self._reason("no-sources", "it has no sources")
 
-    def jobs_with_changed_inputs(
-        self, jobs: Iterable[PlannedJob]
-    ) -> Iterator[tuple[PlannedJob, Reason]]:
-        for job in jobs:
-            if reason := self._inputs.reason(job, self._plan):
-                yield job, self._reason(*reason)
+    def changed_input(self, script: JobScript) -> Reason | None:
+        reason = self._inputs.reason(script)
+        return reason and self._reason(*reason)
 
     def files_in_sources(self, jobs: Iterable[PlannedJob]) -> Iterator[str]:
         for sources in {self._sources.get((job.level, job.name), ()) for job in jobs}:
             yield from self._index.members(self._index.covered(sources, by_parents=True))
 
-    def unwatched_file(
-        self, running: Iterable[PlannedJob], watched: Iterable[str]
-    ) -> Reason | None:
+    def unwatched_file(self, running: Iterable[JobScript], watched: Iterable[str]) -> Reason | None:
         """Why everything runs, if there is a changed file that nothing watches."""
-        if not (files := self._inputs.unwatched(self._plan, running, watched)):
+        inputs = self._inputs
+        if not (files := inputs.unwatched([*watched, *inputs.ignored], running)):
             return None
         text = f"everything runs: no job watches {some_of(files, _MOST_FILES_NAMED)}"
         return self._reason("unwatched-file", text)
 
     @cached_property
     def _inputs(self) -> ChangedInputs:
-        from pipegen.selection.inputs import ChangedInputs  # it loads the shell reader
-
         return ChangedInputs(self._project, self._plan.platform, self._change)
 
     def _reason(self, code: Code, text: str) -> Reason:

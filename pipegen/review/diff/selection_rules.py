@@ -12,7 +12,6 @@ from pipegen.buildkite.build import USUAL_DEFAULT_BRANCH, Build
 from pipegen.buildkite.conditions import ConditionError, holds
 from pipegen.catalog.changes import RUN_ALL_WHEN
 from pipegen.data import grouped, without
-from pipegen.inventory.changes import ChangedTests
 from pipegen.inventory.collection.suite import Suite
 from pipegen.lock.differences import ABSENT, differences
 from pipegen.lock.selection_rules import change_rules, written_paths, written_rules
@@ -25,6 +24,7 @@ from pipegen.repository.tree import Tree
 from pipegen.review.diff.fields import FieldChange
 from pipegen.review.diff.model import FileEffect, RuleChanges, RuleEdit
 from pipegen.review.diff.sides import Side
+from pipegen.selection.inputs import ChangedInputs, script_of_job
 from pipegen.selection.watching import watched
 from pipegen.text.secrets import Secrets
 
@@ -142,9 +142,13 @@ def _file_effects(
     def files(project: LoadedProject, platform: str, sources: tuple[PathPattern, ...]) -> int:
         return watched(index, sources, rules(project, platform), tracked=index)
 
-    tests = ChangedTests(Suite(tree, new.catalog.settings.model.tests), index.paths)
-    places = {path: place for place, path in enumerate(index.paths)}
-    bits = cache(lambda paths: sum(1 << places[path] for path in paths))
+    suite = cache(lambda settings: Suite(tree, settings))
+
+    @cache
+    def inputs(project: LoadedProject, platform: str) -> ChangedInputs:
+        own = suite(project.catalog.settings.model.tests)
+        return ChangedInputs.of_any_change(project, platform, own)
+
     lost: dict[int, list[_Job]] = {}
     gained: dict[int, list[_Job]] = {}
     # A setup step without sources runs whenever a job needs it.
@@ -153,10 +157,14 @@ def _file_effects(
             files(old, job.old.platform, job.old.sources),
             files(new, job.new.platform, job.new.sources),
         )
+        before, after = inputs(old, job.old.platform), inputs(new, job.new.platform)
+        has_sources = job.old.sources or job.new.sources
+        if was != now or (has_sources and not before.has_rules_of(after)):
+            # A job also runs for its inputs.
+            script = script_of_job(new, job.plan, job.new)
+            was |= index.bits_of(each.path for each in before.of(script))
+            now |= index.bits_of(each.path for each in after.of(script))
         changed = was ^ now
-        # A job runs for its own test files, whatever the rules say.
-        for own in tests.files_of(job.new, job.plan) if changed and job.new.does_work else ():
-            changed &= ~bits(own)
         for affected, side in ((lost, was), (gained, now)):
             if changed & side:
                 affected.setdefault(changed & side, []).append(job)
