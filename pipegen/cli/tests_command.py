@@ -8,7 +8,6 @@ pipegen tests --unrun
 
 from __future__ import annotations
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,10 +15,11 @@ from pathlib import Path
 from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
 from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import comma_separated, open_project, project_root
-from pipegen.findings import counted, refusal, suggest
+from pipegen.findings import counted, refusal
 from pipegen.inventory import formats
-from pipegen.inventory.excuses import BASELINE_FILE, Excuses, baseline_text, names_for, normalized
+from pipegen.inventory.excuses import BASELINE_FILE, Excuses, baseline_text
 from pipegen.inventory.model import TestFunction
+from pipegen.inventory.names import tests_named
 from pipegen.inventory.runs import Inventory
 from pipegen.plan.lookup import require
 from pipegen.project import LoadedProject
@@ -55,15 +55,15 @@ def run(args: Namespace) -> int:
         return _write_baseline(args)
     project = open_project(args)
     inventory, excuses = _inventory(project, args), Excuses(project)
-    tests = _named(inventory, args.names) if args.names else inventory.tests
+    tests = tests_named(inventory, args.names) if args.names else inventory.tests
     if args.unrun:
         tests = [test for test in tests if not inventory.runs(test)]
     elif (args.platform or args.level or args.job) and not args.names:
         tests = list(filter(inventory.runs, tests))
     if args.format == "json":
         write_result(formats.as_json(inventory, tests, excuses))
-        for text in inventory.unread:
-            note(f"not read: {text}")
+        for text in formats.notes(inventory):
+            note(text)
     else:
         blocks = _blocks(inventory, tests, excuses, args)
         is_text = args.format == "text"
@@ -74,6 +74,7 @@ def run(args: Namespace) -> int:
 def _blocks(
     inventory: Inventory, tests: list[TestFunction], excuses: Excuses, args: Namespace
 ) -> Iterator[Block]:
+    yield from formats.first_remark(inventory)
     if args.unrun:
         yield from formats.unrun(inventory, tests, excuses)
     elif args.names:
@@ -115,25 +116,6 @@ def _pipelines(project: LoadedProject, args: Namespace) -> list[RenderedPipeline
     return pipelines
 
 
-def _named(inventory: Inventory, given: list[str]) -> list[TestFunction]:
-    """A path starts at the working folder, or else at the top of the repository."""
-    top = inventory.suite.tree.tree.repository.top
-    known = {name for test in inventory.tests for name in names_for(test)}
-    known.update(file.path for file in inventory.files)
-    wanted = set()
-    for written in given:
-        path, colons, node = written.partition("::")
-        node = colons + node.partition("[")[0]
-        spellings = [
-            normalized(each + node) for each in (os.path.relpath(path or "?", top), path or "?")
-        ]
-        if not (name := next(filter(known.__contains__, spellings), None)):
-            near = sorted(name for name in known if ("::" in name) == bool(colons))
-            raise refusal("unknown-test", f'no test is in "{written}"{suggest(written, near)}')
-        wanted.add(name)
-    return [test for test in inventory.tests if not wanted.isdisjoint(names_for(test))]
-
-
 def _write_baseline(args: Namespace) -> int:
     if args.example:
         raise UsageError("the bundled example is read-only")
@@ -147,8 +129,8 @@ def _write_baseline(args: Namespace) -> int:
         if project.catalog.settings.model.tests is None:
             texts |= _settings_with_tests(project)
         write_files(root, texts)
-    for text in inventory.unread:
-        note(f"not read: {text}")
+    for text in formats.notes(inventory):
+        note(text)
     note(f"wrote {root / BASELINE_FILE} with {counted(len(unrun), 'test')}")
     for name in texts.keys() - {BASELINE_FILE}:
         note(f"added `tests` to {root / name}, so `check` now fails on new unrun tests")

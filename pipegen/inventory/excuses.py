@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import accumulate
 from typing import NamedTuple
 
-from pipegen.inventory.files import upwards
 from pipegen.inventory.model import TestFunction
+from pipegen.inventory.names import names_for, normalized
 from pipegen.project import LoadedProject
 from pipegen.text.source import Source, decode, read_bytes
 from pipegen.yaml.location import Location
@@ -27,18 +25,6 @@ class Excuse(NamedTuple):
     reason: str
     place: Location | tuple[Source, int]
     """A key of the settings, or a line of the baseline."""
-
-
-def normalized(name: str) -> str:
-    """A folder, file, class or test, as `names_for` spells it."""
-    path, colons, node = name.partition("::")
-    return posixpath.normpath(path) + colons + node
-
-
-def names_for(test: TestFunction) -> Iterator[str]:
-    """The test's id, and every class, file and folder that holds it."""
-    yield from reversed(list(accumulate((test.file, *test.name.split("::")), "{}::{}".format))[1:])
-    yield from upwards(test.file)
 
 
 class Excuses:

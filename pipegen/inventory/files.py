@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from pipegen.findings import PipegenError
+from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
-from pipegen.text.source import decode
 
 TOP = "."
 
@@ -113,11 +112,8 @@ class Files:
 
     def text(self, path: str) -> str | None:
         """None unless it is a readable text file."""
-        content = self.read(path)
-        try:
-            return None if content is None else decode(path, content).text
-        except PipegenError:
-            return None
+        source = read_source(self.tree, path)
+        return source.text if source else None
 
     @cached_property
     def opaque(self) -> set[str]:

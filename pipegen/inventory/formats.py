@@ -9,13 +9,15 @@ from functools import cache
 from itertools import groupby
 
 from pipegen.findings import counted, some_of
+from pipegen.inventory.causes import main_cause
 from pipegen.inventory.excuses import Excuses
 from pipegen.inventory.files import base_name, parent
 from pipegen.inventory.model import TestFunction
-from pipegen.inventory.runs import Inventory, TestRun
+from pipegen.inventory.runs import Inventory, TestRun, TestState, state_of
 from pipegen.text.blocks import Block, Bullets, Heading, Table
 
 _MOST_NAMED = 3
+_SELECTED: tuple[TestState, ...] = ("run", "may run", "are skipped")
 
 
 def as_json(inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuses) -> str:
@@ -40,9 +42,9 @@ def as_json(inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuse
 
 def overview(inventory: Inventory, excuses: Excuses) -> Iterator[Block]:
     tests = inventory.tests
-    states = Counter(_state(inventory.runs(test)) for test in tests)
-    shown = [state for state in ("run", "may run", "are skipped") if states[state]]
-    counts = [*(f"{states[state]:,} {state}" for state in shown), f"{states['']:,} run in no job"]
+    states = Counter(inventory.state(test) for test in tests)
+    shown: list[TestState] = [*filter(states.__getitem__, _SELECTED), "run in no job"]
+    counts = [f"{states[state]:,} {state}" for state in shown]
     excused = sum(1 for test in tests if not inventory.runs(test) and excuses.of(test))
     files = counted(len({test.file for test in tests}), "file")
     yield (
@@ -52,12 +54,12 @@ def overview(inventory: Inventory, excuses: Excuses) -> Iterator[Block]:
     by_pipeline: dict[str, Counter[str]] = {job.pipeline: Counter() for job in inventory.jobs}
     for runs, count in Counter(tuple(inventory.runs(test)) for test in tests).items():
         for pipeline, own in groupby(runs, lambda run: run.pipeline):
-            by_pipeline[pipeline][_state(list(own))] += count
+            by_pipeline[pipeline][state_of(list(own))] += count
     jobs = Counter(job.pipeline for job in inventory.jobs)
     yield Table(
         ("Pipeline", "Jobs", "Run", "May run", "Skipped"),
         [
-            (name, jobs[name], *(f"{own[state]:,}" for state in ("run", "may run", "are skipped")))
+            (name, jobs[name], *(f"{own[state]:,}" for state in _SELECTED))
             for name, own in by_pipeline.items()
         ],
     )
@@ -106,7 +108,7 @@ def unrun(inventory: Inventory, tests: Sequence[TestFunction], excuses: Excuses)
     sizes = Counter(test.file for test in inventory.tests)
     total = counted(len(inventory.tests), "test")
     yield f"{len(tests):,} of {total} {'runs' if len(tests) == 1 else 'run'} in no job."
-    if unsure := sum(_state(inventory.runs(test)) == "may run" for test in inventory.tests):
+    if unsure := sum(inventory.state(test) == "may run" for test in inventory.tests):
         yield f"For {unsure:,} more, pipegen cannot tell. `pipegen tests PATH` shows the jobs."
     for folder, in_folder in groupby(sorted(tests, key=_folder), _folder):
         own = list(in_folder)
@@ -126,16 +128,26 @@ def no_job_runs(tests: Sequence[TestFunction], reason: str) -> str:
     return f"no job runs {names}: {'it' if len(tests) == 1 else 'each'} {reason}"
 
 
+def first_remark(inventory: Inventory) -> Iterator[str]:
+    if cause := main_cause(inventory):
+        share = f"{cause.tests:,} of {counted(len(inventory.tests), 'test')}"
+        yield f"One cause leaves {share} without a certain answer: {cause}."
+
+
+def notes(inventory: Inventory) -> Iterator[str]:
+    """What the other forms say around their result, for stderr."""
+    yield from first_remark(inventory)
+    yield from (f"not read: {text}" for text in inventory.unread)
+    yield from (f"assumed: {text}" for text in inventory.assumptions)
+
+
 def not_read(inventory: Inventory) -> Iterator[Block]:
     if inventory.unread:
         yield Heading("Could not be read", 3)
         yield Bullets(inventory.unread)
-
-
-def _state(runs: Sequence[TestRun]) -> str:
-    if real := [run for run in runs if not run.skipped]:
-        return "run" if any(run.certain for run in real) else "may run"
-    return "are skipped" if runs else ""
+    if inventory.assumptions:
+        yield Heading("Variables that neither the pipeline nor a script sets", 3)
+        yield Bullets(inventory.assumptions)
 
 
 def _answer(run: TestRun) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from pipegen.data import grouped
 from pipegen.findings import Finding, some_of
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.groups import TestGroup
@@ -17,7 +18,7 @@ from pipegen.jobscript.script import JobScript
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.text.secrets import redacted
 
-_MOST_FILES = 20
+_MOST_NAMED = 20
 
 
 class TestRun(NamedTuple):
@@ -28,6 +29,17 @@ class TestRun(NamedTuple):
     """Whether the job selects the test, but is certain to skip it."""
 
 
+TestState = Literal["run", "may run", "are skipped", "run in no job"]
+
+
+def state_of(runs: Sequence[TestRun]) -> TestState:
+    if any(run.certain and not run.skipped for run in runs):
+        return "run"
+    if any(not run.skipped for run in runs):
+        return "may run"
+    return "are skipped" if runs else "run in no job"
+
+
 class TestJob(NamedTuple):
     """A job that runs Python tests, or may."""
 
@@ -36,6 +48,10 @@ class TestJob(NamedTuple):
     found: JobCommands
     script: JobScript
     gpus: int
+
+
+def without_secrets(texts: Iterable[str]) -> list[str]:
+    return [finding.message for finding in redacted(Finding.unplaced("", text) for text in texts)]
 
 
 class Inventory:
@@ -87,6 +103,9 @@ class Inventory:
             by_job[number] = run
         return [by_job[number] for number in sorted(by_job)]
 
+    def state(self, test: TestFunction) -> TestState:
+        return state_of(self.runs(test))
+
     def reason(self, test: TestFunction) -> str:
         """The likely reason why no job runs a test."""
         return self._reasons.of(test)
@@ -108,20 +127,33 @@ class Inventory:
         if incomplete := sorted(
             {f.path for f in self.files if not f.is_complete and not f.problem}
         ):
-            found.append(f"{some_of(incomplete, _MOST_FILES)}: more tests may be made at import")
+            found.append(f"{some_of(incomplete, _MOST_NAMED)}: more tests may be made at import")
         jobs: dict[str, dict[str, None]] = {}
         for job in self.jobs:
             for doubt in job.found.doubts:
                 jobs.setdefault(doubt, {})[job.name] = None
         found += (f"{some_of(list(names), 3)}: {doubt}" for doubt, names in jobs.items())
-        hidden = redacted(Finding.unplaced("", text) for text in (*found, *self._hooks()))
-        return [finding.message for finding in hidden]
+        return without_secrets([*found, *self._hooks()])
+
+    @cached_property
+    def assumptions(self) -> list[str]:
+        """The variables that the answers take as unset, in words."""
+        jobs: dict[str, dict[str, None]] = {}
+        for job in self.jobs:
+            for name in (name for command in job.found.commands for name in command.assumed):
+                jobs.setdefault(name, {})[job.name] = None
+        names = grouped(sorted(jobs), lambda name: tuple(jobs[name]))
+        return [
+            f"{some_of(own, 3)}: {some_of([f'${name}' for name in variables], _MOST_NAMED)} "
+            f"{'is' if len(variables) == 1 else 'are'} taken as unset"
+            for own, variables in names.items()
+        ]
 
     def _hooks(self) -> Iterator[str]:
         plugins = {plugin: None for each in self._selections for plugin in each.search.plugins}
         for plugin in (plugin for plugin in plugins if not plugin.module.problem):
-            if effects := plugin.doubts:
-                yield f"{plugin.module.path}: a hook may {' and '.join(effects)}"
+            if plugin.doubt:
+                yield f"{plugin.module.path}: {plugin.doubt}"
 
     @cached_property
     def _selections(self) -> list[TestSelection]:
@@ -130,7 +162,7 @@ class Inventory:
     @cached_property
     def files(self) -> list[TestFile]:
         """Those that pytest finds by their names, then others that a command names."""
-        found = self.suite.test_files
+        found = self.suite.read_all(self.suite.wanted(self.suite.files))
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 
     @cached_property

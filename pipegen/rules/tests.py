@@ -52,18 +52,20 @@ class PytestCall(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _commands(tree: Tree, settings: TestSettings | None) -> Commands:
-    return Commands(Suite(tree, settings))
+def _commands(tree: Tree, settings: TestSettings | None, needs_all: bool) -> Commands:
+    """`check` needs all the tests. `lint` needs only those that its commands name."""
+    suite = Suite(tree, settings)
+    if needs_all:
+        suite.read_all(suite.files)
+    return Commands(suite)
 
 
 def commands_of(job: StepContext, upload: Upload) -> JobCommands:
     """Empty if the repository is not known, or has no Python tests."""
     settings = upload.settings.tests if upload.settings else None
-    commands = upload.tree and _commands(upload.tree, settings)
+    commands = upload.tree and _commands(upload.tree, settings, upload.settings is not None)
     if not (commands and commands.suite.files) or job.is_skipped:
         return JobCommands()
-    if upload.settings:  # `check` needs every test, and `lint` only those that its commands name
-        _ = commands.suite.test_files
     return commands.of(job.script)
 
 
@@ -79,7 +81,7 @@ def pytest_calls(upload: Upload) -> Iterator[PytestCall]:
 def inventory_of(scope: ProjectScope) -> Inventory | None:
     if scope.tree is None:
         return None
-    commands = _commands(scope.tree, scope.project.catalog.settings.model.tests)
+    commands = _commands(scope.tree, scope.project.catalog.settings.model.tests, True)
     return Inventory(commands.suite, scope.uploads, commands)
 
 

@@ -16,7 +16,7 @@ from pipegen.shell.places import ScriptText
 from pipegen.shell.syntax import Command, Script
 
 # For these, it would be wrong to assume that nobody sets them.
-_SET_BY_THE_MACHINE = re.compile(
+SET_BY_THE_MACHINE = re.compile(
     r"BUILDKITE\w*|CI|HOME|PATH|USER|HOSTNAME|SHELL|E?UID|PPID|OSTYPE|BASH\w*|RANDOM|SECONDS|_"
 )
 
@@ -102,7 +102,7 @@ class ShellState:
 
     def is_taken_as_unset(self, name: str) -> bool:
         is_missing = name.isidentifier() and name not in self.variables
-        return is_missing and self.assumes_unset and not _SET_BY_THE_MACHINE.fullmatch(name)
+        return is_missing and self.assumes_unset and not SET_BY_THE_MACHINE.fullmatch(name)
 
     def variable(self, name: str) -> ShellVariable:
         """One that is missing has the value that it may have got from outside."""

@@ -97,3 +97,15 @@ def test_a_plugin_that_the_project_installs(hooked):
     repo.write("pytest.ini", "[pytest]\n")
     repo.write("pyproject.toml", "[project.entry-points.pytest11]\ngate = 'gate'\n")
     assert repo.selects("pytest") == "test_a? test_b test_c"
+
+
+def test_a_variable_that_a_hook_reads(hooked):
+    before = "if os.environ.get('QUICK') != '1': return"
+    repo = hooked(each_item(f"if 'slow' in item.keywords: {SKIP}", before))
+    assert repo.selects("QUICK=1 pytest") == "test_a? test_b test_c"
+    assert repo.selects("QUICK=$(mode) pytest") == "test_a? test_b test_c"
+    assert repo.selects("QUICK=0 pytest") == "test_a test_b test_c"
+    assert repo.selects("pytest") == "test_a test_b test_c"
+    assert "- j: $QUICK is taken as unset" in repo.project.run("tests").stdout
+    repo.project.append("conftest.py", "os.environ.setdefault('QUICK', '1')\n")
+    assert repo.selects("pytest") == "test_a? test_b test_c"

@@ -92,3 +92,50 @@ def test_the_baseline_excuses_a_test_with_any_path(repo, name):
     repo.jobs(j="true")
     repo.project.run("tests", "--write-baseline").ok()
     assert repo.check() == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("rest", ["\r", "\r\ntests:\r\n"])
+def test_the_baseline_keeps_the_settings_readable(run, repo, encoding, rest):
+    settings = repo.project.path / "platforms/pipegen.yml"
+    lines = settings.read_text().splitlines()
+    settings.write_bytes((rest.partition("t")[0].join(lines) + rest).encode(encoding))
+    run("tests", "--write-baseline").ok()
+    assert repo.check() == []
+    repo.source("def test_new(): ...", "other/test_new.py")
+    assert "unrun-test" in repo.check()[0]
+
+
+HOOK = "def pytest_collection_modifyitems(items): del items[5:]"
+
+
+@pytest.mark.parametrize(
+    ("command", "conftest", "words"),
+    [
+        ("tox -e gpu", "", "in j, `tox -e gpu` is not pytest itself; say what the job runs"),
+        ("pytest /w/app/tests", "", "write `tests: {mounts: [/w/app]}`"),
+        ("if lspci; then pytest; fi", "", "in j, pytest runs only under a condition"),
+        ("pytest", HOOK, "conftest.py: a hook may remove tests"),
+        ("pytest -m gpu", "", "declare it under `tests.helpers`"),
+    ],
+)
+def test_a_cause_that_hides_many_tests_is_said_first(repo, command, conftest, words):
+    repo.source("from library import helper\n@helper\ndef test_a(): ...")
+    repo.write("conftest.py", conftest)
+    repo.jobs(j=command)
+    first = repo.project.run("tests", "--unrun").ok().stdout.partition("\n\n")[0]
+    assert first.startswith("One cause leaves 1 of 1 test without a certain answer")
+    assert words in " ".join(first.split())
+    assert words in repo.project.run("tests", "--format=json").stderr.splitlines()[0]
+
+
+def test_a_small_doubt_is_not_said_first(repo):
+    repo.source("".join(f"def test_{number}(): ...\n" for number in range(9)))
+    repo.source("def test_b(): ...", "other/test_b.py")
+    repo.jobs(j="pytest tests; pytest /w/other")
+    assert repo.project.run("tests").ok().stdout.startswith("10 tests in 2 files: 9 run, 1 may")
+
+
+def test_a_variable_that_is_taken_as_unset_is_named(run, repo):
+    repo.jobs(j="pytest tests $EXTRA")
+    assert "assumed: j: $EXTRA is taken as unset" in run("tests", "--format=json").ok().stderr

@@ -127,7 +127,7 @@ class Plugin:
         return "pytest_make_parametrize_id" in self._names
 
     @property
-    def doubts(self) -> list[str]:
+    def doubt(self) -> str | None:
         """What its hooks may do that makes a selection uncertain."""
         names = sorted(self.added_marks - {"skip", "skipif", "xfail"})
         marks = "any mark" if "*" in names else f"the marks {some_of(names, 5)}"
@@ -138,7 +138,8 @@ class Plugin:
             "ignore files": self.decides_on_files,
             "change the options": self.may_change_options,
         }
-        return [effect for effect, is_possible in effects.items() if is_possible]
+        possible = [effect for effect, is_possible in effects.items() if is_possible]
+        return f"a hook may {' and '.join(possible)}" if possible else None
 
     def ignored(self, variable: str) -> list[tuple[str | None, bool]] | None:
         """The paths in `collect_ignore` or its `_glob`, each with whether it is certain.

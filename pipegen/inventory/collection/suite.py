@@ -51,11 +51,6 @@ class Suite:
         return list(filter(self.is_test_file, self.tree.python_files))
 
     @cached_property
-    def test_files(self) -> list[TestFile]:
-        """The wanted ones of `files`. To read them at once is faster than command by command."""
-        return self.read_all(self.wanted(self.files))
-
-    @cached_property
     def conftests(self) -> list[str]:
         return [path for path in self.tree.python_files if base_name(path) == CONFTEST]
 

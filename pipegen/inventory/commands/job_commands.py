@@ -9,19 +9,28 @@ from typing import NamedTuple
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.places import Places
 from pipegen.inventory.commands.selection import TestSelection
-from pipegen.inventory.files import TOP
+from pipegen.inventory.files import TOP, base_name, joined
 from pipegen.jobscript.reader import reader_for
 from pipegen.jobscript.script import JobScript
 from pipegen.pytest_cli.arguments import pytest_words
-from pipegen.shell.calls import CHECKOUT, Call, Trace, Unread, Word
+from pipegen.shell.calls import CHECKOUT, Call, Trace, Unread, Word, option_values, resolve
 from pipegen.shell.programs import is_pytest
 
 _OTHER_RUNNER = re.compile(
     r"(?:tox|nox|unittest|nose2|nosetests)(?: .*)?|setup\.py test.*"
     r"|(?:make|just|invoke|inv|task|hatch|pdm|pixi|poe|bazel|bazelisk|pants)\b.*(?:test|check).*"
 )
-_STARTS_TESTS = re.compile(r"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b""")
+_STARTS_TESTS = re.compile(rb"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b""")
 _SETS_UP_THE_MACHINE = re.compile(r"(?:ba)?sh|(?:/|~|\$\(|\$\{?HOME).*|.*(?:env|rc)(?:\.sh)?")
+
+
+_COPY_PROGRAMS = ("cp", "mv", "ln", "rsync", "install")
+WRITE_RUNS = "say what the job runs, as in `runs: [pytest tests -m gpu]`"
+
+
+class Doubt(NamedTuple):
+    cause: str
+    remedy: str = WRITE_RUNS
 
 
 class TestCommand(NamedTuple):
@@ -34,6 +43,8 @@ class TestCommand(NamedTuple):
     """The variables that are taken as unset, since neither the pipeline nor a script sets them."""
     is_declared: bool = False
     """Whether it comes from the job's `runs`."""
+    doubt: Doubt | None = None
+    """What could not be read, so that it may run other tests than is certain."""
 
 
 class JobCommands(NamedTuple):
@@ -50,6 +61,7 @@ class Commands:
     def __init__(self, suite: Suite, assumes_unset: bool = True) -> None:
         """Without `assumes_unset`, a variable that nothing sets makes a command uncertain."""
         self.suite = suite
+        self._assumes_unset = assumes_unset
         self.reader = reader_for(suite.tree.tree, tuple(suite.mounts), assumes_unset=assumes_unset)
         self._scripts: dict[JobScript, JobCommands] = {}
         self._selections: dict[tuple[Places, tuple[Word, ...], bool], TestSelection] = {}
@@ -64,42 +76,49 @@ class Commands:
 
     def _read(self, script: JobScript) -> JobCommands:
         traced = self.reader.trace(script)
-        found = list(self._commands(traced))
+        commands = list(self._commands(traced))
         if script.runs is not None:
-            found = [(command, None) for command, doubt in found if not doubt]
+            commands = [command for command in commands if not command.doubt]
             declared = self._commands(self.reader.declared(script))
-            found += ((command._replace(is_declared=True), doubt) for command, doubt in declared)
-        commands = tuple(command for command, _ in found)
-        doubts = tuple(doubt for _, doubt in found if doubt)
-        self._scripts[script] = JobCommands(commands, doubts, traced.calls)
+            commands += (command._replace(is_declared=True) for command in declared)
+        doubts = tuple(command.doubt.cause for command in commands if command.doubt)
+        self._scripts[script] = JobCommands(tuple(commands), doubts, traced.calls)
         return self._scripts[script]
 
-    def _commands(self, traced: Trace) -> Iterator[tuple[TestCommand, str | None]]:
+    def _commands(self, traced: Trace) -> Iterator[TestCommand]:
         has_globstar = any(
             call.name == "shopt" and "globstar" in call.texts for call in traced.calls
         )
+        copies: tuple[tuple[str, str], ...] = ()
         for call in traced.calls:
-            places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar)
+            places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar, copies)
             if is_pytest(call):
-                words, assumed = pytest_words(call)
-                selection = self._selection(places, words)
-                if selection.arguments.runs_tests:
-                    command = TestCommand(selection, call, call.certain, assumed)
-                    yield command, _doubt(selection, call)
+                yield from self._pytest(call, places)
+            elif call.name in _COPY_PROGRAMS:
+                copies += tuple(_copies(call, places))
             elif (paths := self._paths_of_other_runner(call, places)) is not None:
-                doubt = f"`{_shortened(call.text)}` is not pytest itself"
-                yield self._guess(places, paths), doubt
+                yield self._guess(places, paths, f"`{_shortened(call.text)}` is not pytest itself")
         for unread in traced.unread:
             if _may_run_tests(unread, [c for c in traced.commands() if c.place == unread.place]):
-                doubt = f"`{_shortened(unread.text)}` {unread.reason}"
-                yield self._guess(Places(self.suite.tree, TOP, ()), ()), doubt
+                cause = f"`{_shortened(unread.text)}` {unread.reason}"
+                yield self._guess(Places(self.suite.tree, TOP, ()), (), cause)
+
+    def _pytest(self, call: Call, places: Places) -> Iterator[TestCommand]:
+        words, assumed = pytest_words(call)
+        selection = self._selection(places, words)
+        if selection.arguments.runs_tests:
+            selection = selection.with_env(call.env, self._assumes_unset)
+            assumed += tuple(
+                each.name for each, value in selection.variables.items() if value is None
+            )
+            yield TestCommand(selection, call, call.certain, assumed, doubt=_doubt(selection, call))
 
     def _paths_of_other_runner(self, call: Call, places: Places) -> tuple[Word, ...] | None:
         """None if the call runs no Python tests. Without paths, it may run any."""
         tree = self.suite.tree
         if call.name.endswith(".py") and not _OTHER_RUNNER.fullmatch(" ".join(call.texts)):
             scripts = [target.path for target in places.targets(call.words[0])]
-            scripts = [path for path in scripts if _starts_tests(tree.text(path) or "")]
+            scripts = [path for path in scripts if _starts_tests(tree.read(path) or b"")]
             if not scripts:
                 return None
             if tests := list(filter(self.suite.is_test_file, scripts)):
@@ -113,8 +132,9 @@ class Commands:
             if path in self.suite.files or (tree.is_folder(path) and call.name != "make")
         )
 
-    def _guess(self, places: Places, paths: tuple[Word, ...]) -> TestCommand:
-        return TestCommand(self._selection(places, paths or (Word(CHECKOUT),), True), None, False)
+    def _guess(self, places: Places, paths: tuple[Word, ...], cause: str) -> TestCommand:
+        selection = self._selection(places, paths or (Word(CHECKOUT),), is_guess=True)
+        return TestCommand(selection, None, False, doubt=Doubt(cause))
 
     def _selection(
         self, places: Places, words: tuple[Word, ...], is_guess: bool = False
@@ -125,8 +145,22 @@ class Commands:
         return self._selections[key]
 
 
-def _starts_tests(python: str) -> bool:
-    return bool(_STARTS_TESTS.search(python)) and "--collect-only" not in python
+def _copies(call: Call, places: Places) -> Iterator[tuple[str, str]]:
+    """Where a program such as `cp` may put Python files of the repository, each with its source."""
+    words = [word for word in call.arguments if not word.text.startswith("-")]
+    destination = next(iter(option_values(call.arguments, "-t") or words[-1:]), None)
+    if not (folder := destination and resolve(destination, call.cwd, call.mounts)):
+        return
+    for word in (each for own in words if own != destination for each in places.expanded(own)):
+        for path in (target.path for target in places.targets(word) if word.known):
+            if path.endswith(".py") or places.files.python_files_in(path):
+                # It is copied into the destination if that is a folder, and else replaces it.
+                yield joined(folder, base_name(word.text.rstrip("/"))), path
+                yield folder, path
+
+
+def _starts_tests(python: bytes) -> bool:
+    return bool(_STARTS_TESTS.search(python)) and b"--collect-only" not in python
 
 
 def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
@@ -139,18 +173,23 @@ def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
     return not (has_known_task or _SETS_UP_THE_MACHINE.fullmatch(unread.text))
 
 
-def _doubt(selection: TestSelection, call: Call) -> str | None:
+def _doubt(selection: TestSelection, call: Call) -> Doubt | None:
     arguments, places = selection.arguments, selection.places
     filters = arguments.values("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-c", "-o")
     unknown = (word for word in (*arguments.paths, *filters) if not word.known)
     if word := next(iter(arguments.unknown), None) or next(unknown, None):
-        return f"the value of `{_shortened(word.text)}` is not known"
+        return Doubt(f"the value of `{_shortened(word.text)}` is not known")
     unplaced = [word.text for word in arguments.paths if not places.exact(word)]
     if not unplaced and (arguments.paths or places.knows_cwd):
         return None
     if outside := next((text for text in unplaced if text.startswith(("/", "../"))), call.cwd):
-        return f"{outside} is outside the repository, and not in `tests.mounts`"
-    return f"the folder in which `{_shortened(call.text)}` runs is not known"
+        mount = places.mount_of(outside.partition("::")[0]) if outside.startswith("/") else None
+        cause = f"{mount or outside} is outside the repository, and not in `tests.mounts`"
+        if mount or outside == call.cwd:
+            setting = f"`tests: {{mounts: [{mount or outside}]}}`"
+            return Doubt(cause, f"if it is the checkout, write {setting} in the settings")
+        return Doubt(cause)
+    return Doubt(f"the folder in which `{_shortened(call.text)}` runs is not known")
 
 
 def _shortened(text: str) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pipegen.inventory.files import TOP, Files, is_glob, joined
+from pipegen.inventory.files import TOP, Files, base_name, is_glob, is_within, joined
 from pipegen.shell.calls import CHECKOUT, Mounts, Word, is_known, resolve
 
 
@@ -28,6 +29,8 @@ class Places(NamedTuple):
     cwd: str | None
     mounts: Mounts
     has_globstar: bool = False
+    copies: tuple[tuple[str, str], ...] = ()
+    """Where the job may have copied tests to, each with the file or folder that it copied."""
 
     @property
     def knows_cwd(self) -> bool:
@@ -65,6 +68,24 @@ class Places(NamedTuple):
         node = node if is_known(node) else ""
         return [PathTarget(path, node, False, word.text) for path in self._guesses(written)]
 
+    def originals(self, word: Word) -> Iterator[PathTarget]:
+        """The files and folders of which the word may name a copy."""
+        written, _, node = word.text.partition("::")
+        path = resolve(Word(written), self.cwd, self.mounts) if word.known else None
+        if path is None:
+            return
+        for copy, original in self.copies:
+            if is_within(copy, path) or (word.is_glob and fnmatchcase(copy, path)):
+                yield PathTarget(original, node if copy == path else "", False)
+            elif is_within(path, copy):
+                found = self.files.glob(joined(original, posixpath.relpath(path, copy)))
+                yield from (PathTarget(each, node, False) for each in found)
+
+    def mount_of(self, absolute: str) -> str | None:
+        """Where a container probably has the checkout, if it has this path."""
+        end = self._with_same_end(absolute := posixpath.normpath(absolute))
+        return absolute.removesuffix(f"/{end}") if end else None
+
     def _guesses(self, written: str) -> list[str]:
         glob = re.sub(r"\*+", "*", "".join(c if is_known(c) else "*" for c in written))
         if is_known(written) and not is_glob(glob) and (self.cwd or written.startswith("/")):
@@ -72,7 +93,9 @@ class Places(NamedTuple):
             if path := self._with_same_end(absolute):
                 return [path]
             # It is the checkout under another name, or else the tests of another project.
-            return [] if written.endswith(".py") or "/test" in absolute else [TOP]
+            if written.endswith(".py"):  # an image may hold a copy anywhere
+                return [p for p in self.files.python_files if base_name(p) == base_name(written)]
+            return [] if "/test" in absolute else [TOP]
         parts = [part for part in glob.split("/") if part not in ("", ".", "..")]
         if self.knows_cwd and not glob.startswith(("/", "*")):
             return self._matching(joined(self.folder, glob))

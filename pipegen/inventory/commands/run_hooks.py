@@ -21,6 +21,7 @@ from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
 from pipegen.pytest_cli.arguments import Arguments
 from pipegen.pytest_cli.expression import PytestTerm
 from pipegen.shell.calls import Word
+from pipegen.shell.state import SET_BY_THE_MACHINE
 
 NOTHING = HookOutcome()
 _PYTESTS_OPTIONS = (
@@ -119,18 +120,18 @@ def known_options(
 
 
 def known_variables(
-    plugins: Sequence[Plugin], env: Mapping[str, Word]
+    plugins: Sequence[Plugin], env: Mapping[str, Word], assumes_unset: bool
 ) -> Iterator[tuple[Setting, str | None]]:
-    """The variables that the hooks read. One that nothing sets is taken as unset."""
+    """The variables that the hooks read, as far as they are known. None means unset."""
     for setting in _read(plugins, "variable"):
         word = env.get(setting.name)
-        is_known = word.known if word else not is_set_by_the_machine(setting.name)
+        is_known = word.known if word else assumes_unset and not _is_set_anyway(setting.name)
         if is_known and not any(plugin.may_set_variable(setting.name) for plugin in plugins):
             yield setting, word.text if word else None
 
 
-def is_set_by_the_machine(name: str) -> bool:
-    return name in ("CI", "HOME", "PATH", "USER") or name.startswith(("BUILDKITE", "PYTEST_"))
+def _is_set_anyway(name: str) -> bool:
+    return name.startswith("PYTEST_") or bool(SET_BY_THE_MACHINE.fullmatch(name))
 
 
 def _read(plugins: Sequence[Plugin], kind: str) -> list[Setting]:

@@ -54,6 +54,11 @@ class Search:
             named = [t._replace(is_certain=t.is_certain and not possible) for t in self._default()]
         if arguments.unknown:
             possible.append(PathTarget(TOP, is_certain=False))
+        copied = (t for word in arguments.paths or [Word(".")] for t in places.originals(word))
+        # The certain targets stay so, although pytest may also run a copy of them.
+        possible += (
+            t for t in copied if not any(is_within(t.path, n.path) and not n.node for n in named)
+        )
         return [*named, *possible]
 
     def _default(self) -> list[PathTarget]:

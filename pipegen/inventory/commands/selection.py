@@ -64,11 +64,11 @@ class TestSelection:
             self.arguments = read_arguments(self._words, known)
             self.search = search_of(suite, places, self.config, self.arguments)
 
-    def with_env(self, env: Mapping[str, Word]) -> TestSelection:
+    def with_env(self, env: Mapping[str, Word], assumes_unset: bool) -> TestSelection:
         """The same command, with the variables that its hooks read."""
         if "env" in self.config.values:  # pytest-env sets variables
             return self
-        if not (variables := dict(known_variables(self.search.plugins, env))):
+        if not (variables := dict(known_variables(self.search.plugins, env, assumes_unset))):
             return self
         return self.suite.shared(
             (self, *variables.items()),
@@ -169,7 +169,7 @@ class TestSelection:
         return found if file.is_complete else found or None
 
     @cached_property
-    def _is_sure(self) -> bool:
+    def is_sure(self) -> bool:
         """Whether a test that passes the paths and the filters is certain to be selected."""
         shards = self.arguments.values(*_SHARD_OPTIONS)
         return self.knows_options and not (
@@ -248,7 +248,7 @@ class TestSelection:
             len(cases) == len(test.cases) and all(answer for _, answer in cases)
         )
         return SelectedTest(
-            is_certain and bool(test.is_collected) and self._is_sure,
+            is_certain and bool(test.is_collected) and self.is_sure,
             all(case.is_skipped for case, _ in cases),
         )
 

@@ -21,10 +21,10 @@ def check(upload: Upload, report: Reporter) -> None:
                     each.report(
                         report, f"pytest refuses the expression of {option}: {error}", word.text
                     )
-        choices = each.selection.tests.values()
+        choices = each.selection.groups.values()
         if all(choice.is_skipped for choice in choices) and _sees_all_tests(each):
             if choices:
-                skipped = counted(len(choices), "test")
+                skipped = counted(len(each.selection.tests), "test")
                 message = f"selects only {skipped} that pytest skips, so it passes without testing"
             else:
                 message = "selects no test"

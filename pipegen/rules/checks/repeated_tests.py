@@ -1,9 +1,11 @@
-"""Two jobs of one pipeline run mostly the same tests in the same way, which wastes cards."""
+"""Two jobs of one pipeline run mostly the same tests in the same way, which wastes GPUs."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
 
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.pytest_cli.arguments import is_common_option
@@ -24,28 +26,49 @@ _WHERE_AND_WHEN = (
 _INSTALLERS = ("pip", "pip3", "uv", "conda", "apt-get", "git")
 _OPTIONS_THAT_DIFFER = ("-n", "-o", "-c", "-p", "-W", "--shard-id", "--group", "--forked")
 
-Work = set[tuple[Hashable, str, int]]
-"""For each case that surely runs: how it is run, the test's id and the case's number."""
+Cases = frozenset[tuple[str, int]]
+"""Each as its test's id and its number."""
+
+
+class Work(NamedTuple):
+    """The cases that a job surely runs."""
+
+    by_manner: dict[Hashable, Cases]
+    size: int
+
+    def shared_with(self, other: Work) -> list[Cases]:
+        manners = self.by_manner.keys() & other.by_manner.keys()
+        return [_shared(self.by_manner[manner], other.by_manner[manner]) for manner in manners]
 
 
 def check(upload: Upload, report: Reporter) -> None:
     by_machine: dict[str, list[tuple[StepContext, Work]]] = {}
     for job in upload.jobs:
         is_meant = job.planned and job.planned.spec.waives("duplicate-job")
-        if is_meant or not (work := _work(job, upload)):
+        if is_meant or not (work := _work(job, upload)).size:
             continue
         earlier = by_machine.setdefault(_machine(job), [])
         if similar := next((each for each in earlier if _mostly_same(work, each[1])), None):
             other, theirs = similar
-            shared, own = (len({test for _, test, _ in each}) for each in (work & theirs, work))
+            shared = _count_tests(*work.shared_with(theirs))
+            own = _count_tests(*work.by_manner.values())
             message = f'{shared:,} of the {own:,} tests of "{job.name}" also run in "{other.name}"'
             report(job.at(), f"{message} at {other.at()}", job, other)
         earlier.append((job, work))
 
 
 def _mostly_same(one: Work, other: Work) -> bool:
-    half = max(len(one), len(other)) / 2
-    return min(len(one), len(other)) > half and len(one & other) > half
+    half = max(one.size, other.size) / 2
+    return min(one.size, other.size) > half and sum(map(len, one.shared_with(other))) > half
+
+
+def _shared(one: Cases, other: Cases) -> Cases:
+    return one if one is other else one & other
+
+
+@lru_cache(maxsize=64)
+def _count_tests(*parts: Cases) -> int:
+    return len({test for cases in parts for test, _ in cases})
 
 
 def _machine(job: StepContext) -> str:
@@ -62,12 +85,13 @@ def _machine(job: StepContext) -> str:
 def _work(job: StepContext, upload: Upload) -> Work:
     found = commands_of(job, upload)
     installs = tuple(call.texts for call in found.calls if call.name in _INSTALLERS)
-    work: Work = set()
-    for selection, call, is_certain, *_ in found.commands:
-        if call and is_certain:
-            manner = hash((installs, _manner(selection, call)))
-            work.update((manner, test, case) for test, case in selection.certain_cases)
-    return work
+    work: dict[Hashable, Cases] = {}
+    for command in found.commands:
+        if command.call and command.is_certain:
+            manner = hash((installs, _manner(command.selection, command.call)))
+            cases = command.selection.certain_cases
+            work[manner] = work[manner] | cases if manner in work else cases
+    return Work(work, sum(map(len, work.values())))
 
 
 def _manner(selection: TestSelection, call: Call) -> Hashable:

@@ -1,4 +1,4 @@
-"""A test or a launcher needs more accelerators than its job has. Such a test skips in silence."""
+"""A test or a launcher needs more GPUs than its job has. Such a test skips in silence."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pipegen.data import CACHE_SIZE
 from pipegen.findings import counted, some_of
 from pipegen.inventory.collection.gpus import cards_needed, vendor_in
 from pipegen.inventory.commands.selection import TestSelection
+from pipegen.inventory.model import TestFunction
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import position, traced
 from pipegen.rules.tests import commands_of, pytest_calls
@@ -46,7 +47,8 @@ def check(upload: Upload, report: Reporter) -> None:
     for each in pytest_calls(upload):
         cards, platform = _hardware(each.job)
         if cards and (needs := dict(_needs(each.selection, cards, platform))):
-            most, names = max(needs.values()), some_of(list(needs), 3)
+            tests = sorted(needs, key=lambda test: (test.file, test.line))
+            most, names = max(needs.values()), some_of([test.id for test in tests], 3)
             verb = "needs" if len(needs) == 1 else "need"
             amount = f"{most}" if len(set(needs.values())) == 1 else f"up to {most}"
             message = f'{counted(len(needs), "test")} {verb} {amount} cards, but "{each.job.name}"'
@@ -99,20 +101,20 @@ def _count(word: Word) -> int:
     return int(word.text) if word.known and word.text.isdecimal() and len(word.text) < 10 else 0
 
 
-def _needs(selection: TestSelection, cards: int, platform: str) -> Iterator[tuple[str, int]]:
+def _needs(
+    selection: TestSelection, cards: int, platform: str
+) -> Iterator[tuple[TestFunction, int]]:
     """Each test of which the command selects a case that needs more, with how many."""
-    for file in selection.files:
-        for group in file.alike.values():
-            if max(cards_needed(case, platform) for case in group[0].cases) <= cards:
-                continue
-            for test in (
-                t for t in group if t in selection.tests and selection.tests[t].is_certain
-            ):
+    for group, choice in selection.groups.items():
+        if choice.is_certain and any(
+            cards_needed(c, platform) > cards for c in group.tests[0].cases
+        ):
+            for test in group.tests:
                 chosen = (
                     c for c, answer in selection.cases_of(test) if answer and not c.is_skipped
                 )
                 if (most := max((cards_needed(c, platform) for c in chosen), default=0)) > cards:
-                    yield test.id, most
+                    yield test, most
 
 
 RULE = Rule(

@@ -10,6 +10,7 @@ from pipegen.findings import nearest
 from pipegen.inventory.collection.config import Config
 from pipegen.inventory.collection.plugins import Plugin
 from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.search import Search
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import parent
 from pipegen.inventory.model import TestFile
@@ -28,6 +29,7 @@ _REGISTERED_ELSEWHERE = """
 
 
 def check(upload: Upload, report: Reporter) -> None:
+    searches: dict[Search, TestSelection] = {}
     for each in pytest_calls(upload):
         selection = each.selection
         word, marks = selection.own_arguments.last("-m"), selection.filters.marks
@@ -38,8 +40,10 @@ def check(upload: Upload, report: Reporter) -> None:
                     message = f'the mark "{name}" in -m is not registered{_hint(name, known)}'
                     each.report(report, message, name)
         if upload.settings is None:  # otherwise `check_project` sees every file
-            for file in selection.files:
-                _check_file(selection.suite, file, selection.config, report)
+            searches.setdefault(selection.search, selection)
+    for selection in searches.values():
+        for file in selection.files:
+            _check_file(selection.suite, file, selection.config, report)
 
 
 def check_project(scope: ProjectScope, report: Reporter) -> None:
@@ -87,11 +91,15 @@ def _is_in_use(name: str, selection: TestSelection, known: frozenset[str]) -> bo
     """In a project that registers no marks, only one that no test has is a mistake."""
     if known or selection.config.is_strict:
         return False
-    suite = selection.suite
-    names = {n for plugin in selection.search.plugins for n in plugin.added_marks}
-    for file in (*selection.files, *map(suite.read, suite.files)):
-        names |= file.mark_names if file.is_complete else {"*"}
-    return any(fnmatchcase(name, glob) for glob in names)
+    suite, search = selection.suite, selection.search
+    added = (name for plugin in search.plugins for name in plugin.added_marks)
+    in_files = suite.shared((_marks_in, search), lambda: _marks_in(search.test_files))
+    anywhere = suite.shared(_marks_in, lambda: _marks_in(suite.read_all(suite.files)))
+    return any(fnmatchcase(name, glob) for glob in {*added, *in_files, *anywhere})
+
+
+def _marks_in(files: Iterable[TestFile]) -> set[str]:
+    return {name for file in files for name in (file.mark_names if file.is_complete else "*")}
 
 
 def _hint(name: str, known: frozenset[str]) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from pipegen.findings import counted
-from pipegen.inventory.excuses import Excuse, Excuses, names_for, normalized
+from pipegen.inventory.excuses import Excuse, Excuses
 from pipegen.inventory.files import is_within
 from pipegen.inventory.formats import no_job_runs
 from pipegen.inventory.model import TestFunction
+from pipegen.inventory.names import names_for, normalized
 from pipegen.inventory.runs import Inventory
 from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
 from pipegen.rules.tests import inventory_of, line_in
@@ -38,18 +41,25 @@ def check_project(scope: ProjectScope, report: Reporter) -> None:
         if not any(is_within(file.path, normalized(each.written)) for each in excuses.all):
             message = f"it is not known whether these tests run: {file.problem}"
             report(line_in(inventory.suite, file.path), message, severity="warning")
-    # A command that may run anything would otherwise turn this rule off without a word.
-    doubtful = {job.name: job.found.doubts for job in inventory.jobs if job.found.doubts}
+    _check_doubts(inventory, open_tests, section, report)
+
+
+def _check_doubts(
+    inventory: Inventory, tests: list[TestFunction], section: Location, report: Reporter
+) -> None:
+    """A command that may run anything would otherwise turn this rule off without a word."""
+    doubts = {
+        job.name: c.doubt for job in inventory.jobs for c in job.found.commands[::-1] if c.doubt
+    }
     unsure = [
-        runs
-        for test in open_tests
-        if (runs := inventory.runs(test)) and all(not r.certain and r.job in doubtful for r in runs)
+        runs[0].job
+        for test in tests
+        if (runs := inventory.runs(test)) and all(not r.certain and r.job in doubts for r in runs)
     ]
     if unsure:
-        job = unsure[0][0].job
-        message = (
-            f'{counted(len(unsure), "test")} may run in no job; in "{job}", {doubtful[job][0]}'
-        )
+        [(job, _)] = Counter(unsure).most_common(1)
+        cause, remedy = doubts[job]
+        message = f'{counted(len(unsure), "test")} may run in no job; in "{job}", {cause}; {remedy}'
         report(section, message, on_key=True, severity="warning")
 
 
