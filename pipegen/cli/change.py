@@ -81,5 +81,6 @@ def _passed_commits(
     if not organization or not pipeline:
         raise refusal("no-build", "changes.push_base is last_passed, but this is not a build")
     client = api_client(args.api_url) if args.api_url else api_client()
-    keys = job_keys(project, build, args.platform, args.level or ())
+    # `review` has neither option: it is about every pipeline.
+    keys = job_keys(project, build, vars(args).get("platform"), vars(args).get("level") or ())
     return client.passed_commits(organization, pipeline, branch, keys, build.number)

@@ -117,4 +117,6 @@ def test_last_passed_takes_no_build_that_ran_none_of_these_jobs(origin, monkeypa
         api.publish(build(job("amd-merge-core"), number=3, branch="main", commit=passed))
         api.publish(build(*others, skipped, number=4, branch="main", commit=untested))
         result = render(origin, "--changed", "--api-url", api.url, level=level)
+        review = origin.run("review", "--dry-run", "--api-url", api.url)
+    assert untested[:12] in review.stdout  # any platform's job will do there
     assert names(result) == ["image", "merge-src", "merge-kernels"]
