@@ -12,7 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipegen import project as loaded
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.schema import official_schema
 from pipegen.buildkite.tags import agent_tags
@@ -26,7 +25,8 @@ from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
 from pipegen.plan.lookup import look_up, require
-from pipegen.render import pipeline as rendered
+from pipegen.project import LoadedProject
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.repository.git import GitError
 from pipegen.repository.tree import Tree
 from pipegen.review.check import check, check_lock
@@ -42,7 +42,7 @@ __all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test
 
 def load(path: str | os.PathLike[str] = ".") -> Project:
     """The project at or above the folder `path`. Raises `PipegenError` if it has errors."""
-    return Project(loaded.LoadedProject.load(ProjectFiles.read(require_root(_folder(path)))))
+    return Project(LoadedProject.load(ProjectFiles.read(require_root(_folder(path)))))
 
 
 def build(
@@ -58,7 +58,7 @@ def build(
     """
     beside = ProjectFiles(Path(), {}) if root is None else ProjectFiles.read(_folder(root))
     files = files_from_models(settings, platforms, jobs, beside)
-    return Project(loaded.LoadedProject.load(files), has_lock=root is not None)
+    return Project(LoadedProject.load(files), has_lock=root is not None)
 
 
 def _folder(path: str | os.PathLike[str]) -> Path:
@@ -70,7 +70,7 @@ def _folder(path: str | os.PathLike[str]) -> Path:
 class Project:
     """A catalogue as it was when `load` read it, or as `build` got it."""
 
-    def __init__(self, project: loaded.LoadedProject, /, *, has_lock: bool = True) -> None:
+    def __init__(self, project: LoadedProject, /, *, has_lock: bool = True) -> None:
         self._project = project
         self._has_lock = has_lock
 
@@ -148,7 +148,7 @@ class Project:
         return suite_on_disk(self._project)
 
     @cached_property
-    def _pipelines(self) -> list[rendered.RenderedPipeline]:
+    def _pipelines(self) -> list[RenderedPipeline]:
         return self._project.pipelines()
 
     def __repr__(self) -> str:
@@ -158,9 +158,7 @@ class Project:
 class Pipeline:
     """A rendered pipeline that has passed verification."""
 
-    def __init__(
-        self, project: loaded.LoadedProject, pipeline: rendered.RenderedPipeline, /
-    ) -> None:
+    def __init__(self, project: LoadedProject, pipeline: RenderedPipeline, /) -> None:
         self._project = project
         self._pipeline = pipeline
 
@@ -234,7 +232,7 @@ class Pipeline:
 class Job:
     """One step of a rendered pipeline."""
 
-    def __init__(self, job: rendered.RenderedJob, pipeline: rendered.RenderedPipeline, /) -> None:
+    def __init__(self, job: RenderedJob, pipeline: RenderedPipeline, /) -> None:
         self._job = job
         self._pipeline = pipeline
 

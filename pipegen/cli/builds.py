@@ -77,6 +77,6 @@ def positive(text: str) -> int:
 
 
 def _show_progress(text: str) -> None:
-    """One line that the next replaces. A log gets none."""
+    """On a terminal, show one line that the next call replaces."""
     if sys.stderr is not None and sys.stderr.isatty():
         say(f"\x1b[Kpipegen: {text}\r" if text else "\x1b[K")

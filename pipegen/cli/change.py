@@ -24,7 +24,7 @@ from pipegen.selection.model import Change, UnknownChange
 
 
 def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
-    # The agent's own list gives way to an option that names a base or a list.
+    # --base and --changed-files take precedence over the agent's own list of files.
     agents_list = build.get("CHANGED_FILES_PATH") if args.base is None else None
     agents_list = agents_list and str(Path(args.first_folder, agents_list))
     path = agents_list if args.changed_files is None else args.changed_files
@@ -37,7 +37,7 @@ def find_change(project: LoadedProject, args: Namespace, build: Build) -> Change
     if history and path is None:
         return history.change()
     if args.example:
-        history, tree = None, None  # its paths are made up
+        history, tree = None, None  # the example's paths are made up
     else:
         tree = history.tree if history else Tree.around(Path.cwd())
     try:
@@ -75,7 +75,7 @@ def _checkout(project: LoadedProject, args: Namespace, build: Build) -> Reposito
 def _passed_commits(
     project: LoadedProject, args: Namespace, build: Build, branch: str
 ) -> Iterable[str]:
-    from pipegen.cli.builds import api_client  # only `last_passed` pays for the HTTP client
+    from pipegen.cli.builds import api_client  # slow to import, and only `last_passed` needs it
 
     organization, pipeline = build.get("ORGANIZATION_SLUG"), build.get("PIPELINE_SLUG")
     if not organization or not pipeline:

@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
 
 
 def check_workspace(args: Namespace) -> CheckResult:
-    """What keeps the project from loading is a finding too."""
+    """Errors that stop the project from loading become findings of the result."""
     try:
         schema = chosen_schema(args)
         project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)

@@ -31,7 +31,7 @@ complete -o default -F _pipegen pipegen
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """There are none."""
+    """This command has no options."""
 
 
 def run(args: Namespace) -> int:

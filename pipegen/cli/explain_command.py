@@ -128,7 +128,7 @@ def _brief(value: Any) -> str:
 
 
 def _only(field: str, name: str, records: list[dict[str, Any]]) -> str:
-    """The script or docker line from the pipelines that run the job, or else that have it."""
+    """The job's script or docker line. Pipelines that run the job are preferred."""
     what = "script" if field == "script" else "container"
     found = [record for record in records if record[field]]
     found = [record for record in found if record["runs"]] or found

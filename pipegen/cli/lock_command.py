@@ -23,7 +23,7 @@ _ATTRIBUTES_NOTE = "# Keep both sides when two branches add jobs at the same pla
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """There are none."""
+    """This command has no options."""
 
 
 def run(args: Namespace) -> int:

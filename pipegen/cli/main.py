@@ -25,7 +25,7 @@ _INTERRUPTED = 130
 
 def run() -> None:
     """The program's entry point."""
-    # One short run makes few cycles, and looking for them more than doubles a large load.
+    # A run is short and makes few reference cycles. Collecting them doubles a large load's time.
     gc.disable()
     # Without this, pydantic reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
@@ -53,10 +53,10 @@ def run() -> None:
 
 
 def _guard_closed_streams() -> None:
-    """Keep the numbers of closed streams taken, or a file that is opened later would get one."""
+    """Open /dev/null for each closed stream, so that no file gets that stream's descriptor."""
     for stream, mode in ((sys.stdin, os.O_WRONLY), (sys.stdout, os.O_RDONLY)):
         if stream is None:
-            os.open(os.devnull, mode)  # the wrong way round, so that using it still fails
+            os.open(os.devnull, mode)  # with the wrong mode, so that using it still fails
     if sys.stderr is None:  # `print` would fall back to stdout
         sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
 
@@ -86,7 +86,7 @@ def main(argv: list[str]) -> int:
 
 
 def _enter(folders: Sequence[str]) -> str:
-    """Returns the folder that pipegen started in, where paths in the agent's variables start."""
+    """Follow -C. Returns the folder before that, since the agent's paths are relative to it."""
     from pipegen.findings import refusal
 
     first_folder = os.curdir

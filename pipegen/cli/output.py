@@ -73,7 +73,7 @@ def writing_to(root: Path) -> Iterator[None]:
 
 def write_files(root: Path, texts: Mapping[str, str]) -> None:
     """Write files by their paths below `root`: all of them, or none."""
-    # The settings go last: without them, no other program takes a new folder for a project.
+    # Write the settings last, since they are what makes a folder a project.
     names = sorted(texts, key=lambda name: Path(name).name in ("pipegen.yml", "pipegen.yaml"))
     with writing_to(root):
         transaction.write_all(root, {name: _encoded(texts[name]) for name in names})
@@ -85,7 +85,7 @@ def undo_interrupted_write(root: Path) -> None:
     if not transaction.is_interrupted(root):
         return
     with transaction.locked(root):
-        if transaction.is_interrupted(root):  # otherwise the writer was only busy
+        if transaction.is_interrupted(root):  # if not, that write was still running and is done
             edited = transaction.undo(root)
             note(f"undid a write to {root} that was interrupted")
             for name in edited:

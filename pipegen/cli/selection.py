@@ -178,7 +178,7 @@ def _build(args: Namespace) -> Build:
 
 
 def _change(project: LoadedProject, args: Namespace, build: Build) -> Change | UnknownChange:
-    from pipegen.cli.change import find_change  # a plain render does not pay for git
+    from pipegen.cli.change import find_change  # slow to import
 
     return find_change(project, args, build)
 
@@ -188,7 +188,7 @@ def _failed_in(args: Namespace) -> EarlierBuild | None:
         raise UsageError("--failed-in needs a build")
     if not (source := args.failed_in or os.environ.get(FAILED_IN_VARIABLE, "").strip()):
         return None
-    from pipegen.builds.failed_in import earlier_build  # a plain render does not pay for these
+    from pipegen.builds.failed_in import earlier_build  # slow to import
     from pipegen.cli.builds import build_of_this_pipeline, builds_of
 
     if source.isdecimal() and not os.path.lexists(source):

@@ -138,7 +138,7 @@ def _write_baseline(args: Namespace) -> int:
 
 
 def _settings_with_tests(project: LoadedProject) -> dict[str, str]:
-    from pipegen.importer.write.editor import Editor  # only this rare case pays for the importer
+    from pipegen.importer.write.editor import Editor  # slow to import
 
     editor = Editor(project.files)
     name = (

@@ -22,7 +22,7 @@ def project_root(args: Namespace) -> Path:
     if args.example:
         return BUNDLED
     undo_interrupted_write(Path(os.path.relpath(require_root(Path.cwd()))))
-    return Path(os.path.relpath(require_root(Path.cwd())))  # that may have been a new project
+    return Path(os.path.relpath(require_root(Path.cwd())))  # the undo may have removed a project
 
 
 def chosen_schema(args: Namespace) -> Schema:

@@ -23,6 +23,8 @@ from pipegen.rules.tracked import tree_around, unfinished_rules
 from pipegen.selection.cases import check_cases
 from pipegen.text.source import read_bytes
 
+LOCK_DRIFT = "lock-drift"
+
 
 @dataclass(frozen=True)
 class CheckResult:
@@ -80,7 +82,7 @@ def check_lock(
         notes.append(f"{file} has format 1, which lacks the selection rules; run `pipegen lock`")
     advice = "see `pipegen diff`, and run `pipegen lock` to accept"
     return [
-        Finding(file, found.line, 1, "error", "lock-drift", f"{found}; {advice}")
+        Finding(file, found.line, 1, "error", LOCK_DRIFT, f"{found}; {advice}")
         for found in drift(project, lock, pipelines, totals=keeps_totals(project))
         if only in (None, found.pipeline)
     ]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipegen.findings import Finding, PipegenError, counted, in_order, refusal
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError
-from pipegen.review.check import CheckResult
+from pipegen.review.check import LOCK_DRIFT, CheckResult
 from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_markdown
 from pipegen.review.diff.model import Diff
@@ -48,7 +48,7 @@ class Review:
         verdict = "failed" if self.fails else "passed"
         parts = [
             f"### pipegen check {verdict}{found and f' with {found}'}\n",
-            _bullets([_finding(finding) for finding in (*errors, *warnings)]),
+            _bullets(list(map(_finding, self._shortened([*errors, *warnings])))),
             *(
                 f"{each}\n"
                 for each in first_within(map(markdown.message, self.notes), _BYTES_PER_LIST)
@@ -56,6 +56,14 @@ class Review:
             as_markdown(self.diff, _BYTES_FOR_DIFF) if self.diff else "",
         ]
         return "\n".join(filter(None, parts))
+
+    def _shortened(self, findings: list[Finding]) -> list[Finding]:
+        """One edit makes many pipelines differ from the lock, and the diff already shows it."""
+        drift = [finding for finding in findings if finding.rule == LOCK_DRIFT]
+        if not self.diff or len(drift) < 2:
+            return findings
+        first = replace(drift[0], message=f"{drift[0].message} (and {len(drift) - 1:,} more)")
+        return [first, *(finding for finding in findings if finding.rule != LOCK_DRIFT)]
 
 
 def review(
@@ -87,10 +95,11 @@ def _diff(checked: CheckResult, history: History, notes: list[str]) -> Diff:
     base = history.base
     if not base.commits:
         raise refusal("unknown-base", base.doubt or "the base is unknown")
+    notes.append(f"the base is {base.title or base.commits[0][:12]}")
     if base.doubt:
         notes.append(f"the diff may start at the wrong commit: {base.doubt}")
     tree, files = checked.tree or history.tree, history.project.files
-    return compare(*sides_since(base.commits[0], base.title, tree, files, history.schema))
+    return compare(*sides_since(base.commits[0], tree, files, history.schema))
 
 
 def _finding(finding: Finding) -> str:

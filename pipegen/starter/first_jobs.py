@@ -8,13 +8,18 @@ from typing import Any
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.data import grouped
+from pipegen.inventory.collection.gpus import cards_needed
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import TOP, joined, parent, upwards
 
 _PACKAGE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_GPU_COUNTS = (1, 2, 4, 8)
+"""What the hardware of every starter platform offers."""
 
 
-def first_jobs(suite: Suite, levels: Sequence[str]) -> dict[str, dict[str, Any]]:
+def first_jobs(
+    suite: Suite, levels: Sequence[str], platforms: Sequence[str]
+) -> dict[str, dict[str, Any]]:
     """One job, or one for each Python project if the top of the repository is not one itself."""
     by_project = grouped(suite.files, lambda path: _project_folder(suite, path))
     if TOP in by_project or not by_project:
@@ -25,6 +30,8 @@ def first_jobs(suite: Suite, levels: Sequence[str]) -> dict[str, dict[str, Any]]
         job: dict[str, Any] = {"label": "Unit tests", "levels": list(levels)}
         if folder != TOP:
             job |= {"label": f"Unit tests of {folder}", "working_dir": folder}
+        if (gpus := _gpus_needed(suite, files, platforms)) > 1:
+            job["gpus"] = gpus
         if _has_src_layout(suite, folder):
             job["env"] = {"PYTHONPATH": "src"}
         # Unlike `pytest`, `python3 -m pytest` can import a package that is not installed.
@@ -47,6 +54,16 @@ def _paths(suite: Suite, folder: str, files: Sequence[str]) -> list[str]:
         return []
     holders = {parent(path.removeprefix(f"{folder}/")).partition("/")[0] for path in files}
     return sorted(holders - {TOP}) if len(holders) == 1 else []
+
+
+def _gpus_needed(suite: Suite, files: Sequence[str], platforms: Sequence[str]) -> int:
+    """Enough for each test whose marks ask for GPUs, since such a test skips with fewer."""
+    cases = {case for path in files for test in suite.read(path).tests for case in test.cases}
+    needs = (
+        cards_needed(case, name) for case in cases if not case.is_skipped for name in platforms
+    )
+    most = max(needs, default=0)
+    return next((count for count in _GPU_COUNTS if count >= most), _GPU_COUNTS[-1])
 
 
 def _has_src_layout(suite: Suite, folder: str) -> bool:

@@ -98,7 +98,8 @@ class Scaffold:
 
     def _add_jobs(self) -> None:
         suite = Suite(Tree.around(self._top))
-        self._add(_JOB_FILE, _starter_text(_JOB_FILE, jobs=first_jobs(suite, _LEVELS)))
+        jobs = first_jobs(suite, _LEVELS, self._options.platforms or PLATFORMS)
+        self._add(_JOB_FILE, _starter_text(_JOB_FILE, jobs=jobs))
         if not suite.files:
             self.notes.append(f"found no pytest tests; edit {self.root / _JOB_FILE}")
 

@@ -36,6 +36,8 @@ def test_it_posts_the_findings_and_the_diff_and_a_retry_replaces_them(change, th
     assert (posted["style"], posted["body"]) == ("error", change.run("review", "--dry-run").stdout)
     for text in ("check failed with", "`masked-failure`", "`lock-drift`", "test_a.py::test_b"):
         assert text in posted["body"]
+    assert posted["body"].count("lock-drift") == 1
+    assert "the merge base with main" in posted["body"]
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,15 @@ def test_the_jobs_run_the_tests_that_the_projects_pytest_runs(folder, files, mon
     assert reports.count("<testcase ") == list(files.values()).count(PASSES)
 
 
+def test_the_job_gets_the_gpus_that_the_tests_ask_for(folder):
+    mark = '@pytest.mark.skipif(torch.cuda.device_count() < 3, reason="")'
+    folder.write("tests/test_a.py", f"import pytest, torch\n{mark}\ndef test_a(): pass")
+    folder.run("init").ok()
+    folder.commit()
+    folder.run("check", "--strict").ok()
+    assert pipegen.load(folder.path).render("cuda", "ready").job("unit").gpus == 4
+
+
 def test_it_says_so_if_there_are_no_tests(folder):
     assert "found no pytest tests" in folder.run("init").ok().stderr
 

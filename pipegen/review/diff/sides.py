@@ -88,14 +88,12 @@ def project_sides(
     return _side(old.title, base_project, old_tree), _side(new.title, head_project, new_tree)
 
 
-def sides_since(
-    commit: str, title: str, tree: Tree, files: ProjectFiles, schema: Schema
-) -> tuple[Side, Side]:
+def sides_since(commit: str, tree: Tree, files: ProjectFiles, schema: Schema) -> tuple[Side, Side]:
     """A commit of the checkout, and the checkout's `tree` with the project's `files` in it."""
     old_tree = Tree.of(tree.repository, commit)
     found = project_at(old_tree, [files.root])
     old, new = _projects(found.files if found else None, files, schema)
-    return _side(title or commit[:12], old, old_tree), _side("this change", new, tree)
+    return _side("the base", old, old_tree), _side("this change", new, tree)
 
 
 def _projects(
