@@ -6,17 +6,18 @@ import re
 from collections.abc import Iterator
 from itertools import filterfalse
 
-from pipegen.jobscript.reader import reader_for
+from pipegen.jobscript.reader import ScriptReader, reader_for
 from pipegen.jobscript.script import JobScript
 from pipegen.pytest_cli.arguments import pytest_words
 from pipegen.shell.calls import Call, Word
 from pipegen.shell.launchers import keeps_variables
-from pipegen.shell.programs import is_pytest, is_test_file, is_test_run, only_prints
+from pipegen.shell.programs import SHELL, is_pytest, is_test_file, is_test_run, only_prints
 
 _SPLITS_ITSELF = re.compile(
     r"--(?:shard[-_]\w+|num[-_]shards|splits|test-group(?:-count)?|cdist-group)(?:=|\Z)"
 )
 _REPORT_OPTION = re.compile(r"--(?:junit-?xml|html|log-file|report-log|cov-report|basetemp)[= ]\S+")
+_OTHER_SHELL = re.compile(rf"(?:.*\.)?{SHELL.pattern}")
 _PLUGIN_VARIABLES = ("PYTHONPATH", "PYTEST_PLUGINS", "PIPEGEN_SHARD")
 # What the plugin's variables hold while the commands are read, to see whether they keep it.
 _MARK = "pipegen_shard"
@@ -27,14 +28,34 @@ def split_problem(script: JobScript) -> str | None:
     return next(_problems(script), None)
 
 
+def hidden_split_problems(script: JobScript, reader: ScriptReader) -> Iterator[str]:
+    """What only the repository's files show. `reader` follows the scripts that the job calls."""
+    traced = reader.trace(_marked_commands(script))
+    for call in filter(_runs_tests, traced.calls):
+        if is_pytest(call):
+            # In the job's own shell, the harness sets the variables again after a sourced file.
+            is_nested = any(_OTHER_SHELL.fullmatch(each.name) for each in call.launchers)
+            for name in _replaced_variables(call) if is_nested else ():
+                yield f"a script replaces {name} before pytest starts; keep ${name} in its value"
+        elif call.place.file and not call.inner:
+            yield f"`{call.name}` in {call.place.file} runs its tests in every shard"
+
+
+def _marked_commands(script: JobScript) -> JobScript:
+    """The harness sets the plugin's variables between `before` and the commands."""
+    commands = script.only(item for item in script.items if item.path[:1] == ("commands",))
+    return commands._replace(env=(*script.env, *((name, _MARK) for name in _PLUGIN_VARIABLES)))
+
+
+def _replaced_variables(call: Call) -> list[str]:
+    return [name for name in _PLUGIN_VARIABLES if _MARK not in call.env.get(name, Word("")).text]
+
+
 def _problems(script: JobScript) -> Iterator[str]:
     trace = reader_for(None).trace
-    # The harness sets the plugin's variables between `before` and the commands.
     before = script.only(item for item in script.items if item.path[0] == "before")
-    commands = script.only(item for item in script.items if item.path[0] == "commands")
-    marks = ((name, _MARK) for name in _PLUGIN_VARIABLES)
     first, last = trace(before), trace(script.after)
-    traced = trace(commands._replace(env=(*script.env, *marks)))
+    traced = trace(_marked_commands(script))
     for call in filter(_runs_tests, first.calls + last.calls):
         yield f"`{call.name}` in before or after would run its tests in every shard"
     for call in filter(_depends_on_its_shard, (*first.commands(), *traced.commands())):
@@ -59,9 +80,8 @@ def _runs_tests(call: Call) -> bool:
 def _pytest_problems(call: Call) -> Iterator[str]:
     for launcher in filterfalse(keeps_variables, call.launchers):
         yield f"`{launcher.name}` may not pass pipegen's plugin on to pytest"
-    for name in _PLUGIN_VARIABLES:
-        if _MARK not in call.env.get(name, Word("")).text:
-            yield f"it replaces {name}; set that in env or before, or keep ${name} in its value"
+    for name in _replaced_variables(call):
+        yield f"it replaces {name}; set that in env or before, or keep ${name} in its value"
     for word in (word.text for word in pytest_words(call).words):
         if _SPLITS_ITSELF.match(word):
             yield f"`{word}` splits the tests already, and two splits would lose some"

@@ -22,6 +22,11 @@ def check(upload: Upload, report: Reporter) -> None:
     for job, reference, config in uses_of(upload, "docker"):
         if _may_have_agent(job, reference, docker_options(config)):
             continue
+        spec = job.planned and job.planned.spec
+        expect = spec.expect if spec and spec.shard and spec.parallelism else None
+        if expect and (expect.junit or expect.artifacts):
+            message = f'the shards of "{job.name}" cannot add up what `expect` counts: {_MESSAGE}'
+            report(job.at("expect"), message, job)
         for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload))):
             if any(c.name in _LOOK_UPS and _AGENT in c.texts for c in trace.calls):
                 break  # the script is written to work without it

@@ -6,6 +6,7 @@ import re
 
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import own_commands
+from pipegen.rules.split_jobs import shard_obstacles
 from pipegen.shell.calls import Call
 from pipegen.shell.programs import is_pytest, is_test_run, only_prints
 
@@ -27,14 +28,16 @@ def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
         commands = [call for call in own_commands(job, upload) if not only_prints(call)]
         text = "\n".join(call.text for call in commands)
+        has_shard = bool(job.planned and job.planned.spec.shard)
+        for obstacle in shard_obstacles(job, upload) if has_shard else ():
+            message = f'"{job.name}" cannot be split well: {obstacle}'
+            report(job.at("shard"), message, job, severity="warning")
         if job.step.fields.get("parallelism") is None:
             needed = _NEEDS_PARALLELISM.search(text)
             if needed and not _HAS_FALLBACK.search(job.script.text) and needed[1] not in job.env:
                 message = f'"{job.name}" reads {needed[1]}, which is unset without parallelism'
                 report(job.at_command(needed[1]), message, job, containing=needed[1])
-        elif job.planned and job.planned.spec.shard:
-            continue  # pipegen splits the tests itself
-        elif fault := _fault(job, commands, text):
+        elif not has_shard and (fault := _fault(job, commands, text)):
             report(job.at("parallelism"), f'"{job.name}" {fault}', job)
 
 
