@@ -10,8 +10,10 @@ import sys
 from pathlib import Path
 
 from pipegen.buildkite.interpolation import interpolate
+from pipegen.starter.entry_steps import launcher_text
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+_OPTIONS = ["--level", "nightly", "--dry-run"]
 
 
 def entry_commands(project: Path, scratch: Path) -> dict[str, list[str]]:
@@ -25,20 +27,22 @@ def entry_commands(project: Path, scratch: Path) -> dict[str, list[str]]:
     # pip keeps its own downloads between builds, as it does on a real agent.
     keep = f"export XDG_CACHE_HOME={shlex.quote(str(cache))}\n"
     empty = 'rm -rf "$XDG_CACHE_HOME/pipegen"\n'
-    old, new = (_script(scratch, cache=choice) for choice in (False, True))
+    commit = _output("git", "-C", str(REPOSITORY), "rev-parse", "HEAD").strip()
+    launcher = scratch / "launcher"
+    launcher.write_text(launcher_text(REPOSITORY.as_uri(), commit, ""))
+    old = _without_cache(scratch, commit)
+    new = shlex.join(["python3", str(launcher), "upload", "cuda", *_OPTIONS])
     scripts = {"old": keep + old, "cold": keep + empty + new, "warm": keep + new}
     return {name: ["bash", "-e", "-c", host + script] for name, script in scripts.items()}
 
 
-def _script(scratch: Path, *, cache: bool) -> str:
-    commit = _output("git", "-C", str(REPOSITORY), "rev-parse", "HEAD").strip()
+def _without_cache(scratch: Path, commit: str) -> str:
     variables = {
         "platform": "cuda",
         "queue": "cpu",
-        "options": ["--level", "nightly", "--dry-run"],
+        "options": _OPTIONS,
         "pipegen": REPOSITORY.as_uri(),
         "pipegen_ref": commit,
-        "cache": cache,
     }
     settings = {"version": 1, "levels": ["any"], "pipelines": {"entry": {"vars": variables}}}
     folder = scratch / "entry/platforms"
