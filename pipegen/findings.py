@@ -14,6 +14,8 @@ Severity = Literal["error", "warning"]
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _EXCERPT_WIDTH = 160
 _MOST_CHOICES_LISTED = 6
+_A_TYPO = 0.72  # as alike as two names of four letters that differ in one
+_SHORT_NAME = 3
 
 
 class Problem(NamedTuple):
@@ -98,10 +100,19 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     return folded[matches[0]] if matches else None
 
 
+def likely_meant(name: str, choices: Iterable[str]) -> str | None:
+    """The nearest choice, unless it is too far off for a typo or an abbreviation."""
+    if (match := nearest(name, choices)) is None:
+        return None
+    one, other = sorted((name.casefold(), match.casefold()), key=len)
+    is_short_or_part = len(other) <= _SHORT_NAME or one in other
+    return match if is_short_or_part or nearest(name, [match], _A_TYPO) else None
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """The tail of a message about an unknown name: the nearest choice, or a short list."""
     known = list(dict.fromkeys(choices))
-    if match := nearest(name, known):
+    if match := likely_meant(name, known):
         return f'; did you mean "{match}"?'
     if 0 < len(known) <= _MOST_CHOICES_LISTED:
         return f"; choose from {', '.join(known)}"

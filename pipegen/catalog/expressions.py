@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import minijinja
 
 from pipegen import limits
+from pipegen.catalog.allowance import Allowance
 from pipegen.data import KeyPath, strings_with
 from pipegen.findings import suggest
 from pipegen.yaml.scalars import as_text
@@ -21,6 +22,8 @@ NAMES = ("platform", "level", "job", "variant", "hardware", "gpus", "vars", "inh
 _FUNCTIONS = frozenset({"range", "dict"})
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
 _METHOD = re.compile(r"<built-in method \w+ of \w+ object at 0x\w+>", re.IGNORECASE)
+_SLICE = re.compile(r"\[.*:", re.DOTALL)
+_NAME = re.compile(rf"(?<![.\w])(?:{'|'.join(NAMES)})\b(?!\s*=[^=])")
 _ONE_VAR = re.compile(r"vars\.(\w+)")
 _HANDLES_MISSING = re.compile(r"\|\s*(default|d)\b|defined\b|\bin\s+vars\b|\.get\(")
 # `[0] * 10**9` costs no fuel until it is iterated. This template iterates it under the fuel limit.
@@ -54,8 +57,13 @@ class Scope:
     """The names that expressions see. A var may itself hold expressions."""
 
     def __init__(
-        self, names: Mapping[str, Any], variables: Mapping[str, Any], outer: Scope | None = None
+        self,
+        names: Mapping[str, Any],
+        variables: Mapping[str, Any],
+        outer: Scope | None = None,
+        allowance: Allowance | None = None,
     ) -> None:
+        self._allowance = allowance
         self._outer = outer
         self._names = names
         self._variables = variables
@@ -89,7 +97,7 @@ class Scope:
 
     def inheriting(self, value: Any) -> Scope:
         """This scope with a value for `inherited`. Vars do not see it."""
-        return Scope({**self._names, "inherited": value}, self._variables, self)
+        return Scope({**self._names, "inherited": value}, self._variables, self, self._allowance)
 
     @property
     def variable_names(self) -> Collection[str]:
@@ -143,6 +151,8 @@ class Scope:
 
     def _compute(self, expression: _Expression) -> Any:
         code = expression.code
+        if self._allowance and self._allowance.is_spent:
+            raise ExpressionError("the jobs are over the limit on their size", code)
         missing: list[_Miss] = []
         variables = _Watched(self._variables, "vars", missing, self._outer or self)
         try:
@@ -168,7 +178,12 @@ class Scope:
         if len(str(value)) > limits.EXPRESSION_SIZE:
             size = f"{limits.EXPRESSION_SIZE:,} characters"
             raise ExpressionError(f"the value of {code} is over the limit of {size}", code)
+        self.charge([value, self._names.get("inherited")])
         return value
+
+    def charge(self, value: Any) -> None:
+        if self._allowance:
+            self._allowance.charge(value)
 
 
 @lru_cache(maxsize=4096)
@@ -202,6 +217,8 @@ class _Watched(Mapping[str, Any]):
         except ExpressionError as error:
             self._misses.append(_Miss(name, str(error), is_fatal=True))
             raise KeyError(name) from None
+        if self._scope and not isinstance(value, str):
+            self._scope.charge(value)  # it is copied on each use
         return self._watch(value, f"{self._title}.{name}")
 
     def _watch(self, value: Any, title: str) -> Any:
@@ -290,17 +307,32 @@ def _compile(code: str) -> _Expression:
         used = _environment().undeclared_variables_in_str(template, nested=True)
     except minijinja.TemplateError as error:
         raise ExpressionError(f"bad expression: {describe(error)}", code or OPENER) from None
+    if _SLICE.search(bare := _BRACE_OR_STRING.sub("", code)):
+        used |= set(_NAME.findall(bare))  # minijinja does not report the names in a slice
     names = set()
     for name, *attributes in sorted(path.split(".") for path in used - _FUNCTIONS):
         if name not in NAMES:
-            raise ExpressionError(f'unknown name "{name}"{suggest(name, NAMES)}', name)
+            raise ExpressionError(f'unknown name "{name}"{_instead_of(name, attributes)}', name)
         if name not in ("vars", "inherited") and attributes and not hasattr(str, attributes[0]):
-            raise ExpressionError(f'"{name}" is a plain value, with no "{attributes[0]}"', name)
+            meant = attributes[0] if attributes[0] in NAMES else name
+            message = f'"{name}" is a plain value, with no "{attributes[0]}"; write {meant} alone'
+            raise ExpressionError(message, name)
         names.add(name)
     repeats = "*" in code and (bool(names & {"vars", "inherited"}) or "[" in code or "(" in code)
     only_var = var[1] if (var := _ONE_VAR.fullmatch(code)) else None
     handles_missing = bool(_HANDLES_MISSING.search(code))
     return _Expression(code, frozenset(names), handles_missing, repeats, only_var)
+
+
+def _instead_of(name: str, attributes: list[str]) -> str:
+    """The end of a message about an unknown name. It may belong to another syntax."""
+    if name == "matrix":
+        return f"; Buildkite's token is {{{{{'.'.join([name, *attributes])}}}}}, without the $"
+    if name in ("build", "pipeline", "organization"):
+        return "; write a Buildkite conditional without ${{ }}"
+    if name.isupper() or (name in ("env", "secrets") and attributes):
+        return f"; write an environment variable as ${[name, *attributes][-1]}"
+    return suggest(name, NAMES)
 
 
 def _plain(value: Any, code: str) -> Any:

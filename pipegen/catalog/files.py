@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from pipegen.findings import refusal
+from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.repository import transaction
 from pipegen.text.source import Source, decode, read_bytes
 
@@ -23,6 +25,18 @@ _SETTINGS_FILES = [f"platforms/pipegen{suffix}" for suffix in YAML_SUFFIXES]
 _LITTER_PREFIXES = (".", "#", "~")
 _MERGE_TOOL_MARKS = ("_BACKUP_", "_BASE_", "_LOCAL_", "_REMOTE_")
 
+_BYTES_SEARCHED = 64 * 1024
+_JOBS = rb'(?s)\bjobs"?\s*:.*\bcommands?"?\s*:'
+_TEMPLATE = rb"""extends ["'][\w/]+\.yml\.j2|block (label|fields|run|extra) |macro step\("""
+_NO_BACKUP = r"(?!.*(~|\.(md|bak|orig|rej|old|swp|disabled))$)"
+# A pattern for the path, one for the content, and what to do.
+_OVERLOOKED = (
+    (rf"platforms/jobs/{_NO_BACKUP}.*", _JOBS, "the name of a job file ends in .yml"),
+    (r"jobs/.*", _JOBS, "job files belong below platforms/jobs/"),
+    (r"platforms/.*\.j2", _TEMPLATE, "templates belong in templates/, beside platforms/"),
+    (r"templates/.*\.(ya?ml|jinja2?|tmpl|tpl)", _TEMPLATE, "a template's name ends in .yml.j2"),
+)
+
 
 @dataclass(frozen=True)
 class ProjectFiles:
@@ -30,6 +44,8 @@ class ProjectFiles:
     """The folder that holds `platforms/`, as findings should show it."""
     contents: Mapping[str, bytes]
     """By path below the root, such as `platforms/amd.yml`."""
+    others: tuple[str, ...] = field(default=(), compare=False)
+    """Files on disk that are not part of the project, but may have been meant to be."""
 
     @classmethod
     def read(cls, root: Path, folders: Iterable[str] = FOLDERS) -> ProjectFiles:
@@ -37,8 +53,10 @@ class ProjectFiles:
             if transaction.is_interrupted(root):
                 message = f"a write to {root} was interrupted; run `pipegen check` to undo it"
                 raise refusal("interrupted-write", message)
-            found = (name for folder in folders for name in _walk(root, folder))
-            return cls(root, {name: _read(root, name) for name in found})
+            found = [name for folder in folders for name in _walk(root, folder)]
+            contents = {name: _read(root, name) for name in found if is_project_file(name)}
+            found += [f"jobs/{path.name}" for path in root.glob("jobs/*.y*ml")]
+            return cls(root, contents, tuple(name for name in found if name not in contents))
 
     @property
     def has_settings(self) -> bool:
@@ -81,6 +99,25 @@ def _is_litter(path: PurePosixPath) -> bool:
     return is_backup or any(part.startswith(_LITTER_PREFIXES) for part in path.parts)
 
 
+def overlooked(files: ProjectFiles) -> Iterator[Finding]:
+    """Warn about a file that is written for pipegen, but has the wrong suffix or folder."""
+    for name in files.others:
+        for place, content, advice in _OVERLOOKED:
+            if re.fullmatch(place, name) and re.search(content, _start_of(files.root / name)):
+                message = f"pipegen does not read this file; {advice}"
+                yield Finding(
+                    (files.root / name).as_posix(), 1, 1, "warning", "stray-file", message
+                )
+                break
+
+
+def _start_of(path: Path) -> bytes:
+    """Empty if the file cannot be read: it is not part of the project."""
+    with suppress(PipegenError):
+        return read_bytes(path)[:_BYTES_SEARCHED]
+    return b""
+
+
 def find_root(start: Path) -> Path | None:
     """The nearest project at or above `start`."""
     start = start.resolve()
@@ -120,7 +157,7 @@ def _walk(root: Path, folder: str, ancestors: tuple[Path, ...] = ()) -> Iterator
     for name, is_folder in entries:
         if is_folder and not PurePosixPath(name).name.startswith(_LITTER_PREFIXES):
             yield from _walk(root, name, (*ancestors, path))
-        elif is_project_file(name):
+        elif is_project_file(name) or not _is_litter(PurePosixPath(name)):
             yield name
 
 

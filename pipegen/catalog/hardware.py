@@ -14,7 +14,7 @@ GpuCounts = Annotated[tuple[Count, ...], Converted(listed, {"type": ["integer", 
 class Hardware(JobFields):
     extends: Texts | None = field("Other hardware to start from.", traits=Trait.STRUCTURAL)
     gpu_counts: GpuCounts = field(
-        "The accelerator counts on offer; [0] for none.", (1,), Trait.STRUCTURAL, min_length=1
+        "The GPU counts on offer; [0] for none.", (1,), Trait.STRUCTURAL, min_length=1
     )
 
     if TYPE_CHECKING:

@@ -44,7 +44,8 @@ class HarnessFields(StepModel):
     working_dir: Text | None = field("Where the job runs. Artifacts are copied from there.")
     keep_going: Flag | None = field("Run every command, and fail if any of them failed.")
     cleanup_minutes: Positive | None = field("Stop the commands this long before the timeout.")
-    device_probe: Text | None = field("A command that prints how many devices the job sees.")
+    device_probe: Text | None = field("A command that prints how many GPUs the job sees.")
+    log_sections: Flag | None = field("Give each part of the job a `---` section in the log.")
     expect: Expect | None = field("What the job has to prove before it passes.")
     shard: Shard | None = field("Split the job's pytest files by their measured times.")
 

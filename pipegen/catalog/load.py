@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pipegen import limits
 from pipegen.catalog.expressions import syntax_errors
-from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
+from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles, overlooked
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition, JobFile
 from pipegen.catalog.layered import FROM_FILE
 from pipegen.catalog.model import Model
@@ -125,6 +125,7 @@ class _Loader:
 
     def catalog(self) -> Catalog:
         top_level, job_files = self._sort_files()
+        self._findings += overlooked(self._files)
         if SETTINGS_NAME not in top_level:
             raise refusal("no-project", f"{self._files.root} has no platforms/pipegen.yml")
         settings = self._read(top_level.pop(SETTINGS_NAME), Settings)

@@ -142,7 +142,7 @@ class _Facts:
         self.traits, self._is_constrained = traits, is_constrained
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Callable[[Any], Any]) -> Any:
-        # Without `| None`, pydantic has taken the `Annotated` off `source`, so it is not the type.
+        # Cache only unions. Of other types, pydantic has removed the `Annotated` part here.
         if self._is_constrained or get_origin(source) is not Union:
             return handler(source)
         if source not in self._schemas:

@@ -65,4 +65,6 @@ class _CatalogReader(YamlReader):
         return super().tagged(event)
 
     def key(self, value: Any, offset: int) -> Any:
+        if isinstance(value, dict) and self.source.text[max(offset - 1, 0) :].startswith("{{"):
+            self.refuse(offset, "YAML reads {{ as a map; an expression is written ${{ ... }}")
         return repr(value) if isinstance(value, float) else super().key(value, offset)

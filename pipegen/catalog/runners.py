@@ -17,11 +17,11 @@ from pipegen.catalog.model import (
     required,
 )
 
-_BUNDLED = ("shell", "docker", "kubernetes", "script")
+BUNDLED_RUNNERS = ("shell", "docker", "kubernetes", "script")
 
 
 def _in_any_case(name: Any) -> Any:
-    return name.lower() if isinstance(name, str) and name.lower() in _BUNDLED else name
+    return name.lower() if isinstance(name, str) and name.lower() in BUNDLED_RUNNERS else name
 
 
 Runner = Annotated[Text, Converted(_in_any_case)]
@@ -38,7 +38,7 @@ class Docker(RunnerOptions):
     volumes: Texts = field("Mounts, as `host:container[:options]`.", ())
     devices: Texts = field("Devices to pass in, as well as the vendor's.", ())
     environment: Texts = field("More variables: `NAME` forwards one, `NAME=value` sets one.", ())
-    host_cards: Flag = field("Use the cards that the host gave this agent, not the first.", False)
+    host_cards: Flag = field("Use the GPUs that the host gave this agent, not the first.", False)
     chown: Flag = field("Give the files in the checkout back to the agent's user.", False)
     options: DataMap = field("Any other option of the plugin, under its own name.", {})
 
@@ -49,10 +49,8 @@ class SecretReference(Model):
 
 
 class Kubernetes(RunnerOptions):
-    resource: Text | None = field("The accelerator's resource name, in place of the vendor's.")
-    agent_tags: TextMap = field(
-        "Agent tags that ask for the accelerators, in place of a resource.", {}
-    )
+    resource: Text | None = field("The GPU's resource name, in place of the vendor's.")
+    agent_tags: TextMap = field("Agent tags that ask for the GPUs, in place of a resource.", {})
     cpu: Text | None = field("CPUs to request and limit, such as `${{ 10 * gpus }}`.")
     memory: Text | None = field("Memory to request and limit, such as `${{ 40 * gpus }}Gi`.")
     shm: Text | None = field("The size limit of /dev/shm. Without one it is unlimited.")

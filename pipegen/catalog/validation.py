@@ -12,7 +12,7 @@ from pipegen import limits
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.model import Model, models_in
 from pipegen.data import KeyPath, copied, dotted
-from pipegen.findings import Problem, nearest, suggest
+from pipegen.findings import Problem, likely_meant, suggest
 
 M = TypeVar("M", bound=Model)
 
@@ -63,27 +63,39 @@ def _problems(model: type[Model], error: ValidationError) -> Iterator[tuple[Prob
     for detail in error.errors(include_url=False):
         path, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":
-            name, known = str(path[-1]), _fields_at(model, path[:-1])
-            meant = nearest(name, known) or next((k for k in known if k.startswith(name)), None)
-            message = f'unknown field "{name}"{suggest(meant or name, known)}'
-            yield Problem(path, "unknown-field", message), meant
+            yield _unknown_field(_model_at(model, path[:-1]), path, detail["input"])
         elif kind == "missing":
             yield Problem(path, "missing-field", f'"{path[-1]}" is required'), None
-        elif kind != "too_short" or not detail["input"]:  # or its items have their own problems
+        elif kind != "too_short" or not detail["input"]:  # its items are reported instead
             reason = _EXPECTED.get(kind) or detail["msg"].removeprefix("Value error, ")
             reason = reason.replace("Input should be", "must be")
+            if kind in ("dict_type", "model_type") and isinstance(detail["input"], list):
+                from pipegen.catalog.hints import for_list
+
+                reason += for_list(path)
             subject = dotted(path[-2:] if path and isinstance(path[-1], int) else path[-1:])
             yield Problem(path, "bad-value", f"{subject or 'the file'}: {reason}"), None
 
 
-def _fields_at(model: type[Model], path: KeyPath) -> list[str]:
-    """The fields of the innermost model on the way down `path`."""
+def _unknown_field(owner: type[Model], path: KeyPath, value: Any) -> tuple[Problem, str | None]:
+    from pipegen.catalog.hints import for_unknown_field
+
+    name, known = str(path[-1]), owner.spellings()
+    meant = likely_meant(name, known) or next((k for k in known if k.startswith(name)), None)
+    if not meant and (place := for_unknown_field(name, value, owner)):
+        return Problem(path, "unknown-field", f'unknown field "{name}"; {place}'), None
+    message = f'unknown field "{name}"{suggest(meant or name, known)}'
+    return Problem(path, "unknown-field", message), meant
+
+
+def _model_at(model: type[Model], path: KeyPath) -> type[Model]:
+    """The innermost model on the way down `path`."""
     if not path:
-        return model.spellings()
+        return model
     model.model_rebuild()  # resolves a reference to a later model
     annotation = model.model_fields[str(path[0])].annotation
     inner, depth = next(models_in(annotation))
-    return _fields_at(inner, path[depth:])
+    return _model_at(inner, path[depth:])
 
 
 def _repair(data: Any, problem: Problem, right_name: str | None) -> KeyPath:

@@ -72,13 +72,10 @@ def level_condition(catalog: Catalog, platform: str, level: str) -> Condition | 
 def all_conditions(catalog: Catalog) -> Iterator[tuple[Condition, str | None, str | None]]:
     """Every condition as it is written, with its level and its entry in `parts`, if any."""
     yield _general_run_all(catalog), None, None
-    files: list[Located[Any]] = [catalog.settings, *catalog.platforms.values()]
-    for file in files:
-        for name, level in file.model.levels.items():
-            scope = [file.child(level, "levels", name)]
-            own = (_condition(scope, field) for field in ("when", "run_all_when"))
-            yield from ((condition, name.lower(), None) for condition in own if condition)
-            yield from ((each, name.lower(), part) for part, each in _parts(scope).items())
+    for _, level, written in catalog.level_entries:
+        own = (_condition([written], field) for field in ("when", "run_all_when"))
+        yield from ((condition, level, None) for condition in own if condition)
+        yield from ((each, level, part) for part, each in _parts([written]).items())
 
 
 def change_settings(project: LoadedProject) -> Changes:

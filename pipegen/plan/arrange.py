@@ -10,7 +10,7 @@ from pipegen import limits
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.steps import Edge
 from pipegen.data import grouped
-from pipegen.findings import Finding, nearest
+from pipegen.findings import Finding, likely_meant
 from pipegen.plan.model import Edges, Group, PlannedJob, PlanStep, walk
 
 _AMBIGUOUS = '"{}" is both the name of a job and the key of another step; rename one'
@@ -55,7 +55,7 @@ class Linker:
     ) -> None:
         everything = list(walk(entries))
         self._keys = {preview(key) for key in (*external_keys, *(step.key for step in everything))}
-        # Later entries win: a level's jobs hide setup steps, and either hides a group.
+        # If names repeat, a job wins over a setup step, and a setup step over a group.
         ranked = sorted(everything, key=lambda step: isinstance(step, PlannedJob))
         self._by_name = {step.name: step for step in ranked}
         jobs = (step for step in everything if isinstance(step, PlannedJob))
@@ -121,7 +121,7 @@ class Linker:
 
     def _advice(self, name: str) -> str:
         if name not in self._meant and len(self._meant) < limits.HINTS:
-            self._meant[name] = nearest(
+            self._meant[name] = likely_meant(
                 name, [*self._by_name, *self._families, *sorted(self._keys)]
             )
         meant = self._meant.get(name)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from pipegen.buildkite.interpolation import has_variables, variables
-from pipegen.data import listed, strings_with, without
+from pipegen.buildkite.interpolation import escape, has_variables, variables
+from pipegen.data import grouped, listed, strings_with, without
 from pipegen.findings import Finding, raise_errors
-from pipegen.plan.document import entry_at, locate
+from pipegen.plan.document import entry_at, group_label, locate
 from pipegen.plan.layers import Layers
-from pipegen.plan.model import E, Plan, PlannedJob, rewritten, with_fields
+from pipegen.plan.model import E, Group, Plan, PlannedJob, rewritten, with_fields
 
 _ENV_CALL = re.compile(r"""\benv\(\s*["'](\w+)""")
 
@@ -85,6 +85,21 @@ def with_level_env(plan: Plan) -> Plan:
         return with_fields(step, env=env | (own or {}), passthrough=others)
 
     return rewritten(plan, with_env) if plan.level_env else plan
+
+
+def with_distinct_group_labels(plan: Plan) -> Plan:
+    """A label that the groups of several levels share gets the level, as in "Core (merge)"."""
+    groups = [e for e in plan.entries if isinstance(e, Group) and e.level and group_label(e)]
+    by_label = grouped(groups, group_label).values()
+    alike = {group for same in by_label if len({g.level for g in same}) > 1 for group in same}
+
+    def labelled(step: E) -> E:
+        if not isinstance(step, Group) or step not in alike:
+            return step
+        label = f"{group_label(step)} ({escape(step.level or '')})"
+        return cast("E", with_fields(step, label=label, interpolate=True))  # it is escaped already
+
+    return rewritten(plan, labelled) if alike else plan
 
 
 def fields_for(plan: Plan, job: PlannedJob) -> Mapping[str, Any]:

@@ -68,8 +68,12 @@ def locate(plan: Plan, path: KeyPath) -> Location:
     return layers.locate(*rest)
 
 
+def group_label(group: Group) -> str | None:
+    return _label(group, group.name)
+
+
 def _group_fields(group: Group) -> dict[str, Any]:
-    return {"group": _label(group, group.name), **_fields(group), **_passthrough(group)}
+    return {"group": group_label(group), **_fields(group), **_passthrough(group)}
 
 
 def _passthrough(entry: PlanStep) -> dict[str, Any]:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.buildkite.steps import Edge
+from pipegen.catalog.allowance import Allowance
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import GroupFields
 from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
-from pipegen.findings import Finding, Severity, has_errors, suggest
+from pipegen.findings import Finding, Severity, has_errors, nearest, suggest
 from pipegen.plan.arrange import Linker, gather
 from pipegen.plan.families import Member, members_of, unused_bases
 from pipegen.plan.layers import Layer, Layers
@@ -50,17 +51,17 @@ def expand(
     path_sets = PathSets(settings.model.paths, settings.location.at("paths"), findings)
     placer = Placer(catalog, findings)
     members = members_of(catalog, findings)
-    placements = {name: found for name, each in members.items() if (found := placer.place(each))}
+    placements, allowance = placer.place_all(members.values()), Allowance()
     groups = {name: placer.overrides("group", group) for name, group in catalog.groups.items()}
     plans = {
         name: _Platform(
-            catalog, name, placements, groups, path_sets, findings, pins or {}, memo
+            catalog, name, placements, groups, path_sets, findings, pins or {}, memo, allowance
         ).plans()
         for name in catalog.platforms
     }
     expansion = Expansion(placements, plans, path_sets)
     if any(finding.rule == "bad-extends" for finding in findings):
-        # What these jobs lack may be in the definition that was not found.
+        # The missing commands or queue may be in the base that was not found.
         findings[:] = [f for f in findings if f.rule not in ("no-commands", "no-queue")]
     if not has_errors(findings):
         findings += unused_bases(catalog, list(members.values()))
@@ -92,6 +93,7 @@ class _Platform:
         findings: list[Finding],
         pins: Pins,
         memo: JobMemo | None,
+        allowance: Allowance,
     ) -> None:
         self._catalog = catalog
         self._pins = pins
@@ -104,7 +106,7 @@ class _Platform:
         self._external_keys = catalog.external_keys.union(self._file.model.external_keys)
         machines = machines_of(catalog, name, findings)
         self._setup_resolver = Resolver(
-            catalog, findings, path_sets, name, None, [], machines, self._variables(None)
+            catalog, findings, path_sets, name, None, [], machines, self._variables(None), allowance
         )
 
     def plans(self) -> dict[str, Plan]:
@@ -271,9 +273,10 @@ def _check_groups_are_used(
     plans = expansion.all_plans()
     used = {entry.name for plan in plans for entry in plan.entries if isinstance(entry, Group)}
     for name in groups.keys() - used:
-        hint = suggest(name, sorted(used - groups.keys()))
-        message = f'no job is in the group "{name}"{hint}'
-        severity: Severity = "error" if "did you mean" in hint else "warning"
+        undeclared = sorted(used - groups.keys())
+        meant = nearest(name, undeclared)
+        message = f'no job is in the group "{name}"{suggest(meant or name, undeclared)}'
+        severity: Severity = "error" if meant else "warning"
         findings.append(
             groups[name].layer.location.finding("unused-group", message, severity, on_key=True)
         )

@@ -66,6 +66,7 @@ class _Families:
 
     def members(self) -> dict[str, Member]:
         members: dict[str, Member] = {}
+        definitions = 0
         for entry in self._catalog.jobs.values():
             for member in self._family(entry):
                 first = members.setdefault(member.name, member)
@@ -74,8 +75,12 @@ class _Families:
                     place = other.definition.location if other else first.location
                     message = f'the job "{member.name}" is already defined at {place}'
                     self._report(member.location, "duplicate-name", message)
-                if len(members) > limits.JOBS:
-                    message = f"the catalogue is over the limit of {limits.JOBS:,} jobs"
+                definitions += len(member.all_definitions)
+                if len(members) > limits.JOBS or definitions > limits.JOB_DEFINITIONS:
+                    limit = f"{limits.JOBS:,} jobs"
+                    if len(members) <= limits.JOBS:
+                        limit = f"{limits.JOB_DEFINITIONS:,} definitions that its jobs build on"
+                    message = f"the catalogue is over the limit of {limit}"
                     self._report(member.location, "input-limit", message)
                     raise PipegenError(self._findings)
         for name in self._catalog.bases:
@@ -87,16 +92,17 @@ class _Families:
         for part in defaults:
             self._refuse_variants(part, "a file's defaults")
         stack, home = self._lineage.of(entry.name), entry.definition.location
-        # A base that the defaults extend too counts only once, or `inherited` would repeat it.
+        # If the file's defaults extend the same base, use it once, or `inherited` repeats it.
         in_defaults = {part.location for part in defaults} - {home}
 
         def definitions(variant: str | None, platform: str | None = None) -> list[Definition]:
             parts = []
             for owner in stack:
                 holders = [owner, *_on_platform(owner, platform)]
-                parts += [owner, *(part for h in holders for part in self._variant(h, variant))]
-            whole = stack if variant is None else self._lineage.with_parents(parts)
-            return [part for part in whole if part.location not in in_defaults]
+                own = [part for holder in holders for part in self._variant(holder, variant)]
+                parts += [owner, *self._lineage.with_parents(own)] if own else [owner]
+            once = {part.location: part for part in parts}
+            return [part for place, part in once.items() if place not in in_defaults]
 
         general = self._variant_names(entry, stack)
         special = {

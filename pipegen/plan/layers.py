@@ -29,7 +29,7 @@ class Layer:
     dynamic: frozenset[str]
     """The fields that hold expressions."""
     inheriting: frozenset[str]
-    """Those of them that use `inherited`."""
+    """The fields whose expressions use `inherited`."""
 
     @classmethod
     def of(cls, title: str, location: Location, given: Model | Mapping[str, Any]) -> Layer:
@@ -40,7 +40,7 @@ class Layer:
         if "queue" in values and isinstance(agents, dict) and "queue" not in agents:
             values["agents"] = {"queue": values.pop("queue"), **agents}
         if isinstance(dependencies := values.get("depends_on"), tuple):
-            # An expression alone may give a list, which can only be spliced in place of a text.
+            # Keep a bare expression as text: it may give a list of names, which is spliced in.
             values["depends_on"] = [
                 each.step if OPENER in each.step and each.edge == Edge(each.step) else each.given()
                 for each in dependencies
@@ -88,14 +88,14 @@ class Layers:
     fallback_location: Location
 
     def giving(self, *path: str | int) -> Layer | None:
-        """The layer whose value counts at `path`."""
+        """The layer whose value wins at `path`."""
         having = [layer for layer in reversed(self.items) if path and path[0] in layer.values]
         if len(having) < 2 or len(path) == 1:
             return having[0] if having else None
         return max(having, key=lambda layer: layer.depth(path))
 
     def contributing(self, *path: str | int) -> list[Layer]:
-        """The layer whose value counts at `path`, then those that it takes in with `inherited`."""
+        """The winning layer at `path`, then the lower ones that it uses through `inherited`."""
         if (layer := self.giving(*path)) is None:
             return []
         if not uses_inherited(layer.value_at(path)):
@@ -132,7 +132,7 @@ class Layers:
 
 @cache
 def _validator(model: type[M]) -> Callable[[Mapping[str, Any]], tuple[M | None, list[Problem]]]:
-    """Equal values share one model: in other pipelines, and on both sides of a diff."""
+    """Cached, since the same job is in several pipelines and on both sides of a diff."""
     return cached_by_value(lambda values: validate_leniently(model, values, EVALUATED))
 
 

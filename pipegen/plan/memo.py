@@ -1,4 +1,4 @@
-"""Resolved jobs by their inputs, so that a catalogue's second version resolves only what differs.
+"""A cache of resolved jobs, so that `diff` resolves only the jobs that differ between its sides.
 
 Inputs are compared by `repr`, since a template can tell `1` from `true`, and sees a map's order.
 """
@@ -18,7 +18,7 @@ Resolve = Callable[[Member, Sequence[Layer], Sequence[Layer]], PlannedJob]
 
 
 class JobMemo:
-    """A job that it has seen gives no findings again, so the first catalogue must be valid.
+    """Cached jobs do not repeat their findings, so the first catalogue must be valid.
 
     Two jobs have the same `scope` object exactly if they came from the same inputs.
     """
@@ -28,7 +28,7 @@ class JobMemo:
         self._text = cache(lambda layer: repr(layer.values))  # pipelines share their layers
 
     def around(self, resolver: Resolver) -> Resolve:
-        """`resolver.job`, for the jobs that are new."""
+        """`resolver.job` with the cache in front of it."""
         path_sets = resolver.catalog.settings.model.paths
         shared = (
             resolver.platform,

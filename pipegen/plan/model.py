@@ -77,11 +77,11 @@ class PlannedJob(_Step):
 
     @property
     def does_work(self) -> bool:
-        """Whether it runs for its own result: a command or trigger step that is not setup."""
+        """Whether it is a command or trigger step, and not a setup step."""
         return self.level is not None and self.kind in ("command", "trigger")
 
     def waits_for(self, setup: PlannedJob) -> bool:
-        """Wait and block steps need no edge to a setup step: they stand behind it."""
+        """Wait and block steps need no edge to a setup step, since they come after it anyway."""
         return self.does_work and (self.spec.setup is None or setup.name in self.spec.setup)
 
 
@@ -108,7 +108,7 @@ class Plan:
     fields: Mapping[str, Any]
     """The pipeline's top-level fields."""
     layers: Layers
-    """Where those come from."""
+    """Where the top-level fields are written."""
     entries: tuple[PlanStep, ...]
     """In order: the setup steps, then each level."""
     external_keys: frozenset[str] = frozenset()
@@ -135,7 +135,7 @@ class Plan:
         return self.new_graph()
 
     def new_graph(self) -> Graph[PlanStep]:
-        """For a caller that needs it only once. The plan does not keep it."""
+        """Like `graph`, but not cached, to save memory."""
         setup = [job for job in self.jobs() if job.is_setup]
 
         def node(step: PlanStep, group: Group | None = None) -> Node[PlanStep]:

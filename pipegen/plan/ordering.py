@@ -17,7 +17,7 @@ from pipegen.plan.model import E, Plan, PlannedJob, PlanStep, rewritten, with_fi
 
 
 def with_implied_edges(plan: Plan) -> Plan:
-    """Jobs name their setup steps, and one level's barriers do not hold up another level."""
+    """Add edges to the setup steps, and free each level from the other levels' barriers."""
     levels = [entry.level for entry in plan.entries if entry.level is not None]
     has_barriers = any(entry.is_barrier and entry.level is not None for entry in plan.entries)
     detached = {e for e in plan.entries if has_barriers and e.level not in (None, *levels[:1])}
@@ -41,13 +41,13 @@ def with_implied_edges(plan: Plan) -> Plan:
 
 
 def barrier_edges(graph: Graph[PlanStep], step: PlanStep) -> list[Edge]:
-    """What a step waits for because of where it stands, or where its group does."""
+    """The edges that follow from the position of a step or of its group."""
     links = graph.inherited(step) + graph.links(step)
     return [link.edge for link in links if link.cause == "barrier"]
 
 
 def with_exact_edges(step: E, depends_on: tuple[Edge, ...]) -> E:
-    """Each edge says whether it allows a failure. The step's own flag would open a barrier."""
+    """Set the edges, and drop `allow_dependency_failure`: it would also apply to the barriers."""
     if step.field("allow_dependency_failure"):
         others = without(step.spec.passthrough or {}, "allow_dependency_failure")
         step = with_fields(step, allow_dependency_failure=None, passthrough=others)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pipegen import limits
 from pipegen.catalog.jobs import GroupDefinition, JobDefinition
 from pipegen.catalog.load import Catalog, Located
 from pipegen.catalog.model import NameList, chosen_names
-from pipegen.findings import Finding, Severity, suggest
+from pipegen.findings import Finding, PipegenError, Severity, suggest
 from pipegen.plan.families import Member, title_of
 from pipegen.plan.layers import Layer
 from pipegen.yaml.location import Location
@@ -88,7 +89,20 @@ class Placer:
                 )
                 self._report(written.location, "unknown-level", message)
 
-    def place(self, member: Member) -> Placement | None:
+    def place_all(self, members: Iterable[Member]) -> dict[str, Placement]:
+        placements, count = {}, 0
+        for job in filter(None, map(self._place, members)):
+            placements[job.name] = job
+            count += sum(map(len, job.runs.values()))
+            if count > limits.PLANNED_JOBS:
+                message = (
+                    f"the pipelines together are over the limit of {limits.PLANNED_JOBS:,} jobs"
+                )
+                self._report(job.member.location, "input-limit", message)
+                raise PipegenError(self._findings)
+        return placements
+
+    def _place(self, member: Member) -> Placement | None:
         """None for a job that variants replace on each of its platforms."""
         defaults = [self._part(part, member) for part in member.defaults]
         definitions = [self._part(part, member) for part in member.definitions]
@@ -150,14 +164,14 @@ class Placer:
         return Choices(by_name, isinstance(given, NameList))
 
     def _part(self, definition: Located[JobDefinition], member: Member) -> Overrides:
-        """Many jobs share a base or their file's defaults."""
+        """Cached, since many jobs share a base or their file's defaults."""
         key = (definition.location, title := title_of(definition, member.family))
         if key not in self._parts:
             self._parts[key] = self.overrides(title, definition)
         return self._parts[key]
 
     def _check_nulls(self, parts: Sequence[Located[JobDefinition]]) -> None:
-        """A null clears other fields. Somebody who expects that here would lose runs unseen."""
+        """A null does not clear `levels` or `platforms`, as it does other fields, so warn."""
         for field in ("levels", "platforms"):
             lower: Location | None = None
             for part in (part for part in parts if field in part.model.model_fields_set):

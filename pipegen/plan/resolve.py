@@ -8,19 +8,22 @@ from typing import Any
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.buildkite.steps import ALIASES, Kind
+from pipegen.catalog.allowance import Allowance
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.catalog.expressions import Scope
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.load import Catalog
 from pipegen.catalog.paths import PathSets
 from pipegen.data import merged
-from pipegen.findings import Finding, suggest
+from pipegen.findings import Finding, PipegenError, likely_meant, suggest
 from pipegen.plan.families import Member
 from pipegen.plan.kinds import FIELDS_OF_KIND, kind_of_job
 from pipegen.plan.layers import Layer, Layers
 from pipegen.plan.machines import Machine
 from pipegen.plan.model import PlannedJob
 from pipegen.yaml.location import Location
+
+_NO_GPU = ("cpu", "none", "false", "no", "")
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,14 @@ class Resolver:
     defaults: Sequence[Layer]
     machines: Mapping[str, Machine]
     variables: Mapping[str, Any]
+    allowance: Allowance
     has_default_agents: bool = False
 
     def job(
         self, member: Member, file_defaults: Sequence[Layer], own: Sequence[Layer]
     ) -> PlannedJob:
         name, reported = member.name, len(self.findings)
+        self.allowance.start_job()
         kind = kind_of_job(own)
         self._check_kind(kind, own)
         layers = Layers([*self.defaults, *file_defaults, *own], member.location)
@@ -57,6 +62,14 @@ class Resolver:
 
         scope = self._scope(layers, {**names, "gpus": gpus})
         values = layers.values(scope, self.findings, FIELDS_OF_KIND[kind])
+        self.allowance.charge([values, [layer.title for layer in layers.items]])
+        if self.allowance.is_spent:
+            message = (
+                f'with "{name}", the jobs are over the limit on their size;'
+                " move long commands and lists into a script"
+            )
+            finding = member.location.finding("input-limit", message, on_key=True)
+            raise PipegenError([*self.findings[:reported], finding])
         values |= {"hardware": machine.name if machine else None, "gpus": gpus}
         if values.get("quarantine"):
             values["soft_fail"] = True
@@ -95,10 +108,10 @@ class Resolver:
                 variables = merged(variables, own)
             elif own is not None:
                 self._report(layer.locate("vars"), "bad-value", "vars: expected a map")
-        return Scope(names, variables)
+        return Scope(names, variables, allowance=self.allowance)
 
     def _early(self, field: str, layers: Layers, names: Mapping[str, Any]) -> Any:
-        """A field that the other fields' expressions can refer to."""
+        """Evaluate one field first, since the other fields' expressions can use it."""
         layer = layers.giving(field)
         if layer is None or field not in layer.dynamic:
             return layer and layer.values[field]
@@ -110,6 +123,8 @@ class Resolver:
             return None
         if name.lower() not in self.machines:
             hint = suggest(name, (machine.name for machine in self.machines.values()))
+            if name.lower() in _NO_GPU and not likely_meant(name, self.machines):
+                hint = self._cpu_hint()
             message = f'{self.platform} has no hardware "{name}"{hint}'
             self._report(layers.locate("hardware"), "unknown-hardware", message)
         return self.machines.get(name.lower())
@@ -121,8 +136,14 @@ class Resolver:
         if machine and gpus not in machine.gpu_counts and not self._has_gaps(machine.layers):
             offered = ", ".join(map(str, machine.gpu_counts))
             message = f"{machine.name} on {self.platform} offers {offered} GPUs, not {gpus}"
+            message += "" if gpus else self._cpu_hint()
             self._report(layers.locate("gpus"), "gpu-count", message)
         return gpus
+
+    def _cpu_hint(self) -> str:
+        for machine in (each for each in self.machines.values() if 0 in each.gpu_counts):
+            return f"; for a CPU job, write `hardware: {machine.name}`"
+        return "; for a CPU job, write `hardware: null` and a `queue`, and no `gpus`"
 
     def _check_kind(self, kind: Kind, own: Sequence[Layer]) -> None:
         """Defaults that do not fit the kind of step are dropped. Its own fields must all fit."""
@@ -137,7 +158,7 @@ class Resolver:
         self, name: str, spec: JobFields, layers: Layers, in_job_file: Sequence[Layer]
     ) -> None:
         has_script = any(command.strip() for command in spec.commands or ())
-        # A plugin can be a step's whole work, but one that comes with the hardware is not.
+        # A job may have only a plugin and no commands, but the hardware's plugins do not count.
         has_plugin = spec.plugins and layers.giving("plugins") in in_job_file
         if not has_script and not has_plugin and "command" not in (spec.passthrough or ()):
             self._report(layers.fallback_location, "no-commands", f'"{name}" has no commands')

@@ -7,18 +7,11 @@ from dataclasses import replace
 from typing import cast
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.plan.lookup import matching as matching
-from pipegen.plan.lookup import name_fault as name_fault
-from pipegen.plan.lookup import names_in, require
 from pipegen.plan.model import E, Group, Plan, PlannedJob, members, rewritten, walk
 
 
-def named(plan: Plan, names: Iterable[str]) -> list[PlannedJob]:
-    return require(names_in(plan), names, f"on {plan.platform} at {', '.join(plan.levels)}")
-
-
 def closure(plan: Plan, wanted: Iterable[PlannedJob]) -> dict[PlannedJob, PlannedJob | None]:
-    """`wanted` and all that they need, each with the job that needs it, or None if it is wanted.
+    """`wanted` and all that they need. Each maps to a job that needs it, or to None if wanted.
 
     A barrier needs all the steps before it, since that is how pipelines say "build, then test".
     """

@@ -49,7 +49,7 @@ def with_timing(
         findings.append(job.layers.locate("shard").finding("conflicting-fields", message))
     elif not spec.shard.minutes:
         message = "shard needs minutes: how long each shard should take at most"
-        if not has_errors(findings):  # or else a wrong value may have been dropped
+        if not has_errors(findings):  # a wrong `minutes` has been reported and dropped
             findings.append(job.layers.locate("shard").finding("missing-field", message))
     elif timing and len(timing.files) > limits.TIMED_FILES:
         message = (
@@ -82,13 +82,13 @@ def expected_minutes(job: PlannedJob) -> list[float] | None:
 
 
 def shard_count(timing: Timing, shard: Shard) -> int:
-    """The fewest shards that fit. If none do, the fewest that are as quick as the most allowed."""
+    """The fewest shards that meet `minutes`, or else that are about as fast as `max` shards."""
 
     def slowest(count: int) -> float:
         return max(share.seconds for share in pack(timing, count))
 
     seconds, most = (shard.minutes or 0) * 60, min(shard.max, _MOST_SHARDS)
-    # Many shards would each take a little off the small files' time. That is not worth a machine.
+    # Allow 5% more, so that no machine is added only to split the small files further.
     target = seconds if slowest(most) <= seconds else slowest(most) * 1.05
     return bisect_left(range(1, most), True, key=lambda count: slowest(count) <= target) + 1
 

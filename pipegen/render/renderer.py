@@ -16,7 +16,12 @@ from pipegen.catalog.model import Trait
 from pipegen.catalog.policy import SCHEMA_WAIVER
 from pipegen.data import merged
 from pipegen.findings import Finding, PipegenError, Problem, raise_errors, some_of, suggest
-from pipegen.plan.combine import fields_for, level_env_findings, with_level_env
+from pipegen.plan.combine import (
+    fields_for,
+    level_env_findings,
+    with_distinct_group_labels,
+    with_level_env,
+)
 from pipegen.plan.document import assemble, entry_at, job_fields, locate
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.on_request import with_optional_jobs_blocked
@@ -27,10 +32,9 @@ from pipegen.render.pipeline import RenderedPipeline
 from pipegen.render.pod_commands import with_pod_escapes
 from pipegen.render.script import PlannedStep, script_findings
 from pipegen.render.template_errors import shown
-from pipegen.render.templates import SUFFIX, Templates
+from pipegen.render.templates import GENERIC, SUFFIX, Templates
 from pipegen.yaml.location import Location
 
-_GENERIC = "generic"
 _PLACE = "the place behind a wait or block step"
 # The blocks of the generic template that print these fields. The others are in `fields`.
 _BLOCKS = {"label": "label", "commands": "run", "image": "run", "plugins": "run"}
@@ -46,15 +50,15 @@ class Renderer:
         self._catalog = catalog
         self._templates = templates
         self._schema = schema
-        self._runners = templates.names("runners")
+        self.runners = templates.names("runners")
         self._platform_templates = templates.names()
         self._checked: dict[Plan, Plan] = {}
         """Each plan of one level that has been checked, in its final form."""
 
     def check_names(self) -> Iterator[Finding]:
         """Check that the templates which the catalogue names exist."""
-        yield from self._templates.misnamed(self._catalog.platforms)
-        yield from self._templates.ignored_parts()
+        used = {name: self._template_of(name) for name in self._catalog.platforms}
+        yield from self._templates.mistakes(used)
         for platform in self._catalog.platforms.values():
             if name := platform.model.template:
                 yield from _unknown(
@@ -70,12 +74,12 @@ class Renderer:
         """What must hold before a template can run."""
         for job in plan.jobs():
             yield from script_findings(job)
-            if job.runner not in self._runners:
-                message = f'unknown runner "{job.runner}"{suggest(job.runner, self._runners)}'
+            if job.runner not in self.runners:
+                message = f'unknown runner "{job.runner}"{suggest(job.runner, self.runners)}'
                 yield job.layers.locate("runner").finding("unknown-runner", message)
 
     def check_plan(self, plan: Plan) -> Iterator[Finding]:
-        """The findings of `render` that need no template. Most findings are of this kind."""
+        """Run the checks of `render` that need no template. They find most mistakes."""
         linked = self._checked[plan] = _final(plan)
         for problem in self._plan_problems(linked, assemble(linked, _typed_fields)):
             if problem.path != ("steps",):  # the size is checked for each upload
@@ -84,7 +88,7 @@ class Renderer:
     def render(
         self, plan: Plan, known: Callable[[PlannedJob], dict[str, Any] | None] | None = None
     ) -> RenderedPipeline:
-        """`known` gives a job's finished step if an earlier render already has it."""
+        """`known` is a cache: it returns a job's step from an earlier render, or None."""
         plan = self._checked.get(plan) or _final(plan)
         template = self._template_of(plan.platform)
         findings: list[Finding] = []
@@ -108,6 +112,10 @@ class Renderer:
             return with_pod_escapes(step) if job.runner == "kubernetes" else step
 
         document = assemble(plan, step_of)
+        if {"key", "commands"} <= losses.keys() and (
+            why := self._templates.lacking_extends(template)
+        ):
+            raise PipegenError([why])
         findings += [_naming_jobs(finding, jobs) for finding, jobs in failures.items()]
         findings += level_env_findings(plan, document)
         findings += [self._loss(template, field, steps) for field, steps in losses.items()]
@@ -144,7 +152,7 @@ class Renderer:
     def _template_of(self, platform: str) -> str:
         named = self._catalog.platforms[platform].model.template
         return named or next(
-            (t for t in self._platform_templates if t.lower() == platform), _GENERIC
+            (t for t in self._platform_templates if t.lower() == platform), GENERIC
         )
 
     def _step(
@@ -210,8 +218,9 @@ class Renderer:
 
 
 def _final(plan: Plan) -> Plan:
-    """The plan with the steps, variables and edges that pipegen adds."""
-    return with_implied_edges(with_level_env(with_optional_jobs_blocked(plan)))
+    """The plan with the steps, labels, variables and edges that pipegen adds."""
+    plan = with_distinct_group_labels(with_optional_jobs_blocked(plan))
+    return with_implied_edges(with_level_env(plan))
 
 
 def _naming_jobs(finding: Finding, jobs: list[PlannedJob]) -> Finding:
@@ -223,7 +232,7 @@ def _naming_jobs(finding: Finding, jobs: list[PlannedJob]) -> Finding:
 
 
 def _typed_fields(job: PlannedJob) -> dict[str, Any]:
-    """With its type, a job whose commands were refused still has its other fields checked."""
+    """Add `type`, so that the other fields are checked even if the commands were refused."""
     return {"type": job.kind, **job_fields(job)}
 
 

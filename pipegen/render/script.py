@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class PlannedStep(NamedTuple):
-    """What a job's step must carry: the template is given it, and its output is checked for it."""
+    """What a job's step must hold. It is the template's input, and checks its output."""
 
     fields: dict[str, Any]
     commands: list[str]

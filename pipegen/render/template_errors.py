@@ -29,7 +29,7 @@ def shown(value: Any, field: str, document: Any) -> str:
 
 
 def at_output(sources: Sequence[Source], rule: str, message: str, *near: str) -> Finding:
-    """At the first line that holds one of `near`, else the most similar, else the first output."""
+    """A finding at the line that holds one of `near`, or is most like it, or prints first."""
     lines = [(source, n, line) for source in sources for n, line in enumerate(source.lines, 1)]
     shapes = [re.sub(r"\{\{.*?\}\}", "{{ }}", line).strip() for _, _, line in lines]
     texts = [SLOT.sub("{{ }}", text).strip() for text in near if text.strip()]
@@ -70,7 +70,7 @@ def at_error(
 def stop_before_failure(
     environment: minijinja.Environment, run: Callable[[], object]
 ) -> minijinja.TemplateError | None:
-    """An error from Python has no line. With just too little fuel, `run` stops at that line."""
+    """Find the line of a Python error: search for the most fuel that runs out before it."""
     stop, too_little, enough = None, 0, limits.TEMPLATE_FUEL
     while enough - too_little > 1:
         environment.fuel = fuel = (too_little + enough) // 2
@@ -88,6 +88,8 @@ def stop_before_failure(
 def _hint(message: str, context: Any) -> str:
     if not (undefined := re.search(r"`([\w.]+)` is undefined", message)):
         return ""
+    if undefined[1] not in context and undefined[1] in context.get("job", ()):
+        return f'; did you mean "job.{undefined[1]}"?'
     for name in undefined[1].split("."):
         if not isinstance(context, Mapping):
             break

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
@@ -30,6 +30,7 @@ from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 
 SUFFIX = ".yml.j2"
+GENERIC = "generic"
 BUNDLED_PREFIX = "pipegen/"
 
 
@@ -113,23 +114,40 @@ class Templates:
         below = [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
         return sorted(n.removesuffix(SUFFIX) for n in below if n.endswith(SUFFIX) and "/" not in n)
 
-    def misnamed(self, platforms: Container[str]) -> Iterator[Finding]:
-        """Warn about a file that looks like an override, but has the wrong suffix."""
-        for file in self._own.names("templates"):
-            name = file.removeprefix("templates/")
+    def mistakes(self, platforms: Mapping[str, str]) -> Iterator[Finding]:
+        """Warnings about the project's templates. `platforms` has the template of each."""
+        if not self._has_own:
+            return
+        from pipegen.render.template_mistakes import catalogue_syntax, ignored_parts, unused
+
+        own = {
+            f.removeprefix("templates/"): self._own.source(f) for f in self._own.names("templates")
+        }
+        for name, source in list(own.items()):
+            yield from ignored_parts(name, source, self._parent)
+            yield from catalogue_syntax(source)
             stem = name.partition(".")[0]
             overridable = f"templates/{stem}{SUFFIX}" in _bundled().contents or stem in platforms
             if overridable and f"templates/{stem}{SUFFIX}" not in self._own.contents:
                 message = f"this file overrides nothing; name it {stem}{SUFFIX}"
-                yield self._own.source(file).finding(1, 1, "template", message, "warning")
+                yield own.pop(name).finding(1, 1, "template", message, "warning")
+        steps = [name if used == GENERIC else used for name, used in platforms.items()]
+        in_use = [name + SUFFIX for name in dict.fromkeys([*steps, GENERIC])]
+        yield from unused(
+            own, [*in_use, *(n for n in own if n.startswith(("runners/", "pipelines/")))]
+        )
 
-    def ignored_parts(self) -> Iterator[Finding]:
-        """Warn about blocks and text of the project's templates that are never rendered."""
-        for file in self._own.names("templates"):
-            from pipegen.render.inheritance import ignored_parts
-
-            name = file.removeprefix("templates/")
-            yield from ignored_parts(name, self._own.source(file), self._parent)
+    def lacking_extends(self, name: str) -> Finding | None:
+        """An error for a template of the project that extends no other."""
+        file = f"templates/{name}{SUFFIX}"
+        if file not in self._own.contents or "extends" in (source := self._own.source(file)).text:
+            return None
+        parent = name if file in _bundled().contents else GENERIC
+        message = (
+            "this template replaces the whole step; to change only a part,"
+            f' start it with {{% extends "{parent}{SUFFIX}" %}} and write a block'
+        )
+        return source.finding(1, 1, "template", message)
 
     def render(self, name: str, subject: Location, context: Mapping[str, Any]) -> Rendered:
         """The data that a template describes. `subject` is the job or pipeline being rendered."""
@@ -158,7 +176,7 @@ class Templates:
         return at_output(self._suspects(name), rule, message, *near)
 
     def _suspects(self, name: str) -> list[Source]:
-        """The project's own templates that `name` may use, or else the bundled ones."""
+        """Where a wrong output may come from: the project's templates in use, or the bundled."""
         used = [name + SUFFIX]
         for user in used:
             text = self._loaded[user].text
@@ -229,7 +247,7 @@ class Templates:
             run()
         except ValueError:
             stop = stop_before_failure(self._plain.environment, run)
-            return stop and at_error(stop, self._loaded, context)
+            return at_error(stop, self._loaded, context) if stop else None
         return None
 
     def _find(self, name: str) -> Source | None:

@@ -59,7 +59,7 @@ def job_keys(
         picked = {level.lower() for level in levels}
         if AUTO in picked:
             picked = {each.level for each in judge_levels(project, name, build) if each.picked}
-        for level, plan in project.expansion.plans[name].items():
+        for level, plan in project.plans_of(name).items():
             if level in picked or not picked:
                 keys |= {job.key for job in plan.jobs() if not job.is_setup}
     return {interpolate_or_keep(key, build.env.get) for key in keys}

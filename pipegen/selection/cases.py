@@ -10,8 +10,8 @@ from pipegen.catalog.changes import SelectionTest
 from pipegen.catalog.load import AUTO
 from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.lock.selection_rules import change_rules
+from pipegen.plan.lookup import matching, name_fault
 from pipegen.plan.model import PlannedJob
-from pipegen.plan.select import matching, name_fault
 from pipegen.project import LoadedProject
 from pipegen.repository.tree import Tree
 from pipegen.selection.change import change_of

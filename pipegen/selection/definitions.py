@@ -51,7 +51,7 @@ def taken_out(
 
     That is how a broken job is removed, so it is allowed, but never in silence.
     """
-    old_plan, plan = (each.expansion.plans.get(platform, {}).get(level) for each in (base, project))
+    old_plan, plan = (each.plans_of(platform).get(level) for each in (base, project))
     if old_plan is None:
         return
     jobs = {job.name: job for job in plan.jobs() if job.does_work} if plan else {}
@@ -116,15 +116,15 @@ def catalogue_files(project: LoadedProject, change: Change) -> Iterator[str]:
 def _compared(
     project: LoadedProject, base: LoadedProject, platform: str, level: str, hardware: str | None
 ) -> Iterator[tuple[PlannedJob, str]]:
-    plan = project.expansion.plans[platform][level]
-    if level not in base.expansion.plans.get(platform, {}):
+    plan = project.plans_of(platform)[level]
+    if level not in base.plans_of(platform):
         # Levels share the setup steps, so a new level does not make those new.
         yield from ((job, "it is new") for job in plan.jobs() if not job.is_setup)
         return
     now = _snapshot(project, plan)
     try:
         base = base.retargeted(platform, hardware, [level]) if hardware else base
-        old_plan = base.expansion.plans[platform][level]
+        old_plan = base.plans_of(platform)[level]
         old = _snapshot(base, old_plan)
     except PipegenError:
         yield from ((job, f"{level} did not render before this change") for job in plan.jobs())

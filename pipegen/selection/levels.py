@@ -13,8 +13,8 @@ from pipegen.buildkite.conditions import job_condition_fault
 from pipegen.catalog.load import Catalog
 from pipegen.findings import Finding, PipegenError, raise_errors, suggest
 from pipegen.lock.selection_rules import Condition, all_conditions, level_rules
+from pipegen.plan.lookup import matching
 from pipegen.plan.model import Group, Plan
-from pipegen.plan.select import matching
 from pipegen.project import LoadedProject
 from pipegen.yaml.location import Location
 
@@ -42,8 +42,8 @@ def judge_levels(
     verdicts = {level: _judge(project, platform, level, build) for level in project.catalog.levels}
     for base in bases:
         for old in picked_by(base, platform, build):
-            if plan := project.expansion.plans[platform].get(old.level):
-                old_plan = base.expansion.plans[platform][old.level]
+            if plan := project.plans_of(platform).get(old.level):
+                old_plan = base.plans_of(platform)[old.level]
                 verdicts[old.level] = _either(verdicts[old.level], plan, old, old_plan)
             else:
                 reason = f"{_BY_THE_BASE} level {old.level} matches, but this change removes it"
@@ -54,7 +54,7 @@ def judge_levels(
 def how_to_start(project: LoadedProject, platform: str, build: Build) -> list[str]:
     """For a pull request that matches no level: what its author can do to start each one."""
     found = []
-    for level in project.expansion.plans[platform]:
+    for level in project.plans_of(platform):
         when, parts, _ = level_rules(project.catalog, platform, level)
         if when and (action := _what_makes_true(when, build)):
             found.append(f"to start {level}, {action}")
@@ -93,14 +93,6 @@ def require_conditions(catalog: Catalog, platform: str) -> None:
         raise PipegenError([place.finding("bad-condition", message, on_key=True)])
 
 
-def absence(catalog: Catalog, platform: str, level: str) -> str:
-    """Why a platform has no plan for a level."""
-    declared = catalog.platforms[platform].model.levels.items()
-    if reason := next((own.unsupported for name, own in declared if name.lower() == level), None):
-        return f"{platform} has no {level} level: {reason}"
-    return f"{platform} has no jobs at {level}"
-
-
 def condition_findings(project: LoadedProject) -> Iterator[Finding]:
     """The errors in all conditions, also in those that this build does not evaluate."""
     for condition, level, part in all_conditions(project.catalog):
@@ -112,10 +104,10 @@ def condition_findings(project: LoadedProject) -> Iterator[Finding]:
 
 def _judge(project: LoadedProject, platform: str, level: str, build: Build) -> ConditionVerdict:
     when, all_parts, _ = level_rules(project.catalog, platform, level)
-    plan = project.expansion.plans[platform].get(level)
+    plan = project.plans_of(platform).get(level)
     if when and when.holds(build):
         if plan is None:
-            why = absence(project.catalog, platform, level)
+            why = project.catalog.why_no_jobs(platform, level)
             return ConditionVerdict(level, False, f"level {level} matches, but {why}")
         return ConditionVerdict(level, True, f"level {level} matches: {when}")
     parts = {
@@ -133,7 +125,7 @@ def _judge(project: LoadedProject, platform: str, level: str, build: Build) -> C
 
 
 def picked_by(base: LoadedProject, platform: str, build: Build) -> Iterator[ConditionVerdict]:
-    for level in base.expansion.plans.get(platform, ()):
+    for level in base.plans_of(platform):
         # A condition that fails picks nothing, and this change may be its repair.
         with suppress(PipegenError):
             if (verdict := _judge(base, platform, level, build)).picked:
@@ -160,7 +152,7 @@ def _either(
 def _unknown_part(
     project: LoadedProject, level: str, name: str, place: Location
 ) -> Iterator[Finding]:
-    plans = [by_level[level] for by_level in project.expansion.plans.values() if level in by_level]
+    plans = [plan for plan in project.plans() if plan.level == level]
     if not any(matching(plan, name) for plan in plans):
         groups = [e.name for plan in plans for e in plan.entries if isinstance(e, Group)]
         hint = suggest(name, [*groups, *project.catalog.jobs])

@@ -10,9 +10,10 @@ from dataclasses import replace
 
 from pipegen.findings import Finding, counted, raise_errors, refusal, some_of
 from pipegen.plan.layers import Layers
+from pipegen.plan.lookup import matching, name_fault, names_in, require
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.on_request import with_offers
-from pipegen.plan.select import closure, matching, name_fault, named
+from pipegen.plan.select import closure
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.model import (
@@ -92,7 +93,7 @@ def select_across(project: LoadedProject, request: Request, platforms: Sequence[
 
 def every_level(project: LoadedProject, platform: str) -> Plan:
     """For looking names up, not for rendering: the levels' top-level fields may disagree."""
-    plans = project.expansion.plans[platform]
+    plans = project.plans_of(platform)
     entries = dict.fromkeys(entry for plan in plans.values() for entry in plan.entries)
     layers = Layers([], project.catalog.platforms[platform].location)
     return Plan(platform, tuple(plans), {}, layers, tuple(entries))
@@ -113,7 +114,8 @@ def _check_names(project: LoadedProject, request: Request) -> None:
     """Under `auto`, a name is mistyped only if no level has it."""
     platform, levels = request.platform, request.levels
     plan = project.plan(platform, levels) if levels else every_level(project, platform)
-    if all(job.is_setup for job in named(plan, request.only)) and not request.setup:
+    named = require(names_in(plan), request.only, f"on {platform} at {', '.join(plan.levels)}")
+    if all(job.is_setup for job in named) and not request.setup:
         raise refusal("unknown-job", "--only names nothing but what --no-setup leaves out")
 
 
@@ -252,7 +254,7 @@ class _Selector:
 
     def _levels_with_names(self, picked: list[str], names: Sequence[str]) -> list[str]:
         """A name that no picked job has is taken from the first level that has it."""
-        plans = self._project.expansion.plans[self._request.platform]
+        plans = self._project.plans_of(self._request.platform)
 
         def is_picked(level: str, name: str) -> bool:
             jobs = matching(plans[level], name) if level in plans else []
@@ -283,7 +285,7 @@ class _Selector:
 
     def _narrow_to_parts(self) -> None:
         for level, names in self._parts.items():
-            plan = self._project.expansion.plans[self._whole.platform][level]
+            plan = self._project.plans_of(self._whole.platform)[level]
             picked = {job for name in names for job in matching(plan, name)}
             others = [job for job in plan.jobs() if job.level and job not in picked]
             self._drop(others, Reason("other-part", f"{level} matches only for {', '.join(names)}"))

@@ -40,7 +40,7 @@ class AppliedRules:
         self._project, self._plan, self._change, self._index = project, plan, change, index
         self._rules = change_rules(project, plan.platform)
         self._suffix = ", by the base's rules" if is_base else ""
-        plans = project.expansion.plans.get(plan.platform, {})
+        plans = project.plans_of(plan.platform)
         levels = [level for level in plan.levels if level in plans]
         self._sources = {
             (job.level, job.name): job.sources for level in levels for job in plans[level].jobs()

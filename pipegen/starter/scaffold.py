@@ -68,7 +68,7 @@ class Scaffold:
 
         self._add_catalogue()
         project = self._loaded()
-        self._add_schemas()
+        self._add_schemas(project)
         self._add_lock(project)
         if self._add_launcher():
             self._add_steps(project)
@@ -121,9 +121,10 @@ class Scaffold:
         new = {name: text.encode() for name, text in self.texts.items() if is_project_file(name)}
         return LoadedProject.load(ProjectFiles(self.root, {**self._files.contents, **new}))
 
-    def _add_schemas(self) -> None:
+    def _add_schemas(self, project: LoadedProject) -> None:
         for kind in FILE_MODELS:
-            text = json.dumps(json_schema(kind), indent=2, ensure_ascii=False)
+            schema = json_schema(kind, project.catalog, project.renderer.runners)
+            text = json.dumps(schema, indent=2, ensure_ascii=False)
             self._add(f"platforms/schema/{kind}.json", f"{text}\n")
         self._add("platforms/schema/.gitattributes", _GENERATED)
 
@@ -213,7 +214,7 @@ def _starter_text(name: str, **sections: Mapping[str, object]) -> str:
 
 
 def _queues(project: LoadedProject, platforms: Sequence[str]) -> list[str]:
-    plans = (plan for name in platforms for plan in project.expansion.plans[name].values())
+    plans = (plan for name in platforms for plan in project.plans_of(name).values())
     jobs = (job for plan in plans for job in plan.jobs() if not job.is_setup)
     queues = (agent_tags({"agents": job.spec.agents}).get("queue") for job in jobs)
     return sorted(set(filter(None, queues)))

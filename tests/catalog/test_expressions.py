@@ -134,3 +134,11 @@ def test_a_map_from_an_expression_merges_like_any_other(project):
           a: {commands: make, vars: {env: {B: high}}, env: "${{ vars.env }}"}
     """)
     assert project.steps()["amd-ready-a"]["env"] == {"A": "low", "B": "high"}
+
+
+def test_a_name_can_be_sliced(project):
+    project.jobs("""
+        jobs:
+          a: {vars: {v: abc}, commands: ["echo ${{ level[:1] }} ${{ vars.v[1:] }}"]}
+    """)
+    assert project.steps()["amd-ready-a"]["commands"] == ["echo r bc"]

@@ -1,3 +1,5 @@
+import json
+
 import jsonschema
 import pytest
 import yaml
@@ -34,11 +36,32 @@ def test_editors_accept_the_bundled_catalogues(validators, root):
         ({"variants": {"a": {"gpu": 2}}}, False),
         ({"timeout_minutes": 5}, False),
         ({"gpus": "two"}, False),
+        ({"retry": {"automatic": [{"exit_status": -1, "limit": 2}], "manual": False}}, True),
+        ({"retry": {"automatc": True}}, False),
+        ({"retry": {"automatic": [{"limt": 2}]}}, False),
+        ({"retry": {"manual": {"alowed": False}}}, False),
         ({"platforms": {"amd": {"docker": {"shm": "1g"}}}}, False),
     ],
 )
 def test_editors_catch_typos(validators, job, valid):
     assert validators["jobs"].is_valid({"jobs": {"a": job}}) is valid
+
+
+def test_a_projects_names_are_offered_but_not_required(project):
+    project.write("templates/runners/slurm.yml.j2", "")
+    project.jobs("jobs: {a: {typo: 1}}")
+    schema = project.run("schema", "jobs").ok().json
+
+    def offered(field):
+        shape = schema["$defs"]["JobDefinition"]["properties"][field]
+        return json.dumps(shape)
+
+    assert '"shell", "slurm"]' in offered("runner")
+    assert '{"enum": ["mi300", "l4"]}' in offered("hardware")
+    assert '{"enum": ["ready", "merge"]}' in offered("levels") and '"merge": {' in offered("levels")
+    assert '{"enum": ["amd", "cuda"]}' in offered("platforms")
+    job = {"runner": "new", "hardware": None, "levels": ["weekly"], "platforms": {"amd": None}}
+    jsonschema.validate({"jobs": {"a": job}}, schema)
 
 
 def test_every_field_has_a_description(validators):

@@ -243,3 +243,14 @@ def test_a_levels_variable_that_the_upload_needs_is_refused(project, use):
     project.write("platforms/pipegen.yml", LEVEL_ENV)
     project.jobs(f"jobs:\n  a:\n    commands: x\n    {use}\n")
     assert "only merge sets BIG" in project.refused("amd", "ready,merge")[0]
+
+
+def test_groups_of_two_levels_can_be_told_apart(project):
+    project.jobs("""
+        jobs:
+          a: {group: $Core, commands: x}
+          b: {group: Slow, levels: [merge], commands: x}
+    """)
+    labels = [step["group"] for step in project.render("amd", "ready,merge")["steps"]]
+    assert labels == ["$$Core (ready)", "$$Core (merge)", "Slow"]
+    assert project.render("amd", "ready")["steps"][0]["group"] == "$$Core"

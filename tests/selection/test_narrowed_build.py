@@ -7,24 +7,24 @@ import pytest
 from tests.support.workspace import flatten
 
 
-def keys(agent):
-    return [step["key"] for step in flatten(agent.steps)]
+def keys(this_build):
+    return [step["key"] for step in flatten(this_build.steps)]
 
 
-def test_the_variable_narrows_the_upload_and_the_annotation_warns(shop, agent, monkeypatch):
+def test_the_variable_narrows_the_upload_and_the_annotation_warns(shop, this_build, monkeypatch):
     monkeypatch.setenv("PIPEGEN_ONLY", "ker*, core")
     shop.run("upload", "amd", "--level=ready", "--only=src,core").ok()
-    assert keys(agent) == ["amd-image", "amd-ready-core"]
-    assert "narrowed this build" in agent.annotations[0]
-    assert agent.calls[-1].endswith("--style warning")
+    assert keys(this_build) == ["amd-image", "amd-ready-core"]
+    assert "narrowed this build" in this_build.annotations[0]
+    assert [each["style"] for each in this_build.annotations_by_context.values()] == ["warning"]
     assert len(shop.steps()) == 4
 
 
-def test_a_name_may_belong_to_another_upload_but_a_typo_fails(shop, agent, monkeypatch):
+def test_a_name_may_belong_to_another_upload_but_a_typo_fails(shop, this_build, monkeypatch):
     shop.write("platforms/jobs/more.yml", "jobs: {nccl: {platforms: cuda, commands: [a]}}")
     monkeypatch.setenv("PIPEGEN_ONLY", "nccl")
     shop.run("upload", "amd", "--level=ready").ok()
-    assert keys(agent) == []
+    assert keys(this_build) == []
     monkeypatch.setenv("PIPEGEN_ONLY", "ncl")
     [finding] = shop.run("upload", "amd", "--level=ready").findings
     assert 'PIPEGEN_ONLY: no job or group "ncl" on amd, cuda; did you mean "nccl"?' in finding
@@ -38,7 +38,7 @@ def test_the_log_has_one_job_count(shop, monkeypatch):
 
 
 @pytest.mark.parametrize("level", ["ready", "auto"])
-def test_a_name_may_belong_to_another_level(project, agent, monkeypatch, level):
+def test_a_name_may_belong_to_another_level(project, this_build, monkeypatch, level):
     project.write("platforms/pipegen.yml", "version: 1\nlevels: {ready: {when: 'true'}, merge: }")
     project.write("changed", "other.py\n")
     project.jobs("""
@@ -49,7 +49,7 @@ def test_a_name_may_belong_to_another_level(project, agent, monkeypatch, level):
     """)
     monkeypatch.setenv("PIPEGEN_ONLY", "soak,unit")
     log = project.run("upload", "amd", f"--level={level}", "--changed-files=changed").ok().stderr
-    assert keys(agent) == ["amd-ready-unit", "amd-merge-data", "amd-merge-soak"]
+    assert keys(this_build) == ["amd-ready-unit", "amd-merge-data", "amd-merge-soak"]
     assert "PIPEGEN_ONLY takes soak from merge" in log
 
 

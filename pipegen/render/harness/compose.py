@@ -65,11 +65,22 @@ class _Script:
         yield from self._commands
 
     def _before_commands(self, has_set_errexit: bool) -> Iterator[str]:
+        if self._spec.before:
+            yield from self._section("before")
         yield from _verbatim(self._spec.before)
         if has_set_errexit and self._restores_errexit:
             yield "case $pipegen_options in *e*) ;; *) set +e ;; esac"
+        yield from self._device_check()
+        yield from self._section("commands")
+
+    def _section(self, title: str) -> Iterator[str]:
+        if self._spec.log_sections:
+            yield f"echo '--- {title}'"
+
+    def _device_check(self) -> Iterator[str]:
         if (devices := self._request.devices) is None:
             return
+        yield from self._section("device check")
         message = f'expected {devices} devices, but the probe printed "%s" (status %s)'
         yield f"pipegen_probe() {{\n{(self._spec.device_probe or '').rstrip()}\n}}"
         yield "pipegen_probed=0; pipegen_devices=$(pipegen_probe) || pipegen_probed=$?"
@@ -159,8 +170,11 @@ class _Script:
         else:
             yield '(eval "$pipegen_job")'
         yield f"pipegen_status={self._unless_cancelled('$?')}"
+        if spec.log_sections:  # Buildkite opens only the last section of a failed job by itself
+            yield """[ "$pipegen_status" = 0 ] || echo '^^^ +++'"""
         if not spec.after:
             return
+        yield from self._section("after")
         yield 'export PIPEGEN_STATUS="$pipegen_status"'
         if cleanup:
             # If `after` hangs, half of the cleanup time is still left for the artifact upload.
@@ -172,6 +186,8 @@ class _Script:
         yield '  echo "pipegen: after failed with status $pipegen_ended, which is ignored" >&2'
 
     def _evidence(self) -> Iterator[str]:
+        if self._request.reads_files:
+            yield from self._section("results")
         if self._request.copied_globs:
             # These keep the spelling of `artifact_paths`, so that upload expands both alike.
             patterns = [_Verbatim(p) for g in self._request.copied_globs for p in shell_globs(g)]

@@ -116,7 +116,7 @@ class HarnessRequest:
             yield from self._shard_problems()
         elif job.spec.plugins:
             for name in HarnessFields.spellings():
-                if name != "device_probe" and getattr(job.spec, name):
+                if name not in ("device_probe", "log_sections") and getattr(job.spec, name):
                     message = f'"{job.name}" has no commands, so {name} does nothing; make it null'
                     yield Problem((name,), "misplaced-field", message, "warning")
 

@@ -63,7 +63,7 @@ def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) ->
 def _shared_jobs(old: LoadedProject, new: LoadedProject, renames: Renames) -> Iterator[_Job]:
     for platform, plans in new.expansion.plans.items():
         for level, plan in plans.items():
-            if old_plan := old.expansion.plans.get(platform, {}).get(level):
+            if old_plan := old.plans_of(platform).get(level):
                 pipeline, now = (
                     f"{platform}/{level}",
                     {PartName.of(job): job for job in plan.jobs()},
@@ -78,9 +78,7 @@ def _level_edits(old: LoadedProject, new: LoadedProject) -> Iterator[RuleEdit]:
     for platform, plans in new.expansion.plans.items():
         for level in plans:
             after = written_rules(new, platform, level)
-            older = [
-                name for name in new.expansion.plans if level in old.expansion.plans.get(name, ())
-            ]
+            older = [name for name in new.expansion.plans if level in old.plans_of(name)]
             if platform in older:
                 before = written_rules(old, platform, level)
             elif any(written_rules(new, other, level) == after for other in older):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from pipegen.buildkite.steps import MATRIX_TOKEN, matrix_dimensions, matrix_token
+from pipegen.catalog.expressions import NAMES
 from pipegen.data import KeyPath, may_hold, strings_with, without
 from pipegen.findings import suggest
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
@@ -16,6 +18,12 @@ _EXPANDED_IN = ("command", "commands", "label", "name", "env", "plugins", "agent
 _TOP_LEVEL = ("env", "agents", "image", "notify", "cache")
 # Also near misses, such as {matrix.os}, {{Matrix.os}} and {{matrix[os]}}.
 _ANY_TOKEN = re.compile(r"\{\{\s*([\w.\[\]'\"-]+)\s*\}\}|(?<![$\w{])\{matrix\.\w+\}")
+_NAME = rf"(?:{'|'.join(NAMES)})\b"
+_TEMPLATE_SYNTAX = re.compile(
+    rf"(?<![${{])\{{\{{\s*{_NAME}[^{{}}]*\}}\}}|\{{%-?\s*(?:if|for \w+ in)\s+{_NAME}[^%]*%\}}"
+)
+_VARIABLE_SYNTAX = re.compile(rf"(?<![$\\])\$\{{\s*({_NAME}(?:\.\w+)?)\s*\}}")
+_SCRIPTS = ("commands", "before", "after", "device_probe", "wrapper", "plugins", "vars")
 _SHARD_TOKEN = re.compile(r"%[nNtT]\b")
 _HAS_OWN_FORMAT = re.compile(r"(?i)date|printf|format|pretty|stat|srun|sbatch|pattern|%[a-mo-su-z]")
 
@@ -30,6 +38,31 @@ def check(upload: Upload, report: Reporter) -> None:
     for subject in upload.subjects:
         _check_step(subject, report)
         _check_shard_tokens(subject, report)
+    if any(subject.planned for subject in upload.subjects):
+        _check_expressions(upload, report)
+
+
+def _check_expressions(upload: Upload, report: Reporter) -> None:
+    """In a catalogue, only `${{ }}` is an expression."""
+    for path, found, message in _other_syntax(without(upload.document, "steps")):
+        report(upload.locate(path), message, containing=found)
+    for subject in upload.subjects:
+        job = subject.planned
+        written = job.spec.given() if job else without(subject.step.fields, "steps")
+        for path, found, message in _other_syntax(written):
+            place = job.layers.locate(*path) if job else subject.at(*path)
+            report(place, message, subject, containing=found)
+
+
+def _other_syntax(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str, str]]:
+    for path, text in strings_with("{", fields):
+        for match in _TEMPLATE_SYNTAX.finditer(text):
+            meant = f"${match[0]}" if match[0].startswith("{{") else "${{ A if CONDITION else B }}"
+            yield path, match[0], f"{match[0]} is plain text in the catalogue; write {meant}"
+        # In a script, ${gpus} may well be the shell's variable.
+        for match in _VARIABLE_SYNTAX.finditer(text) if path[0] not in _SCRIPTS else ():
+            message = f"{match[0]} is not pipegen's {match[1]}; write ${{{{ {match[1]} }}}}"
+            yield path, match[0], message
 
 
 def _check_shard_tokens(subject: StepContext, report: Reporter) -> None:

@@ -7,4 +7,5 @@
 # Write commands as the shell should get them, with no $$.
 defaults:
   timeout_in_minutes: 20
+  log_sections: true
   artifact_paths: ["results/*.xml"]

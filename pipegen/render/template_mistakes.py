@@ -1,9 +1,9 @@
-"""Find the parts of an extending template that minijinja silently ignores."""
+"""Mistakes in a project's templates that minijinja does not report."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from pipegen.findings import Finding, suggest
 from pipegen.text.source import Source
@@ -12,9 +12,42 @@ _TOKEN = re.compile(r"\{#.*?#\}|\{%[-+]?\s*(\w+)(.*?)[-+]?%\}|\{\{.*?\}\}|\S[^\n
 _EXTENDS = re.compile(r"""^[ \t]*\{%[-+]?\s*extends\s+["']([^"']+)["']\s*[-+]?%\}""", re.MULTILINE)
 _BLOCK = re.compile(r"\{%[-+]?\s*block\s+(\w+)")
 _FAIL_OR_WARN = re.compile(r"\{\{[-+]?\s*(?:fail|warn)\(")
+_CATALOGUE_SYNTAX = re.compile(
+    r"(?<![$\\])\$\{\{\s*(?:level|platform|job\.(?:name|gpus|hardware|queue)"
+    r"|vars\.(?!\w*(?:var|variable|env|name)\b)\w+)\b"  # these may hold a variable's name
+)
+_FOR_A_STEP = re.compile(
+    r"""extends ["'][\w/]+\.yml\.j2|block (label|fields|run|extra) |macro step\("""
+)
+_COMPUTED_NAME = re.compile(
+    r"""\{%[-+]?\s*(?:extends|include|import|from)\s+(?!"[^"]*"\s*[^~+\s]|'[^']*'\s*[^~+\s])"""
+)
 
 Load = Callable[[str, str], tuple[str, Source | None]]
 """Takes the name in `extends` and the extending template. Returns the full name and the file."""
+
+
+def catalogue_syntax(source: Source) -> Iterator[Finding]:
+    """`${{ level }}` prints a dollar and the value, which the upload then takes for a variable."""
+    for match in _CATALOGUE_SYNTAX.finditer(source.text):
+        message = "in a template, write {{ ... }} without the $; upload would read a variable here"
+        yield source.finding(*source.position(match.start()), "template", message, "warning")
+
+
+def unused(own: Mapping[str, Source], in_use: Collection[str]) -> Iterator[Finding]:
+    """The templates of steps that neither a platform nor another template uses."""
+    if any(_COMPUTED_NAME.search(s.text) for name, s in own.items() if name != "generic.yml.j2"):
+        return
+    for_platforms = ", ".join(name for name in in_use if "/" not in name)
+    for name, source in own.items():
+        is_named = any(name in other.text for other in own.values() if other is not source)
+        if name not in in_use and not is_named and _FOR_A_STEP.search(source.text):
+            advice = (
+                "a runner belongs in templates/runners/"
+                if "macro step(" in source.text
+                else f"a platform's template is one of {for_platforms}"
+            )
+            yield source.finding(1, 1, "template", f"nothing uses this file; {advice}", "warning")
 
 
 def ignored_parts(name: str, source: Source, load: Load) -> Iterator[Finding]:
