@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pipegen.cli.output import UsageError, json_text, note, write_result
@@ -19,7 +20,7 @@ from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import open_project
 from pipegen.explain.hiding import secrets_of
 from pipegen.explain.origins import Origin, origins
-from pipegen.explain.placements import PlacementOutcome, outcomes
+from pipegen.explain.placements import PlacementOutcome, outcomes, unlisted_imports
 from pipegen.explain.replay import docker_command, replay_script
 from pipegen.explain.target import find_target
 from pipegen.findings import PipegenError, printable, refusal
@@ -28,6 +29,7 @@ from pipegen.text.secrets import Secrets
 from pipegen.text.table import text_table
 
 _WIDEST_VALUE = 60
+_MOST_IMPORTS = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +53,11 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{args.job} is a key in {pipelines}, which the options leave out")
     secrets = secrets_of(project)
     records = [_record(project, outcome, secrets) for outcome in found]
+    if args.format in ("text", "json"):
+        for record, imports in zip(
+            records, unlisted_imports(project, found, Path.cwd()), strict=True
+        ):
+            record["imports"] = [{"file": each.path, "via": each.importers} for each in imports]
     if args.format == "json":
         write_result(json_text({"job": name, "pipelines": records}))
     elif args.format == "text":
@@ -110,9 +117,18 @@ def _text(records: list[dict[str, Any]]) -> str:
         rows = [row for value in record["values"] for row in _value_rows(value)]
         table = text_table([["FIELD", "VALUE", "FROM", "AT"], *rows], terminal_width())
         sections.append(f"{printable(title)}\n{table}")
+        if record["imports"]:
+            sections.append(_imports_table(record["imports"]))
         for text in filter(None, (record["script"], record["docker"])):
             sections.append("\n".join(map(printable, text.split("\n"))))
     return "\n".join(sections)
+
+
+def _imports_table(imports: list[dict[str, Any]]) -> str:
+    rows = [[each["file"], " > ".join(each["via"])] for each in imports[:_MOST_IMPORTS]]
+    table = text_table([["IMPORTED, BUT NOT IN SOURCES", "BY"], *rows])
+    more = len(imports) - len(rows)
+    return f"{table}and {more:,} more; --format json has all\n" if more else table
 
 
 def _value_rows(value: dict[str, Any]) -> Iterator[list[str]]:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 from pipegen.explain.conditions import with_conditions
 from pipegen.explain.target import NamedJobs
+from pipegen.inventory.inputs import Input
 from pipegen.lock.selection_rules import level_rules
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.placement import Placement
 from pipegen.project import LoadedProject
+from pipegen.selection.checkout import suite_on_disk
+from pipegen.selection.inputs import imports_beyond_sources
 from pipegen.selection.levels import judge_levels
 from pipegen.selection.model import Overview
 
@@ -42,6 +46,19 @@ def outcomes(
             if not target.pipelines or (platform, level) in target.pipelines:
                 for name in target.jobs:
                     yield _outcome(project, name, platform, level, found, unpicked.get(level, ""))
+
+
+def unlisted_imports(
+    project: LoadedProject, found: Sequence[PlacementOutcome], start: Path
+) -> list[list[Input]]:
+    """For each outcome, what the job's tests import beyond its `sources`."""
+    suite = cache(partial(suite_on_disk, project, start))
+    return [
+        imports_beyond_sources(project, suite(), each.plan, each.job)
+        if each.plan and each.job and each.job.sources
+        else []
+        for each in found
+    ]
 
 
 def _outcome(

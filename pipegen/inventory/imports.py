@@ -114,7 +114,7 @@ class ImportGraph:
 
     def named(self, dotted: str, importer: str) -> list[str]:
         """The files that `import dotted` loads."""
-        return list(filter(self._files.is_file, self._resolve(Import.of(dotted), importer)))
+        return sorted(filter(self._files.is_file, self._resolve(Import.of(dotted), importer)))
 
     def packages_of(self, path: str) -> Iterator[str]:
         """The `__init__.py` files that Python runs before it runs the file."""

@@ -10,10 +10,11 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from pipegen.catalog.changes import ImportDepth
-from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.collection.python.finder import INIT
+from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.commands.selection import TestSelection
-from pipegen.inventory.files import base_name, is_within, parent
+from pipegen.inventory.files import base_name, is_within, joined, parent
 from pipegen.inventory.imports import ImportGraph
 from pipegen.jobscript.reader import reader_for
 from pipegen.jobscript.script import JobScript
@@ -137,7 +138,11 @@ class JobInputs:
 
     def _plugins(self, selection: TestSelection) -> tuple[str, ...]:
         """Each conftest.py that pytest may load, and the plugins that it is told to load."""
-        return tuple(plugin.module.path for plugin in selection.search.plugins)
+        found = [plugin.module.path for plugin in selection.search.plugins]
+        conftest = joined(selection.places.folder, CONFTEST)
+        names = (*selection.config.plugins, *(w.text for w in selection.arguments.values("-p")))
+        named = (path for name in names for path in self._graph.named(name, conftest))
+        return (*found, *(path for path in named if base_name(path) != INIT))
 
     def _may_run_tests_in(self, selection: TestSelection, path: str) -> bool:
         arguments = selection.arguments

@@ -132,9 +132,7 @@ def _scripts_by_key(project: LoadedProject, plan: Plan) -> dict[str, Callable[[]
 def imports_beyond_sources(
     project: LoadedProject, suite: Suite, plan: Plan, job: PlannedJob
 ) -> list[Input]:
-    """What a job's tests import that its `sources` omit. With `imports: none` it matters most."""
-    if not job.sources:
-        return []
+    """What a job's tests import that its `sources` omit, even with `imports: none`."""
     depth: ImportDepth = "all" if change_settings(project).imports == "all" else "direct"
     found = [
         each
@@ -143,7 +141,8 @@ def imports_beyond_sources(
     ]
     index = PathIndex(each.path for each in found)
     listed = set(index.members(index.covered(job.sources)))
-    return sorted(each for each in found if each.path not in listed)
+    unlisted = (each for each in found if each.path not in listed)
+    return sorted(unlisted, key=lambda each: (each.kind == "support", each.path))
 
 
 @lru_cache(maxsize=2)

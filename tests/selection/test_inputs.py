@@ -1,8 +1,13 @@
-"""A job runs when its tests change, whatever its `sources` say."""
+"""A job runs when its inputs change, whatever its `sources` say."""
+
+import ast
+import json
 
 import pytest
 
+from pipegen.inventory.imports import PythonText
 from tests.selection.support import changing, edit, names, render
+from tests.support.paths import REPOSITORY
 
 TEST = "import pytest\n\n@pytest.mark.{}\ndef test_a(): pass\n"
 
@@ -52,3 +57,236 @@ def test_the_bases_mounts_count(tested):
     )
     edit(tested, "tests/lora/test_a.py")
     assert "lora" in names(render(tested, "--base", "HEAD~1"))
+
+
+TEST_FILE = "tests/a/test_a.py"
+
+
+@pytest.fixture
+def repository(project):
+    """Writes and commits files. `lint` runs for every file, so none is unwatched."""
+
+    def write(files, command="pytest tests/a", changes=None, lint=True):
+        jobs = {"a": {"sources": ["x/"], "commands": [command]}}
+        jobs |= {"b": {"sources": ["y/"], "commands": ["true"]}}
+        project.jobs(
+            json.dumps({"jobs": jobs | ({"lint": {"commands": ["true"]}} if lint else {})})
+        )
+        project.append("platforms/pipegen.yml", f"changes: {json.dumps(changes or {})}\n")
+        for name, content in ({TEST_FILE: "def test_a(): pass\n"} | files).items():
+            project.write(name, content)
+        project.commit()
+        return project
+
+    return write
+
+
+def decision(project, job="a"):
+    """For the edits in the work tree."""
+    result = project.run(
+        "explain", job, "--platform=amd", "--level=ready", "--base=HEAD", "--format=json"
+    )
+    [found] = result.ok().json["pipelines"]
+    return found["code"], found["reason"]
+
+
+def code_after_edit(project, path):
+    project.write(path, (project.path / path).read_bytes() + b"\n# edited\n")
+    code, _ = decision(project)
+    project.git("checkout", "--", path)
+    return code
+
+
+@pytest.mark.parametrize(
+    ("test", "files"),
+    [
+        ("if True: import os, app.m as m", {}),
+        ("from app \\\n  import m", {}),
+        (b"\xef\xbb\xbffrom app import (\r\n  m,\r\n)\r\n", {}),
+        (b"# coding: latin-1\nX = '\xe9'\nimport app.m\n", {}),
+        ("import app.m\ntype Newer = than_this_python[", {}),
+        ("from app import *", {"app/__init__.py": '__all__ = ["m"]'}),
+        ("from app import X", {"app/__init__.py": "from . import m\nX = m.X\n"}),
+        ("from app import X", {"app/__init__.py": "def __getattr__(_):\n  from .m import X\n"}),
+        ("import app\napp.X", {"app/__init__.py": "from .m import *\nfrom .other import *\n"}),
+        (
+            "from app import Y",
+            {"app/__init__.py": "from .s import Y", "app/s/__init__.py": "from ..m import X as Y"},
+        ),
+        ("from app import f", {"app/__init__.py": "from .f import f\nfrom .m import X as f"}),
+        ("mock.patch('app.m.X')", {}),
+        ("pytest.importorskip('app.m')", {}),
+    ],
+)
+def test_each_way_to_import_a_module_selects_the_job(repository, test, files):
+    project = repository({TEST_FILE: test, "app/m.py": "X = 1", "app/other.py": "Z = 1"} | files)
+    assert code_after_edit(project, "app/m.py") == "import-changed"
+    assert code_after_edit(project, "app/other.py") == "sources-unchanged"
+
+
+def test_comments_strings_and_other_packages_are_not_imports(repository):
+    test = '"""\nimport app.m\n"""\n# import app.m\nX = "from app import m"\nimport m\n'
+    project = repository({TEST_FILE: test, "app/m.py": "", "app/__init__.py": ""})
+    assert code_after_edit(project, "app/m.py") == "sources-unchanged"
+
+
+def test_the_scanner_finds_the_imports_that_python_does():
+    for file in (REPOSITORY / "tests/selection").glob("*.py"):
+        expected = {
+            (
+                getattr(node, "level", 0),
+                ".".join(filter(None, [getattr(node, "module", ""), a.name])),
+            )
+            for node in ast.walk(ast.parse(file.read_bytes()))
+            if isinstance(node, (ast.Import, ast.ImportFrom))
+            for a in node.names
+        }
+        found = PythonText(file.read_bytes()).statements
+        assert {(each.level, ".".join(each.names)) for each in found} == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "codes"),
+    [
+        ({}, ["tests-changed", "import-changed", "sources-unchanged"]),
+        ({"imports": "all"}, ["tests-changed", "import-changed", "import-changed"]),
+        ({"imports": "none"}, ["tests-changed", "sources-unchanged", "sources-unchanged"]),
+        (
+            {"imports": "all", "ignore": ["app/m.py", "tests/"]},
+            ["ignored-changes"] * 2 + ["import-changed"],
+        ),
+    ],
+)
+def test_the_settings_say_how_far_imports_count(repository, changes, codes):
+    files = {TEST_FILE: "import util, app.m", "tests/a/util.py": "import base", "tests/base.py": ""}
+    project = repository(files | {"app/m.py": "from . import n", "app/n.py": ""}, changes=changes)
+    assert [code_after_edit(project, p) for p in ("tests/base.py", "app/m.py", "app/n.py")] == codes
+
+
+@pytest.mark.parametrize(
+    ("test", "code"), [("test_x", "tests-changed"), ("test_m", "sources-unchanged")]
+)
+def test_a_module_beside_its_own_test_is_not_test_support(repository, test, code):
+    files = {f"qa/{test}.py": "from . import m", "qa/m.py": "from . import n", "qa/n.py": ""}
+    assert code_after_edit(repository(files, "pytest qa"), "qa/n.py") == code
+
+
+def test_a_moved_module_selects_who_imported_it_and_the_reason_is_the_chain(repository):
+    files = {TEST_FILE: "import tests.util", "tests/util.py": "import app.m", "app/m.py": "X = 1"}
+    project = repository(files, changes={"imports": "all"})
+    project.git("mv", "app/m.py", "app/n.py")
+    chain = f"{TEST_FILE} imports tests/util.py, which imports app/m.py, which changed"
+    assert decision(project) == ("import-changed", chain)
+
+
+def test_the_base_judges_an_edit_of_the_depth_and_the_lock_and_diff_show_it(repository):
+    project = repository({TEST_FILE: "import app.m", "app/m.py": ""})
+    project.run("lock").ok()
+    project.commit()
+    settings = project.read("platforms/pipegen.yml")
+    project.write("platforms/pipegen.yml", settings.replace("{}", "{imports: none}"))
+    assert "changed `changes.imports`" in project.run("check").stderr
+    diff = project.run("diff").stdout
+    assert "changes.imports" in diff
+    assert "a no longer runs for 1 file under app/" in diff
+    project.write("app/m.py", "X = 2")
+    assert decision(project)[1].endswith("imports app/m.py, which changed, by the base's rules")
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("bash ci/outer.sh", {"ci/outer.sh": "cd ci && . ./run.sh"}),
+        ("make check", {"Makefile": "check:\n\tsh ci/run.sh\n"}),
+        ("bash ci/$NAME.sh", {}),
+        ('[ -z "$MORE" ] || ci/run.sh', {}),
+        ("bash ${DIR:-ci}/outer.sh", {"ci/outer.sh": "bash ci/run.sh"}),
+    ],
+)
+def test_a_script_that_the_job_may_run_selects_it(repository, command, files):
+    files |= {"ci/run.sh": "true", "other/tool.sh": ""}
+    project = repository(files, command, changes={"ignore": ["ci/"]})
+    assert code_after_edit(project, "other/tool.sh") == "sources-unchanged"
+    for path in files.keys() - {"other/tool.sh"}:
+        assert code_after_edit(project, path) == "script-changed"
+    project.git("rm", "ci/run.sh")
+    assert decision(project)[0] == "script-changed"
+
+
+def test_a_plugin_that_only_pythonpath_finds_is_an_input(repository):
+    project = repository({"lib/extra.py": ""}, "PYTHONPATH=lib pytest -p extra tests/a")
+    assert code_after_edit(project, "lib/extra.py") == "tests-changed"
+
+
+def test_a_setup_steps_script_selects_the_jobs_that_wait_for_it(project, repository):
+    project.append("platforms/amd.yml", "setup: {image: {queue: cpu, commands: [ci/build.sh]}}\n")
+    assert code_after_edit(repository({"ci/build.sh": ""}), "ci/build.sh") == "setup-changed"
+
+
+@pytest.mark.parametrize(
+    "command", ["pytest tests/${SUITE:-b}", "pytest tests -m ${MARK:-b}", "tox"]
+)
+def test_a_job_that_may_run_a_test_counts_as_running_it(repository, command):
+    test = "import app.m\ndef test_a(): pass"
+    project = repository({TEST_FILE: test, "tests/b/test_b.py": "", "app/m.py": ""}, command)
+    assert code_after_edit(project, "app/m.py") == "import-changed"
+
+
+def test_a_change_that_takes_away_settings_or_the_last_test_selects_the_job(repository):
+    settings = "[tool.pytest.ini_options]\nmarkers = ['slow']\n"
+    files = {"pyproject.toml": settings, TEST_FILE: TEST.format("slow")}
+    project = repository(files, "pytest tests -m slow")
+    for path, content in [("pyproject.toml", "[project]\n"), (TEST_FILE, TEST.format("fast"))]:
+        project.write(path, content)
+        assert decision(project) == ("tests-changed", f"its tests changed: {path}")
+        project.git("checkout", "--", path)
+
+
+@pytest.mark.parametrize(
+    ("other_job", "files", "selected"),
+    [
+        ("levels: [merge], sources: [z/]", ["needs.txt"], ["a", "b"]),
+        ("levels: [merge], sources: [z/]", ["needs.txt", "x/a.py"], ["a", "b"]),
+        ("levels: [merge], sources: [needs.txt]", ["needs.txt"], []),
+        ("levels: [merge], before: [pytest tests/c]", ["app/m.py"], []),
+        ("levels: [merge], before: [tox]", ["app/m.py"], ["a", "b"]),
+        ("levels: [ready]", ["needs.txt"], ["c"]),
+        ("levels: [ready], skip: true", ["needs.txt"], ["a", "b", "c"]),
+    ],
+)
+def test_a_file_that_nothing_watches_runs_everything(repository, other_job, files, selected):
+    written = {"tests/c/test_c.py": "import app.m", "app/m.py": "", "x/a.py": "", "needs.txt": ""}
+    written["platforms/jobs/more.yml"] = f"jobs: {{c: {{{other_job}, commands: [c]}}}}"
+    result = changing(repository(written, lint=False), *files)
+    assert names(result) == selected
+    assert ("everything runs: no job watches" in result.stderr) == ("b" in selected)
+
+
+def test_the_base_judges_a_file_that_the_change_starts_to_ignore(repository):
+    project = repository({"needs.txt": ""}, lint=False)
+    settings = project.read("platforms/pipegen.yml")
+    project.write("platforms/pipegen.yml", settings.replace("{}", "{ignore: [needs.txt]}"))
+    assert code_after_edit(project, "needs.txt") == "unwatched-file"
+
+
+def test_selection_tests_see_the_inputs(repository):
+    project = repository({TEST_FILE: "import app.m", "app/m.py": ""}, lint=False)
+    case = "selection_tests: {m: {level: [ready], files: [app/m.py], runs_only: [%s]}}\n"
+    project.append("platforms/pipegen.yml", case % "b")
+    assert f'"a" runs in amd/ready, cuda/ready: {TEST_FILE} imports' in project.run("check").stderr
+
+
+def test_report_and_explain_show_what_the_lists_omit(repository):
+    files = dict.fromkeys(
+        ["x/in.py", "app/m.py", "app/n.py", "csrc/a/k.cu", "csrc/k.md", "docs/a"], ""
+    )
+    files[TEST_FILE] = "import app.m\nfrom x import *"
+    project = repository(files, changes={"ignore": ["docs/", "**/*.md"]})
+    project.write("untracked/file", "")
+    unwatched = project.run("report", "--format=json").ok().json["unwatched"]
+    assert unwatched == {"folders": {"csrc/": 1}, "files": ["app/n.py"]}
+    for kind in ("text", "markdown", "html"):
+        assert "csrc" in project.run("report", "--format", kind).ok().stdout
+    [found, *_] = project.run("explain", "a", "--format=json").ok().json["pipelines"]
+    assert found["imports"] == [{"file": "app/m.py", "via": [TEST_FILE]}]
+    assert f"app/m.py                      {TEST_FILE}" in project.run("explain", "a").stdout

@@ -156,3 +156,20 @@ def test_a_plain_render_loads_neither_git_nor_conditions(shop):
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=shop.path, text=True).split()
     assert {"regex", "pipegen.repository.git", "pipegen.buildkite.conditions"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("when", "hint"),
+    [
+        ('HAS "ready" || HAS "go"', "add the label `ready`"),
+        ('HAS "a" && !(HAS "wip")', "add the label `a` and remove the label `wip`"),
+        ("build.pull_request.draft == false", "mark the pull request as ready for review"),
+        ('HAS "ready" && build.branch == "other"', None),
+    ],
+)
+def test_a_pull_request_with_no_level_is_told_what_starts_one(shop, when, hint):
+    when = when.replace("HAS", "build.pull_request.labels includes")
+    shop.write("platforms/pipegen.yml", f"version: 1\nlevels: {{ready: {{when: '{when}'}}}}\n")
+    draft = "--env=BUILDKITE_PULL_REQUEST_DRAFT=true"
+    log = render(shop, "--label=wip", draft, level="auto").ok().stderr
+    assert log.endswith(f"; to start ready, {hint}\n" if hint else "matches this build\n")

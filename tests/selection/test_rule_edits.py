@@ -127,3 +127,30 @@ def test_a_changed_setup_step_selects_all_that_waits_for_it(origin):
     origin.commit()
     edit(origin, "image/Dockerfile")
     assert names(render(origin, "--base", "HEAD~1")) == ["image", "direct", "indirect"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "note"),
+    [
+        ("levels: [merge]", "takes src out of ready"),
+        ("skip: broken", "skips src at ready"),
+        ("soft_fail: true", "lets src fail softly at ready"),
+        ("quarantine: {until: 2999-01-01, reason: flaky}", "lets src fail softly at ready"),
+        ("optional: true", "makes src optional at ready"),
+        ("branches: never", "puts a new condition on src at ready"),
+        ("timeout_in_minutes: 5", None),
+    ],
+)
+def test_a_job_that_the_change_takes_out_is_named(origin, fields, note):
+    rewrite(origin, "platforms/jobs/jobs.yml", "src: {", f"src: {{{fields}, ")
+    origin.commit()
+    log = render(origin, "--base", "HEAD~1").ok().stderr
+    assert f"this change {note}\n" in log if note else "this change" not in log
+
+
+def test_the_annotation_names_the_jobs_of_a_level_that_the_change_empties(origin, this_build):
+    rewrite(origin, "platforms/jobs/jobs.yml", "jobs:", "defaults: {levels: [merge]}\njobs:")
+    origin.commit()
+    log = origin.run("upload", "amd", "--level=auto", "--label=ready", "--base=HEAD~1").ok().stderr
+    assert "this change takes src, kernels, core out of ready" in log
+    assert "this change takes src, kernels, core out of ready" in this_build.annotations[0]

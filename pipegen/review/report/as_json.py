@@ -46,6 +46,7 @@ def to_json(report: Report) -> dict[str, Any]:
         ],
         "folders": list(map(asdict, report.folders)),
         "quarantined": list(map(asdict, report.quarantined)),
+        "unwatched": asdict(report.unwatched),
         "cost": [{**vars(entry), "cost": _cost_json(entry.cost)} for entry in report.costs],
         "cost_by_level": {level: _cost_json(report.total(level)) for level in report.levels},
         "pipelines": [

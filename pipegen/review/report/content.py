@@ -14,6 +14,7 @@ from pipegen.review.cost import Cost, QueueCost, queue_costs, total
 from pipegen.review.report.by_tests import Folder, Place, TestMap
 from pipegen.review.report.diagram import Diagram, diagram_of
 from pipegen.review.report.parity import Comparison, Parity, Row, default_reference
+from pipegen.review.report.unwatched import Unwatched, find_unwatched
 from pipegen.text.secrets import Secrets
 
 
@@ -38,6 +39,7 @@ class Report:
     folders: tuple[Folder, ...]
     """Empty if no job runs a test that pipegen can see."""
     quarantined: tuple[Quarantined, ...]
+    unwatched: Unwatched
     costs: tuple[QueueCost, ...]
     diagrams: tuple[Diagram, ...]
 
@@ -87,6 +89,7 @@ def build_report(
         tuple(comparison.parity(platform, levels) for platform in platforms[1:]),
         tuple(tests.folders(platforms, levels)) if tests else (),
         tuple(_quarantined(pipelines.values(), secrets)),
+        find_unwatched(project, suite),
         tuple(cost for place, found in pipelines.items() for cost in queue_costs(*place, found)),
         tuple(map(diagram_of, [*pipelines.values(), *without_levels])),
     )

@@ -12,6 +12,7 @@ from pipegen.review.report.content import Report
 from pipegen.review.report.diagram import Diagram
 from pipegen.review.report.mermaid import flowchart
 from pipegen.review.report.parity import Cell
+from pipegen.review.report.unwatched import Unwatched
 from pipegen.text import markdown
 from pipegen.text.blocks import Block, Bullets, Heading, Table, blocks_markdown, blocks_text
 
@@ -39,6 +40,8 @@ def _sections(report: Report) -> Iterator[Block]:
         yield Heading("Quarantine")
         rows = [[q.job, ", ".join(q.pipelines), q.until, q.reason] for q in report.quarantined]
         yield Table(["Job", "Pipelines", "Until", "Reason"], rows)
+    if report.unwatched.folders or report.unwatched.files:
+        yield from _unwatched(report.unwatched)
     yield from _costs(report)
     yield from _critical_paths(report)
 
@@ -101,6 +104,14 @@ def _parity(report: Report) -> Iterator[Block]:
             for gap in own[kind]
         ]
         yield Table(["Platform", title, "Levels", remark], rows)
+
+
+def _unwatched(unwatched: Unwatched) -> Iterator[Block]:
+    yield Heading("Watched by no job")
+    yield "Add these to a job's sources, or to changes.ignore."
+    yield Table(["Folder", "Files"], list(unwatched.folders.items()))
+    if unwatched.files:
+        yield f"Single files: {wording.some(unwatched.files)}"
 
 
 def _costs(report: Report) -> Iterator[Block]:
