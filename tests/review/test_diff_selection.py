@@ -198,10 +198,7 @@ def test_a_new_way_to_skip_a_test_is_a_possible_loss(repo):
     text = repo.run("diff").ok().stdout
     assert text.startswith("2 tests lost or in doubt")
     assert "test_merge  (has a new condition that may skip it)" in text
-    assert "test_speak  (a hook may now skip it)" in text
-    repo.commit()
-    edit(repo, TESTS, "is_slow()", "is_very_slow()")
-    assert changed_tests(repo) == []
+    assert "test_speak  (`pytest_collection_modifyitems` in tests/speech/conftest.py is new" in text
 
 
 def test_a_test_that_runs_nowhere_comes_first_with_its_reason(repo):

@@ -12,7 +12,7 @@ from pipegen.review.diff.model import Amount, Diff, PipelineChange, Size
 from pipegen.review.diff.selection_rules import compare_rules
 from pipegen.review.diff.sides import Side, render_base
 from pipegen.review.diff.steps import StepComparison
-from pipegen.review.diff.tests import compare_tests, empty_inventories
+from pipegen.review.diff.tests import TestComparison
 from pipegen.text.secrets import Secrets
 
 
@@ -57,12 +57,11 @@ def _pipelines_named(
 def _compare(base: Side, head: Side, shown: Collection[str], secrets: Secrets) -> Diff:
     """The pipelines that are not shown still count for secrets, and for tests that run nowhere."""
     steps = StepComparison(secrets)
-    inventories = empty_inventories(base, head)
+    tests = TestComparison(base, head) if base.tree and head.tree else None
     pipelines = []
     for name, old, new in _versions(base, head):
-        for inventory, pipeline in zip(inventories, (old, new), strict=False):
-            if pipeline:
-                inventory.add(pipeline)
+        if tests:
+            tests.add(old, new)
         if name not in shown:
             steps.learn_secrets([each.document for each in (old, new) if each])
             continue
@@ -74,9 +73,14 @@ def _compare(base: Side, head: Side, shown: Collection[str], secrets: Secrets) -
     if steps.found_secret_late:
         return _compare(base, head, shown, secrets)
     rules = compare_rules(base, head, steps.renames, secrets)
-    tests = compare_tests(inventories[0], inventories[1], shown) if inventories else ()
     return Diff(
-        base.title, head.title, tuple(shown), tuple(pipelines), steps.result(), rules, tests
+        base.title,
+        head.title,
+        tuple(shown),
+        tuple(pipelines),
+        steps.result(),
+        rules,
+        tests.result(shown, secrets) if tests else (),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -22,6 +22,7 @@ from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.tree import Tree
+from pipegen.selection.change import changed_files
 from pipegen.selection.checkout import checkout_of
 from pipegen.text.source import decode, read_bytes
 from pipegen.yaml.location import Location
@@ -214,3 +215,31 @@ def _shared_inputs(project: LoadedProject, plan: Plan) -> object:
     files = project.files.contents
     templates = {name: content for name, content in files.items() if name.startswith("templates/")}
     return templates, project.catalog.platforms[plan.platform].model.template, repr(plan.fields)
+
+
+def changed_paths(base: Tree, head: Tree) -> set[str]:
+    """With the files that git does not track yet, and the links to changed files."""
+    paths = base.modes.keys() ^ head.modes.keys()
+    if base.commit and (head.commit or head.repository.commit("HEAD")):
+        try:
+            paths |= changed_files(head.repository, [base.commit], head.commit)
+        except GitError as error:
+            raise _no_history(error) from None
+    elif base is not head:
+        paths |= head.modes.keys()
+    return paths | {link for link in head.links if head.resolve(link) in paths}
+
+
+def sharing_files(base: Tree, head: Tree, changed: Container[str]) -> tuple[Tree, Tree]:
+    """The same trees, but a file that has not changed is read only once, from `head`."""
+    contents: dict[str, bytes] = {}
+
+    class SharingTree(Tree):
+        def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+            is_shared = {path: path in head.modes and path not in changed for path in paths}
+            contents.update(head.read(p for p in is_shared if is_shared[p] and p not in contents))
+            own = super().read(path for path in is_shared if not is_shared[path])
+            return own | {path: contents[path] for path in is_shared if path in contents}
+
+    old, new = (SharingTree(tree.repository, tree.modes, tree.commit) for tree in (base, head))
+    return old, new

@@ -2,108 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import get_args
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, get_args
 
 from pipegen.data import grouped
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory
+from pipegen.render.pipeline import RenderedPipeline
+from pipegen.review.diff.affected_tests import AffectedFiles
+from pipegen.review.diff.job_commands import SideTests
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
-from pipegen.review.diff.partial_losses import PartialLosses
+from pipegen.review.diff.possible_losses import PossibleLosses
 from pipegen.review.diff.renames import earlier_tests
-from pipegen.review.diff.sides import Side
-
-_Key = tuple[TestKind, bool, str]
-"""What happens, whether that is certain, and in which pipeline."""
+from pipegen.review.diff.sides import Side, changed_paths, sharing_files
+from pipegen.text.secrets import Secrets
 
 _ORDER: tuple[TestKind, ...] = get_args(TestKind)
 
 
-def empty_inventories(*sides: Side) -> list[Inventory]:
-    """Each side's tests, before any pipeline has been added. Rendered files have none."""
-    return [
-        Inventory(
-            Suite(side.tree, side.project.catalog.settings.model.tests if side.project else None)
+class _Event(NamedTuple):
+    kind: TestKind
+    certain: bool
+    pipeline: str = ""
+    """Empty for a test that runs nowhere."""
+
+
+class TestComparison:
+    """Takes one pipeline at a time. It reads only the test files that the change can affect."""
+
+    def __init__(self, base: Side, head: Side) -> None:
+        assert base.tree and head.tree
+        changed = changed_paths(base.tree, head.tree)
+        old_tree, new_tree = sharing_files(base.tree, head.tree, changed)
+        old_settings, new_settings = (
+            side.project.catalog.settings.model.tests if side.project else None
+            for side in (base, head)
         )
-        for side in sides
-        if side.tree
-    ]
+        self._before = before = SideTests(Suite(old_tree, old_settings), changed)
+        self._after = after = SideTests(Suite(new_tree, new_settings), changed)
+        self._affected = AffectedFiles(before.definitions, after.definitions).by(changed)
+        if ((old_settings and old_settings.helpers) or {}) != (
+            (new_settings and new_settings.helpers) or {}
+        ):
+            self._affected.update(before.suite.tree.python_files, after.suite.tree.python_files)
+        before.suite.share_with(after.suite, but=self._affected)
+
+    def add(self, old: RenderedPipeline | None, new: RenderedPipeline | None) -> None:
+        for side, pipeline in ((self._before, old), (self._after, new)):
+            if pipeline:
+                side.inventory.add(pipeline)
+
+    def result(self, shown: Collection[str], secrets: Secrets) -> tuple[TestChange, ...]:
+        """Pipelines in which the same happens to the same tests share one change."""
+        self._before.suite.only = self._after.suite.only = self._files_to_compare()
+        found: dict[_Event, list[ChangedTest]] = {}
+        for event, test in self._events(shown):
+            found.setdefault(event, []).append(test._replace(reason=secrets.hide(test.reason)))
+        alike = grouped(found, lambda event: (event.kind, event.certain, *found[event])).values()
+        changes = [
+            TestChange(first.kind, first.certain, names if first.pipeline else (), found[first])
+            for events in alike
+            for first, names in [(events[0], tuple(event.pipeline for event in events))]
+        ]
+        return tuple(sorted(changes, key=lambda c: (_ORDER.index(c.kind), not c.certain)))
+
+    def _files_to_compare(self) -> set[str]:
+        """The affected files, and those of each command that only one side has."""
+        files = set(self._affected)
+        for side, other in ((self._before, self._after), (self._after, self._before)):
+            same = {each.key for each in other.commands}
+            searches = {e.command.selection.search for e in side.commands if e.key not in same}
+            files.update(*(search.files for search in searches))
+        return files
+
+    def _events(self, shown: Collection[str]) -> Iterator[tuple[_Event, ChangedTest]]:
+        before, after = self._before.inventory, self._after.inventory
+        earlier = earlier_tests(before.tests, after.tests)
+        was_unread, is_unread = set(before.unread_files), set(after.unread_files)
+        losses = PossibleLosses(self._before, self._after)
+        for test in after.tests:
+            old = earlier.get(test)
+            if not old and test.file in was_unread:
+                continue
+            everywhere = _pipelines_running(after, test)
+            now = {name: everywhere[name] for name in everywhere if name in shown}
+            was = _pipelines_running(before, old, shown) if old else {}
+            changed = ChangedTest(test.id, old.id if old and old.id != test.id else None)
+            if not everywhere and (was or not old):
+                reason = "is skipped" if after.runs(test) else after.reason(test)
+                changed = changed._replace(reason=reason)
+                yield _Event("unrun" if old else "new-unrun", True), changed
+            for name, certain in was.items():
+                if name not in now:
+                    yield _Event("lost", certain, name), changed
+                elif old and (loss := losses.of(old, test, name, certain, now[name])):
+                    event = _Event(loss.kind, loss.is_certain, name)
+                    yield event, changed._replace(reason=loss.reason)
+            yield from ((_Event("gained", now[n], n), changed) for n in now if n not in was)
+        kept = set(earlier.values())
+        for test in (test for test in before.tests if test not in kept):
+            kind: TestKind = "unread" if test.file in is_unread else "deleted"
+            for name, certain in _pipelines_running(before, test, shown).items():
+                yield _Event(kind, certain and kind == "deleted", name), ChangedTest(test.id)
 
 
-def compare_tests(
-    before: Inventory, after: Inventory, shown: Collection[str]
-) -> tuple[TestChange, ...]:
-    """Pipelines in which the same happens to the same tests share one change."""
-    found: dict[_Key, list[ChangedTest]] = {}
-    for key, test in _events(before, after):
-        if not key[2] or key[2] in shown:
-            found.setdefault(key, []).append(test)
-    lost = {test for key, tests in found.items() if key[0] == "lost" for test in tests}
-    if unrun := [test for test in found.pop(("unrun", True, ""), ()) if test in lost]:
-        found["unrun", True, ""] = unrun
-    alike = grouped(found, lambda key: (*key[:2], *found[key])).values()
-    changes = [
-        TestChange(*keys[0][:2], tuple(key[2] for key in keys if key[2]), found[keys[0]])
-        for keys in alike
-    ]
-    return tuple(sorted(changes, key=lambda c: (_ORDER.index(c.kind), not c.certain)))
-
-
-def _events(before: Inventory, after: Inventory) -> Iterator[tuple[_Key, ChangedTest]]:
-    earlier = earlier_tests(before.tests, after.tests)
-    was_unread, is_unread = set(before.unread_files), set(after.unread_files)
-    partial_losses = PartialLosses(before, after)
-    for test in after.tests:
-        now = _pipelines_running(after, test)
-        if test in earlier:
-            was = _pipelines_running(before, earlier[test])
-            if was != now:
-                yield from _moves(_changed(after, test, earlier[test], now), was, now)
-            still_running = [name for name in was if name in now and now[name] >= was[name]]
-            for loss in partial_losses.of(earlier[test], test, still_running):
-                changed = _changed(after, test, earlier[test], now)._replace(reason=loss.reason)
-                yield (loss.kind, loss.is_certain and was[loss.pipeline], loss.pipeline), changed
-        elif test.file not in was_unread:
-            changed = _changed(after, test, test, now)
-            if now:
-                yield from _moves(changed, {}, now)
-            else:
-                yield ("new-unrun", True, ""), changed
-    kept = set(earlier.values())
-    for test in (test for test in before.tests if test not in kept):
-        kind: TestKind = "unread" if test.file in is_unread else "deleted"
-        for pipeline, certain in _pipelines_running(before, test).items():
-            yield (kind, certain and kind == "deleted", pipeline), ChangedTest(test.id)
-
-
-def _moves(
-    test: ChangedTest, was: Mapping[str, bool], now: Mapping[str, bool]
-) -> Iterator[tuple[_Key, ChangedTest]]:
-    """A pipeline that surely ran the test, and now only may, counts as an uncertain loss."""
-    if not now:
-        yield ("unrun", True, ""), test
-    for pipeline, certain in was.items():
-        if pipeline not in now:
-            yield ("lost", certain, pipeline), test
-        elif certain and not now[pipeline]:
-            yield ("lost", False, pipeline), test
-    for pipeline, certain in now.items():
-        if pipeline not in was:
-            yield ("gained", certain, pipeline), test
-
-
-def _changed(
-    after: Inventory, test: TestFunction, old: TestFunction, now: Mapping[str, bool]
-) -> ChangedTest:
-    reason = None if now else "is skipped" if after.runs(test) else after.reason(test)
-    return ChangedTest(test.id, old.id if old.id != test.id else None, reason)
-
-
-def _pipelines_running(inventory: Inventory, test: TestFunction) -> dict[str, bool]:
+def _pipelines_running(
+    inventory: Inventory, test: TestFunction, among: Collection[str] | None = None
+) -> dict[str, bool]:
     """Each with whether that is certain. A test that is sure to be skipped does not run."""
     found: dict[str, bool] = {}
     for run in inventory.runs(test):
-        if not run.skipped:
+        if not run.skipped and (among is None or run.pipeline in among):
             found[run.pipeline] = run.certain or found.get(run.pipeline, False)
     return found

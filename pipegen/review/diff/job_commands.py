@@ -1,0 +1,126 @@
+"""The tests of one side, and its test commands in a form that two sides can compare."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import takewhile
+
+from pipegen.data import grouped
+from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.commands.job_commands import Commands, TestCommand
+from pipegen.inventory.files import base_name
+from pipegen.inventory.model import TestFunction
+from pipegen.inventory.runs import Inventory, TestJob
+from pipegen.review.diff.affected_tests import settings_of
+from pipegen.review.diff.definitions import Definitions
+from pipegen.review.diff.skip_conditions import SkipConditions
+
+_RUNNER_FILES = {
+    "tox": ("tox.ini", "tox.toml"),
+    "nox": ("noxfile.py",),
+    "just": ("justfile", "Justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "pixi": ("pixi.toml", "pyproject.toml"),
+    **dict.fromkeys(("invoke", "inv"), ("tasks.py",)),
+    **dict.fromkeys(("hatch", "pdm", "poe"), ("hatch.toml", "pyproject.toml")),
+}
+"""Where the programs that pipegen does not follow keep their commands."""
+
+
+class SideTests:
+    def __init__(self, suite: Suite, changed_files: Collection[str]) -> None:
+        self.suite, self.changed_files = suite, changed_files
+        self.reader = Commands(suite)
+        self.inventory = Inventory(suite, commands=self.reader)
+        self.definitions = Definitions(suite)
+        self.conditions = cache(SkipConditions(self.definitions).of)
+        self._ids = cache(lambda selection: {test.id for test in selection.tests})
+
+    @cached_property
+    def commands(self) -> list[JobCommand]:
+        """Add every pipeline to the inventory before you ask."""
+        jobs = self.inventory.jobs
+        return [JobCommand(self, job, command) for job in jobs for command in job.found.commands]
+
+    def commands_of(self, test: TestFunction, pipeline: str) -> list[JobCommand]:
+        """Those that run the test, or may."""
+        jobs = dict.fromkeys(
+            run.job for run in self.inventory.runs(test) if run.pipeline == pipeline
+        )
+        commands = (each for job in jobs for each in self._by_job[pipeline, job])
+        return [each for each in commands if test.id in self._ids(each.command.selection)]
+
+    @cached_property
+    def _by_job(self) -> dict[tuple[str, str], list[JobCommand]]:
+        return grouped(self.commands, lambda each: (each.job.pipeline, each.job.name))
+
+
+@dataclass(frozen=True, eq=False)
+class JobCommand:
+    side: SideTests
+    job: TestJob
+    command: TestCommand
+
+    @property
+    def gpus(self) -> int:
+        return self.job.gpus
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Commands with equal keys do the same with a test file that is not affected."""
+        selection = self.command.selection
+        return (
+            (self.job.pipeline, self.gpus, self.settings, self.unread, self.command.is_certain),
+            (selection.places.cwd, repr(settings_of(selection.config))),
+            (*selection.arguments.options, *selection.arguments.unknown),
+            (*selection.search.targets, None, *selection.missing),
+            tuple(plugin.module.path for plugin in selection.search.plugins),
+        )
+
+    @cached_property
+    def settings(self) -> frozenset[tuple[str, str]]:
+        """Its variables and options, which a skip condition may read."""
+        call, selection = self.command.call, self.command.selection
+        values = {name: word.text for name, word in call.env.items()} if call else {}
+        for line in selection.config.words("env"):  # of pytest-env
+            name, _, value = line.partition("=")
+            values[name.rpartition(":")[2]] = value
+        for option in selection.arguments.options:
+            if option.name.startswith("--"):
+                value = option.value.text if option.value else ""
+                values[option.name] = f"{values.get(option.name, '')} {value}"
+        return frozenset(values.items())
+
+    @cached_property
+    def unread(self) -> Hashable:
+        """All that may decide what it runs, where reading cannot tell. None if reading can."""
+        call, selection = self.command.call, self.command.selection
+        if self.command.is_certain and selection.knows_options and not self.job.found.doubts:
+            return None
+        if self._changed_scripts:
+            return self  # equal to no command of the other side
+        if call is None:
+            return self.job.script
+        earlier = takewhile(lambda other: other is not call, self.job.found.calls)
+        own = (word for word in call.words if not (word.known and selection.knows_options))
+        return (*own, *(other.words for other in earlier if other.name not in ("echo", "printf")))
+
+    @property
+    def why_it_differs(self) -> str:
+        what = next(iter(self._changed_scripts), f"the job {self.job.name}")
+        doubts = (*self.job.found.doubts, "pytest runs only under a condition")
+        return f"{what} changed, and {doubts[0]}"
+
+    @cached_property
+    def _changed_scripts(self) -> list[str]:
+        scripts = self.side.reader.reader.files_run(self.job.script)
+        names = {name for call in self.job.found.calls for name in _RUNNER_FILES.get(call.name, ())}
+        is_guess = self.command.call is None
+        return sorted(
+            path
+            for path in self.side.changed_files
+            if (path in scripts and not self.side.suite.is_test_file(path))
+            or (is_guess and base_name(path) in names)
+        )
