@@ -105,7 +105,10 @@ def test_a_split_upload_that_is_killed_is_finished_by_the_retry(project, buildki
     assert build.job("first").log.count("already in the build") == 2
 
 
-def test_measured_shards_run_each_test_once_and_qualify(project, build_jobs, read_build):
+@pytest.mark.parametrize("settings", ["pytest.ini", "../agents/pytest.ini"])
+def test_measured_shards_run_each_test_once_and_qualify(project, build_jobs, read_build, settings):
+    """With settings above the checkouts, pytest's name for each test holds the agent's name."""
+    project.write(settings, "[pytest]")
     for name in "bcdefg":
         project.write(f"tests/suite/test_{name}.py", f"def test_{name}(): pass")
     project.write("tests/suite/test_a.py", "import time\ndef test_a(): time.sleep(2)")
