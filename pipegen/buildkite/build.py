@@ -22,7 +22,7 @@ class Build:
         """A `BUILDKITE_` variable, by the rest of its name. Empty and unset are the same."""
         return self.env.get(f"BUILDKITE_{name}") or None
 
-    def supposing(
+    def with_overrides(
         self,
         *,
         branch: str | None = None,

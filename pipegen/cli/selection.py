@@ -167,7 +167,7 @@ def _given(args: Namespace, name: str) -> bool:
 
 
 def _build(args: Namespace) -> Build:
-    return Build(dict(os.environ)).supposing(
+    return Build(dict(os.environ)).with_overrides(
         branch=args.branch,
         tag=args.tag,
         source=args.source,

@@ -84,7 +84,7 @@ class _Case:
 
     def _request(self) -> Request:
         case = self._case
-        build = Build().supposing(
+        build = Build().with_overrides(
             branch=case.branch,
             tag=case.tag,
             source=case.source,

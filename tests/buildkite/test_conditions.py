@@ -6,7 +6,7 @@ from pipegen.buildkite.build import Build
 from pipegen.buildkite.conditions import ConditionError, condition_fault, holds
 from tests.support.paths import vectors
 
-PUSH = Build().supposing(branch="main", source="webhook")
+PUSH = Build().with_overrides(branch="main", source="webhook")
 
 
 def build_of(context):
@@ -113,7 +113,7 @@ def test_what_only_the_server_knows_is_valid_but_is_not_guessed():
 
 
 def test_matching_is_cut_off():
-    build = PUSH.supposing(env={"BUILDKITE_MESSAGE": "a" * 200 + "!"})
+    build = PUSH.with_overrides(env={"BUILDKITE_MESSAGE": "a" * 200 + "!"})
     with pytest.raises(ConditionError, match="over the limit"):
         holds("build.message =~ /^(a|aa)+$/", build)
 
@@ -133,7 +133,7 @@ def test_a_forks_main_is_not_ours(theirs, base, branch):
         "BUILDKITE_PULL_REQUEST_REPO": theirs,
         "BUILDKITE_PULL_REQUEST_BASE_BRANCH": base,
     }
-    build = PUSH.supposing(pull_request="7", env=env)
+    build = PUSH.with_overrides(pull_request="7", env=env)
     assert holds(f'build.branch == "{branch}" && env("BUILDKITE_BRANCH") == "{branch}"', build)
 
 

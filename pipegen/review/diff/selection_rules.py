@@ -202,16 +202,16 @@ def _affected_builds(before: str, after: str) -> tuple[list[str], list[str]]:
 
 def _sample_builds(conditions: str) -> dict[str, Build]:
     main = USUAL_DEFAULT_BRANCH
-    push = Build().supposing(branch="topic", source="webhook", pull_request="false")
+    push = Build().with_overrides(branch="topic", source="webhook", pull_request="false")
     queue = {"BUILDKITE_MERGE_QUEUE_BASE_BRANCH": main, "BUILDKITE_MERGE_QUEUE_BASE_COMMIT": "0"}
     branches = dict.fromkeys([main, *_BRANCH.findall(conditions)])
     return {
-        "a pull request": push.supposing(pull_request="1"),
-        "a merge queue": push.supposing(branch=f"gh-readonly-queue/{main}/pr-1", env=queue),
-        **{f"a push to {branch}": push.supposing(branch=branch) for branch in branches},
+        "a pull request": push.with_overrides(pull_request="1"),
+        "a merge queue": push.with_overrides(branch=f"gh-readonly-queue/{main}/pr-1", env=queue),
+        **{f"a push to {branch}": push.with_overrides(branch=branch) for branch in branches},
         "a push to another branch": push,
-        "a tag": push.supposing(tag="v1.0.0"),
-        f"a scheduled build of {main}": push.supposing(branch=main, source="schedule"),
+        "a tag": push.with_overrides(tag="v1.0.0"),
+        f"a scheduled build of {main}": push.with_overrides(branch=main, source="schedule"),
     }
 
 
@@ -219,6 +219,6 @@ def _variations(conditions: str, build: Build) -> Iterator[tuple[str, Build]]:
     """The build as it is, and then with each label and variable that the conditions name."""
     yield "", build
     for label in dict.fromkeys(_LABEL.findall(conditions)) if build.pull_request else ():
-        yield f" with the label {label}", build.supposing(labels=[label])
+        yield f" with the label {label}", build.with_overrides(labels=[label])
     for name, value in dict.fromkeys(_VARIABLE.findall(conditions)):
-        yield f" with {name}={value}", build.supposing(env={name: value})
+        yield f" with {name}={value}", build.with_overrides(env={name: value})

@@ -85,12 +85,12 @@ def _queue_build(target: str) -> Build:
         "BUILDKITE_GITHUB_EVENT": "merge_group",
     }
     branch = f"gh-readonly-queue/{target}/pr-1-{commit}"
-    return Build().supposing(branch=branch, source="webhook", env=env)
+    return Build().with_overrides(branch=branch, source="webhook", env=env)
 
 
 def _pull_request(target: str, labels: list[str]) -> Build:
     env = {"BUILDKITE_PIPELINE_DEFAULT_BRANCH": target}
-    return Build().supposing(
+    return Build().with_overrides(
         branch="a-topic", source="webhook", pull_request="1", labels=labels, env=env
     )
 
