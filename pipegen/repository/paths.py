@@ -41,7 +41,7 @@ class PathPattern:
 
 
 class PathIndex:
-    """A set of paths is an integer, with one bit for each path."""
+    """Matches patterns against many paths. A result is a bit set, with one bit for each path."""
 
     def __init__(self, paths: Iterable[str], folders: Iterable[str] = ()) -> None:
         """`folders` stand for files that are not listed, as a submodule does."""
@@ -115,7 +115,7 @@ class PathIndex:
         return found
 
     def _parents(self, pattern: PathPattern) -> int:
-        """A list may not say what is a submodule, so each folder in the pattern counts too."""
+        """The paths above the pattern. Any may be a submodule, which a file list does not show."""
         if (text := _composed(pattern.text)) not in self._known_below:
             folders = set(accumulate(text.split("/")[:-1], "{}/{}".format))
             folders.update(filter(replace(pattern, text=text).may_match_below, self.folders))
@@ -136,7 +136,7 @@ class PathIndex:
         return {index for shape in _shapes(glob) for index in self._candidates(shape)}
 
     def _candidates(self, shape: str) -> Iterator[int]:
-        """The paths that might match: those that have the rarest piece of text in the shape."""
+        """The paths that might match. They are looked up by the rarest literal part of `shape`."""
         prefix, *stretches = re.split(r"[*?]+", shape)
         stretches = [stretch.lstrip("/") for stretch in stretches]  # `**/` can match nothing
         holders: list[Sequence[int]] = [self._starting_with(prefix)]
