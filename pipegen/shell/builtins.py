@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pipegen import limits
 from pipegen.shell.calls import CHECKOUT, Call, Word, assumption_of, resolve
 from pipegen.shell.expansion import Expander
+from pipegen.shell.listings import lines_of
 from pipegen.shell.parameters import absolute
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.state import ShellState, ShellVariable, unknown_value
@@ -117,6 +118,14 @@ def run(words: Sequence[Word], state: ShellState) -> None:
         names = (match[0] for word in operands if (match := _NAME.match(word.text)))
         for variable in (_READS_INTO[name], *names):
             state.forget(variable)
+
+
+def read_lines(call: Call, state: ShellState) -> None:
+    """Run `mapfile -t NAME < <(COMMANDS)`, if what the commands print is known."""
+    match call.texts, call.substitutions:
+        case ["mapfile" | "readarray", "-t", name], [script] if _NAME.fullmatch(name):
+            if (lines := lines_of(script)) is not None:
+                state.assign(name, *lines)
 
 
 def files_written(redirections: Sequence[tuple[str, Word]]) -> tuple[Word, ...]:

@@ -12,6 +12,8 @@ from pipegen.shell.calls import NOT_BASH, TOO_LARGE, Call, Word
 from pipegen.shell.conditions import PROGRAM, UNKNOWN, Outcome
 from pipegen.shell.cursor import Cursor
 from pipegen.shell.expansion import Expander
+from pipegen.shell.launchers import fill_in_xargs
+from pipegen.shell.listings import lines_after, lines_of
 from pipegen.shell.parser import Parsed, parse
 from pipegen.shell.places import ScriptText
 from pipegen.shell.state import Reach, ShellFunction, ShellState, join, merge, unknown_value
@@ -73,7 +75,11 @@ class Flow:
         def run(substitution: Substitution) -> Word | None:
             script = self._subshell(substitution.script)
             substitutions.append(script)
-            return None if substitution.text[0] in "<>" else builtins.output_of(script)
+            if substitution.text[0] in "<>":
+                return None
+            if lines := lines_of(script):
+                return Word.of("\n".join(line.value for line in lines).rstrip("\n"))
+            return builtins.output_of(script)
 
         return Expander(self.at.state, self.at.work, run)
 
@@ -141,6 +147,9 @@ class Flow:
         else:
             forked = [self._forked_stage(stage) for stage in pipe.stages]
             stages, outcome = [stage for stage, _ in forked], forked[-1][1]
+            for index, each in enumerate(stages):
+                if isinstance(each, Call) and each.launchers:
+                    fill_in_xargs(each, lines_after(stages[:index]))
         outcome = outcome.negated if pipe.negated else outcome
         return Pipe(tuple(stages), pipe.negated, pipe.after), outcome
 
@@ -233,8 +242,12 @@ class Flow:
         return Block("{" if is_counted else "for", (head,), (body,))
 
     def _rounds_over(self, name: str, item: Word, body: Script[Command]) -> Script[Call]:
+        one = item  # a glob, or paths with a known start
+        if not item.is_glob:
+            one = Word.of(item.value) if "/" in item.prefix else Word.unknown(f"${name}")
+
         def one_round() -> Script[Call]:
-            self.at.state.assign(name, item if item.is_glob else Word.unknown(f"${name}"))
+            self.at.state.assign(name, one)
             return self._round(body)
 
         reach = self.at.state.reach

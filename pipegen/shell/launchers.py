@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipegen.shell.calls import Launcher, Word, hide, option_values, resolve
+from pipegen.shell.calls import Call, Launcher, Word, hide, option_values, resolve
+from pipegen.shell.listings import found_by
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.programs import SHELL, is_test_run
 from pipegen.shell.state import Reach, ShellState, ShellVariable
@@ -98,6 +99,7 @@ _OPTIONS_BEFORE_SUBCOMMANDS = _Syntax(
     "-f --file -p --project-name --env-file --profile -H --context -n --namespace --directory -C"
 )
 _STARTS_ELSEWHERE = ("docker", "kubectl", "ssh")
+_XARGS_INPUT = "$(xargs)"
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 
 
@@ -148,6 +150,21 @@ def with_unknown(placeholder: str, words: Words) -> Words:
         else word
         for word in words
     )
+
+
+def with_paths(words: Words, placeholder: str, paths: list[Word] | None) -> Words:
+    """Replace an unknown word that `find` or `xargs` fills in, if more is known about it."""
+    filled: list[Word] = []
+    for word in words:
+        filled += paths if paths and not word.known and word.text == placeholder else [word]
+    return tuple(filled)
+
+
+def fill_in_xargs(call: Call, lines: list[Word] | None) -> None:
+    """`lines` are its input."""
+    xargs = next((each for each in call.launchers[::-1] if each.name == "xargs"), None)
+    if xargs and lines and all(line.may_split for line in lines):
+        call.words = with_paths(call.words, (xargs.value("-I") or Word(_XARGS_INPUT)).text, lines)
 
 
 def keeps_variables(launcher: Launcher) -> bool:
@@ -248,8 +265,10 @@ def _completed(launcher: Launcher, program: Words) -> Words:
         return (Word("sh"), Word("-c"), Word.of(" ".join(word.value for word in program)))
     if program and launcher.name == "xargs":
         filled = with_unknown((launcher.value("-I") or Word("{}")).text, program)
-        return filled if filled != program else (*program, Word.unknown("$(xargs)", True))
-    return with_unknown("{}", program[:-1]) if launcher.name == "find" else program
+        return filled if filled != program else (*program, Word.unknown(_XARGS_INPUT, True))
+    if launcher.name == "find":
+        return with_paths(with_unknown("{}", program[:-1]), "{}", found_by(launcher.options))
+    return program
 
 
 def _end_of_options(words: Words, syntax: _Syntax) -> int:

@@ -129,6 +129,8 @@ def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
     fed = next((word for operator, word in targets if "<<" in operator), None)
     at.offset = command.offset
     outcome = _run(flow, call, fed)
+    if any(operator == "<" and word.text.startswith("<(") for operator, word in targets):
+        builtins.read_lines(call, at.state)
     at.state.restore(saved)
     return call, outcome
 

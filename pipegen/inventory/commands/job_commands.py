@@ -89,11 +89,12 @@ class Commands:
         has_globstar = any(
             call.name == "shopt" and "globstar" in call.texts for call in traced.calls
         )
+        file_names = set(_loop_variables(traced))
         copies: tuple[tuple[str, str], ...] = ()
         for call in traced.calls:
             places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar, copies)
             if is_pytest(call):
-                yield from self._pytest(call, places)
+                yield from self._pytest(call, places, file_names)
             elif call.name in _COPY_PROGRAMS:
                 copies += tuple(_copies(call, places))
             elif (paths := self._paths_of_other_runner(call, places)) is not None:
@@ -103,8 +104,9 @@ class Commands:
                 cause = f"`{_shortened(unread.text)}` {unread.reason}"
                 yield self._guess(Places(self.suite.tree, TOP, ()), (), cause)
 
-    def _pytest(self, call: Call, places: Places) -> Iterator[TestCommand]:
+    def _pytest(self, call: Call, places: Places, file_names: set[str]) -> Iterator[TestCommand]:
         words, assumed = pytest_words(call)
+        words = tuple(w._replace(may_split=False) if w.text in file_names else w for w in words)
         selection = self._selection(places, words)
         if selection.arguments.runs_tests:
             selection = selection.with_env(call.env, self._assumes_unset)
@@ -145,6 +147,13 @@ class Commands:
         return self._selections[key]
 
 
+def _loop_variables(traced: Trace) -> Iterator[str]:
+    """`$f` of `for f in $(…)`. It is one word even without quotes, and most likely a path."""
+    for call in traced.commands():
+        if call.name == "for" and all(text.startswith(("$(", "`")) for text in call.texts[3:]):
+            yield from (f"${name}" for name in call.assigned)
+
+
 def _copies(call: Call, places: Places) -> Iterator[tuple[str, str]]:
     """Where a program such as `cp` may put Python files of the repository, each with its source."""
     words = [word for word in call.arguments if not word.text.startswith("-")]
@@ -169,6 +178,8 @@ def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
         return False  # it is a wrapper, and the command that it gets was read
     if any("test" in text.lower() for text in (unread.text, *(c.text for c in calls_there))):
         return True
+    if any(call.name in ("source", ".") for call in calls_there):
+        return False  # it sets variables
     has_known_task = any(not c.name and any(w.known for w in c.arguments) for c in calls_there)
     return not (has_known_task or _SETS_UP_THE_MACHINE.fullmatch(unread.text))
 

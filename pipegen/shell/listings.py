@@ -1,0 +1,73 @@
+"""The lines that `find` and `printf` print, also after filters such as `sort`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from pipegen.shell.calls import Call, Word, hide, option_values
+from pipegen.shell.syntax import Block, Script
+
+_KEEP_SOME_LINES = ("sort", "uniq", "shuf", "head", "tail", "grep")
+_FIND_PRINTS_MORE = ("-printf", "-ls", "-exec", "-execdir")
+_FILTER_PRINTS_MORE = re.compile(r"-[a-zA-Z]*[ocHb][a-zA-Z]*|--only-matching|--count")
+_WILDCARD = re.compile(r"[*?]|\[.*\]")
+
+
+def found_by(arguments: Sequence[Word]) -> list[Word] | None:
+    """For each start of a `find`, a word that stands for any number of paths below it."""
+    starts = list(takewhile(lambda word: word.text[:1] not in "-!(", arguments))
+    rest = tuple(arguments[len(starts) :])
+    if not starts or not all(word.prefix and not word.is_glob for word in starts):
+        return None
+    names = option_values(rest, "-name")
+    is_plain = len(names) == 1 and {"-o", "-or", "!", "-not"}.isdisjoint(w.text for w in rest)
+    name = _WILDCARD.sub(lambda match: hide(match[0]), names[0].value) if is_plain else ""
+    paths = (
+        start.value
+        if start.text.endswith(".py")
+        else f"{start.value.rstrip('/')}/{hide('*')}{name}"
+        for start in starts
+    )
+    return [Word.of(path)._replace(may_split=True) for path in paths]
+
+
+def lines_of(script: Script[Call]) -> list[Word] | None:
+    """None if they are not known. A word that `may_split` stands for any number of lines."""
+    is_one_pipe = len(script) == 1 and len(script[0].pipes) == 1
+    return lines_after(script[0].pipes[0].stages) if is_one_pipe else None
+
+
+def lines_after(stages: Sequence[Call | Block[Call]]) -> list[Word] | None:
+    calls = [stage for stage in stages if isinstance(stage, Call) and not stage.outputs]
+    if not calls or len(calls) < len(stages) or any(call.inner for call in calls):
+        return None
+    first, *filters = calls
+    if first.name == "find":
+        is_listing = set(_FIND_PRINTS_MORE).isdisjoint(first.texts) and all(map(_filters, filters))
+        return found_by(first.arguments) if is_listing else None
+    if first.texts[:2] != ("printf", r"%s\n") or not all(map(_is_one_line, first.arguments)):
+        return None
+    lines = list(first.arguments[1:]) or [Word("")]
+    is_sorted = False
+    for call in filters:
+        if call.texts == ("grep", "-v", "^$"):
+            lines = [line for line in lines if line.text]
+        elif call.texts in (("sort",), ("sort", "-u")):
+            lines = list(dict.fromkeys(lines)) if call.arguments else lines
+            is_sorted = True
+        else:
+            return None
+    if is_sorted and len(lines) > 1:  # their order depends on the locale
+        return [Word.unknown("$(sort)")] * len(lines)
+    return lines
+
+
+def _filters(call: Call) -> bool:
+    """Whether it prints only lines that it reads."""
+    return call.name in _KEEP_SOME_LINES and not any(map(_FILTER_PRINTS_MORE.fullmatch, call.texts))
+
+
+def _is_one_line(word: Word) -> bool:
+    return word.known and not (word.is_glob or word.assumed or "\n" in word.text)
