@@ -11,6 +11,7 @@ from functools import cached_property
 
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
+from pipegen.shell.listings import ANY_FOLDERS
 
 TOP = "."
 
@@ -88,7 +89,7 @@ class Files:
         """As a shell expands it. With `recursive`, `**` is any number of folders."""
         found = [TOP]
         for part in pattern.split("/"):
-            if part == "**" and recursive:
+            if part == ANY_FOLDERS or (part == "**" and recursive):
                 found = [path for path in self._children if any(is_within(path, f) for f in found)]
                 continue
             found = [

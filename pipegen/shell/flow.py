@@ -13,7 +13,7 @@ from pipegen.shell.conditions import PROGRAM, UNKNOWN, Outcome
 from pipegen.shell.cursor import Cursor
 from pipegen.shell.expansion import Expander
 from pipegen.shell.launchers import fill_in_xargs
-from pipegen.shell.listings import lines_after, lines_of
+from pipegen.shell.listings import as_one_glob, lines_after, lines_of
 from pipegen.shell.parser import Parsed, parse
 from pipegen.shell.places import ScriptText
 from pipegen.shell.state import Reach, ShellFunction, ShellState, join, merge, unknown_value
@@ -78,7 +78,8 @@ class Flow:
             if substitution.text[0] in "<>":
                 return None
             if lines := lines_of(script):
-                return Word.of("\n".join(line.value for line in lines).rstrip("\n"))
+                text = "\n".join(line.value for line in lines).rstrip("\n")
+                return as_one_glob(script) or Word.of(text)
             return builtins.output_of(script)
 
         return Expander(self.at.state, self.at.work, run)

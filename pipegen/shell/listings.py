@@ -7,11 +7,17 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from pipegen.shell.calls import Call, Word, hide, option_values
-from pipegen.shell.syntax import Block, Script
+from pipegen.shell.syntax import Block, Script, leaves
+
+ANY_FOLDERS = "***"
+"""In a glob: as `**` with `shopt -s globstar`, whether or not that is set."""
 
 _KEEP_SOME_LINES = ("sort", "uniq", "shuf", "head", "tail", "grep")
 _FIND_PRINTS_MORE = ("-printf", "-ls", "-exec", "-execdir")
 _FILTER_PRINTS_MORE = re.compile(r"-[a-zA-Z]*[ocHb][a-zA-Z]*|--only-matching|--count")
+_PLAIN_FIND = re.compile(
+    r"find (?P<start>[\w./@-]+?)(?<!\.py)/?(?: -type f)? -name (?P<name>\S+\.py)(?: -type f)?"
+)
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 
@@ -31,6 +37,15 @@ def found_by(arguments: Sequence[Word]) -> list[Word] | None:
         for start in starts
     )
     return [Word.of(path)._replace(may_split=True) for path in paths]
+
+
+def as_one_glob(script: Script[Call]) -> Word | None:
+    """The output of `find FOLDER -name GLOB`, which is known exactly, even after `sort`."""
+    first, *filters = leaves(script)
+    match = _PLAIN_FIND.fullmatch(" ".join(first.texts))
+    if match and all(w.known for w in first.words) and all(c.name == "sort" for c in filters):
+        return Word(f"{match['start']}/{ANY_FOLDERS}/{match['name']}", is_glob=True)
+    return None
 
 
 def lines_of(script: Script[Call]) -> list[Word] | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipegen.repository.tree import Tree
+from pipegen.inventory.collection.python.modules import Modules
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +51,13 @@ def _tests(repo):
         ('for f in $(find tests/b -name "test_*" | sort); do pytest "$f"; done', "test_b?"),
         ('mapfile -t all < <(find tests/b); pytest "${all[@]}"', "test_b?"),
         ("for f in $(cat list); do pytest -m gpu $f; done", "test_a?"),
+        ('for f in $(find tests -name "*_b.py" | sort); do pytest "$f"; done', "test_b"),
+        ('for f in $(find tests -name "*_b.py" | head -1); do pytest "$f"; done', "test_b?"),
+        ('A=""; if fast; then A="--cov=app -x"; fi; pytest $A tests/a', "test_a"),
+        ('A=(-v); if fast; then A+=(-n 2); fi; pytest tests/a "${A[@]}"', "test_a"),
+        ('A=""; if fast; then A="-m gpu"; fi; pytest $A tests/a', "test_a? test_b?"),
+        ('A=""; if fast; then read A; fi; pytest $A tests/a', "test_a? test_b?"),
+        ('A=$(pick); if fast; then A="$A -x"; fi; pytest $A tests/a', "test_a? test_b?"),
         ("make-flags > flags.sh; source flags.sh; pytest tests/a", "test_a"),
         ("cp tests/a/test_a.py /opt/x/; cd /opt/x; pytest test_a.py", "test_a?"),
         ("cp -r tests/a /opt/tests_copy; pytest /opt/tests_copy", "test_a?"),
@@ -105,18 +112,16 @@ def test_commands_inside_a_plugin(repo, plugin):
     assert repo.selects({"plugins": [plugin]}) == "test_b"
 
 
-def test_a_change_reads_only_the_changed_test_files(repo, monkeypatch):
+def test_a_change_evaluates_only_the_changed_test_files(repo, monkeypatch):
     repo.jobs(
         gpu={"commands": ["pytest -m gpu"], "sources": ["app/"]},
         cpu={"commands": ["pytest -m 'not gpu'"], "sources": ["app/"]},
     )
     repo.project.commit()
     repo.write("changed.txt", "tests/a/test_a.py\n")
-    read, original = [], Tree.read
-    monkeypatch.setattr(
-        Tree, "read", lambda tree, paths: read.extend(paths) or original(tree, paths)
-    )
+    read, original = [], Modules.read
+    monkeypatch.setattr(Modules, "read", lambda own, path: read.append(path) or original(own, path))
     assert list(repo.project.steps("amd", "ready", "--changed-files=changed.txt")) == [
         "amd-ready-gpu"
     ]
-    assert [path for path in read if path.startswith("tests/")] == ["tests/a/test_a.py"]
+    assert read == ["tests/a/test_a.py"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.places import Places
 from pipegen.inventory.commands.selection import TestSelection
+from pipegen.inventory.commands.variables import ScriptVariables
 from pipegen.inventory.files import TOP, base_name, joined
 from pipegen.jobscript.reader import reader_for
 from pipegen.jobscript.script import JobScript
@@ -89,12 +90,12 @@ class Commands:
         has_globstar = any(
             call.name == "shopt" and "globstar" in call.texts for call in traced.calls
         )
-        file_names = set(_loop_variables(traced))
+        variables = ScriptVariables(traced)
         copies: tuple[tuple[str, str], ...] = ()
         for call in traced.calls:
             places = Places(self.suite.tree, call.cwd, call.mounts, has_globstar, copies)
             if is_pytest(call):
-                yield from self._pytest(call, places, file_names)
+                yield from self._pytest(call, places, variables)
             elif call.name in _COPY_PROGRAMS:
                 copies += tuple(_copies(call, places))
             elif (paths := self._paths_of_other_runner(call, places)) is not None:
@@ -104,10 +105,11 @@ class Commands:
                 cause = f"`{_shortened(unread.text)}` {unread.reason}"
                 yield self._guess(Places(self.suite.tree, TOP, ()), (), cause)
 
-    def _pytest(self, call: Call, places: Places, file_names: set[str]) -> Iterator[TestCommand]:
+    def _pytest(
+        self, call: Call, places: Places, variables: ScriptVariables
+    ) -> Iterator[TestCommand]:
         words, assumed = pytest_words(call)
-        words = tuple(w._replace(may_split=False) if w.text in file_names else w for w in words)
-        selection = self._selection(places, words)
+        selection = self._selection(places, variables.narrowed(words))
         if selection.arguments.runs_tests:
             selection = selection.with_env(call.env, self._assumes_unset)
             assumed += tuple(
@@ -145,13 +147,6 @@ class Commands:
         if key not in self._selections:
             self._selections[key] = TestSelection(self.suite, *key)
         return self._selections[key]
-
-
-def _loop_variables(traced: Trace) -> Iterator[str]:
-    """`$f` of `for f in $(…)`. It is one word even without quotes, and most likely a path."""
-    for call in traced.commands():
-        if call.name == "for" and all(text.startswith(("$(", "`")) for text in call.texts[3:]):
-            yield from (f"${name}" for name in call.assigned)
 
 
 def _copies(call: Call, places: Places) -> Iterator[tuple[str, str]]:
