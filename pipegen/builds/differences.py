@@ -1,4 +1,4 @@
-"""Whether a job of a build ran the commands of the rendered step, and on its queue."""
+"""Whether a build is of the checkout's commit, and ran the rendered commands on their queues."""
 
 from __future__ import annotations
 
@@ -9,12 +9,18 @@ from typing import Any
 from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN, Step, with_cell
 from pipegen.buildkite.tags import agent_tags
-from pipegen.builds.rest import JobRecord
+from pipegen.builds.rest import BuildRecord, JobRecord
 from pipegen.data import listed
 from pipegen.yaml.scalars import as_text
 
 # Stands for a value that only the upload knew. It is long, because `${NAME:0:7}` slices it.
 _UNKNOWN = "\0" * 256
+
+
+def other_commit(build: BuildRecord, commit: str | None) -> str | None:
+    if commit is None or (len(build.commit) >= 7 and commit.startswith(build.commit.lower())):
+        return None
+    return f"it is of commit {build.commit[:12] or 'unknown'}, but the checkout is at {commit[:12]}"
 
 
 def other_commands(record: JobRecord, step: Step, cell: Mapping[str, str]) -> str | None:

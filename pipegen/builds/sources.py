@@ -88,6 +88,11 @@ class Builds:
         return Client(self.api_root, self.token, self.seconds, self.note)
 
 
+def is_build(source: str) -> bool:
+    """Whether a source names a build, and not a JUnit file."""
+    return "://" in source or Path(source).suffix.lower() == ".json"
+
+
 def where_artifacts_come_from(source: str) -> str:
     listing = saved.artifact_list_of(Path(source))
     return f"{listing}, or else a web_url in {source} and BUILDKITE_API_TOKEN to fetch them"

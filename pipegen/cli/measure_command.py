@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pipegen.builds.measure.measurement import Measurement
 from pipegen.builds.reported_files import ReportedFiles
+from pipegen.builds.sources import is_build
 from pipegen.catalog.files import TIMINGS_FILE, ProjectFiles
 from pipegen.catalog.timings import timings_text
 from pipegen.cli.builds import add_api_options, add_level_option, builds_of, chosen_levels
@@ -60,8 +61,7 @@ def run(args: Namespace) -> int:
 
 
 def _is_report(source: str, job: str | None) -> bool:
-    suffix = Path(source).suffix.lower()
-    return "://" not in source and (suffix == ".xml" or (job is not None and suffix != ".json"))
+    return not is_build(source) and (job is not None or source.lower().endswith(".xml"))
 
 
 def _record(measurement: Measurement, project: LoadedProject) -> None:

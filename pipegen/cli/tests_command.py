@@ -4,14 +4,20 @@ pipegen tests
 pipegen tests tests/lora/test_merge.py
 pipegen tests --job unit --platform amd
 pipegen tests --unrun
+pipegen tests --unrun --ran https://buildkite.com/acme/ci/builds/41
 """
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
+from pipegen.builds.ran import formats as ran_formats
+from pipegen.builds.ran.comparison import Comparison
+from pipegen.builds.ran.evidence import Evidence
+from pipegen.cli.builds import add_api_options, builds_of
 from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
 from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import comma_separated, open_project, project_root
@@ -23,7 +29,7 @@ from pipegen.inventory.names import tests_named
 from pipegen.inventory.runs import Inventory
 from pipegen.plan.lookup import require
 from pipegen.project import LoadedProject
-from pipegen.render.pipeline import RenderedPipeline
+from pipegen.render.pipeline import RenderedJob, RenderedPipeline
 from pipegen.selection.checkout import suite_on_disk
 from pipegen.text.blocks import Block, blocks_markdown, blocks_text
 
@@ -41,6 +47,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         )
     parser.add_argument("--unrun", action="store_true", help="only the tests that no job runs")
     parser.add_argument(
+        "--ran",
+        action="extend",
+        nargs="+",
+        metavar="SOURCE",
+        help="what really ran: builds, as URLs or JSON files, or JUnit files",
+    )
+    parser.add_argument(
         "--write-baseline",
         action="store_true",
         help=f"excuse today's unrun tests in {BASELINE_FILE}, so that `check` fails on new ones",
@@ -48,27 +61,61 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=("text", "markdown", "json"), default="text", help="default: text"
     )
+    add_api_options(parser)
 
 
 def run(args: Namespace) -> int:
     if args.write_baseline:
         return _write_baseline(args)
     project = open_project(args)
-    inventory, excuses = _inventory(project, args), Excuses(project)
+    pipelines = _pipelines(project, args)
+    wanted = _wanted_jobs(pipelines, args)
+    inventory, excuses = _inventory(project, pipelines, wanted), Excuses(project)
     tests = tests_named(inventory, args.names) if args.names else inventory.tests
+    if args.ran:
+        evidence = Evidence(inventory, pipelines, wanted)
+        evidence.add(args.ran, builds_of(args.api_url, args.timeout))
+        _show_what_ran(evidence, tests, excuses, args)
+        return 0
     if args.unrun:
         tests = [test for test in tests if not inventory.runs(test)]
-    elif (args.platform or args.level or args.job) and not args.names:
+    elif wanted is not None and not args.names:
         tests = list(filter(inventory.runs, tests))
     if args.format == "json":
         write_result(formats.as_json(inventory, tests, excuses))
         for text in formats.notes(inventory):
             note(text)
     else:
-        blocks = _blocks(inventory, tests, excuses, args)
-        is_text = args.format == "text"
-        write_result(blocks_text(blocks, terminal_width()) if is_text else blocks_markdown(blocks))
+        _write_blocks(_blocks(inventory, tests, excuses, args), args)
     return 0
+
+
+def _show_what_ran(
+    evidence: Evidence, tests: list[TestFunction], excuses: Excuses, args: Namespace
+) -> None:
+    comparison, inventory, total = Comparison(evidence, tests), evidence.inventory, len(tests)
+    if args.unrun:
+        tests = [test for test in tests if not evidence.has_executed(test)]
+    elif (args.platform or args.level or args.job) and not args.names:
+        tests = [test for test in tests if inventory.runs(test) or evidence.result(test)]
+    if args.format == "json":
+        results = partial(ran_formats.json_fields, evidence)
+        write_result(formats.as_json(inventory, tests, excuses, results))
+        for text in (*ran_formats.remark_lines(comparison), *formats.notes(inventory)):
+            note(text)
+        return
+    if args.unrun:
+        answer = ran_formats.not_executed(comparison, tests, total)
+    elif args.names or args.job:
+        answer = ran_formats.by_test(evidence, comparison, tests)
+    else:
+        answer = ran_formats.by_file(evidence, tests)
+    _write_blocks([*answer, *ran_formats.remarks(comparison), *formats.not_read(inventory)], args)
+
+
+def _write_blocks(blocks: Iterable[Block], args: Namespace) -> None:
+    is_text = args.format == "text"
+    write_result(blocks_text(blocks, terminal_width()) if is_text else blocks_markdown(blocks))
 
 
 def _blocks(
@@ -86,13 +133,20 @@ def _blocks(
     yield from formats.not_read(inventory)
 
 
-def _inventory(project: LoadedProject, args: Namespace) -> Inventory:
-    suite = suite_on_disk(project, Path.cwd())
-    inventory, pipelines = Inventory(suite), _pipelines(project, args)
-    known = (each for pipeline in pipelines for each in pipeline.names()) if args.job else ()
-    wanted = set(require(known, args.job, "there" if args.platform or args.level else ""))
+def _wanted_jobs(pipelines: list[RenderedPipeline], args: Namespace) -> set[RenderedJob] | None:
+    """None if no option narrows the question."""
+    if not args.job:
+        return {job for p in pipelines for job in p.jobs} if args.platform or args.level else None
+    known = (each for pipeline in pipelines for each in pipeline.names())
+    return set(require(known, args.job, "there" if args.platform or args.level else ""))
+
+
+def _inventory(
+    project: LoadedProject, pipelines: list[RenderedPipeline], wanted: set[RenderedJob] | None
+) -> Inventory:
+    inventory = Inventory(suite_on_disk(project, Path.cwd()))
     for pipeline in pipelines:
-        inventory.add(pipeline, lambda job: job in wanted or not wanted)
+        inventory.add(pipeline, lambda job: wanted is None or job in wanted)
     return inventory
 
 
@@ -119,11 +173,14 @@ def _pipelines(project: LoadedProject, args: Namespace) -> list[RenderedPipeline
 def _write_baseline(args: Namespace) -> int:
     if args.example:
         raise UsageError("the bundled example is read-only")
+    if args.ran:
+        raise UsageError("the baseline comes from reading the tests; leave out --ran")
     if args.names or args.platform or args.level or args.job:
         raise UsageError("the baseline is for the whole project; leave out paths and filters")
     with writing_to(root := project_root(args)):
         project = open_project(args)
-        inventory, excuses = _inventory(project, args), Excuses(project, with_baseline=False)
+        inventory = _inventory(project, project.pipelines(), None)
+        excuses = Excuses(project, with_baseline=False)
         unrun = [t for t in inventory.tests if not inventory.runs(t) and not excuses.of(t)]
         texts = {BASELINE_FILE: baseline_text(unrun)}
         if project.catalog.settings.model.tests is None:

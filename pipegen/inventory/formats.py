@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -20,7 +20,12 @@ _MOST_NAMED = 3
 _SELECTED: tuple[TestState, ...] = ("run", "may run", "are skipped")
 
 
-def as_json(inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuses) -> str:
+def as_json(
+    inventory: Inventory,
+    tests: Iterable[TestFunction],
+    excuses: Excuses,
+    more_fields: Callable[[TestFunction], dict[str, object]] = lambda _: {},
+) -> str:
     """One test a line, which is quick to write and easy to search."""
 
     @cache
@@ -33,7 +38,7 @@ def as_json(inventory: Inventory, tests: Iterable[TestFunction], excuses: Excuse
         if not runs:
             found["reason"] = inventory.reason(test)
             found |= {"excuse": excuse.reason} if (excuse := excuses.of(test)) else {}
-        return found
+        return found | more_fields(test)
 
     encode = json.JSONEncoder(ensure_ascii=False).encode
     lines = ",\n".join(f"  {encode(entry(test))}" for test in tests)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.builds.differences import other_commands, other_queue
+from pipegen.builds.differences import other_commands, other_commit, other_queue
 from pipegen.builds.qualify.artifacts import ArtifactCheck, check_artifacts
 from pipegen.builds.qualify.causes import LEFT_OUT, Failure, failure_of, obstacles
 from pipegen.builds.qualify.runs import JobRun, Matcher
@@ -174,8 +174,9 @@ def judge(
     results = tuple(LevelResult(level, outcomes(level, level.jobs())) for level in levels)
     runs = [outcome.run for part in (setup, *(r.outcomes for r in results)) for outcome in part]
     check = check_artifacts(build, runs, artifacts) if artifacts else None
-    other_commit = _other_commit(build, commit)
-    return BuildResult(build, setup, results, check, other_commit, "commit" in accepted)
+    return BuildResult(
+        build, setup, results, check, other_commit(build, commit), "commit" in accepted
+    )
 
 
 def _outcome(
@@ -194,12 +195,6 @@ def _outcome(
     ]:
         return JobOutcome(run, Failure("different pipeline", "; ".join(refused)))
     return JobOutcome(run, None, tuple(found.values()))
-
-
-def _other_commit(build: BuildRecord, commit: str | None) -> str | None:
-    if commit is None or (len(build.commit) >= 7 and commit.startswith(build.commit.lower())):
-        return None
-    return f"it is of commit {build.commit[:12] or 'unknown'}, but the checkout is at {commit[:12]}"
 
 
 def _shared_keys(levels: Sequence[ExpectedLevel]) -> Iterator[Finding]:

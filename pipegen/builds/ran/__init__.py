@@ -1,0 +1,1 @@
+"""What really ran: the tests in JUnit reports, held against what reading the project says."""
