@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from pipegen.inventory.files import Files, base_name, upwards
 from pipegen.repository.text_files import read_source
 from pipegen.rules.model import Line, StepContext, Upload
 from pipegen.shell.calls import Call, Trace, Unread
 from pipegen.yaml.location import Location
 
 _EMPTY = Trace(())
+_MAKE_NO_FILES = frozenset(
+    {"cd", "pushd", "echo", "printf", "ls", "cat", "export", "pytest", "chmod"}
+)
 
 
 class Position(NamedTuple):
@@ -60,3 +65,14 @@ def summary(call: Call) -> str:
         if not word.startswith("-") and not before.startswith("--") and not set(word) & set("= ")
     )
     return f"{call.name or call.words[0].text} {next(plain, '')}".strip()
+
+
+def may_be_made(path: str, files: Files, calls: Sequence[Call]) -> bool:
+    """Whether one of a job's calls may put files there that the repository does not have."""
+    made = [(call, word) for call in calls for word in call.outputs]
+    made += ((c, word) for c in calls if c.name not in _MAKE_NO_FILES for word in c.arguments)
+    missing = [above for above in upwards(path) if not files.exists(above)]
+    if not missing:  # files may be copied into the folder
+        return any(call.path(word) == path for call, word in made)
+    names = {name for _, word in made for name in word.text.removesuffix(".git").split("/")}
+    return base_name(missing[-1]) in names or files.is_ignored_by_git(path)

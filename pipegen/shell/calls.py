@@ -94,6 +94,11 @@ class Word(NamedTuple):
         return _HIDDEN.split(self.value, maxsplit=1)[0]
 
     @property
+    def as_glob(self) -> str:
+        """With `*` for each unknown part."""
+        return re.sub(f"{_HIDDEN.pattern}+", "*", self.value)
+
+    @property
     def name(self) -> str:
         """The last part of it as a path, or "" if that is unknown."""
         name = self.value.rpartition("/")[2]

@@ -39,6 +39,7 @@ from pipegen.shell.programs import (
 from pipegen.shell.syntax import Block, Chain, Pipe, Script, leaves, leaves_of
 
 AFTER_OR = "what follows `||` succeeds; use soft_fail to allow it"
+IN_BACKGROUND = "it runs in the background, and nothing waits for its status"
 
 _EXEC = re.compile(r"(?:\w+=.* )?exec ")
 _PASSES_OUTPUT_ON = re.compile(r"(?s).*(?:^echo|upload)(?: -\S+)* [$<]\(.*\)")
@@ -150,8 +151,7 @@ class _Shell:
                 failing = self._handled(failing, calls, is_last)
             failing += own
         if chain.in_background and not self._effects.waits_for_status:
-            reason = "it runs in the background, and nothing waits for its status"
-            self._lose(failing, reason, is_plain=True)
+            self._lose(failing, IN_BACKGROUND, is_plain=True)
         elif chain.in_background:
             self._keep(failing)
             self._background.start(failing)

@@ -37,7 +37,6 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
             call.why_ignored = "`find -exec … ;` ignores its status; end with `{} +`"
     call.launchers += tuple(launchers)
     call.cwd, call.env, call.mounts = state.cwd, state.env, state.mounts
-    call.left_outside = state.left_outside
     call.certain &= state.reach is Reach.CERTAIN
     if start and (start.has_text or start.reads_input):
         _shell_text(flow, call, start, state, fed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ DEFAULT_CONTAINER = "container-0"
 _SPECS = ("podSpec", "podSpecPatch")
 _STACK_CONTAINERS = ("agent", "checkout", "copy-agent")
 _STACK_VOLUMES = ("workspace",)
+_GPU_RESOURCE = re.compile(r".*/(?:gpu|gaudi|Ascend\w+)|gpu\.intel\.com/(?:i915|xe)")
 
 
 class Container(NamedTuple):
@@ -50,6 +52,24 @@ class Pod:
 
     def volumes(self) -> list[tuple[KeyPath, dict[str, Any]]]:
         return [entry for spec in _SPECS for entry in self._entries(spec, "volumes")]
+
+    def gpus_without_shm(self) -> KeyPath | None:
+        """Where a container that does not mount /dev/shm asks for several GPUs."""
+        if not self._is_whole or any(self.options.get(spec, {}).get("hostIPC") for spec in _SPECS):
+            return None
+        mounts = ((c.name, m) for c in self.containers for m in c.fields.get("volumeMounts", ()))
+        with_shm = {
+            name
+            for name, mount in mounts
+            if (path := mount.get("mountPath", "$")).rstrip("/") in ("/dev/shm", "/dev")
+            or not is_known(path)
+        }
+        for path, name, fields in self.containers:
+            for resource, count in fields.get("resources", {}).get("limits", {}).items():
+                are_several = str(count).isdecimal() and str(count).lstrip("0") not in ("", "1")
+                if are_several and _GPU_RESOURCE.fullmatch(resource) and name not in with_shm:
+                    return (*path, "resources", "limits", resource)
+        return None
 
     def problems(self) -> list[Problem]:
         """What the stack ignores, and what makes it or the API server refuse the pod."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pipegen.buildkite.kubernetes.pod import Pod
-from pipegen.data import cached_by_value
+from pipegen.data import KeyPath, cached_by_value
 from pipegen.findings import Problem
 from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
@@ -17,6 +17,17 @@ def check(upload: Upload, report: Reporter) -> None:
         for problem in _problems(config, "resource_class" in agents):
             place = plugin_place(job, reference, problem.path)
             report(place, problem.message, job, on_key=problem.rule == "unknown-field")
+        if path := _gpus_without_shm(config):
+            message = (
+                "a container with several GPUs has only 64 MB of /dev/shm, too little for their"
+                " workers; mount an emptyDir with `medium: Memory` there"
+            )
+            report(plugin_place(job, reference, path), message, job, cause="no shm")
+
+
+@cached_by_value
+def _gpus_without_shm(config: Any) -> KeyPath | None:
+    return Pod(config).gpus_without_shm()
 
 
 @cached_by_value

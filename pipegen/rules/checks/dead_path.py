@@ -1,22 +1,36 @@
-"""A watched path that no file has, so that no change to it can select the job."""
+"""A path that no file has: one that a job watches, or a script that it runs."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
+from pipegen.buildkite.known_plugins import plugin_name
+from pipegen.buildkite.steps import plugins
 from pipegen.data import listed
 from pipegen.findings import nearest
+from pipegen.inventory.files import Files
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
+from pipegen.rules.plugin_places import plugin_place
+from pipegen.rules.scripts import may_be_made, position, traced
 from pipegen.rules.tracked import index_of
+from pipegen.shell.calls import Call, Launcher, Word
+from pipegen.shell.programs import SHELL
+from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 _A_LIKELY_RENAME = 0.75
+_MONOREPO_DIFF = re.compile(r"(?:^|/)monorepo-diff(?:-buildkite-plugin)?(?:\.git)?(?:#|$)")
+_BRINGS_FILES = re.compile(
+    r"tar|unzip|patch|buildkite-agent artifact download|git (?:checkout|switch|pull|apply|merge)"
+)
 _with_links = lru_cache(maxsize=8)(tracked_index)
+_files = lru_cache(maxsize=8)(Files)
 
 
 def check(upload: Upload, report: Reporter) -> None:
@@ -30,6 +44,10 @@ def check(upload: Upload, report: Reporter) -> None:
             glob = subject.build_env.settle(as_text(entry))
             if glob and (fault := _glob_fault(glob, upload.tree)):
                 report(subject.at(*path, index), f'"{glob}" {fault}', subject)
+    if upload.tree:
+        for job in (job for job in upload.jobs if not job.is_skipped):
+            _check_watched_by_plugin(job, upload.tree, report)
+            _check_scripts(job, upload, upload.tree, report)
 
 
 def check_project(scope: ProjectScope, report: Reporter) -> None:
@@ -49,6 +67,73 @@ def _check_patterns(
         if not pattern.excludes and not _may_match(pattern, tree):
             message = f'"{pattern.text}" matches no tracked file{_hint(pattern.text, tree)}'
             report(pattern.location, message, *steps)
+
+
+def _check_watched_by_plugin(job: StepContext, tree: Tree, report: Reporter) -> None:
+    """monorepo-diff takes a path as the start of a file's path, and with a `*` also as a glob."""
+    for reference, config in plugins(job.step.fields):
+        if not (isinstance(config, dict) and _MONOREPO_DIFF.search(reference)):
+            continue
+        for number, watch in enumerate(listed(config.get("watch"))):
+            is_plain = isinstance(watch, dict) and not watch.get("regex_paths")
+            for index, text in enumerate(
+                map(as_text, listed(watch.get("path")) if is_plain else ())
+            ):
+                place = plugin_place(job, reference, ("watch", number, "path", index))
+                if "$" not in text and not _is_watched(text, place, tree):
+                    message = f'"{text}" matches no tracked file{_hint(text.rstrip("/*"), tree)}'
+                    report(place, message, job, severity="warning")
+
+
+def _is_watched(text: str, place: Location, tree: Tree) -> bool:
+    if "*" not in text:
+        hidden = tuple(f"{path}/" for path in (*tree.submodules, *tree.links))
+        return text.startswith(hidden) or any(path.startswith(text) for path in tree.modes)
+    try:
+        # Its globs have ranges, which Buildkite's own do not.
+        return "[" in text or _may_match(PathPattern(text, False, place), tree)
+    except GlobError:
+        return True
+
+
+def _check_scripts(job: StepContext, upload: Upload, tree: Tree, report: Reporter) -> None:
+    calls = [call for call in traced(job, upload).commands() if call.words]
+    scripts = [(call, word) for call in calls if (word := _script_run_by(call))]
+    if not scripts or not _sees_only_the_checkout(job, calls):
+        return
+    for call, word in scripts:
+        path = call.path(word)
+        if not path or path.startswith("../") or path in tree.modes or _files(tree).is_opaque(path):
+            continue
+        if not may_be_made(
+            path, _files(tree), [other for other in calls if other.place != call.place]
+        ):
+            moved = [each for each in tree.modes if each.endswith(f"/{word.name}")]
+            hint = f'; did you mean "{moved[0]}"?' if len(moved) == 1 else _hint(path, tree)
+            place, containing = position(call, job, upload)
+            # Many scripts that all lie under one other folder have one cause: the job's folder.
+            folder = next((each.removesuffix(path) for each in moved if each.endswith(path)), path)
+            message = f"the script {path} does not exist{hint}"
+            report(place, message, job, containing=containing, severity="warning", cause=folder)
+
+
+def _script_run_by(call: Call) -> Word | None:
+    """A bare name without an interpreter in front is looked up on PATH, so it does not count."""
+    word = call.words[1] if call.name in ("source", ".") and call.arguments else call.words[0]
+    last = call.launchers[-1] if call.launchers else Launcher("")
+    has_interpreter = last.name in ("python", "torchrun") or SHELL.fullmatch(last.name)
+    is_path = "/" in word.text or (has_interpreter and word.text in call.text.split()[1:])
+    is_script = word.name.endswith((".py", ".sh", ".bash")) and not word.is_glob
+    return word if is_script and is_path and call.certain and not call.inner else None
+
+
+def _sees_only_the_checkout(job: StepContext, calls: list[Call]) -> bool:
+    """Not if an image, a plugin or an archive may bring files that git does not list."""
+    names = {plugin_name(reference) for reference, _ in plugins(job.step.fields)}
+    has_own_files = not names <= {"docker", "kubernetes"} or (
+        "docker" in names and not job.script.mounts
+    )
+    return not has_own_files and not any(_BRINGS_FILES.match(" ".join(c.texts)) for c in calls)
 
 
 def _may_match(pattern: PathPattern, tree: Tree) -> bool:
@@ -90,7 +175,7 @@ def _hint(path: str, tree: Tree) -> str:
 RULE = Rule(
     "dead-path",
     "error",
-    "A watched path that matches no tracked file",
+    "A watched path, or a script, that matches no tracked file",
     check,
     check_project,
     needs_tree=True,

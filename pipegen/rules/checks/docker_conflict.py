@@ -1,4 +1,4 @@
-"""Options that the docker plugin knows, but that do not fit each other or the step."""
+"""Options of the docker plugin that do not fit, and variables that never reach a container."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from pipegen.buildkite.interpolation import has_variables
 from pipegen.data import listed
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.plugin_places import plugin_place, uses_of
+from pipegen.rules.scripts import own_commands, traced
 from pipegen.yaml.scalars import as_text
 
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 _OFF = ("false", "off", "0")
 
 
@@ -27,6 +29,26 @@ def check(upload: Upload, report: Reporter) -> None:
             if read and job.interpolated and not re.search(rf"\b{word}=", job.script.text):
                 message = f"{name} does not reach the container; add it to the plugin's environment"
                 report(job.at_command(read[0]), message, job, containing=read[0])
+    for job in upload.jobs:
+        _check_docker_run(job, upload, report)
+
+
+def _check_docker_run(job: StepContext, upload: Upload, report: Reporter) -> None:
+    """The job sets a variable and a script in the container reads it, but it is not passed in."""
+    inside = [call for call in traced(job, upload).commands() if call.left_outside]
+    own = own_commands(job, upload) if inside else ()
+    names = {*job.env, *(name for call in own if not call.left_outside for name in call.assigned)}
+    for call in inside:
+        for name in names & call.left_outside & set(_VARIABLE.findall(call.text)):
+            if name not in call.env:
+                place = job.at("env", name) if name in job.env else job.at_command(f"{name}=")
+                reader = call.place.file or "the command"
+                message = (
+                    f"{reader} reads {name}, but `docker run` does not pass it in; add -e {name}"
+                )
+                report(place, message, job, on_key=name in job.env, cause=f"drops {name}")
+                names = names - {name}
+        names = names - set(call.assigned)
 
 
 def _left_outside(job: StepContext, upload: Upload, options: dict[str, Any]) -> list[str]:
@@ -55,4 +77,9 @@ def _conflicts(options: dict[str, Any], has_commands: bool) -> Iterator[tuple[st
             yield "propagate-uid-gid", message
 
 
-RULE = Rule("docker-conflict", "warning", "Options that the docker plugin cannot run with", check)
+RULE = Rule(
+    "docker-conflict",
+    "warning",
+    "Options that the docker plugin cannot run with, or a variable that stays outside",
+    check,
+)

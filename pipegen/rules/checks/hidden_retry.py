@@ -1,4 +1,8 @@
-"""Buildkite applies the first retry rule that matches, so a broad rule hides the ones after it."""
+"""Retry rules that do not do what they seem to.
+
+Buildkite applies the first rule that matches, so a broad rule hides the ones after it. A job that
+times out may report -1, so a rule for lost agents may also repeat timeouts.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipegen.data import listed
-from pipegen.rules.model import Reporter, Rule, Upload
+from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.yaml.scalars import as_text
 
 _CONDITIONS = ("exit_status", "signal", "signal_reason")
 _MOST_RULES = 50
+_CHEAP_TO_REPEAT = 30  # minutes
+_TIMED_OUT = {"exit_status": -1, "signal_reason": "cancel"}
 
 
 def check(upload: Upload, report: Reporter) -> None:
@@ -24,6 +30,23 @@ def check(upload: Upload, report: Reporter) -> None:
             if all(_is_hidden({**rule, "exit_status": status}, earlier) for status in statuses):
                 message = "an earlier retry rule always matches first; move this one up"
                 report(job.at("retry", "automatic", index), message, job)
+        _check_timeouts(job, rules, report)
+
+
+def _check_timeouts(
+    job: StepContext, rules: list[tuple[int, dict[str, Any]]], report: Reporter
+) -> None:
+    minutes = job.number("timeout_in_minutes") or 0
+    for index, rule in rules if minutes > _CHEAP_TO_REPEAT else ():
+        if _is_hidden(_TIMED_OUT, [rule]):
+            is_meant = "cancel" in _values(rule, "signal_reason")
+            if not is_meant and as_text(rule.get("limit")) != "0":
+                message = (
+                    f'a retry for status -1 may also repeat "{job.name}" when it times out after'
+                    f" {minutes} minutes; add `signal_reason: none` to retry only for a lost agent"
+                )
+                report(job.at("retry", "automatic", index), message, job, cause="repeats timeouts")
+            return
 
 
 def _is_hidden(rule: Mapping[str, Any], earlier: list[dict[str, Any]]) -> bool:
@@ -47,4 +70,9 @@ def _values(rule: Mapping[str, Any], condition: str) -> set[str]:
     return {value.removeprefix("sig") for value in values} if condition == "signal" else values
 
 
-RULE = Rule("hidden-retry", "warning", "A retry rule that an earlier one hides", check)
+RULE = Rule(
+    "hidden-retry",
+    "warning",
+    "A retry rule that an earlier one hides, or that repeats timeouts",
+    check,
+)

@@ -18,11 +18,12 @@ from pipegen.repository.text_files import read_source
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import is_own, position, summary, traced, traced_after
 from pipegen.shell.calls import Call, commands_in
-from pipegen.shell.failures import AFTER_OR, Loss, follow_failures, is_test
+from pipegen.shell.failures import AFTER_OR, IN_BACKGROUND, Loss, follow_failures, is_test
 from pipegen.shell.programs import Options, is_test_file, is_test_run
 from pipegen.shell.syntax import alone, leaves
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HAS_TESTS = re.compile(r"\b(?:def test|assert|unittest|pytest)")
 _UNITTEST_WITHOUT_EXIT = re.compile(r"(?m)^\s*unittest\.main\(.*\bexit ?= ?False")
 
 
@@ -36,7 +37,9 @@ def check(upload: Upload, report: Reporter) -> None:
 
 
 def _report_losses(job: StepContext, upload: Upload, report: Reporter, must_pass: bool) -> None:
-    lost = upload.scripts.failures(job.script).lost
+    lost = [
+        loss for loss in upload.scripts.failures(job.script).lost if not _is_server(loss, upload)
+    ]
     for losses in grouped(lost, lambda loss: loss.carrier.place).values():
         plain = next((loss for loss in losses if _is_error(loss, job)), None)
         test, carrier, reason, _ = loss = plain or losses[0]
@@ -50,6 +53,15 @@ def _report_losses(job: StepContext, upload: Upload, report: Reporter, must_pass
             _warn(
                 carrier, shared if carrier.place.file else _message(loss, job), job, upload, report
             )
+
+
+def _is_server(loss: Loss, upload: Upload) -> bool:
+    """A Python file that is left in the background, and has nothing of a test but its name."""
+    if loss.reason != IN_BACKGROUND or not loss.test.name.endswith(".py"):
+        return False
+    path = loss.test.path(loss.test.words[0])
+    source = read_source(upload.tree, path) if path and upload.tree else None
+    return not _HAS_TESTS.search(source.text) if source else not is_test_file(loss.test)
 
 
 def _is_error(loss: Loss, job: StepContext) -> bool:

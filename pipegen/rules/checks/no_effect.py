@@ -136,13 +136,16 @@ def _check_allowed_failures(upload: Upload, report: Reporter) -> None:
     graph = Graph.of_steps(steps.values() if tolerant else ())
     for subject in tolerant:
         links = (*graph.inherited(subject.step.path), *graph.links(subject.step.path))
-        if any(link.cause == "written" for link in links):
+        goes_on = flag(subject.step.fields.get("continue_on_failure"))
+        if goes_on or any(link.cause == "written" for link in links):
             continue
         # Behind such a wait the field is needless, but the step does run after a failure.
         if not links or not flag(steps[links[-1].target or ()].fields.get("continue_on_failure")):
+            fix = "put a wait with continue_on_failure before this step"
+            fix = "write continue_on_failure" if subject.step.kind == "wait" else fix
             message = (
                 "allow_dependency_failure does nothing without depends_on; "
-                "name the steps there, or put a wait with continue_on_failure before this step"
+                f"name the steps there, or {fix}"
             )
             report(subject.at("allow_dependency_failure"), message, subject, on_key=True)
 
