@@ -19,6 +19,7 @@ from pipegen.cli.workspace import chosen_schema, comma_separated, read_input
 from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.repository.tree import Tree
 from pipegen.rules.lint.files import lint
+from pipegen.rules.lint.templates import is_template
 from pipegen.rules.pipeline_files import pipelines_in
 from pipegen.rules.registry import rules_by_name
 from pipegen.rules.tracked import checkout_top, listed_tree, tree_around
@@ -85,4 +86,8 @@ def _lint(names: Iterable[str], args: Namespace) -> list[Finding]:
             sources[read_input(name)] = trees[top]
         except PipegenError as error:
             findings += error.findings
-    return findings + lint(sources, chosen_schema(args))
+    findings += lint(sources, chosen_schema(args))
+    templates = [source.name for source in sources if is_template(source, findings)]
+    for name in templates:
+        note(f"{name} is a template for another tool, so it is not checked; lint what it gives")
+    return [finding for finding in findings if finding.file not in templates]

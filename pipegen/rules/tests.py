@@ -10,17 +10,14 @@ from pipegen.catalog.tests import TestSettings
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.selection import TestSelection
-from pipegen.inventory.files import base_name, upwards
 from pipegen.inventory.runs import Inventory
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import Line, ProjectScope, Reporter, StepContext, Upload
-from pipegen.rules.scripts import position
+from pipegen.rules.scripts import may_be_made, position
 from pipegen.shell.calls import Call
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
-
-_MAKE_NO_FILES = frozenset({"cd", "pushd", "echo", "printf", "ls", "cat", "export", "pytest"})
 
 
 class PytestCall(NamedTuple):
@@ -41,14 +38,7 @@ class PytestCall(NamedTuple):
 
     def may_be_made(self, path: str) -> bool:
         """Whether the job may find files there that the repository does not have."""
-        files = self.selection.suite.tree
-        missing = [above for above in upwards(path) if not files.exists(above)]
-        made = [word for call in self.job_calls for word in call.outputs]
-        made += (w for c in self.job_calls if c.name not in _MAKE_NO_FILES for w in c.arguments)
-        if not missing:  # files may be copied into the folder
-            return any(self.selection.places.exact(word) == path for word in made)
-        names = {name for word in made for name in word.text.removesuffix(".git").split("/")}
-        return base_name(missing[-1]) in names or files.is_ignored_by_git(path)
+        return may_be_made(path, self.selection.suite.tree, self.job_calls)
 
 
 @lru_cache(maxsize=2)

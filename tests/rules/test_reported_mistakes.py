@@ -113,3 +113,21 @@ def test_advice_about_a_wait_fits_a_wait(said):
 
     assert on_wait(continue_on_failure=True) == []
     assert on_wait()[0].endswith("or write continue_on_failure")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_template"),
+    [
+        ("a.yml", "steps:\n{% for n in all %}\n  - command: make {{ n }}\n{% endfor %}\n", True),
+        ("a.yml", "steps:\n- key: a_{MODEL}\n  command: a\n- key: b_{MODEL}\n  command: b\n", True),
+        ("a_template.yml", 'steps:\n- command: run {MODEL} "${{X}}"\n', True),
+        ("a.yml", 'steps:\n- command: run {MODEL} "${{X}}"\n', False),
+        ("a_template.yml", "steps:\n- command: run {MODEL}\n", False),
+        ("a_template.yml", "steps:\n- comand: run ${MODEL} {{matrix}}\n", False),
+    ],
+)
+def test_lint_leaves_another_tools_template_with_one_note(folder, name, text, is_template):
+    folder.write(name, text)
+    result = folder.run("lint", name, "--format=json")
+    assert (result.json == []) == is_template
+    assert result.stderr.count("is a template for another tool") == is_template
