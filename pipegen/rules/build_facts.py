@@ -124,7 +124,7 @@ def _build_conflicts(known: Mapping[Fact, bool], values: Mapping[str, str]) -> I
 
 
 def _is_on_a_branch(known: Mapping[Fact, bool], values: Mapping[str, str]) -> bool:
-    """A name without a digit, such as `main`, is taken to be no tag's, unless a fact says so."""
+    """A name without a digit, such as `main`, counts as a branch, unless a fact makes it a tag."""
     if branch := values.get(BRANCH):
         return values[_TAG] != branch if _TAG in values else not re.search("[0-9]", branch)
     return known.get(Fact(BRANCH, "==", "pipeline.default_branch"), False)

@@ -72,7 +72,7 @@ def _runs_tests(job: StepContext, upload: Upload) -> bool:
 def _before(
     step: StepContext, graph: Graph[KeyPath], by_path: Mapping[KeyPath, StepContext]
 ) -> Before:
-    """The steps that it names, or else those between the last two barriers in front of it."""
+    """The step's dependencies, or else the steps between the last two barriers before it."""
 
     def direct(subject: StepContext) -> Before:
         links = graph.starts_after(subject.step.path)
@@ -93,7 +93,7 @@ def _before(
 def _blocking(before: Before, upload: Upload) -> Before:
     """The jobs whose failure stops the report.
 
-    A job without tests, such as a build, is left out if the author lets other jobs fail.
+    If the author lets some jobs fail, a job without tests, such as a build, is meant to stop it.
     """
     strict = [
         (job, k) for job, k in before if not k.edge.allow_failure and not fails_softly(job.step)

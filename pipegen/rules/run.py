@@ -25,7 +25,7 @@ from pipegen.rules.tracked import tree_around
 from pipegen.text.secrets import redacted
 from pipegen.yaml.location import Location
 
-# A project's contract may be older than any other rule, so it may share that rule's name.
+# Only the first release's rules are reserved: a project's contract may be older than the others.
 _RESERVED_NAMES = frozenset(
     {"artifact-glob", "bad-condition", "build-size", "conditional-dependency", "dead-path"}
     | {"duplicate-job", "duplicate-key", "inner-timeout", "masked-failure", "no-timeout", "schema"}
@@ -64,7 +64,7 @@ def check_project(
             rule.check_project(scope, collector.reporter(rule))
 
     waivers = _waivers(pipelines)
-    # A rule that could not see the repository may need its waivers where it can.
+    # Without the repository some rules cannot run, so their waivers are not called unused.
     finished = {rule.name for rule in rules if tree or not rule.needs_tree}
     for place, (name, reason) in waivers.items():
         is_unused = reason and place not in collector.used_waivers

@@ -25,7 +25,7 @@ class Background(Generic[Job]):
         self._jobs.append(job)
 
     def follow(self, call: Call) -> list[Job]:
-        """Takes each command in turn. For a `wait`, returns the jobs that it is first to name."""
+        """Call this for each command in order. A `wait` gives the jobs that it collects."""
         if not self._jobs:
             return []
         held = [n for name in _VARIABLE.findall(call.text) for n in self._held_by.get(name, ())]

@@ -30,7 +30,7 @@ class Effects:
         return Effects(script, self._job)
 
     def are_harmless(self, calls: list[Call]) -> bool:
-        """Whether the commands succeed, and leave nothing that could fail the job later."""
+        """Whether the commands succeed, and change nothing that could fail the job later."""
         return all(
             self._is_harmless(call) or (call is not calls[-1] and self._is_branch(call))
             for call in calls
@@ -53,7 +53,7 @@ class Effects:
         return any(call.name == "wait" and call.text != "wait" for call in self._commands)
 
     def unchecked_try(self, loop: Block[Call]) -> Call | None:
-        """The `t` of `for i in 1 2; do t && break; sleep 9; done`, if no check follows."""
+        """The `pytest` of `for …; do pytest && break; sleep 9; done`, if no check follows."""
         calls = list(leaves(*loop.bodies))
         if len(calls) < 3 or calls[1].name != "break":
             return None

@@ -87,10 +87,10 @@ class _Shell:
         self._options, self._effects, self._out = options, effects, out
         self._shell_name = "the shell"
         self._is_tested = False
-        self._final: list[Status] = []  # they end the process, or are kept for its `exit`
+        self._final: list[Status] = []  # failures that end the process or decide its `exit`
         self._returned: list[Status] = []
         self._background: Background[list[Status]] = Background()
-        self._blocker: Call | None = None  # a test whose failure would keep the shell from here
+        self._blocker: Call | None = None  # the shell gets here only if this test passes
 
     def to_exit(self, script: Script[Call]) -> list[Status]:
         failing = self._script(tuple(chain for chain in script if not trap_in(chain)))
@@ -113,7 +113,7 @@ class _Shell:
         return failing
 
     def _hand_over(self, failing: list[Status], first: Call | None) -> None:
-        """Only the next command can read the status. After that command it is gone."""
+        """Only the next command can read `$?`. If it does not, the failure is lost."""
         if first and first.texts in (("exit",), ("exit", "$?")):
             self._final += failing
         elif first and first.texts in (("return",), ("return", "$?")):

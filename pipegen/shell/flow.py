@@ -290,7 +290,7 @@ class Flow:
         return traced
 
     def _repeated(self, one_round: Callable[[], Script[Call]]) -> Script[Call]:
-        """One round that stands for any number: what a round changes is unknown in it."""
+        """One round for any number of rounds. A variable that a round changes becomes unknown."""
         start, jumps = self.at.state, len(self.at.jumps)
         while True:
             self.at.state, self.at.jumps[jumps:] = start.fork(), []

@@ -37,7 +37,7 @@ _TEST_SUBCOMMAND = re.compile(
 )
 _SUITE = r"(?:unit|e2e|integration|smoke|ci|all|cpu|gpu|race)"
 _TARGET = rf"(?:[\w:-]*:)?(?:{_SUITE}[-_]?)?tests?(?:[-_:]{_SUITE})?"
-# For each program, its words other than options. Only warnings rest on this list.
+# For each program, its words other than options. These never cause an error.
 _OTHER_TEST_RUNS = {
     name: operands
     for names, operands in {
@@ -164,7 +164,7 @@ def uploads_pipeline(call: Call) -> bool:
 
 
 def is_generator(call: Call) -> bool:
-    """Whether the command, in front of an upload, does more than print fixed text."""
+    """Whether a command that is piped into an upload does more than print fixed text."""
     if call.inner and call.inner.kind != "guess":
         return any(map(is_generator, leaves(call.inner.script)))
     is_part_of_the_shell = call.name in CONDITIONS or call.name in _SHELL_WORDS

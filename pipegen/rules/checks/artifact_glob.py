@@ -1,4 +1,4 @@
-"""An artifact glob that cannot match as Buildkite reads it. No match is no error to Buildkite."""
+"""An artifact glob that cannot match as Buildkite reads it. The job still passes."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _fault(written: str, job: StepContext) -> str | None:
         glob = MATRIX_TOKEN.sub("x", interpolate(written, lambda name: "x"))
         compile_glob(glob)
     except InterpolationError:
-        return None  # reported as such
+        return None  # bad-interpolation reports it
     except GlobError as error:
         return f"is not a glob, which fails the job: {error}"
     if habit := _habit(glob):

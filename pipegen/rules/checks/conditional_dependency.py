@@ -34,12 +34,12 @@ def check(upload: Upload, report: Reporter) -> None:
         premise = runs(subject)
         links = (k for k in graph.links(path) if k.cause == "written" and not k.edge.allow_failure)
         needed = [by_path[link.target] for link in links if link.target]
-        # With one for branches and one for tags, a step for tags needs only the second.
+        # Of one dependency for branches and one for tags, a step for tags needs only the second.
         needed = [s for s in needed if _may_meet(premise, runs(s))] or needed
         narrower = [
             s for s in needed if not _is_optional_prompt(s) and not implies(premise, runs(s))
         ]
-        # Alternatives, such as one build for main and another for branches, cover for each other.
+        # Alternatives, such as one build for main and one for branches, are judged together.
         if narrower and not implies(premise, Junction("||", tuple(map(runs, narrower)))):
             others = f" and {len(narrower) - 1} more" if len(narrower) > 1 else ""
             message = (

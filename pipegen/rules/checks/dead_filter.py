@@ -65,7 +65,7 @@ def _condition_fault(text: str) -> str | None:
         return _with_reason("this is never true", reason)
     if (reason := why_never(negated(formula))) is not None:
         return _with_reason("this is always true", reason)
-    # One dead alternative loses some builds, as a dead condition loses all.
+    # An alternative that never holds also leaves out builds that the author meant to match.
     for part in formula.parts if isinstance(formula, Junction) and formula.sign == "||" else ():
         if reason := why_never(part):
             return f"one side of || is never true, since {reason}"

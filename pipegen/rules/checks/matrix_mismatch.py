@@ -34,7 +34,7 @@ def _check_adjustments(job: StepContext, report: Reporter) -> None:
 
 
 def _check_dimensions_are_used(job: StepContext, upload: Upload, report: Reporter) -> None:
-    """A job learns its cell only through tokens. One in the label shows that a repeat is meant."""
+    """A job gets its matrix values only through tokens. One in the label marks a wanted repeat."""
     fields = [without(job.step.fields, "matrix"), upload.document.get("agents")]
     texts = (text for _, text in strings_with("{{", fields))
     used = {name for text in texts for name in MATRIX_TOKEN.findall(text)}

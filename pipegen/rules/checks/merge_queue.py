@@ -1,4 +1,4 @@
-"""A merge queue's build is no pull request, so a `when` written for those leaves it empty."""
+"""A merge queue's build is not a pull request, so a `when` for those leaves it empty."""
 
 from __future__ import annotations
 

@@ -64,7 +64,7 @@ def check(upload: Upload, report: Reporter) -> None:
 
 
 def _holds_an_anchor(location: Location) -> bool:
-    """Then the key is only a place to keep what the steps refer to."""
+    """Such a key only stores YAML anchors for the steps."""
     nodes = (location.node, *(child.value for _, child in descend(location.node)))
     return location.exists() and any(node.has_anchor for node in nodes)
 

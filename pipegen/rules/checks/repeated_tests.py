@@ -27,7 +27,7 @@ _INSTALLERS = ("pip", "pip3", "uv", "conda", "apt-get", "git")
 _OPTIONS_THAT_DIFFER = ("-n", "-o", "-c", "-p", "-W", "--shard-id", "--group", "--forked")
 
 Cases = frozenset[tuple[str, int]]
-"""Each as its test's id and its number."""
+"""Each case is its test's id and its index."""
 
 
 class Work(NamedTuple):

@@ -51,7 +51,7 @@ def _leaks(fields: Mapping[str, Any], build_env: BuildEnv, *, is_top: bool = Fal
 
 
 def _variables(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    """The variables with a secret's name, where the agent looks: in `env` and a trigger's."""
+    """The variables with a secret's name. The agent looks in `env` and in a trigger's `env`."""
     build = fields.get("build")
     triggered = build.get("env") if isinstance(build, dict) else None
     for path, env in ((("env",), fields.get("env")), (("build", "env"), triggered)):
@@ -61,7 +61,7 @@ def _variables(fields: Mapping[str, Any]) -> Iterator[tuple[KeyPath, str]]:
 
 
 def _agent_refuses(value: str | None, is_top: bool) -> bool:
-    """The agent's rule, for a value after upload. None is one that the upload's variables fill."""
+    """The agent's rule for a value after upload. None means that only the upload knows it."""
     if value is None:
         return True
     if len(value.encode(errors="replace")) < SHORTEST_SECRET:
@@ -93,7 +93,7 @@ def _expanded(fields: Mapping[str, Any]) -> Iterator[Leak]:
 
 
 def _is_a_switch(name: str, value: str) -> bool:
-    """`GET_NPM_TOKEN: please` tells a hook to fetch the secret, and is none itself."""
+    """`GET_NPM_TOKEN: please` tells a hook to fetch the secret, and is no secret itself."""
     is_word = re.fullmatch("[a-z]{1,12}", value) is not None
     return value.lower() in _SWITCH_WORDS or (is_word and _ASKS_FOR_IT.search(name) is not None)
 

@@ -64,7 +64,7 @@ def _fault(job: StepContext, commands: list[Call], text: str) -> str | None:
 
 
 def _picks_own_shard(commands: list[Call], text: str) -> bool:
-    """By a number, or by a loop over all of them."""
+    """Whether the job names its shard by a fixed number, or loops over all shards."""
     chosen = _SHARD.search(text) or ("--splits" in text and _PYTEST_SPLIT.search(text))
     loops = (command for command in commands if command.name == "for")
     return bool(chosen and chosen[1] in (None, *(n for loop in loops for n in loop.assigned)))

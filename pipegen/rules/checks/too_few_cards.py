@@ -37,7 +37,7 @@ def check(upload: Upload, report: Reporter) -> None:
         in_cells = commands_of(job, upload).calls if "matrix" in job.step.fields else ()
         calls = in_cells or traced(job, upload).calls
         if any(call.name == "ray" for call in calls):
-            continue  # it may bring the cards of other machines
+            continue  # it may bring the GPUs of other machines
         for call in (call for call in calls if call.certain and not only_prints(call)):
             for option, count in _known_demands(call):
                 if count > cards:
@@ -56,7 +56,7 @@ def check(upload: Upload, report: Reporter) -> None:
 
 
 def _hardware(job: StepContext) -> tuple[int, str]:
-    """The job's cards and platform. 0 if it has none, or if that is not known."""
+    """The job's GPU count and platform. 0 if it has none, or if that is not known."""
     if job.planned:
         return job.planned.gpus, job.planned.platform
     for _, config in plugins(job.step.fields):
@@ -104,7 +104,7 @@ def _count(word: Word) -> int:
 def _needs(
     selection: TestSelection, cards: int, platform: str
 ) -> Iterator[tuple[TestFunction, int]]:
-    """Each test of which the command selects a case that needs more, with how many."""
+    """The selected tests that need more GPUs than the job has, each with its GPU count."""
     for group, choice in selection.groups.items():
         if choice.is_certain and any(
             cards_needed(c, platform) > cards for c in group.tests[0].cases

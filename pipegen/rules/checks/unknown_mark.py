@@ -60,7 +60,7 @@ def _check_file(suite: Suite, file: TestFile, config: Config, report: Reporter) 
 
 @lru_cache(maxsize=4096)
 def _unregistered(suite: Suite, file: TestFile, config: Config) -> list[tuple[str, int, str]]:
-    """A project that registers no mark at all has chosen not to."""
+    """A project that registers no marks at all is not asked to."""
     known = _registered(config, suite.plugins_above(parent(file.path), config))
     if not known and not config.is_strict:
         return []
@@ -88,7 +88,7 @@ def _is_in(name: str, known: frozenset[str]) -> bool:
 
 
 def _is_in_use(name: str, selection: TestSelection, known: frozenset[str]) -> bool:
-    """In a project that registers no marks, only one that no test has is a mistake."""
+    """If the project registers no marks, report only a mark that no test has."""
     if known or selection.config.is_strict:
         return False
     suite, search = selection.suite, selection.search

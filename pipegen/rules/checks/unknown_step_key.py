@@ -49,7 +49,7 @@ def _in_commands(job: StepContext, upload: Upload) -> Iterator[_Use]:
     for field, trace in (("", traced(job, upload)), ("after", traced_after(job, upload))):
         for call in trace.calls:
             for name in _steps_named(call) if call.name == "buildkite-agent" else ():
-                # A key that the job hands to a script is mended in the job.
+                # If the job passes the key to a script, the finding points at the job.
                 is_own = any(name in line for line in job.lines.values())
                 where = (
                     Position(job.at_command(name), name)
@@ -89,7 +89,7 @@ def _steps_named(call: Call) -> list[str]:
 
 
 def _uploads_generated_steps(call: Call) -> bool:
-    """Such steps may have any key."""
+    """Whether it uploads generated steps, which may have any key."""
     files = (word for word in call.arguments if word.text.endswith((".yml", ".yaml", ".json")))
     return uploads_pipeline(call) and not any(word.known for word in files)
 

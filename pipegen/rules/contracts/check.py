@@ -27,7 +27,7 @@ _MATCH_SECONDS = 1.0
 def read_contracts(
     project: LoadedProject, taken: Collection[str], findings: list[Finding]
 ) -> list[Rule]:
-    """A contract that could never fail would look like one that holds, so it is an error."""
+    """A contract that can never fail is an error, since it would look as if it holds."""
     settings = project.catalog.settings
     rules = []
     for name, model in settings.model.contracts.items():
@@ -175,7 +175,7 @@ class _Contract:
     def _over_cap(
         self, cap: str, unit: str, shares: Mapping[StepContext, int], report: Reporter
     ) -> None:
-        """A job with a waiver does not count. Its waiver is in use while the full sum is over."""
+        """Waived jobs do not count. A waiver is used if the cap would be exceeded without it."""
         most = getattr(self.model, cap)
         if most is None or sum(shares.values()) <= most:
             return

@@ -49,7 +49,7 @@ def _model_of(owner: type[Model], name: str) -> type[Model] | None:
 
 
 def value_at(path: tuple[str, ...], subject: StepContext, job: PlannedJob) -> Any:
-    """As the step has it, which takes in the template's work; or else as the catalogue has it."""
+    """The value in the rendered step, or else in the catalogue."""
     value: Any = {
         **job.spec.given(),
         **subject.step.fields,
@@ -71,7 +71,7 @@ def obeys(value: Any, wanted: Any, is_required: bool) -> bool:
 
 
 def _fits(value: Any, wanted: Any) -> bool:
-    """A list that is wanted holds alternatives. A list that a job has needs one item that fits."""
+    """A list in the contract holds alternatives. In a job's list, one fitting item is enough."""
     if wanted is None:
         return value not in (None, [], {}, ()) and value is not False
     if isinstance(wanted, list):

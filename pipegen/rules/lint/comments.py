@@ -31,7 +31,7 @@ class Comments:
         if "pipegen:" not in source.text:
             return
         for document in documents:
-            # A group comes before its members, which then take their own lines from it.
+            # A group comes first, so each member then replaces it on the member's own lines.
             for step in walk(document.data):
                 first, last = _lines_of(document.locate(step.path))
                 if step.group:
@@ -58,7 +58,7 @@ class Comments:
         return found
 
     def mistakes(self, *, has_tree: bool) -> Iterator[Finding]:
-        """A rule that could not see the repository may need its comment where it can."""
+        """Without the repository some rules cannot run, so their comments are not called unused."""
         known = rules_by_name()
         for comment, rules in self._rules.items():
             for rule in rules:

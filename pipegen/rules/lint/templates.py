@@ -17,7 +17,7 @@ _NAMED_SO = re.compile(r"template|tmpl|\.tpl|\.j2|\.jinja|\.erb")
 
 
 def is_template(source: Source, findings: Iterable[Finding]) -> bool:
-    """Only a file that Buildkite would refuse as it stands counts, so no pipeline goes unchecked."""
+    """Only a file that Buildkite would refuse counts, so no working pipeline goes unchecked."""
     errors = {f.line for f in findings if f.file == source.name and f.severity == "error"}
     if not errors:
         return False
