@@ -3,7 +3,7 @@
 pipegen import .buildkite --platform cuda --reorder
 pipegen import .buildkite/pipeline.yml --platform cuda --level ready
 
-In a folder, each file's path tells its platform and level.
+In a folder, each file's path tells its platform and level, unless you give both.
 The result is rendered and compared with the files first. On any difference nothing is written.
 """
 
@@ -15,30 +15,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from pipegen.catalog.files import FOLDERS, YAML_SUFFIXES, ProjectFiles, find_root
+from pipegen.catalog.files import FOLDERS, ProjectFiles, find_root
 from pipegen.catalog.load import load_catalog
 from pipegen.cli.output import UsageError, note, report, write_files, writing_to
-from pipegen.cli.workspace import chosen_schema, read_argument, read_input
-from pipegen.dialects.tables import PATH_SETS_FILE, PRESETS_FILE
-from pipegen.findings import counted, refusal, suggest
+from pipegen.cli.workspace import chosen_schema, read_input
+from pipegen.dialects import TABLE_FILES, is_config
+from pipegen.findings import counted, suggest
 from pipegen.importer.importer import import_files
 from pipegen.importer.model import ImportTarget
-from pipegen.importer.read.folder import TABLES, File, FileNaming, classify
-
-_TABLE_FOLDERS = (".", "common", "../common")
+from pipegen.importer.read.classify import FileNaming, as_given, classify, dialect_targets
+from pipegen.importer.read.files import PIPELINE, SCRIPT, File, described, files_in, tables_near
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", metavar="FILE|FOLDER", help="YAML or JSON; - for stdin")
-    parser.add_argument("--platform", help="where the jobs run; in a folder, if a path names none")
-    parser.add_argument("--level", help="when the jobs run; in a folder, if a path names none")
+    parser.add_argument("--platform", help="where the jobs run")
+    parser.add_argument("--level", help="when the jobs run")
     parser.add_argument(
         "--as",
         dest="given",
-        metavar="FILE=PLATFORM/LEVEL",
+        metavar="PATH=PLATFORM/LEVEL",
         action="append",
         default=[],
-        help="say what one file of a folder is; also PLATFORM/bootstrap, or none to leave it out",
+        help="say what a file or subfolder is; also PLATFORM/bootstrap, or none to leave it out",
     )
     parser.add_argument(
         "--reorder", action="store_true", help="change the order of steps where it has no effect"
@@ -49,29 +48,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="turn bootstrap pipelines into setup steps and conditions; changes the render",
     )
     parser.add_argument("--dry-run", action="store_true", help="check, but write nothing")
-    group = parser.add_argument_group("vLLM-Omni's files, if not beside FILE or in common/")
-    group.add_argument("--presets", metavar="FILE", help=f"as {PRESETS_FILE}")
-    group.add_argument("--path-sets", metavar="FILE", help=f"as {PATH_SETS_FILE}")
+    group = parser.add_argument_group("a dialect's tables, if not beside FILE or in common/")
+    for role, name in TABLE_FILES.items():
+        group.add_argument(
+            f"--{role.replace(' ', '-')}", dest=role, metavar="FILE", help=f"as {name}"
+        )
 
 
 def run(args: Namespace) -> int:
     if args.example:
         raise UsageError("the bundled example cannot be changed; leave out --example")
     root = Path(os.path.relpath(find_root(Path.cwd()) or "."))
-    is_folder = args.path != "-" and Path(args.path).is_dir()
-    if not is_folder and (args.given or args.cut_over):
-        raise UsageError("--as and --cut-over need a folder")
-    found = list(_files_in(Path(args.path), root)) if is_folder else [_file(args.path)]
     with writing_to(root):
         before = ProjectFiles.read(root)
-        naming = _naming(before, args)
-        given = dict(_given(text, found, args.path) for text in args.given)
-        files = classify(
-            found, naming, given if is_folder else {found[0]: _target(found[0], naming)}
-        )
-        files += _tables(files, Path(args.path) if is_folder else Path(args.path).parent, args)
-        for file in files if is_folder else ():
-            note(f"{file.source.name}: {file}")
+        files = _files(args, root, _naming(before, args))
         options = {"reorder": args.reorder, "cutting_over": args.cut_over}
         result = import_files(before, files, chosen_schema(args), **options)
         report(result.warnings)
@@ -87,21 +77,24 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _files_in(folder: Path, root: Path) -> Iterator[File]:
-    """Without the project's own files, and without JSON that has no steps."""
-    catalogue = {(root / name).resolve() for name in FOLDERS} if find_root(root) else set()
-
-    def fail(error: OSError) -> None:
-        raise refusal("unreadable-file", f"cannot read {error.filename}: {error.strerror}")
-
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        visible = (name for name in folders if not name.startswith(".") or name == ".buildkite")
-        folders[:] = sorted(n for n in visible if Path(parent, n).resolve() not in catalogue)
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            is_yaml = path.suffix.lower() in YAML_SUFFIXES
-            if is_yaml or (path.suffix == ".json" and b'"steps"' in read_argument(str(path))):
-                inner = PurePosixPath(folder.resolve().name, path.relative_to(folder).as_posix())
-                yield File(read_input(str(path)), inner)
+def _files(args: Namespace, root: Path, naming: FileNaming) -> list[File]:
+    """The files to import, each with its role."""
+    path = Path(args.path)
+    tables = [replace(_file(name), role=role) for role in TABLE_FILES if (name := vars(args)[role])]
+    file = _file(args.path) if args.path == "-" or not path.is_dir() else None
+    if file and not is_config(file.source):
+        if args.given or args.cut_over:
+            raise UsageError("--as and --cut-over need a folder")
+        return [_single_file(file, naming), *tables, *tables_near(path.parent, tables)]
+    folder = path.parent if file else path
+    own_folders = {(root / name).resolve() for name in FOLDERS} if find_root(root) else set()
+    found = list(files_in(folder, own_folders))
+    given = dict(item for text in args.given for item in _given(text, found, folder))
+    files = [*classify(found, naming, given), *tables]
+    files += tables_near(folder, files)
+    for line in described(files):
+        note(line)
+    return files
 
 
 def _file(name: str) -> File:
@@ -109,44 +102,42 @@ def _file(name: str) -> File:
 
 
 def _naming(files: ProjectFiles, args: Namespace) -> FileNaming:
-    default = ImportTarget((args.platform or "").lower(), (args.level or "").lower())
+    options = ImportTarget((args.platform or "").lower(), (args.level or "").lower())
     if not files.has_settings:
-        return FileNaming((), (), default)
+        return FileNaming((), (), options)
     catalog = load_catalog(files, [])
-    return FileNaming(catalog.platforms, catalog.levels, default)
+    return FileNaming(catalog.platforms, catalog.levels, options)
 
 
-def _target(file: File, naming: FileNaming) -> ImportTarget:
-    """For a single file, the options outrank the path."""
-    named, given = naming.named_by(file.path), naming.default
+def _single_file(file: File, naming: FileNaming) -> File:
+    """For a single file, each option outranks the path."""
+    named, given = naming.named_by(file.path), naming.options
+    if targets := dialect_targets(file, *given):
+        return replace(file, role=PIPELINE, targets=targets)
     target = ImportTarget(given.platform or named.platform, given.level or named.level)
     if missing := " and ".join(f"--{what}" for what, name in target._asdict().items() if not name):
         raise UsageError(f"the path does not tell what the file is; pass {missing}")
-    return target
+    return as_given(file, target)
 
 
-def _tables(files: Sequence[File], near: Path, args: Namespace) -> Iterator[File]:
-    """The presets and path sets that the options name, or that lie nearby."""
-    for (usual_name, role), name in zip(
-        TABLES.items(), (args.presets, args.path_sets), strict=True
-    ):
-        nearby = (near / folder / usual_name for folder in _TABLE_FOLDERS)
-        if not name and not any(file.role == role for file in files):
-            name = next((str(path) for path in nearby if path.is_file()), None)
-        if name:
-            yield replace(_file(name), role=role)
-
-
-def _given(text: str, files: Sequence[File], folder: str) -> tuple[File, ImportTarget | None]:
+def _given(
+    text: str, files: Sequence[File], folder: Path
+) -> Iterator[tuple[File, ImportTarget | None]]:
+    """The files that one `--as` names, and what it says that they are."""
     name, _, what = text.rpartition("=")
     platform, _, level = what.lower().partition("/")
     if not name or not (what == "none" or (platform and level)):
         raise UsageError(f'--as takes FILE=PLATFORM/LEVEL or FILE=none, not "{text}"')
-    places = {Path(name).resolve(), Path(folder, name).resolve()}
-    fitting = [file for file in files if Path(file.source.name).resolve() in places]
-    fitting = fitting or [file for file in files if file.path.name == name]
-    if len(fitting) != 1:
-        hint = "; give its path" if fitting else suggest(name, (file.path.name for file in files))
-        count = counted(len(fitting), "file")
-        raise UsageError(f'--as: {folder} has {count} called "{name}"{hint}')
-    return fitting[0], ImportTarget(platform, level) if level else None
+    target = ImportTarget(platform, level) if level else None
+    paths = {file: Path(file.source.name).resolve() for file in files if file.role != SCRIPT}
+    places = ((folder / name).resolve(), Path(name).resolve())
+    if subfolder := next(filter(Path.is_dir, places), None):
+        inside = [file for file, path in paths.items() if path.is_relative_to(subfolder)]
+        if found := [file for file in inside if not target or file.steps]:
+            return ((file, target) for file in found)
+    found = [file for file, path in paths.items() if path in places]
+    found = found or [file for file in paths if file.path.name == name]
+    if len(found) != 1:
+        hint = "; give its path" if found else suggest(name, (file.path.name for file in paths))
+        raise UsageError(f'--as: {folder} has {counted(len(found), "file")} called "{name}"{hint}')
+    return iter([(found[0], target)])

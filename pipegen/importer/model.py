@@ -1,4 +1,4 @@
-"""Pipeline files, once they have been read and their dialect translated."""
+"""Pipeline files after they have been read, and their dialect translated."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pipegen.buildkite.steps import Kind, Step
+from pipegen.data import grouped
+from pipegen.dialects.model import Dialect, ToDo
 from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
 
@@ -21,24 +23,28 @@ class ImportTarget(NamedTuple):
 
 
 class ImportedMachine(NamedTuple):
-    """The fields that say where a step runs, and what they tell about that place."""
+    """Where a step runs. The last three fields are those of a dialect's `NamedMachine`."""
 
     fields: Mapping[str, Any]
+    """`agents`, `image` and `plugins`, and whatever else a preset gives."""
     gpus: int
     name: str
+    catalogue_fields: Mapping[str, Any] = {}
+    comment: str = ""
+    is_placeholder: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class SourceStep:
     kind: Kind
     fields: Mapping[str, Any]
-    """In Buildkite's words and in one spelling: what the render has to give back."""
+    """Buildkite's fields, in their usual spelling. The render must give these back."""
     values: Mapping[str, Any]
-    """The same in the catalogue's words."""
+    """The same as fields of a catalogue's job or group."""
     location: Location
     comments: Sequence[Comment] = ()
     machine: ImportedMachine | None = None
-    """Given by a dialect that names its hardware."""
+    """Only a dialect that names its hardware sets this."""
     members: Sequence[SourceStep] = ()
 
     @property
@@ -56,14 +62,17 @@ class SourcePipeline:
     fields: Mapping[str, Any]
     steps: Sequence[SourceStep]
     location: Location
-    is_suite: bool = False
-    """An AMD suite is the input of a template, so it says only part of what its steps hold."""
+    dialects: Sequence[Dialect] = ()
+    """One for each YAML document."""
     comments: Sequence[Comment] = ()
-    """Those that belong to the top-level fields."""
+    """The comments on the top-level fields."""
     when: str | None = None
     """The condition under which a bootstrap pipeline uploads it. Only the cut-over sets this."""
-    runs_whole_when: str | None = None
-    """The condition under which the bootstrap uploads all its jobs, whatever has changed."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the files are the input of a template, which adds to each step."""
+        return any(dialect.is_partial for dialect in self.dialects)
 
     def walk(self) -> Iterator[SourceStep]:
         for step in self.steps:
@@ -92,23 +101,19 @@ class Sources:
     """Everything that one import has read."""
 
     pipelines: Sequence[SourcePipeline]
-    presets: Mapping[str, ImportedMachine] = field(default_factory=dict)
-    path_sets: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Only those that the steps use."""
-    run_all: Sequence[str] = ()
+    presets: Sequence[ImportedMachine] = ()
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What to add to each platform's file, and under "" to the settings."""
     setup: Mapping[str, Mapping[str, SourceStep]] = field(default_factory=dict)
     """The steps that the cut-over takes from bootstrap pipelines, by platform and name."""
     changes: Sequence[str] = ()
     """Each way in which the cut-over makes the render differ from the files."""
-    to_do: Sequence[str] = ()
-    """What the cut-over could not carry over."""
+    to_do: Sequence[ToDo] = ()
+    """What could not be carried over."""
 
     @cached_property
     def by_platform(self) -> dict[str, list[SourcePipeline]]:
-        found: dict[str, list[SourcePipeline]] = {}
-        for pipeline in self.pipelines:
-            found.setdefault(pipeline.target.platform, []).append(pipeline)
-        return found
+        return grouped(self.pipelines, lambda pipeline: pipeline.target.platform)
 
     def setup_pipelines(self) -> list[SourcePipeline]:
         """The setup steps of each platform, as a pipeline whose level is empty."""

@@ -64,7 +64,7 @@ def label_words(label: str) -> list[str]:
     return [word for word in words(without_emoji(label)) if word not in _FILLER]
 
 
-def wishes_for(
+def name_candidates(
     step: SourceStep, group: SourceStep | None = None, levels: Collection[str] = ()
 ) -> list[str]:
     """Names for a step, the best first: from its label, or else its key or what it runs.

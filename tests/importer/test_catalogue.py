@@ -98,6 +98,15 @@ def test_a_hand_written_project_is_only_added_to(project, style, target):
         assert all(byte in remaining for byte in old), name
 
 
+def test_a_job_that_cannot_be_edited_is_named_and_the_others_are_joined(project):
+    project.jobs(
+        "jobs:\n  lint: {label: Lint, command: lint}\n  unit: &u {label: Unit, command: unit}"
+    )
+    result = run_import(project, LINT + UNIT, "tpu").ok()
+    assert "2 jobs, 1 that the project had" in result.stderr
+    assert "steps like unit became jobs of their own, since those use anchors" in result.stderr
+
+
 def test_what_the_platform_would_add_is_cleared(project):
     project.append("platforms/amd.yml", "setup: {image: {command: build, queue: cpu}}\n")
     text = project.read("platforms/amd.yml")

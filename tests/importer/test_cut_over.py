@@ -107,15 +107,117 @@ def test_a_wait_in_the_bootstrap_counts_as_a_dependency(old):
     assert "check that other uploads define up-nightly" in result.stderr
 
 
-def test_a_condition_that_the_uploader_computes_gets_the_usual_one_and_a_note(old):
-    text = old.read(".buildkite/pipeline.yml")
-    text = text.replace('build.pull_request.labels includes "ready"', "__UPLOAD_READY_IF__")
+def to_do(result):
+    return "\n".join(line for line in result.stderr.splitlines() if "to do" in line)
+
+
+@pytest.mark.parametrize(
+    ("name", "condition"), [("pipeline", "if: __LEVEL_IF__"), ("bootstrap-upload-steps", "")]
+)
+def test_a_condition_in_the_uploaders_code_is_asked_for_and_not_invented(old, name, condition):
+    text = re.sub(r"if: build.*", condition, old.read(".buildkite/pipeline.yml"))
+    (old.path / ".buildkite/pipeline.yml").unlink()
     old.write(
-        ".buildkite/pipeline.yml", text.replace("key: image,", "key: image, if: __IMAGE_IF__,")
+        f".buildkite/{name}.yml",
+        text.replace("image, c", f"image, {condition or 'type: script'}, c"),
     )
-    result = run(old, "--cut-over").ok()
-    assert "cuda/ready: the uploader computes its condition" in result.stderr
-    assert "if" not in build(old, "--label=ready", "--branch=topic")["Image"]
+    listed = to_do(run(old, "--cut-over").ok())
+    assert (
+        f"cuda/nightly (.buildkite/{name}.yml:10): give it a `when`: the condition is in" in listed
+    )
+    assert "the uploader's code has this setup step's `if`" in listed
+    assert b"when" not in b"".join(catalogue(old).values())
+    assert "if" not in old.render("cuda")["steps"][0]
+    assert "if" in old.render("cuda", "nightly")["steps"][2]
+
+
+def test_what_else_an_upload_step_has_or_does_is_listed_with_its_line(old):
+    old.write(
+        ".buildkite/pipeline.yml",
+        """
+        - key: up-ready
+          env: {TIER: fast}
+          plugins: [vault#v1]
+          command: |
+            export PART=$$(cat part)
+            python3 ci/upload_pipeline.py --e2e .buildkite/ready.yml
+        """,
+    )
+    listed = to_do(run(old, "--cut-over").ok())
+    assert "pipeline.yml:2: the upload step's `env` (TIER) is not carried over" in listed
+    assert "pipeline.yml:3: the upload step's `plugins` is not carried over" in listed
+    assert re.search(r"pipeline.yml:4: the upload step does more.*\$PART.*`parts`", listed)
+    assert "cuda/ready (.buildkite/pipeline.yml:1): give it a `when`" in listed
+
+
+def test_an_upload_steps_path_filter_goes_to_its_steps(old):
+    upload = "buildkite-agent pipeline upload .buildkite/ready.yml"
+    old.write(
+        ".buildkite/pipeline.yml", f"- {{key: up-ready, if_changed: app/**, command: {upload}}}"
+    )
+    assert "if_changed" not in to_do(run(old, "--cut-over").ok())
+    assert build(old, "--branch=any")["Unit"]["if_changed"] == "app/**"
+
+
+def test_a_computed_name_gives_each_file_that_it_fits_a_level_without_a_condition(folder):
+    upload = "- command: buildkite-agent pipeline upload .buildkite/{}\n"
+    folder.write(
+        ".buildkite/pipeline.yml", upload.format("gpu-$${CHIP}.yml") + upload.format("xpu.yml")
+    )
+    for name in ("gpu-h100", "gpu-l4", "xpu"):
+        folder.write(f".buildkite/{name}.yml", f"- {{label: {name}, key: base, command: t}}")
+    listed = to_do(run(folder, "--cut-over").ok())
+    assert "pipeline.yml:1: the upload step picks its file by a computed name" in listed
+    assert "cuda/l4 (.buildkite/pipeline.yml:1): give it a `when`" in listed
+    assert "cuda: several levels have the key base" in listed
+    assert [step["label"] for step in folder.render("cuda", "l4")["steps"]] == ["gpu-l4"]
+    assert [step["label"] for step in folder.render("intel", "auto", "--branch=b")["steps"]] == [
+        "xpu"
+    ]
+
+
+def test_each_platform_of_one_bootstrap_gets_the_setup_steps_that_it_needs(folder):
+    folder.write(
+        ".buildkite/pipeline.yml",
+        """
+        - {key: cuda-image, command: a}
+        - {key: amd-image, command: b}
+        - {key: greet, command: c}
+        - {depends_on: cuda-image, command: buildkite-agent pipeline upload .buildkite/ready.yml}
+        - {depends_on: amd-image, command: buildkite-agent pipeline upload .buildkite/amd-ready.yml}
+        """,
+    )
+    for name in ("ready", "amd-ready"):
+        folder.write(f".buildkite/{name}.yml", "- command: t")
+    run(folder, "--cut-over").ok()
+    assert list(loaded(folder, "cuda")["setup"]) == ["cuda-image", "greet"]
+    assert list(loaded(folder, "amd")["setup"]) == ["amd-image"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("buildkite-agent pipeline upload docs/$$KIND.yml", "still uploads docs/$$KIND.yml"),
+        ("make steps | buildkite-agent pipeline upload", "steps that import cannot see"),
+        ("bash .buildkite/more.sh", "still uploads steps through .buildkite/more.sh"),
+    ],
+)
+def test_a_setup_step_that_still_uploads_is_listed(old, command, words):
+    old.write(".buildkite/more.sh", "cat a/*.yml | buildkite-agent pipeline upload\n")
+    step = f"  - {{label: Pick, command: {command}}}\n"
+    old.write(".buildkite/pipeline.yml", old.read(".buildkite/pipeline.yml") + step)
+    listed = to_do(run(old, "--cut-over").ok())
+    assert re.search(rf'"Pick" \(.buildkite/pipeline.yml:14\): .*{re.escape(words)}', listed)
+
+
+def test_the_variables_that_a_script_set_for_the_steps_are_listed(folder):
+    folder.write(".buildkite/ready.yml", "- {command: t, agents: {queue: '${QUEUE:-small}'}}")
+    folder.write(
+        ".buildkite/start.sh", "export OTHER=1\nexport QUEUE=big\nupload .buildkite/ready.yml\n"
+    )
+    listed = to_do(run(folder).ok())
+    assert ".buildkite/start.sh:3: the script uploads imported files" in listed
+    assert ".buildkite/start.sh: the script sets $QUEUE (line 2) for the steps" in listed
 
 
 @pytest.mark.parametrize(
@@ -138,46 +240,21 @@ def test_a_platform_without_conditions_gets_none_of_another(old):
     assert "no level has a `when` on amd" in old.refused("amd", "auto", "--branch=main")[0]
 
 
-def test_a_computed_condition_has_the_labels_that_the_levels_groups_ask_for(old):
-    text = old.read(".buildkite/pipeline.yml")
-    old.write(".buildkite/pipeline.yml", re.sub(r"if: build.env.*", "if: __NIGHTLY_IF__", text))
-    old.write(
-        ".buildkite/nightly.yml",
-        '- {label: A, command: a, if: build.pull_request.labels includes "tts"}',
-    )
-    run(old, "--cut-over").ok()
-    assert "if" in build(old, "--label=tts", "--branch=topic")["A"]
-
-
-def test_a_label_that_only_narrows_a_condition_does_not_start_the_level(old):
-    text = old.read(".buildkite/pipeline.yml")
-    old.write(".buildkite/pipeline.yml", re.sub(r"if: build.env.*", "if: __NIGHTLY_IF__", text))
-    npu, tts = (
-        f'build.pull_request.labels includes "{label}"' for label in ("npu", "nightly-test")
-    )
-    condition = (
-        f'(build.pull_request.id == null || {npu}) && (build.env("NIGHTLY") == "1" || {tts})'
-    )
-    old.write(".buildkite/nightly.yml", f"- {{label: A, command: a, if: '{condition}'}}")
-    run(old, "--cut-over").ok()
-    assert build(old, "--label=npu", "--branch=topic") == {}
-    assert "A" in build(old, "--label=npu,nightly-test", "--branch=topic")
-
-
 @pytest.mark.parametrize(
     ("script", "on_main", "on_a_pull_request"),
     [
         ("upload_pipeline.py", False, False),
         ("upload_pipeline.py --all", True, True),
-        ('on-main && X="--all"\\nupload_pipeline.py $$X', True, False),
+        ('on-main && X="--all"\\nupload_pipeline.py $$X', False, False),
     ],
 )
 def test_a_level_that_was_uploaded_whole_is_not_narrowed_by_a_change(
     folder, script, on_main, on_a_pull_request
 ):
     command = script.replace('"', "'") + " .buildkite/nightly.yml"
-    folder.write(".buildkite/pipeline.yml", f'- {{command: "{command}"}}')
-    folder.write(".buildkite/nightly.yml", "- {label: A, command: a, source_file_dependencies: a/}")
+    folder.write(".buildkite/pipeline.yml", f'- {{if: "true", command: "{command}"}}')
+    job = "- {{label: {0}, command: {1}, source_file_dependencies: {1}/}}\n"
+    folder.write(".buildkite/nightly.yml", job.format("A", "a") + job.format("B", "b"))
     folder.write("changed.txt", "b/other.py\n")
     run(folder, "--cut-over").ok()
 
@@ -186,9 +263,3 @@ def test_a_level_that_was_uploaded_whole_is_not_narrowed_by_a_change(
 
     assert (runs("--branch=main"), runs("--pull-request")) == (on_main, on_a_pull_request)
     assert runs("--pull-request", "--env=RUN_ALL=1")
-
-
-def test_advice_for_several_levels_is_given_once(old):
-    text = re.sub(r"if: build.*", "if: __LEVEL_IF__", old.read(".buildkite/pipeline.yml"))
-    old.write(".buildkite/pipeline.yml", text)
-    assert "cuda/ready, cuda/nightly: the uploader computes" in run(old, "--cut-over").ok().stderr

@@ -227,12 +227,12 @@ def test_a_job_that_others_extend_is_not_joined_but_the_rest_are(project):
     assert labels(project, "tpu") == ["A", "B"]
 
 
-@pytest.mark.parametrize("options", [["--level=ready"], []])
 @pytest.mark.parametrize("name", ["pipeline.yml", "test-ready.yml"])
-def test_a_release_pipeline_does_not_join_the_tests_beside_it(folder, name, options):
+def test_a_release_pipeline_does_not_join_the_tests_beside_it(folder, name):
     files = {name: steps("Test"), "pipeline.release.yml": steps("Publish")}
-    result = import_folder(folder, files, "--platform=cuda", *options).ok()
+    result = import_folder(folder, files, "--platform=cuda").ok()
     assert "pipeline.release.yml: left out (its path names no level; see --as)" in result.stderr
+    assert "1 file with steps stayed out (ci/pipeline.release.yml)" in result.stderr
     assert labels(folder, "cuda") == ["Test"]
 
 
@@ -243,10 +243,57 @@ def test_a_file_that_a_bootstrap_uploads_gets_the_given_level(folder):
     assert labels(folder, "cuda") == ["B", "A"]
 
 
-def test_files_of_equal_rank_all_get_the_given_level(folder):
-    files = {"lora.yml": steps("A"), "speech.yml": steps("B")}
+def test_with_both_options_every_pipeline_file_goes_there(folder):
+    names = ["amd.yml", "cuda.yml", "lora.yml", "nightly.yml", "sub/deep.yml"]
+    files = {name: steps(label) for name, label in zip(names, "ABCDE", strict=True)}
     import_folder(folder, files, "--platform=cuda", "--level=ready").ok()
-    assert labels(folder, "cuda") == ["A", "B"]
+    assert labels(folder, "cuda") == list("ABCDE")
+
+
+def test_as_takes_a_folder_and_a_later_one_corrects_it(folder):
+    files = {f"models/{name}.yml": steps(name) for name in "ABC"} | {"models/data.yml": "a: 1"}
+    import_folder(folder, files, "--as=models=tpu/nightly", "--as=B.yml=none").ok()
+    assert labels(folder, "tpu", "nightly") == ["A", "C"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [steps("B", "wait"), steps("B", more=", key: a"), "agents: {os: mac}\nsteps:\n" + steps("B")],
+)
+def test_a_file_that_cannot_share_its_level_names_the_option_that_mends_it(folder, other):
+    files = {"a.yml": steps("A", more=", key: a"), "test-verify.yml": other}
+    options = ["--platform=tpu", "--level=ready"]
+    result = import_folder(folder, files, *options)
+    assert (result.status, catalogue(folder)) == (1, {})
+    assert "--as ci/test-verify.yml=tpu/verify" in result.stderr
+    folder.run("import", "ci", *options, "--as", "ci/test-verify.yml=tpu/verify").ok()
+
+
+def test_a_job_that_uploads_a_file_is_listed(folder):
+    upload = "{label: More, command: buildkite-agent pipeline upload ci/slow.yml}"
+    files = {"amd-ready.yml": f"- {{group: G, steps: [{upload}]}}", "slow.yml": steps("S")}
+    assert (
+        "still uploads ci/slow.yml; keep" in import_folder(folder, files, "--dry-run").ok().stderr
+    )
+    assert "may run twice" in import_folder(folder, files, "--as=slow.yml=amd/ready").ok().stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--reorder"]])
+def test_a_second_import_puts_new_jobs_in_the_files_of_their_own_groups(folder, options):
+    def group(name, *members):
+        return {"group": name, "steps": yaml.safe_load(steps(*members))}
+
+    folder.write("ready.yml", yaml.safe_dump([group("Fast", *"abcdefghijkl")]))
+    later = [group("Zoo", *"mnopq"), group("Fast", "a", "r"), group("Big", *"stuvw")]
+    folder.write("nightly.yml", yaml.safe_dump(later))
+    for name in ("ready.yml", "nightly.yml"):
+        folder.run("import", name, "--platform=amd", *options).ok()
+    files = [loaded(folder, f"jobs/{p.stem}") for p in folder.path.glob("platforms/jobs/*")]
+    assert {file["defaults"]["group"]: "".join(sorted(file["jobs"])) for file in files} == {
+        "fast": "abcdefghijklr",
+        "zoo": "mnopq",
+        "big": "stuvw",
+    }
 
 
 def test_one_folder_of_tests_joins_steps_only_if_their_labels_agree_well(folder):

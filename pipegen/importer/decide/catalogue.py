@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pipegen.importer.decide import platforms
+from pipegen.importer.decide import settings
 from pipegen.importer.decide.draft import Addition, Match, platform_file
-from pipegen.importer.decide.images import with_each_image_once
+from pipegen.importer.decide.inheritance import Needs
 from pipegen.importer.decide.jobs import Jobs
-from pipegen.importer.decide.needs import Needs
-from pipegen.importer.decide.top_level import top_level_fields
 from pipegen.importer.model import Sources
-from pipegen.importer.read.spelling import without_expressions
+from pipegen.importer.names import Names, slug
+from pipegen.importer.read.machines import leaves
+from pipegen.importer.read.values import without_expressions
 from pipegen.project import LoadedProject
+
+_VARIABLE = "images"
 
 
 class CatalogueDraft(NamedTuple):
@@ -22,7 +26,11 @@ class CatalogueDraft(NamedTuple):
     kept_apart: Sequence[Sequence[Match]]
     """Jobs that would be one in another order."""
     external_keys: Mapping[str, Sequence[str]]
-    """Those that are new, by platform."""
+    """The new entries of `external_keys`, by platform."""
+    placeholders: Mapping[str, Sequence[str]]
+    """The new hardware entries that the user has to fill in, by platform."""
+    not_joined: Mapping[str, str]
+    """The project's jobs that a step is like but cannot join, each with the reason."""
 
 
 def decide(
@@ -32,24 +40,66 @@ def decide(
     needs = Needs(project, sources)
     jobs = Jobs(project, sources.pipelines, needs, reorder=reorder, join=join)
     keys = {
-        name: platforms.undeclared_keys(project, sources, needs, name)
+        name: settings.undeclared_keys(project, sources, needs, name)
         for name in sources.by_platform
     }
     additions = [
-        *platforms.new_hardware(project, sources, needs),
-        *platforms.new_gpu_counts(project, sources, needs),
-        *platforms.setup_steps(project, sources, needs),
-        *platforms.conditions(project, sources),
-        *platforms.path_sets(project, sources),
-        *top_level_fields(project, sources, needs.inherited),
+        *settings.new_hardware(project, sources, needs),
+        *settings.new_gpu_counts(project, sources, needs),
+        *settings.setup_steps(project, sources, needs),
+        *settings.conditions(project, sources),
+        *settings.dialect_settings(project, sources),
+        *settings.top_level_fields(project, sources, needs.inherited),
         *jobs.additions,
     ]
     for platform in sources.by_platform:
         file = platform_file(project, platform)
         if defaults := needs.defaults.get(platform):
-            additions.append(Addition(file, ["defaults"], defaults))
+            additions.insert(0, Addition(file, ["defaults"], defaults))
         if own := without_expressions(keys[platform]):
             additions.append(Addition(file, ["external_keys"], own, extends_list=True))
+    placeholders = {
+        platform: names
+        for platform, pipelines in sources.by_platform.items()
+        if (names := needs.hardware.placeholders_of(pipelines))
+    }
+    additions = _with_image_variables(project, additions)
     return CatalogueDraft(
-        with_each_image_once(project, additions), jobs.jobs, jobs.kept_apart, keys
+        additions, jobs.jobs, jobs.kept_apart, keys, placeholders, jobs.not_joined
     )
+
+
+def _with_image_variables(project: LoadedProject, additions: Sequence[Addition]) -> list[Addition]:
+    """An image that is used in several places becomes a var, so a new version takes one edit."""
+    uses = Counter(
+        value
+        for addition in additions
+        for path, value in leaves(addition.value, tuple(addition.path))
+        if path[-1] == "image" and isinstance(value, str) and "vars." not in value
+    )
+    names, variables = Names(()), {}
+    for image in (image for image, count in uses.items() if count > 1):
+        *folders, last = re.sub(r"\$\{?\w+", "", image).split("/")
+        name, _, tag = last.partition(":")
+        wishes = (slug(f"{name} {more.partition('.')[0]}") for more in ("", tag, *folders))
+        claimed = names.claim(*(w if w[:1].isalpha() and w.isascii() else "image" for w in wishes))
+        variables[image] = claimed.replace("-", "_")
+    taken = [project.catalog.settings.model.vars]
+    taken += [platform.model.vars for platform in project.catalog.platforms.values()]
+    if not variables or any(_VARIABLE in own for own in taken):
+        return list(additions)
+    return [
+        Addition(
+            platform_file(project), ("vars", _VARIABLE), {name: i for i, name in variables.items()}
+        ),
+        *(a._replace(value=_replaced(a.value, variables, a.path[-1])) for a in additions),
+    ]
+
+
+def _replaced(value: Any, variables: Mapping[str, str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _replaced(item, variables, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, variables) for item in value]
+    is_shared = key == "image" and value in variables
+    return f"${{{{ vars.{_VARIABLE}.{variables[value]} }}}}" if is_shared else value

@@ -9,6 +9,7 @@ from typing import Any
 from pipegen.buildkite.steps import Kind
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
+from pipegen.data import grouped
 from pipegen.importer.decide.layering import Need
 from pipegen.importer.model import SourcePipeline
 from pipegen.lock.differences import canonical
@@ -35,8 +36,7 @@ def file_defaults(jobs: Sequence[tuple[Kind, Mapping[str, Any]]]) -> dict[str, A
         concerned = [own for kind, own in jobs if name in FIELDS_OF_KIND[kind]]
         given = [own[name] for own in concerned if name in own]
         lacking = len(concerned) - len(given)
-        spelling, uses = Counter(map(canonical, given)).most_common(1)[0]
-        value = next(value for value in given if canonical(value) == spelling)
+        value, uses = _most_common(given)
         if name == "env" and None not in given:
             value, uses = _shared_entries(given), 0 if lacking else len(given)
         # Where every job says something, a default spares some and costs the others nothing.
@@ -59,8 +59,11 @@ def platform_defaults(
     # Hardware would override a default.
     taken = {name for need in commands for name, value in need.inherited.items() if value}
     shareable = _SHAREABLE - _RISKY - taken - {"hardware", "gpus"} if len(pipelines) > 1 else set()
-    if all(pipeline.is_suite for pipeline in pipelines):
-        shareable |= {"depends_on"}  # a suite's template gives it to every job
+    # In a partial pipeline, the template or the file gives most jobs the same dependency.
+    if all(pipeline.is_partial for pipeline in pipelines) and len(commands) == len(jobs) > 1:
+        given = [need.wanted.get("depends_on") for need in commands]
+        value, count = _most_common(given)
+        defaults |= {"depends_on": value} if value and None not in given and count > 1 else {}
     said = [(kind, need.overrides()) for kind, need in jobs]
     for name in sorted(shareable):
         values = [own.get(name) for kind, own in said if name in FIELDS_OF_KIND[kind]]
@@ -69,6 +72,11 @@ def platform_defaults(
             if value := _shared_entries(values) if name == "env" else is_same and values[0]:
                 defaults[name] = value
     return defaults
+
+
+def _most_common(values: Sequence[Any]) -> tuple[Any, int]:
+    alike = max(grouped(values, canonical).values(), key=len)
+    return alike[0], len(alike)
 
 
 def _shared_entries(maps: Sequence[Any]) -> dict[str, Any]:

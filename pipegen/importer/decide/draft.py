@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pipegen.importer.model import ImportTarget, SourceStep
-from pipegen.plan.model import Plan
+from pipegen.importer.write.editor import can_take_overrides
 from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
 from pipegen.yaml.location import Location
@@ -45,10 +45,6 @@ class Addition(NamedTuple):
     """The entry of the same map that it goes next to, and whether it goes before it."""
 
 
-def plans_of(project: LoadedProject) -> list[Plan]:
-    return project.plans()
-
-
 def file_of(project: LoadedProject, location: Location) -> str:
     """The path below the project's root."""
     root = project.files.root
@@ -61,6 +57,12 @@ def platform_file(project: LoadedProject, platform: str = "") -> str:
     return file_of(
         project, (catalog.platforms[platform] if platform else catalog.settings).location
     )
+
+
+def is_editable(definition: Location) -> bool:
+    """Whether overrides can be added to a job or group without changing any other."""
+    section = definition._replace(path=definition.path[:-1]).node
+    return not section.has_anchor and can_take_overrides(definition.node, definition.source.text)
 
 
 def new_comments(comments: Iterable[Comment], location: Location) -> list[Comment]:

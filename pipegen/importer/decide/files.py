@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
+from pathlib import PurePosixPath
 
 from pipegen.importer.decide.draft import Match
 from pipegen.importer.model import SourcePipeline, SourceStep
 from pipegen.importer.names import Names, label_of, label_words
 
+NO_AREA = "other"
+
+_FOLDER = "platforms/jobs/"
 _ONLY_FILE = "main"
-_NO_AREA = "other"
 _FEW_JOBS = 10
 _WORTH_A_SECOND_FILE = 4
 
@@ -29,8 +32,8 @@ def areas_of(
             if step in groups:
                 areas[step] = nearest[groups[step].name.partition("-")[0]] = groups[step].name
             else:
-                areas[step] = nearest.get(next(iter(label_words(label_of(step))), ""), _NO_AREA)
-    return dict.fromkeys(areas, _NO_AREA) if len(areas) <= _FEW_JOBS else areas
+                areas[step] = nearest.get(next(iter(label_words(label_of(step))), ""), NO_AREA)
+    return dict.fromkeys(areas, NO_AREA) if len(areas) <= _FEW_JOBS else areas
 
 
 def job_files(
@@ -47,10 +50,10 @@ def job_files(
             runs.append((area, run))
         seen.add(area)
     stems = [area for area, _ in runs]
-    if stems == [_NO_AREA]:
+    if stems == [NO_AREA]:
         targets = {target for job in jobs for target in job.steps}
         stems = ["-".join(targets.pop()) if taken and len(targets) == 1 else _ONLY_FILE]
-    names = Names(taken)
+    names = Names(PurePosixPath(file).stem for file in taken)
     claimed = [
         names.claim(stem, f"{stem}-{run[0].platforms[0]}")
         for stem, (_, run) in zip(stems, runs, strict=True)
@@ -58,4 +61,20 @@ def job_files(
     if len(seen) < len(runs) or claimed != sorted(claimed, key=lambda stem: f"{stem}.yml"):
         width = len(str(len(runs)))
         claimed = [names.claim(f"{n:0{width}}-{stem}") for n, stem in enumerate(stems, 1)]
-    return {f"platforms/jobs/{stem}.yml": run for stem, (_, run) in zip(claimed, runs, strict=True)}
+    return {f"{_FOLDER}{stem}.yml": run for stem, (_, run) in zip(claimed, runs, strict=True)}
+
+
+def read_between(
+    files: Mapping[str, list[Match]], earlier: str, later: str, taken: Collection[str]
+) -> dict[str, list[Match]] | None:
+    """The files, renamed so that they are read between two others. None if no prefix does that.
+
+    `earlier` or `later` may be empty.
+    """
+    number = "".join(takewhile(str.isdecimal, earlier.removeprefix(_FOLDER)))
+    for prefix in ("", "0-", f"{number}z-", "z-"):
+        renamed = {file.replace(_FOLDER, _FOLDER + prefix): jobs for file, jobs in files.items()}
+        paths = [file.split("/") for file in (earlier, *renamed, later) if file]
+        if all(one < other for one, other in pairwise(paths)) and renamed.keys().isdisjoint(taken):
+            return renamed
+    return None

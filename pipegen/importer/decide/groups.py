@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from pipegen.buildkite.spelling import FALSE_BY_DEFAULT
 from pipegen.catalog.jobs import GroupFields
 from pipegen.importer.decide.definitions import overrides_only
-from pipegen.importer.decide.draft import Addition, Match, file_of, new_comments, plans_of
+from pipegen.importer.decide.draft import Addition, Match, file_of, is_editable, new_comments
+from pipegen.importer.decide.inheritance import Needs
 from pipegen.importer.decide.layering import Need, slots_for
-from pipegen.importer.decide.needs import Needs
 from pipegen.importer.decide.variables import with_variables
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
-from pipegen.importer.names import Names, label_of, slug, wishes_for, without_emoji
-from pipegen.importer.read.spelling import without_expressions
+from pipegen.importer.names import Names, label_of, name_candidates, slug, without_emoji
+from pipegen.importer.read.values import without_expressions
 from pipegen.plan.model import Group
 from pipegen.plan.placement import Placer
 from pipegen.project import LoadedProject
@@ -28,7 +28,7 @@ class Groups:
         self._placer = Placer(project.catalog, [])
         self._planned = [
             (plan.platform, entry)
-            for plan in plans_of(project)
+            for plan in project.plans()
             for entry in plan.entries
             if isinstance(entry, Group)
         ]
@@ -65,12 +65,12 @@ class Groups:
                 place = [] if is_alone else ["platforms", target.platform]
                 path = ["groups", group.name, *place, "levels", target.level]
                 notes = new_comments(comments[target], declared.location)
-                if need.overrides() or notes:
+                if need.overrides() or (notes and is_editable(declared.location)):
                     home = file_of(self._project, declared.location)
                     yield Addition(home, path, need.overrides(), notes)
 
     def _wishes(self, step: SourceStep) -> list[str]:
-        wishes = wishes_for(step, levels=self._project.catalog.levels)
+        wishes = name_candidates(step, levels=self._project.catalog.levels)
         whole_label = slug(without_emoji(label_of(step))) or wishes[0]
         return [*wishes, whole_label, f"more-{wishes[0]}"]
 
@@ -78,8 +78,9 @@ class Groups:
         if not group.existing:
             return True
         need = self._need(step, target, group)
-        is_declared = group.name in self._project.catalog.groups
-        return need.is_possible and not need.resets() and (is_declared or not need.overrides())
+        declared = self._project.catalog.groups.get(group.name)
+        can_edit = declared is not None and is_editable(declared.location)
+        return need.is_possible and not need.resets() and (can_edit or not need.overrides())
 
     def _need(self, step: SourceStep, target: ImportTarget, group: Match) -> Need:
         flags = {name: False for name in FALSE_BY_DEFAULT if name in GroupFields.spellings()}

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from string import ascii_lowercase
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipegen.buildkite.steps import plugins
-from pipegen.importer.decide.hardware_names import machine_name, name_suffixes
-from pipegen.importer.decide.inherited import Inherited
 from pipegen.importer.decide.variations import Variations
 from pipegen.importer.model import ImportedMachine, ImportTarget, SourcePipeline, SourceStep
-from pipegen.importer.names import Names, slug
-from pipegen.importer.read.machines import MACHINE_FIELDS, describe_machine, in_terms_of_gpus, shape
+from pipegen.importer.names import Names, label_of, slug, words
+from pipegen.importer.read.machines import (
+    CHIP_MODEL,
+    MACHINE_FIELDS,
+    describe_machine,
+    in_terms_of_gpus,
+    leaves,
+    shape,
+)
 from pipegen.lock.differences import canonical
+from pipegen.yaml.scalars import as_text
 
-# A suite's script forwards no variables, and keeps only the status of the last command.
-_SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False, "export_env": True}}
+if TYPE_CHECKING:
+    from pipegen.importer.decide.inheritance import Inherited
+
 _CONTAINER_PLUGINS = ("docker#", "kubernetes")
 _MOST_FAMILIES_TRIED = 8
+_CHIP = re.compile(CHIP_MODEL)
+_SAYS_NOTHING = frozenset({"gpu", "gpus", "cuda", "nvidia"})
 
 
 class HardwareChoice(NamedTuple):
@@ -35,6 +46,8 @@ class NewHardware:
     gpu_counts: list[int]
     parent: str | None = None
     steps: list[SourceStep] = field(default_factory=list)
+    comment: str = ""
+    is_placeholder: bool = False
 
 
 @dataclass(eq=False)
@@ -56,7 +69,6 @@ class HardwarePlan:
         self.new: dict[str, NewHardware] = {}
         self.new_counts: dict[tuple[str, str], set[int]] = {}
         """Counts that existing entries have to offer as well, by platform and name."""
-        self._in_suite = {step for own in pipelines if own.is_suite for step in own.jobs()}
         self._existing = {name for own in inherited.values() for name in own.hardware}
         self._names = Names(self._existing)
         self._steps: dict[str, list[SourceStep]] = {}
@@ -73,6 +85,11 @@ class HardwarePlan:
         for kind in sorted(kinds.values(), key=lambda kind: -len(self._steps_on(kind))):
             if self._deserves_an_entry(kind):
                 self._add(kind)
+
+    def placeholders_of(self, pipelines: Sequence[SourcePipeline]) -> list[str]:
+        """The new entries that these pipelines use and that the user has to fill in."""
+        used = {self.chosen[s].name for own in pipelines for s in own.jobs() if s in self.chosen}
+        return sorted(name for name in used & self.new.keys() if self.new[name].is_placeholder)
 
     def _unplaced(
         self, pipelines: Sequence[SourcePipeline], inherited: Mapping[ImportTarget, Inherited]
@@ -92,7 +109,7 @@ class HardwarePlan:
                 machine = _described(step, ["agents"])
             for known in (whole, machine):
                 if (key := (pipeline.target, _identity(known))) not in found:
-                    found[key] = inherited[pipeline.target].hardware_for(known, pipeline.is_suite)
+                    found[key] = inherited[pipeline.target].hardware_for(known, pipeline.is_partial)
                 if step not in self.chosen and (existing := found[key]):
                     self._reuse(step, HardwareChoice(*existing), inherited[pipeline.target])
             if step not in self.chosen:
@@ -121,7 +138,7 @@ class HardwarePlan:
         """The most used machines of a kind make its entry. The others extend or override it."""
         usual, *rest = sorted(_families(kind), key=lambda f: -len(self._steps_on(f.machines)))
         variations = Variations(usual.fields, [m for family in rest for m in family.machines])
-        is_preset = _identity(kind[0]) in self._presets
+        is_preset = _identity(kind[0]) in self._presets or kind[0].is_placeholder
         wishes = [slug(kind[0].name)] if is_preset else machine_name(kind[0], self._steps_on(kind))
         wishes += [f"{wishes[0]}-{suffix}" for suffix in name_suffixes(usual.fields, {})]
         name = self._names.claim(*wishes)
@@ -153,8 +170,9 @@ class HardwarePlan:
     def _enter(self, name: str, entry: NewHardware, machines: Sequence[ImportedMachine]) -> None:
         self.new[name] = entry
         self._place(name, machines, {})
-        if not entry.parent and not self._in_suite.isdisjoint(entry.steps):
-            entry.fields |= _SUITE_RUNNER
+        if not entry.parent:
+            entry.fields |= machines[0].catalogue_fields
+            entry.comment, entry.is_placeholder = machines[0].comment, machines[0].is_placeholder
 
     def _place(
         self, name: str, machines: Sequence[ImportedMachine], variables: Mapping[str, Any]
@@ -192,3 +210,42 @@ def _families(machines: Sequence[ImportedMachine]) -> Iterator[_Family]:
         else:
             alike.append(_Family([machine], in_terms_of_gpus([machine]) or {}))
     return (family for alike in by_shape.values() for family in alike)
+
+
+def machine_name(machine: ImportedMachine, steps: Sequence[SourceStep]) -> list[str]:
+    """The best first. For a queue such as `gpu_4`, the steps may still tell which chip it has."""
+    own = slug(machine.name) or "default"
+    evidence: list[Iterable[str]] = [[own]]
+    if _SAYS_NOTHING.issuperset(words(own)):
+        evidence += [
+            (as_text(value) for _, value in leaves(machine.fields)),
+            (c.text for step in steps for c in step.comments if c.path[:1] == ("agents",)),
+            (f"{label_of(step)} {step.script}" for step in steps),
+        ]
+    for texts in evidence:
+        if chips := {word for text in texts for word in words(text) if _CHIP.fullmatch(word)}:
+            return [chips.pop(), own] if len(chips) == 1 else [own]
+    return [own]
+
+
+def name_suffixes(fields: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Words for how `fields` differ from `other`, the best first."""
+    own, others = _features(fields), _features(other)
+    found = [name for name, _ in own - others if name]
+    found += [f"no-{name}" for name, _ in others - own if name and name not in found]
+    found = list(dict.fromkeys(found))
+    # A number would be taken for a GPU count.
+    return [*found[:1], *(f"{found[0]}-{more}" for more in found[1:8]), *ascii_lowercase[1:]]
+
+
+def _features(fields: Mapping[str, Any]) -> Counter[tuple[str, str]]:
+    """A few words for each value: its key, or the value itself where the key says little."""
+    features: Counter[tuple[str, str]] = Counter()
+    for path, value in leaves(fields):
+        key, text = path[-1] if path else "", as_text(value)
+        if path[:1] == ("plugins",) and len(path) > 2:
+            features[slug(str(path[2]).partition("#")[0].rpartition("/")[2]), ""] = 1
+        if path and "${{" not in text:
+            telling = text if isinstance(key, int) or key == "name" else key
+            features["-".join(words(telling)[:3]), text] += 1
+    return features

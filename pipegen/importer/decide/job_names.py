@@ -7,10 +7,10 @@ from itertools import chain, pairwise
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.buildkite.keys import derive_key
-from pipegen.importer.decide.draft import Match, plans_of
-from pipegen.importer.decide.needs import Needs
+from pipegen.importer.decide.draft import Match
+from pipegen.importer.decide.inheritance import Needs
 from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
-from pipegen.importer.names import Names, slug, wishes_for
+from pipegen.importer.names import Names, name_candidates, slug
 from pipegen.importer.read.pipeline import outside_keys
 from pipegen.plan.model import walk
 from pipegen.project import LoadedProject
@@ -40,6 +40,7 @@ class JobNames:
         for job in sorted(jobs, key=lambda job: -len(job.steps)):
             (plain, *longer), features = self._wishes(job), self._features(job)
             common = true_of_owner.setdefault(plain, {*longer, *features, *chain(*job.steps)})
+            common = common if self._is_usable(plain, job) else set()
             wishes = [plain, *(wish for wish in longer if wish not in common)]
             if job.typical[1].kind == "wait" and job in following:
                 wishes.append(f"{plain}-before-{self._wishes(following[job])[0]}")
@@ -56,12 +57,12 @@ class JobNames:
         yield from (f"group-{group.name}" for group in self._groups.values())
         for inherited in self._needs.inherited.values():
             yield from self._needs.setup_steps(inherited)
-        yield from (entry.key for plan in plans_of(self._project) for entry in walk(plan.entries))
+        yield from (entry.key for plan in self._project.plans() for entry in walk(plan.entries))
 
     def _wishes(self, job: Match) -> list[str]:
         target, step = job.typical
         group = self._needs.pipelines[target].groups.get(step)
-        return wishes_for(step, group, self._project.catalog.levels)
+        return name_candidates(step, group, self._project.catalog.levels)
 
     def _features(self, job: Match) -> list[str]:
         """Words that are true of the job. One of several pipelines is the last resort."""

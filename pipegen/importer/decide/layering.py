@@ -22,7 +22,7 @@ Slots = Mapping[Slot, Sequence[ImportTarget]]
 _INHERITED = "${{ inherited }}"
 _LISTS = ("commands", "sources", "artifact_paths")
 _WORTH_INHERITING = 60  # characters
-_CANNOT_BE_CLEARED = NULL_SAYS_SOMETHING - {"group"}
+CANNOT_BE_CLEARED = NULL_SAYS_SOMETHING - {"group"}
 # One target's value of these would be wrong for a target that is added later.
 _ONLY_IF_UNANIMOUS = JobFields.fields_with(Trait.CONDITION) | {
     *("key", "depends_on", "hardware", "agents", "image", "plugins", "soft_fail", "setup")
@@ -39,7 +39,7 @@ class Need(NamedTuple):
 
     @property
     def is_possible(self) -> bool:
-        return _CANNOT_BE_CLEARED.isdisjoint(self.inherited.keys() - self.wanted.keys())
+        return CANNOT_BE_CLEARED.isdisjoint(self.inherited.keys() - self.wanted.keys())
 
     def wanting(self, **fields: Any) -> Need:
         return self._replace(wanted={**self.wanted, **fields})
@@ -60,7 +60,7 @@ class Need(NamedTuple):
         """The least that turns the inherited fields into the wanted ones."""
         values: dict[str, Any] = {}
         for name, value in self.wanted.items():
-            below = self.inherited.get(name, ABSENT if name in _CANNOT_BE_CLEARED else None)
+            below = self.inherited.get(name, ABSENT if name in CANNOT_BE_CLEARED else None)
             if not _are_maps(below, value):
                 values |= {} if _is_same(below, value) else {name: value}
             elif patch := _changed(below, value) if name == "vars" else patch_for(below, value):
@@ -169,7 +169,7 @@ def _laid_over(below: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str,
     result = merged(below, without(values, "vars"))
     # A var may itself be a patch for a var of the hardware, so its nulls have to stay.
     result |= {"vars": {**below.get("vars", {}), **values["vars"]}} if "vars" in values else {}
-    return result | {name: None for name in _CANNOT_BE_CLEARED if values.get(name, "") is None}
+    return result | {name: None for name in CANNOT_BE_CLEARED if values.get(name, "") is None}
 
 
 def _can_patch(name: str, below: Any, wanted: Any) -> bool:

@@ -49,6 +49,10 @@ def order_jobs(
     ).order()
 
 
+def has_needed_order(pipeline: SourcePipeline) -> bool:
+    return any(_needed_order(pipeline))
+
+
 def ordered_concurrency(pipeline: SourcePipeline) -> list[SourceStep]:
     """The steps that a concurrency group starts in the order of the pipeline."""
     limited = (step for step in pipeline.jobs() if step.fields.get("concurrency_group"))

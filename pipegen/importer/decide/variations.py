@@ -18,7 +18,7 @@ from pipegen.importer.decide.layering import Need, patch_for
 from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import Names
 from pipegen.importer.read.machines import leaves
-from pipegen.importer.read.spelling import without_expressions
+from pipegen.importer.read.values import without_expressions
 from pipegen.lock.differences import ABSENT, canonical, differences
 
 _PLUGIN_OPTIONS = 3  # the length of the path `plugins[0].NAME`

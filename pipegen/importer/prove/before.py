@@ -7,7 +7,7 @@ from typing import Any
 
 from pipegen.buildkite.graph import BARRIERS
 from pipegen.buildkite.steps import Step, walk
-from pipegen.findings import PipegenError
+from pipegen.findings import Finding
 from pipegen.importer.model import SourcePipeline
 from pipegen.importer.prove.compare import ImportComparison
 from pipegen.plan.document import assemble, job_fields
@@ -24,26 +24,31 @@ class ExistingProject:
         self.hashes = hashes_of(project)
         self.steps = {pipeline.target: self._level_steps(pipeline) for pipeline in pipelines}
         """The rendered steps that each target has, without the setup steps."""
+        self.held = {pipeline.target for pipeline in pipelines if self._holds(pipeline)}
+        """The targets that have the pipeline's steps already."""
+        others = (pipeline for pipeline in pipelines if pipeline.target not in self.held)
+        self.conflicts = [finding for pipeline in others for finding in self._conflict(pipeline)]
+        """Why some of the other pipelines cannot be added."""
 
     def has_setup(self, platform: str, name: str) -> bool:
         file = self._project.catalog.platforms.get(platform)
         return file is not None and name in file.model.setup
 
-    def holds(self, pipeline: SourcePipeline) -> bool:
-        """Whether the target has these steps. Raises if they can be neither found nor added."""
+    def _holds(self, pipeline: SourcePipeline) -> bool:
         if not (present := self.steps[pipeline.target]):
             return False
-        plan = self._project.plan(pipeline.target.platform, [pipeline.target.level])
-        comparison = ImportComparison.of(pipeline, plan, self.reorder)
-        document = document_of(self._project, plan, pipeline.is_suite)
-        reasons = list(comparison.top_level(pipeline, document))
-        runs = _runs_like(pipeline, present, comparison)
-        if not reasons and any(not any(comparison.pipeline(pipeline, run)) for run in runs):
-            return True
+        comparison, top_level_differences = self._compare(pipeline)
+        runs = () if top_level_differences else _possible_copies(pipeline, present, comparison)
+        return any(not any(comparison.pipeline(pipeline, run)) for run in runs)
+
+    def _conflict(self, pipeline: SourcePipeline) -> list[Finding]:
+        if not (present := self.steps[pipeline.target]):
+            return []
+        comparison, reasons = self._compare(pipeline)
         existing = list(walk(present))
-        marks = {mark for step in existing for mark in _marks(step)}
+        names = {name for step in existing for name in _identifiers(step)}
         kinds = [*(s.kind for s in pipeline.steps), *(s.kind for s in existing if not s.group)]
-        if any(mark in marks for step in pipeline.jobs() for mark in _marks(step.step)[:1]):
+        if any(name in names for step in pipeline.jobs() for name in _identifiers(step.step)[:1]):
             fault = "has some of these steps, and import never overwrites; edit the catalogue"
             reasons += comparison.pipeline(pipeline, present)
         elif any(kind in BARRIERS for kind in kinds):
@@ -51,17 +56,22 @@ class ExistingProject:
         elif reasons:
             fault = "has steps, whose top-level fields are not the same; use another level"
         else:
-            return False
+            return []
         message = f"{pipeline.target} already {fault}"
-        raise PipegenError(
-            [pipeline.location.at("steps").finding("import-conflict", message), *reasons]
-        )
+        return [pipeline.location.at("steps").finding("import-conflict", message), *reasons]
+
+    def _compare(self, pipeline: SourcePipeline) -> tuple[ImportComparison, list[Finding]]:
+        """How to compare the level's steps, and the differences in its top-level fields."""
+        plan = self._project.plan(pipeline.target.platform, [pipeline.target.level])
+        comparison = ImportComparison.of(pipeline, plan, self.reorder)
+        document = document_of(self._project, plan, pipeline.is_partial)
+        return comparison, list(comparison.top_level(pipeline, document))
 
     def _level_steps(self, pipeline: SourcePipeline) -> list[Any]:
         platform, level = pipeline.target
         if not (plan := self._project.plans_of(platform).get(level)):
             return []
-        steps = document_of(self._project, plan, pipeline.is_suite)["steps"]
+        steps = document_of(self._project, plan, pipeline.is_partial)["steps"]
         return [step for entry, step in zip(plan.entries, steps, strict=True) if entry.level]
 
 
@@ -69,12 +79,12 @@ def hashes_of(project: LoadedProject) -> dict[str, str]:
     return {rendered.name: rendered.render_hash for rendered in project.pipelines()}
 
 
-def document_of(project: LoadedProject, plan: Plan, is_suite: bool) -> Mapping[str, Any]:
-    """A suite is compared before the template, which is there to rewrite it."""
-    return assemble(plan, job_fields) if is_suite else project.renderer.render(plan).document
+def document_of(project: LoadedProject, plan: Plan, is_partial: bool) -> Mapping[str, Any]:
+    """A partial pipeline is compared before the template runs, since that may rewrite it."""
+    return assemble(plan, job_fields) if is_partial else project.renderer.render(plan).document
 
 
-def _runs_like(
+def _possible_copies(
     pipeline: SourcePipeline, present: list[Any], comparison: ImportComparison
 ) -> Iterator[list[Any]]:
     """The parts of a level that may be this pipeline. The level may hold other files too."""
@@ -86,7 +96,7 @@ def _runs_like(
     yield from (present[start : start + count] for start in range(len(present) - count + 1))
 
 
-def _marks(step: Step) -> list[str]:
-    """What a step is known by, the surest first."""
+def _identifiers(step: Step) -> list[str]:
+    """The label, key and commands, from the most to the least telling."""
     commands = step.get("commands")
     return list(filter(None, (step.get("label"), step.key, commands and repr(commands))))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
+from pipegen.buildkite.graph import Graph, Node
 from pipegen.buildkite.spelling import FALSE_BY_DEFAULT, after_upload, are_alike, meaning, respell
 from pipegen.buildkite.steps import edges, kind_of, walk
 from pipegen.catalog.writer import flow
 from pipegen.data import KeyPath, dotted, without
 from pipegen.findings import Finding
+from pipegen.importer.decide.ordering import ordered_concurrency
 from pipegen.importer.model import SourcePipeline, SourceStep
-from pipegen.importer.prove.order import affected_steps
 from pipegen.importer.read.pipeline import locate_field
 from pipegen.lock.differences import ABSENT, differences, env_order
 from pipegen.plan.model import Plan
@@ -21,6 +23,7 @@ from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 _LONGEST_QUOTE = 80
+Place = Callable[[SourceStep], int]
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class ImportComparison:
     def of(cls, pipeline: SourcePipeline, plan: Plan, any_order: bool) -> ImportComparison:
         is_cut_over = any(step.values.get("setup") for step in pipeline.jobs())
         setup_keys = [job.key for job in plan.jobs() if job.is_setup and is_cut_over]
-        return cls(pipeline.is_suite, any_order, setup_keys)
+        return cls(pipeline.is_partial, any_order, setup_keys)
 
     def pipeline(self, pipeline: SourcePipeline, rendered: list[Any]) -> Iterator[Finding]:
         is_same = True
@@ -128,3 +131,23 @@ def _mark(fields: Mapping[str, Any]) -> object:
 def _shown(value: Any, path: KeyPath) -> str:
     text = flow(Secrets().hide_field(value, dotted(path)))
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+
+
+def affected_steps(pipeline: SourcePipeline, new_place: Place) -> Iterator[SourceStep]:
+    """Those that would wait for other steps, or overtake one in a concurrency group."""
+    old_places = {step: place for place, step in enumerate(pipeline.walk())}
+    before, after = (_graph(pipeline.steps, place) for place in (old_places.__getitem__, new_place))
+    yield from (step for step in old_places if set(before.links(step)) != set(after.links(step)))
+    limited = pairwise(ordered_concurrency(pipeline))
+    yield from (later for earlier, later in limited if new_place(later) < new_place(earlier))
+
+
+def _graph(steps: Sequence[SourceStep], place: Place) -> Graph[SourceStep]:
+    def node(step: SourceStep, group: SourceStep | None) -> Node[SourceStep]:
+        edges = step.step.edges if "depends_on" in step.fields else None
+        return Node(step, step.step.key, step.kind, edges, step.fields.get, group)
+
+    nodes = []
+    for step in sorted(steps, key=place):
+        nodes += [node(step, None), *(node(m, step) for m in sorted(step.members, key=place))]
+    return Graph(nodes)

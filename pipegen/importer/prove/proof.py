@@ -13,7 +13,7 @@ from pipegen.importer.prove.compare import ImportComparison
 from pipegen.plan.model import Plan, PlannedJob, walk
 from pipegen.project import LoadedProject
 
-_UNRENDERED = ("sources", "setup", "movable_to", "shard", "working_dir")
+_UNRENDERED = ("sources", "setup", "movable_to", "shard", "working_dir", "optional", "runner")
 
 
 def prove(
@@ -42,7 +42,7 @@ def _differences(
 ) -> Iterator[Finding]:
     """`steps` and `setup` are by the names that they got."""
     plan = after.plan(pipeline.target.platform, [pipeline.target.level])
-    document = document_of(after, plan, pipeline.is_suite)
+    document = document_of(after, plan, pipeline.is_partial)
     imported: list[Any] = []
     earlier: list[Any] = []
     new_setup = []
@@ -59,13 +59,13 @@ def _differences(
     yield from comparison.top_level(pipeline, document)
     yield from comparison.pipeline(pipeline, imported)
     yield from ImportComparison().steps(list(setup.values()), new_setup, place)
-    yield from _unrendered_differences(plan, steps, pipeline.is_suite)
+    yield from _unrendered_differences(plan, steps, pipeline.is_partial)
     if earlier != before.steps[pipeline.target]:
         yield place.finding("import-differs", f"importing would change {pipeline.target}")
 
 
 def _unrendered_differences(
-    plan: Plan, steps: Mapping[str, SourceStep], is_suite: bool
+    plan: Plan, steps: Mapping[str, SourceStep], is_partial: bool
 ) -> Iterator[Finding]:
     """Fields that decide when and where a job runs, but that no render shows."""
     all_setup = [job.name for job in plan.jobs() if job.is_setup]
@@ -74,7 +74,7 @@ def _unrendered_differences(
         if actual.get("setup") is None:
             actual["setup"] = all_setup
         for name in _UNRENDERED:
-            is_open = name not in step.values and (is_suite or name == "setup")
+            is_open = name not in step.values and (is_partial or name in ("setup", "runner"))
             if not is_open and _unordered(step.values.get(name)) != _unordered(actual.get(name)):
                 message = f'"{step.step.title}": {name} would not be the same in the catalogue'
                 yield step.location.finding("import-differs", message)

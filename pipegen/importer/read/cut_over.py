@@ -1,12 +1,15 @@
 """Take over the work of a bootstrap pipeline, which builds images and then uploads the tests.
 
-Its upload steps become the levels' `when`, and its other steps become setup steps.
+Its upload steps become the levels' `when`, and its other steps become setup steps. Whatever else
+an upload step has or does goes on the to-do list. No condition is written that is not in the file.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from pipegen.buildkite.conditions import job_condition_fault
@@ -14,140 +17,252 @@ from pipegen.buildkite.graph import BARRIERS, Graph
 from pipegen.buildkite.interpolation import has_variables, preview
 from pipegen.buildkite.steps import walk
 from pipegen.data import listed, without
-from pipegen.dialects.bootstrap import (
-    STEPS_FILE,
-    is_placeholder,
-    unfiltered_condition,
-    usual_condition,
-    with_each_label_alone,
-)
+from pipegen.dialects import UPLOADERS
+from pipegen.dialects.model import ToDo
 from pipegen.findings import PipegenError
-from pipegen.importer.model import ImportTarget, SourcePipeline, SourceStep
-from pipegen.importer.names import Names, wishes_for
-from pipegen.importer.read.folder import File, uploaded_by
-from pipegen.rules.implication import implies, of_condition, why_never
+from pipegen.importer.model import SourcePipeline, SourceStep
+from pipegen.importer.names import Names, name_candidates
+from pipegen.importer.read.files import (
+    BOOTSTRAP,
+    PIPELINE,
+    File,
+    FileName,
+    names_of,
+    uploaded_names,
+    without_comments,
+)
+from pipegen.importer.read.pipeline import locate_field
+from pipegen.rules.implication import implies, of_condition
+
+# These are carried over, or only say where the upload itself ran.
+_HANDLED_FIELDS = ("label", "key", "type", "depends_on", "if", "commands", "agents")
+_VARIABLE_NAME = re.compile(r"\$\{?([A-Za-z_]\w*)|\b([A-Z_][A-Z0-9_]*)=")
 
 
-@dataclass
-class CutOver:
+@dataclass(frozen=True, eq=False)
+class _UploadStep:
+    source: SourceStep
+    names: Sequence[FileName]
     files: Sequence[File]
-    changes: list[str] = field(default_factory=list)
-    to_do: list[str] = field(default_factory=list)
-    setup: dict[str, dict[str, SourceStep]] = field(default_factory=dict)
+    """All that it may upload, whether or not they are imported."""
+    has_computed_condition: bool
 
-    def apply(
-        self, bootstrap: SourcePipeline, pipelines: Sequence[SourcePipeline]
-    ) -> list[SourcePipeline]:
-        """The pipelines of the bootstrap's platform, as they are once the bootstrap is gone."""
-        platform = bootstrap.target.platform
-        uploads = self._uploads(bootstrap)
-        gone = {preview(step.step.key or "") for step in uploads}
-        names = self._take_setup(bootstrap, uploads, gone)
-        result = []
-        for pipeline in pipelines:
-            own = [step for step, targets in uploads.items() if pipeline.target in targets]
-            needed = {name for step in own for name in _needed(bootstrap, step, names, uploads)}
-            setup = [name for name in self.setup[platform] if name in needed]
-            when = self._when(pipeline, own, bootstrap)
-            whole = unfiltered_condition("\n".join(step.script for step in own))
-            level = replace(pipeline, when=when, runs_whole_when=whole)
-            result.append(self._without(gone, level, bootstrap, setup))
-        return result
+    @cached_property
+    def _words(self) -> list[str]:
+        return without_comments(self.source.script).split()
 
-    def _uploads(self, bootstrap: SourcePipeline) -> dict[SourceStep, set[ImportTarget]]:
-        """The steps that pipegen replaces: those that upload the tests, or the bootstrap itself."""
-        known = [f for f in self.files if f.target.platform == bootstrap.target.platform]
-        known = [file for file in known if file.role in ("pipeline", "bootstrap")]
-        found = {step: uploaded_by(step.script, known) for step in bootstrap.jobs()}
-        return {step: {file.target for file in files} for step, files in found.items() if files}
+    @property
+    def is_plain(self) -> bool:
+        """Whether it always uploads the same files, and does nothing else."""
+        known = {"buildkite-agent", "pipeline", "upload", "python", "python3"}
+        known.update(name.text for name in self.names if not name.is_computed)
+        known.update(o for own in UPLOADERS for o in (*own.plain_options, own.run_all_option))
+        programs = tuple(uploader.program for uploader in UPLOADERS)
+        return all(word.strip("'\"") in known or word.endswith(programs) for word in self._words)
 
-    def _take_setup(
-        self,
-        bootstrap: SourcePipeline,
-        uploads: Mapping[SourceStep, set[ImportTarget]],
-        gone: Collection[str],
-    ) -> dict[SourceStep, str]:
-        platform, names = bootstrap.target.platform, Names(())
+    @property
+    def runs_all(self) -> bool:
+        return self.is_plain and any(own.run_all_option in self._words for own in UPLOADERS)
+
+    @property
+    def condition(self) -> str | None:
+        """When it uploads, if the file says so."""
+        fields = self.source.fields
+        is_elsewhere = self.has_computed_condition or fields.get("branches") or fields.get("skip")
+        if is_elsewhere or any(name.is_computed for name in self.names):
+            return None
+        if (written := fields.get("if")) is None:
+            return "true" if self.is_plain else None
+        is_usable = not has_variables(written) and not job_condition_fault(preview(written))
+        return preview(written) if is_usable else None
+
+    def leftovers(self, carried: Collection[str]) -> Iterator[ToDo]:
+        """What it has or does that the catalogue does not get."""
+        step, commands = self.source, str(locate_field(self.source.location, "commands"))
+        for name, value in without(step.fields, *_HANDLED_FIELDS, *carried).items():
+            what = f"`env` ({', '.join(value)})" if name == "env" and value else f"`{name}`"
+            yield ToDo(str(step.location.at(name)), f"the upload step's {what} is not carried over")
+        for text in (name.text for name in self.names if name.is_computed):
+            yield ToDo(commands, f"the upload step picks its file by a computed name, {text}")
+        if lost := [file for file in self.files if file.role not in (PIPELINE, BOOTSTRAP)]:
+            yield ToDo(commands, f"nothing uploads {names_of(lost)} any more; import it with --as")
+        if not self.is_plain:
+            found = _VARIABLE_NAME.findall(without_comments(step.script))
+            variables = ", ".join(dict.fromkeys(f"${read or own}" for read, own in found))
+            advice = (
+                f"; for {option}, use {instead}"
+                for uploader in UPLOADERS
+                for option, instead in uploader.advice.items()
+                if uploader.program in step.script and option in step.script
+            )
+            text = "the upload step does more than upload, and that is not carried over"
+            yield ToDo(commands, text + (variables and f" (it uses {variables})") + "".join(advice))
+
+
+class CutOver:
+    """The cut-over of one platform."""
+
+    def __init__(self, bootstrap: SourcePipeline, file: File, files: Sequence[File]) -> None:
+        self._bootstrap, self._platform = bootstrap, bootstrap.target.platform
+        self._graph = Graph.of_steps(walk(bootstrap.as_document()))
+        self.changes: list[str] = []
+        self.to_do: list[ToDo] = []
+        self._uploads: dict[SourceStep, _UploadStep] = {}
+        """The steps that pipegen replaces. They upload imported files, or the bootstrap itself."""
         for step in bootstrap.walk():
             if step.kind in ("block", "input") or step.members or _tolerates_failure(step):
                 raise _refusal(step, "only plain steps and waits can become setup steps")
-        kept = [step for step in bootstrap.steps if step not in uploads]
+            names = uploaded_names(step.script)
+            found = [own for name in names for own in name.among(files)]
+            if any(set(own.platforms) & set(file.platforms) for own in found):
+                self._uploads[step] = _UploadStep(step, names, found, self._is_computed(step))
+        self._upload_keys = {preview(step.step.key or "") for step in self._uploads}
+        self.setup: dict[str, SourceStep] = {}
+        self._setup_names: dict[SourceStep, str] = {}
+        self._take_setup_steps(is_first_platform=self._platform == file.platforms[0])
+
+    def apply(self, pipeline: SourcePipeline) -> SourcePipeline:
+        """One of the platform's pipelines, as it is without the bootstrap."""
+        uploads = self._uploads_of(pipeline)
+        needed = {step for upload in uploads for step in self._waited_for(upload.source)}
+        setup = [name for step, name in self._setup_names.items() if step in needed]
+        pipeline = replace(pipeline, when=self._when(pipeline, uploads))
+        for upload in uploads:
+            pipeline = self._with_path_filter(pipeline, upload, uploads)
+        pipeline = self._waiting_for_setup(pipeline, setup)
+        return replace(pipeline, fields=_with_build_fields(pipeline, self._bootstrap))
+
+    def runs_all(self, pipeline: SourcePipeline) -> bool:
+        """Whether the bootstrap uploads every job of the pipeline, whatever has changed."""
+        return any(upload.runs_all for upload in self._uploads_of(pipeline))
+
+    def _uploads_of(self, pipeline: SourcePipeline) -> list[_UploadStep]:
+        uploads = self._uploads.values()
+        return [own for own in uploads if any(pipeline.target in f.targets for f in own.files)]
+
+    def _is_computed(self, step: SourceStep) -> bool:
+        return any(dialect.computes_condition(step.step) for dialect in self._bootstrap.dialects)
+
+    def _take_setup_steps(self, is_first_platform: bool) -> None:
+        """Of several platforms, each gets the steps it needs. The first also gets the others."""
+        ours: set[SourceStep] = set()
+        theirs: set[SourceStep] = set()
+        for step, upload in self._uploads.items():
+            is_ours = any(self._platform in file.platforms for file in upload.files)
+            (ours if is_ours else theirs).update(self._waited_for(step))
+            if all(file.role == BOOTSTRAP for file in upload.files):
+                self.to_do += upload.leftovers(carried=())
+        kept = [
+            step
+            for step in self._bootstrap.steps
+            if step not in self._uploads
+            and (step in ours or (is_first_platform and step not in theirs))
+        ]
         while kept and kept[-1].kind == "wait":
             kept.pop()  # the jobs name the setup steps that they wait for
-        chosen, self.setup[platform] = {}, {}
+        names = Names(())
         for step in kept:
-            _needed(bootstrap, step, {}, uploads)
-            name = chosen[step] = names.claim(*filter(None, [step.step.key, *wishes_for(step)]))
-            own = _without_edges(step, gone, keep_empty=True)
-            if is_placeholder(step.fields.get("if")):
-                own = _changed(own, {"if": None})
-            if agents := step.kind == "command" and bootstrap.fields.get("agents"):
-                own = _changed(own, {"agents": {**agents, **step.fields.get("agents", {})}})
-            self.setup[platform][name] = own
-            self.changes.append(f"{platform}: {name} is a setup step, and gets each level's env")
-        for name in without(bootstrap.fields, "env", "notify", "agents"):
-            self.to_do.append(f"{platform}: give the setup steps the bootstrap's `{name}`")
-        return chosen
-
-    def _when(
-        self, pipeline: SourcePipeline, uploads: Sequence[SourceStep], bootstrap: SourcePipeline
-    ) -> str | None:
-        target = pipeline.target
-        if not uploads:
-            self.to_do.append(f"{target}: give it a `when`; the bootstrap does not upload it")
-            return None
-        step, *others = uploads
-        condition = step.fields.get("if")
-        is_injected = condition is None and bootstrap.location.source.name.endswith(STEPS_FILE)
-        if is_injected or is_placeholder(condition):
-            when = usual_condition(target.level, _starting_labels(pipeline))
-            advice = "compare its `when` with the uploader's code" if when else "give it a `when`"
-            self.to_do.append(f"{target}: the uploader computes its condition; {advice}")
-        else:
-            when = preview(condition or "true")
-            is_plain = not others and not has_variables(condition or "")
-            if not is_plain or step.fields.get("branches") or job_condition_fault(when):
-                self.to_do.append(f"{target}: give it a `when` for what {step.location} says")
-                when = None
-        if len(step.script.strip().splitlines()) > 1:
-            self.to_do.append(
-                f"{target}: {step.location} does more than upload it; carry that over"
+            self._waited_for(step)  # it refuses a step that waits for the tests
+            name = names.claim(*filter(None, [step.step.key, *name_candidates(step)]))
+            self.setup[name] = self._as_setup_step(step)
+            self.changes.append(
+                f"{self._platform}: {name} is a setup step, and gets each level's env"
             )
-        shown = f", when {' '.join(when.split())}" if when else ""
-        self.changes.append(f"{target}: replaces {step.step.key or step.step.title}{shown}")
+            if step.kind != "wait":
+                self._setup_names[step] = name
+            if step.kind != "wait" and step in theirs:
+                text = "several platforms have this setup step now; give each a build of its own"
+                self.to_do.append(ToDo(str(step.location), text))
+        for name in without(self._bootstrap.fields, "env", "notify", "agents"):
+            text = f"give the setup steps the bootstrap's `{name}`"
+            self.to_do.append(ToDo(str(self._bootstrap.location.at(name)), text))
+
+    def _as_setup_step(self, step: SourceStep) -> SourceStep:
+        own = _without_edges(step, self._upload_keys, keep_empty=True)
+        if step.kind != "wait" and self._is_computed(step):
+            own = _changed(own, {"if": None})
+            text = "the uploader's code has this setup step's `if`; the catalogue has none"
+            self.to_do.append(ToDo(str(step.location), text))
+        if agents := step.kind == "command" and self._bootstrap.fields.get("agents"):
+            own = _changed(own, {"agents": {**agents, **step.fields.get("agents", {})}})
+        return own
+
+    def _waited_for(self, step: SourceStep) -> list[SourceStep]:
+        steps = self._bootstrap.steps
+        _, *paths = self._graph.needed_by([("steps", steps.index(step))])
+        earlier = [steps[int(path[1])] for path in paths]
+        for upload in (self._uploads[other] for other in earlier if other in self._uploads):
+            if any(file.role == PIPELINE for file in upload.files):
+                raise _refusal(
+                    step, f"it waits for the tests that {upload.source.location} uploads"
+                )
+        return earlier
+
+    def _when(self, pipeline: SourcePipeline, uploads: Sequence[_UploadStep]) -> str | None:
+        uploaded = {file.source for upload in uploads for file in upload.files}
+        others = [d.location.source for d in pipeline.dialects if d.location.source not in uploaded]
+        conditions = {upload.condition for upload in uploads}
+        when = conditions.pop() if len(conditions) == 1 and not others else None
+        places = ", ".join(str(upload.source.location) for upload in uploads)
+        if others:
+            reason = f"the bootstrap does not upload {others[0].name}"
+        elif any(upload.has_computed_condition for upload in uploads):
+            reason = "the condition is in the uploader's code"
+        else:
+            reason = "no single `if` says when it is uploaded"
+        if not when:
+            subject = f"{pipeline.target} ({places})" if uploads else str(pipeline.target)
+            self.to_do.append(ToDo(subject, f"give it a `when`: {reason}"))
+        if uploads:
+            titles = ", ".join(u.source.step.key or u.source.step.title for u in uploads)
+            shown = f"when {' '.join(when.split())}" if when else "with no `when`"
+            self.changes.append(f"{pipeline.target}: replaces {titles} ({places}), {shown}")
         return when
 
-    def _without(
-        self,
-        gone: Collection[str],
-        pipeline: SourcePipeline,
-        bootstrap: SourcePipeline,
-        setup: list[str],
+    def _with_path_filter(
+        self, pipeline: SourcePipeline, upload: _UploadStep, uploads: Sequence[_UploadStep]
     ) -> SourcePipeline:
+        """The upload step's `if_changed` goes to the steps that it uploads, if they have none."""
+        files = {file.source for file in upload.files}
+        steps = [step for step in pipeline.steps if step.location.source in files]
+        has_rival = any(
+            f.source in files for own in uploads if own is not upload for f in own.files
+        )
+        parts = (part for step in steps for part in (step, *step.members))
+        can_take = all(s.kind not in BARRIERS and "if_changed" not in s.fields for s in parts)
+        paths = upload.source.fields.get("if_changed") if can_take and not has_rival else None
+        self.to_do += upload.leftovers(carried=["if_changed"] if paths else [])
+        if not paths:
+            return pipeline
+        place = upload.source.location.at("if_changed")
+        self.changes.append(f"{pipeline.target}: its steps get the `if_changed` of {place}")
+        changed = {step: _changed(step, {"if_changed": paths}) for step in steps}
+        return replace(pipeline, steps=[changed.get(step, step) for step in pipeline.steps])
+
+    def _waiting_for_setup(self, pipeline: SourcePipeline, setup: list[str]) -> SourcePipeline:
+        """The steps wait for setup steps in place of upload steps, and do not repeat `when`."""
         # A step with `depends_on`, even an empty one, runs past the barriers. That must not change.
         has_barriers = any(step.kind in BARRIERS for step in pipeline.walk())
-        has_implied_condition: list[bool] = []
+        with_if = [step for step in pipeline.walk() if pipeline.when and step.values.get("if")]
+        implied = {step for step in with_if if _implies(pipeline.when or "", step.values["if"])}
 
         def cut(step: SourceStep) -> SourceStep:
-            own = _without_edges(step, gone, keep_empty=has_barriers)
-            if pipeline.when and step.values.get("if"):
-                has_implied_condition.append(_follows_from(pipeline.when, step.values["if"]))
-                own = _changed(own, {"if": None}) if has_implied_condition[-1] else own
+            own = _without_edges(step, self._upload_keys, keep_empty=has_barriers)
+            own = _changed(own, {"if": None}) if step in implied else own
             if step.kind in ("command", "trigger"):
                 own = replace(own, values={**own.values, "setup": setup})
             return replace(own, members=list(map(cut, step.members)))
 
-        steps = list(map(cut, pipeline.steps))
-        edges = sum(preview(e.key) in gone for step in pipeline.walk() for e in step.step.edges)
+        keys = [preview(edge.key) for step in pipeline.walk() for edge in step.step.edges]
         counts = {
-            "dependencies on upload steps removed": edges,
-            "conditions removed that `when` implies": has_implied_condition.count(True),
-            "narrower conditions kept": has_implied_condition.count(False),
+            "dependencies on upload steps removed": sum(key in self._upload_keys for key in keys),
+            "conditions removed that `when` implies": len(implied),
+            "narrower conditions kept": len(with_if) - len(implied),
         }
-        said = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
+        details = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
         waits_for = ", ".join(setup) or "no setup step"
-        self.changes.append(f"{pipeline.target}: jobs wait for {waits_for}{said}")
-        return replace(pipeline, steps=steps, fields=_with_build_fields(pipeline, bootstrap))
+        self.changes.append(f"{pipeline.target}: jobs wait for {waits_for}{details}")
+        return replace(pipeline, steps=list(map(cut, pipeline.steps)))
 
 
 def _with_build_fields(pipeline: SourcePipeline, bootstrap: SourcePipeline) -> dict[str, Any]:
@@ -160,31 +275,7 @@ def _with_build_fields(pipeline: SourcePipeline, bootstrap: SourcePipeline) -> d
     return fields
 
 
-def _needed(
-    bootstrap: SourcePipeline,
-    step: SourceStep,
-    names: Mapping[SourceStep, str],
-    uploads: Mapping[SourceStep, set[ImportTarget]],
-) -> list[str]:
-    """The setup steps that a step waits for."""
-    graph = Graph.of_steps(walk(bootstrap.as_document()))
-    paths = graph.needed_by([("steps", bootstrap.steps.index(step))])
-    earlier = [bootstrap.steps[int(path[1])] for path in paths][1:]
-    for other in earlier:
-        if uploads.get(other, set()) - {bootstrap.target}:
-            raise _refusal(step, f"it waits for the tests that {other.location} uploads")
-    return [names[other] for other in earlier if other in names and other.kind != "wait"]
-
-
-def _starting_labels(pipeline: SourcePipeline) -> Iterator[str]:
-    """The labels that run some step by themselves."""
-    for step in pipeline.walk():
-        for label, condition in with_each_label_alone(preview(step.values.get("if") or "")):
-            if why_never(of_condition(condition)) is None:
-                yield label
-
-
-def _follows_from(when: str, condition: str) -> bool:
+def _implies(when: str, condition: str) -> bool:
     if has_variables(condition):
         return False
     return implies(of_condition(when), of_condition(preview(condition)), in_doubt=False)
@@ -195,8 +286,8 @@ def _tolerates_failure(step: SourceStep) -> bool:
     return any(flags) or any(edge.allow_failure for edge in step.step.edges)
 
 
-def _without_edges(step: SourceStep, gone: Collection[str], keep_empty: bool) -> SourceStep:
-    edges = [edge.as_field() for edge in step.step.edges if preview(edge.key) not in gone]
+def _without_edges(step: SourceStep, keys: Collection[str], keep_empty: bool) -> SourceStep:
+    edges = [edge.as_field() for edge in step.step.edges if preview(edge.key) not in keys]
     if len(edges) == len(step.step.edges):
         return step
     return _changed(step, {"depends_on": edges if edges or keep_empty else None})

@@ -8,9 +8,10 @@ from typing import Any
 
 from pipegen.buildkite.interpolation import preview
 from pipegen.data import KeyPath
+from pipegen.dialects.model import NamedMachine
 from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import slug
-from pipegen.importer.read.spelling import without_expressions
+from pipegen.importer.read.values import without_expressions
 from pipegen.yaml.scalars import as_text
 
 MACHINE_FIELDS = ("agents", "image", "plugins")
@@ -36,6 +37,12 @@ def describe_machine(fields: Mapping[str, Any]) -> ImportedMachine:
     dropped = _FILLER | ({str(gpus)} if counts else set())
     words = [word for word in slug(preview(str(about))).split("-") if word not in dropped]
     return ImportedMachine(fields, gpus, "-".join(words) or "default")
+
+
+def named_machine(named: NamedMachine) -> ImportedMachine:
+    gpus = describe_machine(named.fields).gpus if named.gpus is None else named.gpus
+    rest = (named.catalogue_fields, named.comment, named.is_placeholder)
+    return ImportedMachine(named.fields, gpus, named.name, *rest)
 
 
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:

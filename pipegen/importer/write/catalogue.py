@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from pipegen.buildkite.schema import Schema
 from pipegen.catalog.files import ProjectFiles
-from pipegen.catalog.writer import with_comments
-from pipegen.importer.decide.draft import Addition
+from pipegen.catalog.load import AUTO, SETTINGS_NAME
+from pipegen.catalog.settings import FORMAT_VERSION
+from pipegen.catalog.writer import Commented, with_comments
+from pipegen.findings import refusal
+from pipegen.importer.decide.draft import Addition, file_of
+from pipegen.importer.model import ImportTarget
 from pipegen.importer.write.editor import Beside, Editor, Into, More
+from pipegen.project import LoadedProject
 
 _SECTIONS = (
     *("vars", "hardware", "defaults", "external_keys", "pipeline", "levels", "changes", "paths"),
+    "tests",
     *("setup", "groups", "bases", "jobs"),
 )
 _DEFINITIONS = ("jobs", "bases", "groups", "hardware", "setup", "defaults")
@@ -20,6 +29,8 @@ _FIRST = (
     *("hardware", "gpus", "queue", "agents", "timeout_in_minutes"),
 )
 _LAST = ("sources", "vars", "interpolate", "command", "commands", "plugins", "levels", "platforms")
+_NAME = re.compile(r"[^\W_][\w.-]*")
+_PIN_COMMENT = "# These jobs were here before {} was imported, and do not run there."
 
 
 def with_additions(files: ProjectFiles, additions: Sequence[Addition]) -> ProjectFiles:
@@ -52,3 +63,46 @@ def _shown(definition: Mapping[str, Any]) -> dict[str, Any]:
             fields[name] = {key: _shown(inner) for key, inner in fields[name].items()}
     order = [*_FIRST, *(name for name in fields if name not in _FIRST + _LAST), *_LAST]
     return {name: fields[name] for name in order if name in fields}
+
+
+def check_target(target: ImportTarget) -> None:
+    for what, name, reserved in zip(target._fields, target, (SETTINGS_NAME, AUTO), strict=True):
+        if name == reserved or not _NAME.fullmatch(name):
+            fault = "is reserved" if name == reserved else 'may have letters, digits, "._-" only'
+            raise refusal("bad-name", f'the {what} name "{name}" {fault}')
+
+
+def load_or_start(files: ProjectFiles, levels: Sequence[str], schema: Schema) -> LoadedProject:
+    if not files.has_settings:
+        settings = f"version: {FORMAT_VERSION}\n".encode()
+        name = f"platforms/{SETTINGS_NAME}.yml"
+        editor = Editor(replace(files, contents={**files.contents, name: settings}))
+        editor.add(name, ["levels"], list(levels))
+        files = editor.edited()
+    return LoadedProject.load(files, schema)
+
+
+def with_targets(
+    project: LoadedProject, targets: Sequence[ImportTarget], schema: Schema
+) -> LoadedProject:
+    catalog, editor = project.catalog, Editor(project.files)
+    for platform, level in targets:
+        if level not in catalog.levels:
+            editor.add(file_of(project, catalog.settings.location), ["levels", level], Into())
+            _pin(project, editor, "levels", catalog.levels, level)
+        if platform not in catalog.platforms:
+            editor.add(f"platforms/{platform}.yml", ["hardware"], {})
+            _pin(project, editor, "platforms", list(catalog.platforms), platform)
+            continue
+        if catalog.unsupported(platform, level):
+            raise refusal("unknown-level", catalog.why_no_jobs(platform, level))
+    files = editor.edited()
+    return project if files == project.files else LoadedProject.load(files, schema)
+
+
+def _pin(project: LoadedProject, editor: Editor, what: str, known: list[str], new: str) -> None:
+    """A job that names no levels or platforms runs on all, so its file has to name today's."""
+    for job in project.expansion.placements.values():
+        if not any(getattr(part, what) for part in job.parts):
+            pinned = Commented(known, [_PIN_COMMENT.format(new)])
+            editor.add(file_of(project, job.member.location), ["defaults", what], pinned)

@@ -66,6 +66,24 @@ class Editor:
         return encode_like(content, "".join([*pieces, source.text[at:]]))
 
 
+def can_take_overrides(definition: YamlNode, text: str) -> bool:
+    """Whether the editor can add to a job's or group's `levels` and `platforms`.
+
+    It cannot add to what an anchor shares, nor turn a list of several lines into a map.
+    """
+    written = {child.key: child.value for child in definition.children}
+    if definition.has_anchor or definition.kind == "alias":
+        return False
+    for name in definition.by_key.keys() & {"levels", "platforms"}:
+        if not (node := written.get(name)) or node.has_anchor or node.kind == "alias":
+            return False
+        if node.kind == "list" and (not node.is_flow or "#" in text[node.start : node.end]):
+            return False
+        if not all(can_take_overrides(child.value, text) for child in node.children):
+            return False
+    return True
+
+
 @dataclass(frozen=True)
 class _EditedText:
     name: str

@@ -60,12 +60,12 @@ class _File:
         warnings = (rule.name for rule in all_rules() if not rule.stops_upload)
         collector = Collector(dict.fromkeys(warnings, "warning"), self._silencing)
         for document in self._documents:
-            for problem in structure.problems(document.data, schema, keys):
+            for problem in structure.problems(document.data, document.dialect, schema, keys):
                 finding = document.locate(problem.path).report(problem)
                 step = document.locate(_step_path(problem.path))
                 yield from self._unless_silenced(finding, [step] if step.path else [])
             upload = of_document(document.data, document.locate, self._tree)
-            subjects = list(map(dialects.as_it_runs, upload.subjects))
+            subjects = [dialects.as_it_runs(own, document.dialect) for own in upload.subjects]
             upload = replace(upload, subjects=subjects, other_keys=keys)
             for rule in all_rules():
                 if rule.check:

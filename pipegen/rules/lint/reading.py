@@ -10,6 +10,8 @@ from pipegen import limits
 from pipegen.buildkite.steps import walk
 from pipegen.catalog.buildkite_fields import PipelineFields
 from pipegen.data import KeyPath, copied
+from pipegen.dialects import dialect_of
+from pipegen.dialects.model import Dialect
 from pipegen.findings import Finding, PipegenError, nearest
 from pipegen.text.source import Source, over_limit
 from pipegen.yaml.location import Location
@@ -24,6 +26,7 @@ class Document(NamedTuple):
     """A copy with no shared parts, and with `steps` even if the file is a bare list."""
     location: Location
     is_bare_list: bool
+    dialect: Dialect
 
     def locate(self, path: KeyPath) -> Location:
         return self.location.at(*path[self.is_bare_list :])
@@ -47,11 +50,14 @@ def read_pipelines(source: Source, findings: list[Finding]) -> Iterator[Document
         findings.append(source.finding(1, 1, "no-steps", "the file has no steps", "warning"))
     for index, data in enumerate(documents):
         location = Location(source, (), index)
-        if isinstance(data, list):
-            yield Document({"steps": copied(data)}, location, True)
-        elif isinstance(data, dict):
+        if isinstance(data, dict):
             findings += _top_level_findings(data, location)
-            yield Document(copied(data), location, False)
+        if isinstance(data, dict | list):
+            own = copied({"steps": data} if isinstance(data, list) else data)
+            try:
+                yield Document(own, location, isinstance(data, list), dialect_of(own, location))
+            except PipegenError as error:  # in a file that the dialect needs
+                findings += error.findings
         else:
             advice = "; remove the stray ---" if data is None else ""
             message = f"a pipeline is a map with steps, or a list of steps{advice}"

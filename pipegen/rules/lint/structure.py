@@ -17,7 +17,7 @@ from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import SCHEDULING_FIELDS, Step, walk
 from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
-from pipegen.dialects.keys import SUITE_IMAGE_KEY, is_suite_job, private_keys
+from pipegen.dialects.model import Dialect
 from pipegen.findings import Problem
 from pipegen.rules.pipeline_files import keys_of, may_be_defined
 from pipegen.yaml.scalars import Timestamp, as_text
@@ -36,11 +36,12 @@ _NEVER_CERTAIN = ("service-limit", "unknown-dependency")
 
 
 def problems(
-    document: dict[str, Any], schema: Schema, keys: Callable[[], Collection[str]]
+    document: dict[str, Any], dialect: Dialect, schema: Schema, keys: Callable[[], Collection[str]]
 ) -> Iterator[Problem]:
     """`keys` gives those of other files. It is slow, so it is called only for an unknown key."""
-    uploaded = _as_uploaded(document)
-    outside = _defined_dependencies(document, keys)
+    yield from dialect.mistakes()
+    uploaded = _as_uploaded(document, dialect)
+    outside = _defined_dependencies(document, dialect, keys)
     found = list(validate(uploaded, schema, JobLimits(), outside))
     steps = {step.path: step for step in walk(uploaded)}
     still_wrong = _wrong_after_coercion(uploaded, found, schema)
@@ -62,13 +63,13 @@ def problems(
         yield problem._replace(severity="warning") if is_tolerated else problem
 
 
-def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
-    """Remove vLLM-Omni's private fields, and expand the keys and numbers that are known."""
+def _as_uploaded(document: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """Remove the dialect's private fields, and expand the keys and numbers that are known."""
     uploaded: dict[str, Any] = copied(document)
     env = BuildEnv(document.get("env"))
     for step in list(walk(uploaded)):
         fields: Any = step.fields
-        for name in private_keys(step).intersection(fields):
+        for name in fields.keys() & dialect.facts(step).private_keys:
             del fields[name]
         if step.key == "":
             del fields[step.spelling("key")]  # as the agent does
@@ -80,13 +81,12 @@ def _as_uploaded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _defined_dependencies(
-    document: dict[str, Any], keys: Callable[[], Collection[str]]
+    document: dict[str, Any], dialect: Dialect, keys: Callable[[], Collection[str]]
 ) -> Collection[str]:
     """The dependencies that some key may satisfy. With one that none does, all keys, for a hint."""
     env, own = BuildEnv(document.get("env")), dict(keys_of(document))
-    edges = [(edge.key, step) for step in walk(document) for edge in step.edges]
-    defined = {key for key, step in edges if key == SUITE_IMAGE_KEY and is_suite_job(step)}
-    wanted = {key for key, _ in edges} - defined
+    defined = set(dialect.outside_keys)
+    wanted = {edge.key for step in walk(document) for edge in step.edges} - defined
     defined.update(
         k for k in wanted if env.expand(k) in own or may_be_defined(env.expand(k), keys())
     )

@@ -22,8 +22,8 @@ _MARK = re.compile(
 
 class HardwareMarks(NamedTuple):
     chips: frozenset[str]
-    cards: frozenset[int]
-    excludes_cards: bool
+    gpu_counts: frozenset[int]
+    excludes_counts: bool
     """`not cards_1` alone asks for the chip's largest preset."""
 
     @classmethod
@@ -36,12 +36,12 @@ class HardwareMarks(NamedTuple):
         )
 
     @property
-    def has_cards(self) -> bool:
-        return bool(self.cards) or self.excludes_cards
+    def has_count(self) -> bool:
+        return bool(self.gpu_counts) or self.excludes_counts
 
     @property
     def default_chip(self) -> str | None:
-        """Without one, the uploader leaves the step out."""
+        """The uploader leaves out a step that names none."""
         return next((chip for chip in _DEFAULT_CHIPS if chip in self.chips), None)
 
     @property
@@ -49,8 +49,8 @@ class HardwareMarks(NamedTuple):
         return [chip for chip in _OTHER_CHIPS if chip in self.chips]
 
     def preset(self, chip: str, presets: Collection[str]) -> str:
-        """The name that the marks ask for on a chip. It may not be among the presets."""
+        """The name of the preset that the marks ask for on a chip. It may not exist."""
         stem = f"{chip.lower()}_"
         counts = (name.removeprefix(stem) for name in presets if name.startswith(stem))
         largest = max((int(count) for count in counts if count.isdecimal()), default=1)
-        return f"{stem}{max(self.cards, default=largest)}"
+        return f"{stem}{max(self.gpu_counts, default=largest)}"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
-from pipegen.dialects.keys import MIRROR, SOURCES, is_path
+from pipegen.dialects.model import as_path
 from pipegen.findings import PipegenError
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
@@ -12,25 +13,29 @@ from pipegen.yaml.reader import read_documents
 from pipegen.yaml.scalars import as_text
 
 PRESETS_FILE = "ci_mirror_hardwares.yml"
-PATH_SETS_FILE = "ci_source_file_dependencies.yml"
+TABLE_FILES = {"presets": PRESETS_FILE, "path sets": "ci_source_file_dependencies.yml"}
+TABLE_FOLDERS = (".", "common", "../common")
+"""Where the tables may be, from the folder of the pipelines."""
 FALLBACK_SET = "source_filter_fallback"
 """A change to a path of this set runs every job."""
 
 
+@lru_cache(maxsize=1)
 def read_presets(source: Source) -> dict[str, dict[str, Any]]:
     """The step fields of each preset."""
-    return _table(source, MIRROR, dict, "presets")[1]
+    return _table(source, "mirror_hardwares", dict, "presets")[1]
 
 
+@lru_cache(maxsize=1)
 def read_path_sets(source: Source) -> dict[str, list[str]]:
     """The path sets. A list that is shared through an anchor becomes a set of its own."""
-    document, sets = _table(source, SOURCES, list, "lists of paths")
+    document, sets = _table(source, "source_file_dependencies", list, "lists of paths")
     holders = {
         name.removeprefix("x-"): paths
         for name, paths in document.items()
         if name.startswith("x-") and isinstance(paths, list) and name[2:] not in sets
     }
-    # The reader gives an alias the very object of its anchor.
+    # An alias is the same object as its anchor, so `id` finds its name.
     names = {id(paths): name for name, paths in holders.items()}
 
     def entries(item: Any) -> list[str]:
@@ -45,7 +50,7 @@ def read_path_sets(source: Source) -> dict[str, list[str]]:
 
 
 def _table(source: Source, key: str, kind: type, what: str) -> tuple[Any, dict[str, Any]]:
-    """A file's document, and its entries: those under `key`, or else those at the top."""
+    """The file's document and its entries, which are under `key` or at the top level."""
     document = next(iter(read_documents(source)), None)
     table = document.get(key, document) if isinstance(document, dict) else None
     entries = table.items() if isinstance(table, dict) else ()
@@ -53,8 +58,3 @@ def _table(source: Source, key: str, kind: type, what: str) -> tuple[Any, dict[s
     if not found:
         raise PipegenError([Location(source).finding("import-dialect", f"expected named {what}")])
     return document, found
-
-
-def as_path(entry: str) -> str:
-    """Written so that the catalogue takes it for a path, not for a set or an exclusion."""
-    return entry if is_path(entry) and not entry.startswith("!") else f"./{entry}"

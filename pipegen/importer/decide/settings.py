@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pipegen.buildkite.interpolation import preview
-from pipegen.catalog.changes import RUN_ALL_WHEN
+from pipegen.importer.decide.definitions import placed
 from pipegen.importer.decide.draft import Addition, platform_file, without_repeats
-from pipegen.importer.decide.needs import Needs
-from pipegen.importer.model import ImportTarget, Sources
+from pipegen.importer.decide.inheritance import Inherited, Needs, with_open_fields
+from pipegen.importer.decide.layering import Need, Slot, layered
+from pipegen.importer.model import ImportTarget, SourcePipeline, Sources
 from pipegen.importer.read.machines import MACHINE_FIELDS
 from pipegen.importer.read.pipeline import outside_keys
+from pipegen.importer.read.values import without_expressions
 from pipegen.plan.model import walk
 from pipegen.project import LoadedProject
 from pipegen.yaml.comments import Comment
-
-_WRAPPER_COMMENT = [
-    Comment(("wrapper",), "# As in the suite's runner, only the last command's status counts."),
-    Comment(("wrapper",), "# Name that script in `command`."),
-]
+from pipegen.yaml.location import Location
 
 
 def undeclared_keys(
@@ -64,7 +62,7 @@ def new_hardware(project: LoadedProject, sources: Sources, needs: Needs) -> Iter
         fields: dict[str, Any] = {"extends": entry.parent} if entry.parent else {}
         fields |= {"gpu_counts": entry.gpu_counts} if entry.gpu_counts != usual_counts else {}
         comments = without_repeats(by_entry.get(name, ()))
-        comments += _WRAPPER_COMMENT if "wrapper" in entry.fields else []
+        comments += [Comment((), f"# {line}") for line in entry.comment.splitlines()]
         for file in (platform_file(project, home) for home in homes):
             yield Addition(file, ("hardware", name), fields | entry.fields, comments)
 
@@ -100,20 +98,69 @@ def conditions(project: LoadedProject, sources: Sources) -> Iterator[Addition]:
         is_general = is_complete and len(others) == 1 and not project.expansion.placements
         file = platform_file(project, "" if is_general else platform)
         yield Addition(file, ("levels", level, "when"), pipeline.when)
-        if whole := pipeline.runs_whole_when:
-            # A level's condition replaces that of the settings, so it has to repeat it.
-            changes = project.catalog.settings.model.changes
-            usual = changes.run_all_when if changes else RUN_ALL_WHEN
-            value = whole if whole == "true" else f"{whole} || {usual}"
+
+
+def dialect_settings(project: LoadedProject, sources: Sources) -> Iterator[Addition]:
+    """Add the settings that the sources need. A value that the project has stays as it is."""
+
+    def additions(file: str, place: Location, value: Any) -> Iterator[Addition]:
+        path = [str(key) for key in place.path]
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from additions(file, place.at(key), inner)
+        elif not place.exists():
+            yield from [Addition(file, path, value)] if value else []
+        elif isinstance(value, list) and path[0] != "paths":
+            present = {place.node.text, *(item.value.text for item in place.node.by_key.values())}
+            if missing := [item for item in value if item not in present]:
+                yield Addition(file, path, missing, extends_list=True)
+
+    for platform, values in sources.settings.items():
+        if not platform or platform in sources.by_platform:
             file = platform_file(project, platform)
-            yield Addition(file, ("levels", level, "run_all_when"), value)
+            yield from additions(file, Location(project.files.source(file)), values)
 
 
-def path_sets(project: LoadedProject, sources: Sources) -> Iterator[Addition]:
-    settings, file = project.catalog.settings.model, platform_file(project)
-    known = settings.changes.run_all if settings.changes else ()
-    if run_all := [path for path in sources.run_all if path not in known]:
-        yield Addition(file, ("changes", "run_all"), run_all, extends_list=True)
-    for name, paths in sources.path_sets.items():
-        if name not in settings.paths:
-            yield Addition(file, ("paths", name), list(paths))
+def top_level_fields(
+    project: LoadedProject, sources: Sources, inherited: Mapping[ImportTarget, Inherited]
+) -> Iterator[Addition]:
+    """Here a slot is empty for the settings, and starts with the platform for a platform's file."""
+    needs = {own.target: _need(own, inherited[own.target]) for own in sources.pipelines}
+    slots: dict[Slot, list[ImportTarget]] = {}
+    settings = project.catalog.settings.model
+    is_empty = not project.expansion.placements and not settings.pipeline
+    if is_empty and len(sources.by_platform) > 1 and _may_share(sources.pipelines):
+        slots[()] = list(needs)
+    for platform, pipelines in sources.by_platform.items():
+        targets = [pipeline.target for pipeline in pipelines]
+        own = inherited[targets[0]]
+        resets = dict.fromkeys(name for target in targets for name in needs[target].resets())
+        if resets and not own.plans:
+            for name in resets:
+                yield Addition(platform_file(project, platform), ("pipeline", name), None)
+            needs |= {target: needs[target].above(resets) for target in targets}
+        elif not own.plans and not own.platform.pipeline and targets[1:] and _may_share(pipelines):
+            slots[platform,] = targets
+        slots |= {(platform, "levels", target.level): [target] for target in targets}
+    fields = layered(needs, slots)
+    comments = placed({own.target: own.comments for own in sources.pipelines}, fields, slots)
+    for slot, values in fields.items():
+        for name, value in values.items():
+            size = len(slot) + 1
+            notes = [
+                c._replace(path=c.path[size:]) for c in comments if c.path[:size] == (*slot, name)
+            ]
+            yield Addition(
+                platform_file(project, *slot[:1]), (*slot[1:], "pipeline", name), value, notes
+            )
+
+
+def _need(pipeline: SourcePipeline, inherited: Inherited) -> Need:
+    base, wanted = inherited.pipeline_fields(), without_expressions(dict(pipeline.fields))
+    return Need(base, with_open_fields(base, wanted) if pipeline.is_partial else wanted)
+
+
+def _may_share(pipelines: Sequence[SourcePipeline]) -> bool:
+    """An entry of `env` may read an earlier one, so such an `env` must stay whole and in order."""
+    envs = {tuple(pipeline.fields.get("env", {}).items()) for pipeline in pipelines}
+    return len(envs) == 1 or not any("$" in text for env in envs for _, text in env)
