@@ -105,8 +105,8 @@ def likely_meant(name: str, choices: Iterable[str]) -> str | None:
     if (match := nearest(name, choices)) is None:
         return None
     one, other = sorted((name.casefold(), match.casefold()), key=len)
-    is_short_or_part = len(other) <= _SHORT_NAME or one in other
-    return match if is_short_or_part or nearest(name, [match], _A_TYPO) else None
+    is_close = len(other) <= _SHORT_NAME or one in other or other.startswith(one[:_SHORT_NAME])
+    return match if is_close or nearest(name, [match], _A_TYPO) else None
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -78,12 +78,7 @@ class ChangedInputs:
         project, index, covered = self._project, self._index, 0
         for platform in project.catalog.platforms:
             covered |= index.covered(change_rules(project, platform).run_all, by_parents=True)
-        jobs = [
-            (job, own)
-            for plans in project.expansion.plans.values()
-            for own in plans.values()
-            for job in own.jobs()
-        ]
+        jobs = [(job, own) for own in project.plans() for job in own.jobs()]
         for sources in {job.sources for job, _ in jobs}:
             covered |= index.covered(sources, by_parents=True)
         left = set(map(self._real_name, index.paths))

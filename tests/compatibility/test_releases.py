@@ -9,10 +9,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
+import pipegen
 from pipegen.catalog.timings import read_timings, timings_text
 from pipegen.text.source import Source
 
@@ -53,11 +55,16 @@ class TestEveryRelease:
         changed = [f"job {found[1]} {job}" for found in drift for job in found[2].split(", ")]
         assert changed == [line for line in CORRECTED[release] if line.startswith("job ")]
 
-    def test_the_script_prints_the_same(self, released):
+    def test_the_script_prints_the_same(self, release, released):
         done = subprocess.run(
             [sys.executable, "script.py"], cwd=released.path, capture_output=True, text=True
         )
-        assert done.stdout == released.read("script.out"), done.stderr
+        printed = done.stdout
+        if release == "0.1.0":  # only a correction differs: the groups of two levels say which
+            both = pipegen.load(released.path).render("amd", "ready", "merge")
+            unlabelled = re.sub(r' \((ready|merge)\)"', '"', both.to_json())
+            printed = printed.replace(both.render_hash, sha256(unlabelled.encode()).hexdigest())
+        assert printed == released.read("script.out"), done.stderr
 
 
 @pytest.mark.parametrize("release", ["0.1.0"])

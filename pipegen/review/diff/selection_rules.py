@@ -61,8 +61,8 @@ def compare_rules(base: Side, head: Side, renames: Renames, secrets: Secrets) ->
 
 
 def _shared_jobs(old: LoadedProject, new: LoadedProject, renames: Renames) -> Iterator[_Job]:
-    for platform, plans in new.expansion.plans.items():
-        for level, plan in plans.items():
+    for platform in new.catalog.platforms:
+        for level, plan in new.plans_of(platform).items():
             if old_plan := old.plans_of(platform).get(level):
                 pipeline, now = (
                     f"{platform}/{level}",
@@ -75,10 +75,10 @@ def _shared_jobs(old: LoadedProject, new: LoadedProject, renames: Renames) -> It
 
 
 def _level_edits(old: LoadedProject, new: LoadedProject) -> Iterator[RuleEdit]:
-    for platform, plans in new.expansion.plans.items():
-        for level in plans:
+    for platform in new.catalog.platforms:
+        for level in new.plans_of(platform):
             after = written_rules(new, platform, level)
-            older = [name for name in new.expansion.plans if level in old.plans_of(name)]
+            older = [name for name in new.catalog.platforms if level in old.plans_of(name)]
             if platform in older:
                 before = written_rules(old, platform, level)
             elif any(written_rules(new, other, level) == after for other in older):
