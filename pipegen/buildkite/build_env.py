@@ -28,7 +28,7 @@ class BuildEnv:
         except InterpolationError:
             return text
 
-    def settle(self, text: str) -> str | None:
+    def expand_if_known(self, text: str) -> str | None:
         """`text` after upload, if that is known."""
         try:
             open_names = (v.name for v in variables(text) if v.operator == "?" or not any(v.word))
@@ -41,7 +41,11 @@ class BuildEnv:
         """Whether `skip`, its own or its group's, is certain to keep the step from running."""
         for own in (step, step.group):
             reason = own and own.fields.get("skip")
-            if reason is not None and self.settle(as_text(reason)) not in (None, "", "false"):
+            if reason is not None and self.expand_if_known(as_text(reason)) not in (
+                None,
+                "",
+                "false",
+            ):
                 return True
         return False
 

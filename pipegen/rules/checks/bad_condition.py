@@ -14,7 +14,7 @@ _NEGATED_INCLUDES = re.compile(r"""!\s*([\w.]+\s+includes\s+(?:"[^"]*"|'[^']*'))
 
 def check(upload: Upload, report: Reporter) -> None:
     for written, location, of_notification, steps in conditions_of(upload):
-        text = upload.build_env.settle(written)
+        text = upload.build_env.expand_if_known(written)
         if text is not None and (fault := condition_fault(text, notification=of_notification)):
             enclosed = _NEGATED_INCLUDES.sub(r"!(\1)", text)
             if condition_fault(enclosed, notification=of_notification):

@@ -41,7 +41,7 @@ def check(upload: Upload, report: Reporter) -> None:
         if isinstance(value, dict):
             value, path = value.get("include"), ["if_changed", "include"]
         for index, entry in enumerate(listed(value)):
-            glob = subject.build_env.settle(as_text(entry))
+            glob = subject.build_env.expand_if_known(as_text(entry))
             if glob and (fault := _glob_fault(glob, upload.tree)):
                 report(subject.at(*path, index), f'"{glob}" {fault}', subject)
     if upload.tree:

@@ -41,7 +41,7 @@ def _leaks(fields: Mapping[str, Any], build_env: BuildEnv, *, is_top: bool = Fal
     leaks = [leak for name, value in fields.items() for leak in _leaks_in(name, value)]
     reported = {path for path, _, _ in leaks}
     for path, value in _variables(fields):
-        if path not in reported and _agent_refuses(build_env.settle(value), is_top):
+        if path not in reported and _agent_refuses(build_env.expand_if_known(value), is_top):
             message = (
                 f"agent v4 refuses to upload this value of {path[-1]}, secret or not;"
                 " rename the variable, or set it in `secrets`, a command or an agent hook"

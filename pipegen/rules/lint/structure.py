@@ -75,7 +75,11 @@ def _as_uploaded(document: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
             del fields[step.spelling("key")]  # as the agent does
         for name in (step.spelling("key"), *_NUMBERS):
             written = fields.get(name)
-            if isinstance(written, str) and "$" in written and (text := env.settle(written)):
+            if (
+                isinstance(written, str)
+                and "$" in written
+                and (text := env.expand_if_known(written))
+            ):
                 fields[name] = _coerced(text) if name in _NUMBERS else escape(text)
     return uploaded
 
