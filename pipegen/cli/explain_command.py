@@ -20,9 +20,8 @@ from pipegen.cli.terminal import terminal_width
 from pipegen.cli.workspace import open_project
 from pipegen.explain.hiding import secrets_of
 from pipegen.explain.origins import Origin, origins
-from pipegen.explain.placements import PlacementOutcome, outcomes, unlisted_imports
+from pipegen.explain.placements import PlacementOutcome, find_target, outcomes, unlisted_imports
 from pipegen.explain.replay import docker_command, replay_script
-from pipegen.explain.target import find_target
 from pipegen.findings import PipegenError, printable, refusal
 from pipegen.project import LoadedProject
 from pipegen.text.secrets import Secrets

@@ -59,7 +59,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
 
     group = parser.add_argument_group("selecting by change")
     group.add_argument(
-        "--changed", action="store_true", help="only the jobs that the change affects"
+        "--changed", action="store_true", help="only the jobs whose sources or inputs changed"
     )
     group.add_argument("--base", metavar="REF", help="compare with REF; implies --changed")
     group.add_argument(

@@ -1,4 +1,4 @@
-"""What Buildkite itself decides about a step that is uploaded."""
+"""Adds a step's `skip`, `if` and other conditions, which Buildkite applies, to a decision."""
 
 from __future__ import annotations
 
@@ -40,6 +40,6 @@ def with_conditions(plan: Plan, decisions: Iterable[Decision]) -> Iterator[Resul
 
 
 def _skip(step: PlanStep) -> str | bool:
-    """A `skip` that holds a variable may still turn out empty."""
+    """A `skip` with a variable does not count, since it may expand to nothing."""
     skip = skip_of(Step((), step.kind, {"skip": step.field("skip")}))
     return False if isinstance(skip, str) and has_variables(skip) else skip

@@ -12,7 +12,7 @@ from pipegen.project import LoadedProject
 from pipegen.text.secrets import Secrets
 
 HIDDEN = "HIDDEN_SECRET"
-"""A plain word, which leaves a script valid whatever quotes it stands in."""
+"""A plain word, so that a script stays valid inside any quotes."""
 
 
 def secrets_of(project: LoadedProject) -> Secrets:
@@ -20,7 +20,7 @@ def secrets_of(project: LoadedProject) -> Secrets:
 
 
 def without_secrets(job: PlannedJob, secrets: Secrets) -> PlannedJob:
-    """Hidden before a script quotes them, which would make their ends hard to find."""
+    """Hide secrets before the script is built. After quoting, they would be hard to find."""
     fields = vars(job.spec)
     hidden = {name: value for name, value in secrets.hide(fields).items() if value != fields[name]}
     return replace(job, spec=job.spec.model_copy(update=hidden))

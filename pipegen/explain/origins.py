@@ -25,7 +25,7 @@ class Origin(NamedTuple):
     location: Location | None = None
     """None for a value that pipegen derives."""
     inherits: tuple[Origin, ...] = ()
-    """The lower values that `${{ inherited }}` takes in, as they are written."""
+    """The values of lower layers that `${{ inherited }}` includes, as they are written."""
 
 
 def origins(catalog: Catalog, plan: Plan, job: PlannedJob) -> Iterator[Origin]:

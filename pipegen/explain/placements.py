@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pipegen.explain.conditions import with_conditions
-from pipegen.explain.target import NamedJobs
 from pipegen.inventory.inputs import Input
 from pipegen.lock.selection_rules import level_rules
+from pipegen.plan.lookup import StepNames, names_in, require
 from pipegen.plan.model import Plan, PlannedJob
 from pipegen.plan.placement import Placement
 from pipegen.project import LoadedProject
@@ -18,6 +19,14 @@ from pipegen.selection.checkout import suite_on_disk
 from pipegen.selection.inputs import imports_beyond_sources
 from pipegen.selection.levels import judge_levels
 from pipegen.selection.model import Overview
+
+
+class NamedJobs(NamedTuple):
+    name: str
+    jobs: Sequence[str]
+    """One job or setup step, or all that a family, group or glob stands for."""
+    pipelines: Collection[tuple[str, str]] = ()
+    """For a step key, the platforms and levels that have that key."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,25 @@ class PlacementOutcome:
     job: PlannedJob | None = None
     """None if the pipeline does not have the job."""
     plan: Plan | None = None
+
+
+def find_target(project: LoadedProject, wanted: str) -> NamedJobs:
+    known = [
+        ((job.name, job.key, (plan.platform, plan.level)), names)
+        for plan in project.plans()
+        for job, names in names_in(plan)
+    ]
+    # A job that runs nowhere is in no plan, but can still be explained.
+    for name, job in project.expansion.placements.items():
+        if not job.runs:
+            family = job.member.family if job.member.variant else ""
+            known.append(((name, "", ("", "")), StepNames(name, family=family)))
+    found = require(known, [wanted])
+    jobs = list(dict.fromkeys(name for name, _, _ in found))
+    pipelines = [pipeline for name, key, pipeline in found if key == wanted != name]
+    families = (names.family for _, names in known if names.family.lower() == wanted.lower())
+    title = next(families, jobs[0] if len(jobs) == 1 else wanted)
+    return NamedJobs(title, jobs, pipelines)
 
 
 def outcomes(
@@ -82,7 +110,7 @@ def _outcome(
 
 
 def _why_absent(project: LoadedProject, name: str, platform: str, level: str) -> tuple[str, str]:
-    """A code and a sentence."""
+    """The code and the reason why a pipeline does not have the job."""
     placement = project.expansion.placements.get(name)
     if placement and (reason := placement.unsupported.get(platform)):
         return "unsupported", f"unsupported: {reason}"

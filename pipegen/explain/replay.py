@@ -20,14 +20,14 @@ from pipegen.render.script import commands_for_upload
 from pipegen.text.secrets import Secrets
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-# A backslash before a dollar can only be escaped as the default of a variable that is never set.
+# Buildkite has no escape for a backslash before `$`. pipegen writes it as a variable's default.
 _ESCAPED_BACKSLASH = next(part for part in parse(escape("\\$")) if isinstance(part, Variable))
 
 
 def replay_script(plan: Plan, job: PlannedJob, secrets: Secrets) -> str | None:
-    """A subshell, so that `set -e`, `cd` and `exit` leave the reader's own shell alone.
+    """The script in a subshell, so that `set -e`, `cd` and `exit` do not affect the user's shell.
 
-    What upload would have expanded is left for that shell to expand.
+    Variables that upload would expand are left for the user's shell to expand.
     """
     job = without_secrets(job, secrets)
     if not (commands := commands_for_upload(job)):

@@ -46,7 +46,7 @@ def differences(
 
 
 def env_order(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Difference]:
-    """For two pipelines: upload expands the top-level variables in order, so the order counts."""
+    """A change in the order of two pipelines' `env`. Upload expands the variables in order."""
     old, new = before.get("env"), after.get("env")
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         was, now = [name for name in old if name in new], [name for name in new if name in old]

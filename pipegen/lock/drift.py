@@ -22,7 +22,7 @@ _MOST_NAMES = 100
 class Drift:
     pipeline: str
     line: int
-    """The first line of the lock that is out of date, or else the pipeline's first."""
+    """The first line of the lock that is out of date, or else the pipeline's first line."""
     differences: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -82,7 +82,7 @@ def _compare_parts(
     if version == 1:  # it has no selection rules
         actual = {name: replace(record, rules=()) for name, record in actual.items()}
     known = {record.part for record in locked}
-    # With no top-level fields, a pipeline has a line for them only if it has rules.
+    # The lock has no `fields` line for a pipeline without top-level fields and rules.
     blank = Record(pipeline.name, TOP_LEVEL, NO_FIELDS, line=locked[0].line if locked else 1)
     if actual.setdefault(TOP_LEVEL, blank).digest == NO_FIELDS and TOP_LEVEL not in known:
         known.add(TOP_LEVEL)
@@ -114,11 +114,11 @@ def _rule_edits(pairs: Sequence[tuple[Record, Record]]) -> Iterator[str]:
             yield from (f"changed `{name}`" for name in sorted(names))
 
 
-def _compare_totals(locked: list[Total], actual: Total, is_explained: bool) -> list[str]:
+def _compare_totals(locked: list[Total], actual: Total, has_other_differences: bool) -> list[str]:
     wrong = next((total for total in locked if total != actual), None)
     if wrong and wrong.job_count != actual.job_count:
         return [f"job count {wrong.job_count} -> {actual.job_count}"]
-    if is_explained:
+    if has_other_differences:
         return []
     if not locked:
         return ["no job count and render hash are locked"]

@@ -33,8 +33,8 @@ class Record:
     part: PartName
     digest: str
     file: str = ""
-    """The job's file below `platforms/`, only in a lock without totals. Jobs are ordered by
-    file, so a merge may put two new jobs of different files in either order."""
+    """The job's file below `platforms/`, only in a lock without totals. It restores the order of
+    jobs, which a merge of two branches may have mixed."""
     rules: tuple[tuple[str, str], ...] = ()
     """The name and hash of each selection rule: a step's `sources`, or a pipeline's `when`."""
     line: int = field(default=1, compare=False)
@@ -42,7 +42,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Lock:
-    """After a merge, a lock may hold several records of one thing."""
+    """After a merge, a lock may hold several records of the same step."""
 
     totals: tuple[Total, ...] = ()
     records: tuple[Record, ...] = ()
@@ -78,7 +78,7 @@ def lock_of(project: LoadedProject, pipelines: Sequence[RenderedPipeline]) -> Lo
         else:
             others.append(record)
     placed.sort(key=lambda record: place[job_of(record)])
-    # Groups are in order of name, since their real order changes with their members.
+    # Sort groups by name. Their real order changes with their members, which causes conflicts.
     others.sort(key=lambda record: record.part if record.part.role == "group" else ("", ""))
     return Lock((), (*others, *placed))
 

@@ -1,4 +1,4 @@
-"""The selection rules: all that decides whether a job runs, but never reaches Buildkite.
+"""The selection rules: the settings that decide whether a job runs. Buildkite never sees them.
 
 `--changed` applies them, the lock records them and `diff` compares them.
 """
@@ -22,7 +22,7 @@ from pipegen.repository.paths import PathPattern
 from pipegen.yaml.location import Location
 
 Written = str | list[str] | dict[str, str]
-"""A rule as plain data. Two rules that differ only in spacing or order are written alike."""
+"""A rule as plain data, with its spacing and order normalised."""
 
 
 class Condition(NamedTuple):

@@ -50,7 +50,7 @@ class Part:
 
     @cached_property
     def canonical(self) -> str:
-        """Locks hold hashes of this text, so it can change only with the lock's version."""
+        """Locks hold hashes of this text. A change to it needs a new lock version."""
         env = self.fields.get("env")
         # Upload expands the top-level variables in order.
         order = list(env) if self.name == TOP_LEVEL and isinstance(env, dict) else None
@@ -92,7 +92,7 @@ def displaced(before: Iterable[H], after: Iterable[H]) -> list[H]:
     """The fewest items that must move to turn the old order into the new one."""
     old_place = {item: place for place, item in enumerate(before)}
     shared = [item for item in after if item in old_place]
-    # The items that stay are a longest rising run of old places, found by patience sorting.
+    # The items that stay are a longest increasing subsequence of their old positions.
     run_ends: list[int] = []
     predecessor: dict[int, int | None] = {}
     for place in map(old_place.__getitem__, shared):

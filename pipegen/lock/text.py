@@ -65,7 +65,7 @@ def read_lock(name: str, content: bytes) -> Lock:
 
 
 def refuse_newer(name: str, content: bytes) -> None:
-    """Looks at both sides of a merge conflict, so that a repair never lowers the version."""
+    """Checks both sides of a merge conflict, so that `pipegen lock` never lowers the version."""
     for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
         if (match := _VERSION.fullmatch(line.strip())) and int(match[1]) > VERSION:
             message = (
@@ -88,10 +88,10 @@ def _by_pipeline(lock: Lock) -> list[list[str]]:
 
 
 def _by_job(lock: Lock) -> list[list[str]]:
-    """git merges two edits only if an untouched line lies between them.
+    """The layout without totals, made so that edits to different jobs merge without conflict.
 
-    So each job's lines have a comment above and a blank below, each file has a heading, and the
-    last job has something after it.
+    git needs an unchanged line between two edits. So each job has a comment above and a blank line
+    below, each file has a heading, and `## end` follows the last job.
     """
     blocks: dict[str, list[str]] = {}
     for record in lock.records:

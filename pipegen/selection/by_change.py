@@ -32,7 +32,7 @@ Reasons = dict[PlannedJob, Reason]
 
 @dataclass(frozen=True)
 class Judgement:
-    """Each step of the plan is in one of the two maps. Prerequisites are added later."""
+    """Each step is wanted or unwanted. An unwanted step still runs if a wanted one needs it."""
 
     notes: tuple[str, ...]
     wanted: Reasons
@@ -51,7 +51,7 @@ def judge_change(
     `candidates` are the jobs of the plan that would run without `--changed`.
     """
     raise_errors(condition_findings(project))
-    change_rules(project, plan.platform)  # a mistake in them is an error, whatever has changed
+    change_rules(project, plan.platform)  # report bad paths even if everything will run
     if isinstance(change, UnknownChange):
         return _everything(plan, change.because)
     if not change.files:
@@ -59,7 +59,7 @@ def judge_change(
 
     index = PathIndex(change.files, change.folders)
     wanted = redefined(project, plan, change, request.hardware)
-    # A job with a new definition has to be tried, also if that definition is in an ignored file.
+    # If a definition changed, the change is not ignored, even if that file is under `ignore`.
     may_ignore = not wanted
     sides = [AppliedRules(project, plan, change, index, request.build)]
     for base in change.before.projects:
@@ -78,7 +78,7 @@ def judge_change(
             script = script_of_job(project, plan, job)
             if reason := next(filter(None, (side.changed_input(script) for side in sides)), None):
                 wanted[job] = reason
-    wanted = _after_changed_setup(plan, wanted) | wanted | full_runs
+    wanted = _with_changed_setup(plan, wanted) | wanted | full_runs
     if reason := _unwatched_file(project, plan, change, sides, wanted.keys(), candidates):
         full_runs = dict.fromkeys(plan.jobs(), reason) | full_runs
         wanted = full_runs | wanted
@@ -90,13 +90,13 @@ def judge_change(
     return Judgement((*change.notes, *notes), wanted, unwanted)
 
 
-def loose_ends(
+def standalone_steps(
     plan: Plan, candidates: Collection[PlannedJob], running: Collection[PlannedJob]
 ) -> list[PlannedJob]:
-    """The setup steps and barriers that no job ever needs, and that have running jobs beside them.
+    """The setup steps and barriers to keep although no job of the plan needs them.
 
-    A closing `block`, for one, holds up the rest of the build. It stays, but it does not bring in
-    the steps before it.
+    For example, a `block` at the end holds up the rest of the build. It is kept if a job of its
+    level runs, but it does not bring in the steps before it.
     """
     if not candidates or not running:
         return []
@@ -148,8 +148,8 @@ def _unconditional(plan: Plan) -> Iterator[PlannedJob]:
                 yield job
 
 
-def _after_changed_setup(plan: Plan, wanted: Mapping[PlannedJob, Reason]) -> Reasons:
-    """A job runs in what its setup steps build, so a change to them is a change to the job."""
+def _with_changed_setup(plan: Plan, wanted: Mapping[PlannedJob, Reason]) -> Reasons:
+    """The jobs that wait for a changed setup step. They use what it builds, such as an image."""
     causes: dict[PlanStep | None, str] = {job: job.name for job in wanted if job.is_setup}
     graph = plan.graph
     for step in graph.order() if causes else ():

@@ -66,7 +66,7 @@ class _Case:
         return [*self._wrong_levels(found), *self._wrong_jobs(decisions)]
 
     def _faults(self) -> Iterator[Finding]:
-        """Mistakes in the case itself, which could make it pass whatever is selected."""
+        """Mistakes in the case itself. With them, it might pass whatever is selected."""
         case = self._case
         if case.picks is None and case.runs_only is None and not (case.runs or case.skips):
             message = "the case expects nothing; give it picks, runs, skips or runs_only"
@@ -140,7 +140,7 @@ class _Case:
 
 
 def _failures(place: Location, decisions: Iterable[Decision]) -> Iterator[Finding]:
-    """One finding for a job, however many pipelines it goes wrong in for the same reason."""
+    """One finding for each job and reason, which names all its pipelines."""
     pipelines: dict[tuple[str, bool, str], list[str]] = {}
     for decision in decisions:
         job = decision.job

@@ -50,7 +50,7 @@ class History:
     fetch: bool = True
 
     def change(self) -> Change | UnknownChange:
-        """From the base to the work tree, which is also where the catalogue is read from."""
+        """The change from the base to the work tree."""
         try:
             return self._change()
         except GitError as error:
@@ -58,7 +58,7 @@ class History:
 
     @property
     def list_starts_at_base(self) -> bool:
-        """On a laptop, a list may be made up, to ask what would run."""
+        """False outside a build, where someone may make up a list to see what would run."""
         return self.revision is not None or self.build.is_known
 
     def had_file(self, path: str) -> bool:
@@ -69,7 +69,7 @@ class History:
         return False
 
     def completed(self, files: Collection[str]) -> Change:
-        """Adds what a list does not say: the old names of moved files, and which were links."""
+        """The listed files, plus what git knows: old names of moved files, and former links."""
         moves = ("diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
         listed = set(files)
         for commit in self.base.commits:
@@ -94,7 +94,7 @@ class History:
         clone = Clone(repository, head, fetch=self.fetch)
         base = find_base(clone, self.build, self.revision, self.pushes)
         if head in base.commits and self.build.is_running and self.revision is None:
-            # Files that a hook has edited would otherwise pass for the whole change.
+            # Otherwise only the files that a hook has edited would count as changed.
             return replace(base, doubt=base.doubt or f"HEAD itself is {base.title}")
         return base
 
@@ -123,27 +123,33 @@ class History:
             return UnknownChange(because, before)
         notes = (f"{counted(len(files), 'file')} changed since {base.title}",)
         change = change_of(files, self.tree, old_trees)
-        return replace(change, before=before, is_compared=True, notes=notes)
+        return replace(change, before=before, has_exact_base=True, notes=notes)
 
 
 def listed_change(
     project: LoadedProject, name: str, content: bytes, history: History | None, tree: Tree | None
 ) -> Change | UnknownChange:
-    """A list says which files changed. Only git can say what the catalogue was before.
+    """The change that a list of files describes. `name` is the list's, for messages.
 
-    Outside git there is no `history`. Without a `tree` too, the files need not exist anywhere.
+    `history` is None outside git. `tree` is None for the example, whose files do not exist.
     """
     files, top = read_list(content), tree.repository.top if tree else Path()
     unclear = unclear_lines(files, top, tree if history else None)
     if line := next(filterfalse(history.had_file, unclear) if history else unclear, None):
         return unknown_change(f'{name} seems not to have one path a line: "{line[:80]}"', history)
     notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
-    has_base = history is not None and history.revision is not None
     change = change_of(files, tree)
     if history and history.list_starts_at_base:
         with suppress(GitError):
             change = history.completed(files)
-    change = replace(change, notes=notes)
+    return _with_base(project, replace(change, notes=notes), history)
+
+
+def _with_base(
+    project: LoadedProject, change: Change, history: History | None
+) -> Change | UnknownChange:
+    """Add the old catalogue to a listed change, if the list has one of its files or has a base."""
+    has_base = history is not None and history.revision is not None
     edited = list(project_files(project, change))
     if not edited and not has_base:
         return change
@@ -152,13 +158,14 @@ def listed_change(
         return known
     may_edit_rules = any(_may_pick_levels(name) for _, name in edited)
     before = replace(known.before, has_all_rules=known.before.has_all_rules or not may_edit_rules)
-    # A group or a `wait` that was deleted from one job file changes the jobs of other files.
+    # Deleting a group or a `wait` from one job file can change the jobs of other files. So the
+    # old text of a listed job file is needed.
     compared = known.files if isinstance(known, Change) else ()
     for path, own_name in () if has_base else edited:
         if (own_name == LOCK_FILE or is_job_file(own_name)) and path not in compared:
             because = f"{path} is listed, and git cannot tell what it held before; pass --base"
             return UnknownChange(because, before)
-    return replace(change, before=before, is_compared=has_base)
+    return replace(change, before=before, has_exact_base=has_base)
 
 
 def unknown_change(because: str, history: History | None) -> UnknownChange:
@@ -216,7 +223,7 @@ def changed_files(
 ) -> set[str]:
     """The tracked paths that differ between any of the commits and `head`, or the work tree."""
     committed = (repository.paths(*_DIFF, commit, head or "HEAD", "--") for commit in commits)
-    # `git diff` could do both at once, but it may rewrite the index.
+    # `git diff` would list committed and edited files at once, but it may rewrite the index.
     status = ("status", "--porcelain", "--untracked-files=no", *_EVERY_PATH)
     edited = () if head else repository.paths(*status)
     return {entry[len("XY ") :] for entry in edited}.union(*committed)

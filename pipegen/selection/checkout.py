@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def checkout_of(project: LoadedProject, start: Path | None = None) -> Repository:
     """Raises `GitError` outside git. `start` is the folder in which pipegen was run.
 
-    A catalogue in a submodule belongs to the superproject. But a whole project may also be
-    somebody's submodule, so the repository wins in which most of the `sources` exist.
+    If the catalogue is in a submodule, the code may be in that submodule or in the repository
+    around it. The repository that has the most of the jobs' `sources` is chosen.
     """
     candidates = [Repository.around(project.files.root)]
     while outer := candidates[0].ask("rev-parse", "--show-superproject-working-tree"):

@@ -1,4 +1,4 @@
-"""The jobs whose own definition a change touches."""
+"""What a change does to the definitions of jobs."""
 
 from __future__ import annotations
 
@@ -34,20 +34,20 @@ _WRITTEN_BY_PIPEGEN = re.compile(r"(?:^|/)platforms/(?:schema/|unrun-tests\.txt$
 def redefined(
     project: LoadedProject, plan: Plan, change: Change, hardware: str | None
 ) -> dict[PlannedJob, Reason]:
-    """The jobs whose line in the lock the change moves, or may move."""
-    texts = dict(_relocked(plan, change.before.relocked))
-    if not change.is_compared:
+    """The jobs whose definition changed, or may have changed."""
+    texts = dict(_changed_in_lock(plan, change.before.changed_in_lock))
+    if not change.has_exact_base:
         texts.update(_in_changed_files(project, plan, change))
     for before in change.before.projects:
         for level in plan.levels:
-            texts.update(_compared(project, before, plan.platform, level, hardware))
+            texts.update(_compare_with_base(project, before, plan.platform, level, hardware))
     return {job: Reason("definition-changed", text) for job, text in texts.items()}
 
 
 def taken_out(
     project: LoadedProject, base: LoadedProject, platform: str, level: str
 ) -> Iterator[str]:
-    """A note for each way in which the change keeps jobs of a level from failing the build.
+    """Notes that name the jobs which the change removes from a level, skips or makes soft.
 
     That is how a broken job is removed, so it is allowed, but never in silence.
     """
@@ -94,7 +94,7 @@ def _snapshot(project: LoadedProject, plan: Plan) -> Snapshot:
 def project_files(project: LoadedProject, change: Change) -> Iterator[tuple[str, str]]:
     """The changed paths that belong to the project, each with its name below the project's root.
 
-    A list of files does not say where the top of the repository is: it may be any folder above.
+    The paths start at the top of the repository, which may be any folder above the project.
     """
     parts = project.files.root.resolve().parts[1:]
     prefixes = ["".join(f"{part}/" for part in parts[start:]) for start in range(len(parts) + 1)]
@@ -113,7 +113,7 @@ def catalogue_files(project: LoadedProject, change: Change) -> Iterator[str]:
     yield from (path for path in change.files if _WRITTEN_BY_PIPEGEN.search(path))
 
 
-def _compared(
+def _compare_with_base(
     project: LoadedProject, base: LoadedProject, platform: str, level: str, hardware: str | None
 ) -> Iterator[tuple[PlannedJob, str]]:
     plan = project.plans_of(platform)[level]
@@ -154,15 +154,15 @@ def _difference(name: PartName, old: Snapshot, new: Snapshot) -> str | None:
 
 
 def _barriers(plan: Plan, job: PlannedJob) -> set[str]:
-    """A step without `depends_on` renders the same wherever it stands."""
+    """The wait and block steps before a job. They do not show in the job's own step."""
     links = (*plan.graph.inherited(job), *plan.graph.links(job))
     return {link.edge.key for link in links if link.cause == "barrier"}
 
 
-def _relocked(
+def _changed_in_lock(
     plan: Plan, lines: Collection[tuple[str, PartName]]
 ) -> Iterator[tuple[PlannedJob, str]]:
-    """An upgrade of pipegen can change a step, although no file of the project has changed."""
+    """The jobs whose hash in the lock changed. An upgrade of pipegen alone can do that."""
     for entry in plan.entries if lines else ():
         for job in members(entry):
             own = {TOP_LEVEL, PartName.of(job), PartName.of(entry)}
@@ -176,7 +176,7 @@ def _relocked(
 def _in_changed_files(
     project: LoadedProject, plan: Plan, change: Change
 ) -> Iterator[tuple[PlannedJob, str]]:
-    """For a list that may start before the base: the jobs that a listed file helps to define."""
+    """The jobs that a changed file helps to define. Used when the list's base is not known."""
     others = project.catalog.platforms.keys() - {plan.platform}
     for path, name in project_files(project, change):
         is_platform_file = name.count("/") == 1 and name.startswith("platforms/")

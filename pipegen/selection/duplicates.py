@@ -19,11 +19,11 @@ _IDENTITY = ("key", "depends_on")
 def find_duplicates(
     project: LoadedProject, plan: Plan, kept: Collection[PlannedJob]
 ) -> dict[PlannedJob, PlannedJob]:
-    """Each job that can go, with an earlier level's job of the same fields and dependencies."""
-    # A barrier waits for the steps in front of it, and the other level's job does not stand there.
+    """Maps each duplicate to the earlier level's job with the same fields and dependencies."""
+    # Keep a job that a barrier waits for: the barrier would not wait for the other level's copy.
     narrowed = only(plan, kept)
     barriers = (job for job in narrowed.jobs() if job.is_barrier)
-    held = {step.key for job in barriers for step, _ in narrowed.graph.starts_after(job) if step}
+    awaited = {step.key for job in barriers for step, _ in narrowed.graph.starts_after(job) if step}
     duplicates: dict[PlannedJob, PlannedJob] = {}
     firsts: dict[object, PlannedJob] = {}
     order = [job for job in plan.graph.order() if isinstance(job, PlannedJob) and job in kept]
@@ -44,13 +44,13 @@ def find_duplicates(
                 for other, link in plan.graph.starts_after(job)
             )
             first = firsts.setdefault((canonical(fields), waits_for), job)
-            if first.level != level and job.key not in held:
+            if first.level != level and job.key not in awaited:
                 duplicates[job] = first
     return duplicates
 
 
 def without_duplicates(plan: Plan, duplicates: Mapping[PlannedJob, PlannedJob]) -> Plan:
-    """What waited for a removed job waits for the job that it repeats."""
+    """A step that depended on a removed job now depends on the copy that stays."""
     keys = {job.key: first.key for job, first in duplicates.items()}
     replacements = {
         preview(entry.key): [keys[job.key] for job in members(entry) if job.key in keys]

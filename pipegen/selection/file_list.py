@@ -1,7 +1,7 @@
 """A list of changed files that another tool wrote.
 
-A line that is misread matches no job's `sources`, and would leave every job out. So each line has
-to be plainly one path of the repository.
+A misread line would not match the `sources` that it should, so jobs would be left out. Each line
+must therefore clearly be one path of the repository.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from pipegen.repository.tree import Tree, lineage
 
 _STATUS_COLUMN = re.compile(r"[ACDMRTUX][0-9]*\t")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\[abfnrtv"\\]|\\[0-3][0-7]{2})*)"')
-# Spaces are plain only in the file's own name, and only before the first dot.
+# A space is allowed only in the file's own name, before the first dot.
 _PLAIN = re.compile(r"[\w.-]+|(?:[\w.-]+/)+(?:[\w-]+\s)*[\w.-]+")
 _DELETIONS = (
     "log",
@@ -47,8 +47,8 @@ def read_list(content: bytes) -> list[str]:
 
 
 def unclear_lines(paths: Sequence[str], top: Path, tree: Tree | None) -> Iterator[str]:
-    """`tree` is None outside git, where only the files below `top` can be asked."""
-    checker = _Checker(top, tree)
+    """The lines that may not be one path. `tree` is None outside git."""
+    checker = _PathChecker(top, tree)
     return (path for path in paths if not checker.is_one_path(path))
 
 
@@ -56,7 +56,7 @@ def starts_at_the_top(path: str) -> bool:
     return not {"", ".", ".."}.intersection(path.split("/"))
 
 
-class _Checker:
+class _PathChecker:
     def __init__(self, top: Path, tree: Tree | None) -> None:
         self._top, self._tree = top, tree
 
@@ -76,7 +76,7 @@ class _Checker:
             return False
         if self._tree is None:
             return True
-        # A missing folder more likely means that the paths start somewhere else than at the top.
+        # If its folder does not exist, the paths probably do not start at the top.
         return (
             len(words) == 1
             and posixpath.dirname(path) in self._folders

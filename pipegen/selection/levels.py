@@ -1,4 +1,4 @@
-"""What the settings' conditions say about a build: its levels, and whether everything runs."""
+"""Which levels `--level auto` picks for a build."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ class ConditionVerdict:
 def judge_levels(
     project: LoadedProject, platform: str, build: Build, bases: Sequence[LoadedProject] = ()
 ) -> list[ConditionVerdict]:
-    """What the rules of a base pick is picked too, so that no change switches off its own tests."""
+    """A level that the base's rules pick is picked too, so a change cannot turn off its level."""
     raise_errors(condition_findings(project))
     verdicts = {level: _judge(project, platform, level, build) for level in project.catalog.levels}
     for base in bases:
         for old in picked_by(base, platform, build):
             if plan := project.plans_of(platform).get(old.level):
                 old_plan = base.plans_of(platform)[old.level]
-                verdicts[old.level] = _either(verdicts[old.level], plan, old, old_plan)
+                verdicts[old.level] = _merged_verdict(verdicts[old.level], plan, old, old_plan)
             else:
                 reason = f"{_BY_THE_BASE} level {old.level} matches, but this change removes it"
                 verdicts[old.level] = ConditionVerdict(old.level, False, reason)
@@ -126,20 +126,20 @@ def _judge(project: LoadedProject, platform: str, level: str, build: Build) -> C
 
 def picked_by(base: LoadedProject, platform: str, build: Build) -> Iterator[ConditionVerdict]:
     for level in base.plans_of(platform):
-        # A condition that fails picks nothing, and this change may be its repair.
+        # A broken condition picks nothing. It is no error, since this change may repair it.
         with suppress(PipegenError):
             if (verdict := _judge(base, platform, level, build)).picked:
                 yield verdict
 
 
-def _either(
+def _merged_verdict(
     new: ConditionVerdict, plan: Plan, old: ConditionVerdict, old_plan: Plan
 ) -> ConditionVerdict:
     if new.picked and not new.parts:
         return new
     if not old.parts:
         return ConditionVerdict(new.level, True, f"{_BY_THE_BASE} {old.reason}")
-    # By the names of jobs, since one may have left the group that the base picks.
+    # Compare job names, since the change may move a job out of a group that the base picks.
     names = {job.name for part in old.parts for job in matching(old_plan, part)}
     names -= {job.name for part in new.parts for job in matching(plan, part)}
     if not (more := tuple(job.name for job in plan.jobs() if job.name in names)):

@@ -21,13 +21,13 @@ FAILED_IN_VARIABLE = "PIPEGEN_FAILED_IN"
 
 @dataclass(frozen=True)
 class BaseProject:
-    """What is known about the project without the change."""
+    """The project as it was before the change."""
 
     projects: tuple[LoadedProject, ...] = ()
-    """The project at each base commit at which it was different."""
+    """One for each base commit at which the project's files differ from today's."""
     has_all_rules: bool = True
-    """False if the base may have had selection rules that neither these nor the new project has."""
-    relocked: frozenset[tuple[str, PartName]] = frozenset()
+    """False if the base's `when` and `parts` could not be read, and may have changed."""
+    changed_in_lock: frozenset[tuple[str, PartName]] = frozenset()
     """Each pipeline and part whose hash in the lock differs from the base's."""
 
 
@@ -40,11 +40,12 @@ class Change:
     folders: tuple[str, ...] = ()
     """The files that are submodules or links to folders. Anything in them may have changed."""
     before: BaseProject = BaseProject()
-    is_compared: bool = False
-    """Whether `before` is from exactly the commit that the list starts at."""
+    has_exact_base: bool = False
+    """Whether the list is known to start at the commit that `before` is from."""
     tree: Tree | None = None
     """The checkout. Without it, no job has inputs."""
     old_trees: tuple[Tree, ...] = ()
+    """The files at each base commit."""
     notes: tuple[str, ...] = ()
 
 
@@ -74,16 +75,16 @@ class Request:
 
     platform: str
     levels: tuple[str, ...] | None
-    """None picks them by the build."""
+    """None stands for `--level auto`."""
     build: Build = field(default_factory=Build)
     change: Change | UnknownChange | None = None
-    """None keeps the jobs whatever has changed."""
+    """None without `--changed`."""
     only: tuple[str, ...] = ()
     setup: bool = True
     dedupe: bool = False
     hardware: str | None = None
     build_only: tuple[str, ...] = ()
-    """As `only`, but from the build's variable, which all of the build's uploads see."""
+    """The names in `PIPEGEN_ONLY`."""
     failed_in: EarlierBuild | None = None
     """Leaves out the jobs that passed there."""
 
@@ -145,7 +146,7 @@ class Choice:
     decisions: tuple[Decision, ...] = ()
     """One for each step of the levels, setup steps included, in order."""
     narrowed_by: tuple[str, ...] = ()
-    """What somebody has set to run only some jobs, so that the build is not a full test."""
+    """The settings that run only some jobs. With any, the build is not a full test."""
 
 
 @dataclass(frozen=True)

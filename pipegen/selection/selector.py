@@ -1,4 +1,4 @@
-"""From a request to the jobs that run: levels, then wanted jobs, then all that those need.
+"""Selects the jobs of a build: first the levels, then the wanted jobs, then what those need.
 
 The modules for conditions and changes are imported on use, to keep a plain render quick.
 """
@@ -41,7 +41,7 @@ _NOT_PASSED = {
 
 
 def choose(project: LoadedProject, request: Request) -> Choice:
-    """Whatever is selected, it is rendered and verified in the same way."""
+    """Select the jobs, then render and verify the pipeline."""
     if request.only:
         _check_names(project, request)
     if request.build_only:
@@ -53,7 +53,7 @@ def choose(project: LoadedProject, request: Request) -> Choice:
     selection = select(project, request)
     plan = selection.plan
     if not plan.levels:
-        _require_the_bases_rules(request)
+        _require_base_rules(request)
     if plan.entries:
         pipeline = project.renderer.render(plan)
     else:
@@ -92,7 +92,7 @@ def select_across(project: LoadedProject, request: Request, platforms: Sequence[
 
 
 def every_level(project: LoadedProject, platform: str) -> Plan:
-    """For looking names up, not for rendering: the levels' top-level fields may disagree."""
+    """All of a platform's jobs in one plan, to look names up. It cannot be rendered."""
     plans = project.plans_of(platform)
     entries = dict.fromkeys(entry for plan in plans.values() for entry in plan.entries)
     layers = Layers([], project.catalog.platforms[platform].location)
@@ -100,7 +100,7 @@ def every_level(project: LoadedProject, platform: str) -> Plan:
 
 
 def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
-    """One request for each level if possible, since some levels cannot share an upload."""
+    """Split a request by platform and level, since some levels cannot be rendered together."""
     for plan in plans:
         own = replace(request, platform=plan.platform)
         if request.levels is None:
@@ -111,7 +111,7 @@ def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
 
 
 def _check_names(project: LoadedProject, request: Request) -> None:
-    """Under `auto`, a name is mistyped only if no level has it."""
+    """Refuse an unknown name in `--only`. With `--level auto`, any level may have it."""
     platform, levels = request.platform, request.levels
     plan = project.plan(platform, levels) if levels else every_level(project, platform)
     named = require(names_in(plan), request.only, f"on {platform} at {', '.join(plan.levels)}")
@@ -120,15 +120,18 @@ def _check_names(project: LoadedProject, request: Request) -> None:
 
 
 def _check_build_names(project: LoadedProject, names: Iterable[str]) -> None:
-    """Every upload of the build sees the variable, so a name may belong to another of them."""
+    """Every upload of a build sees the variable, so a name may be of another platform."""
     plans = [every_level(project, platform) for platform in project.catalog.platforms]
     for name in names:
         if fault := name_fault(plans, name):
             raise refusal("unknown-job", f"{ONLY_VARIABLE}: {fault}")
 
 
-def _require_the_bases_rules(request: Request) -> None:
-    """Running every level instead could start a release, so this is the one case that fails."""
+def _require_base_rules(request: Request) -> None:
+    """Fail if no level matches, but one might under the base's rules, which are unknown.
+
+    Other doubts run everything. Here that could start a release.
+    """
     change, build = request.change, request.build
     if (
         change
@@ -141,12 +144,12 @@ def _require_the_bases_rules(request: Request) -> None:
 
 
 def _move_note(plan: Plan, hardware: str) -> str:
-    """It names the jobs that stay, so that nobody thinks that they ran on the hardware."""
-    accelerated = (job for job in plan.jobs() if job.gpus and not job.is_setup)
-    staying = [j.name for j in accelerated if (j.spec.hardware or "").lower() != hardware.lower()]
+    """The note for `--hardware`. It names the jobs that cannot move."""
+    gpu_jobs = (job for job in plan.jobs() if job.gpus and not job.is_setup)
+    staying = [j.name for j in gpu_jobs if (j.spec.hardware or "").lower() != hardware.lower()]
     names = some_of(list(dict.fromkeys(staying)), _MOST_NAMES_SHOWN)
     exception = f", except those that cannot move: {names}" if staying else ""
-    return f"accelerator jobs run on {hardware}{exception}"
+    return f"GPU jobs run on {hardware}{exception}"
 
 
 class _Selector:
@@ -156,7 +159,7 @@ class _Selector:
         self._notes: list[str] = []
         self._parts: dict[str, tuple[str, ...]] = {}
         self._why_nothing: str | None = None
-        self._borrowed: set[str] = set()
+        self._from_other_levels: set[str] = set()
         """The names in the build's variable that only another level has."""
         plan = self._whole_plan()
         self._earlier: Mapping[str, EarlierResult] = {}
@@ -268,9 +271,9 @@ class _Selector:
             if level := next((at for at, plan in plans.items() if matching(plan, name)), None):
                 self._parts[level] = (*self._parts.get(level, ()), name)
                 levels.add(level)
-                self._borrowed.add(name)
+                self._from_other_levels.add(name)
                 self._notes.append(f"{ONLY_VARIABLE} takes {name} from {level}")
-        if not self._borrowed:
+        if not self._from_other_levels:
             return picked
         self._parts = {level: parts for level, parts in self._parts.items() if level in levels}
         return [level for level in plans if level in levels]
@@ -316,27 +319,28 @@ class _Selector:
         return self._earlier.get(job.key) == "failed"
 
     def _narrow_to_change(self, change: Change | UnknownChange) -> list[PlannedJob]:
-        """Returns the jobs that a build may offer: only their sources keep them from running."""
-        from pipegen.selection.by_change import judge_change, loose_ends
+        """Returns the jobs that were left out and may be offered behind a block step."""
+        from pipegen.selection.by_change import judge_change, standalone_steps
 
         found = judge_change(self._project, self._whole, self._request, change, self._running)
         self._notes += found.notes
         if set(found.unwanted.values()) == {IGNORABLE}:
             self._why_nothing = IGNORABLE.text
-        # These run only when they are named, so the name outranks the change.
-        borrowed = {job for name in self._borrowed for job in matching(self._whole, name)}
+        # The change cannot leave out a job that runs only because it was named. Nor one that
+        # failed earlier, or an unrelated change would turn the build green.
+        named = {job for name in self._from_other_levels for job in matching(self._whole, name)}
         judged = [
-            j for j in self._running if j not in borrowed and j.key not in self._whole.requested
+            job
+            for job in self._running
+            if not (job in named or job.key in self._whole.requested or self._has_failed(job))
         ]
-        # So does a failure, or an unrelated change would turn the build green.
-        judged = [job for job in judged if not self._has_failed(job)]
         unwanted = {job: found.unwanted[job] for job in judged if job in found.unwanted}
         for job, reason in unwanted.items():
             self._drop([job], reason)
         self._running |= {job: found.wanted[job] for job in judged if job not in unwanted}
         self._add_prerequisites()
-        optional = [job for job, reason in unwanted.items() if reason == UNNEEDED]
-        ends = loose_ends(self._whole, optional, self._running)
+        unneeded = [job for job, reason in unwanted.items() if reason == UNNEEDED]
+        ends = standalone_steps(self._whole, unneeded, self._running)
         self._running |= dict.fromkeys(ends, Reason("no-dependants", "kept: no job depends on it"))
         return [job for job, reason in unwanted.items() if reason != IGNORABLE]
 

@@ -24,7 +24,7 @@ _ANY_NAME = "\0"
 
 
 class AppliedRules:
-    """The rules of the new project or of a base, applied to the jobs of a plan and to a change."""
+    """The selection rules of one project, new or old, applied to a change and a plan's jobs."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class AppliedRules:
 def watched(
     index: PathIndex, sources: Sequence[PathPattern], rules: ChangeRules, tracked: PathIndex
 ) -> int:
-    """The paths of `index` that run a job if nothing else changes, for `diff`."""
+    """For `diff`: the paths of `index` for which the rules run a job with these `sources`."""
     hits = index.covered(sources, by_parents=True) if sources else index.everything
     return (
         index.covered(rules.run_all, by_parents=True)
@@ -117,7 +117,10 @@ def _watched_despite_ignore(
     rules: ChangeRules,
     tracked: Callable[[], PathIndex | None],
 ) -> int:
-    """An entry that lies wholly under `changes.ignore` outranks it, or it could never match."""
+    """The matches of `sources` entries that lie wholly under `changes.ignore`.
+
+    Such an entry wins over `ignore`, since it could never match otherwise.
+    """
     exclusions = [entry for entry in sources if entry.excludes]
     found = 0
     for entry in (entry for entry in sources if rules.ignore and not entry.excludes):
@@ -131,7 +134,7 @@ def _watched_despite_ignore(
 
 
 def _is_written_under(entry: PathPattern, ignore: Sequence[PathPattern]) -> bool:
-    """Tries the entry as a path, with a name that no pattern spells in place of each wildcard."""
+    """Whether `ignore` matches the entry itself, with a made-up name for each wildcard."""
     samples = [
         "".join(_ANY_NAME if len(token) > 1 or token in "*?" else token for token in tokens)
         for tokens in islice(alternatives(entry.text), _MOST_SAMPLES)
@@ -142,7 +145,7 @@ def _is_written_under(entry: PathPattern, ignore: Sequence[PathPattern]) -> bool
 def _has_only_ignored_files(
     patterns: Sequence[PathPattern], ignore: Sequence[PathPattern], tracked: PathIndex | None
 ) -> bool:
-    """As for a folder of Markdown files, when `**/*.md` is ignored."""
+    """True for a folder of only Markdown files, for example, when `**/*.md` is ignored."""
     if tracked is None or not (files := tracked.covered(patterns, by_parents=True)):
         return False
     return not files & ~tracked.wholly_covered(ignore)
