@@ -40,6 +40,23 @@ def state_of(runs: Sequence[TestRun]) -> TestState:
     return "are skipped" if runs else "run in no job"
 
 
+class ScriptJob(NamedTuple):
+    """What the inventory needs to know of a rendered job."""
+
+    pipeline: str
+    name: str
+    script: JobScript
+    gpus: int
+
+
+def jobs_that_run(
+    pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool
+) -> Iterator[ScriptJob]:
+    for job in (job for job in pipeline.jobs if not job.on_request):
+        if job.step.kind == "command" and not pipeline.build_env.skips(job.step) and wanted(job):
+            yield ScriptJob(pipeline.name, job.name, pipeline.script(job), job.gpus)
+
+
 class TestJob(NamedTuple):
     """A job that runs Python tests, or may."""
 
@@ -71,14 +88,13 @@ class Inventory:
             self.add(pipeline)
 
     def add(self, pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
-        if not self.suite.tree.python_files:
-            return
-        for job in (job for job in pipeline.jobs if not job.on_request):
-            if job.step.kind != "command" or pipeline.build_env.skips(job.step) or not wanted(job):
-                continue
-            found = self._commands.of(script := pipeline.script(job))
-            if found.commands:
-                self.jobs.append(TestJob(pipeline.name, job.name, found, script, job.gpus))
+        if self.suite.tree.python_files:
+            self.add_jobs(jobs_that_run(pipeline, wanted))
+
+    def add_jobs(self, jobs: Iterable[ScriptJob]) -> None:
+        for pipeline, name, script, gpus in jobs:
+            if (found := self._commands.of(script)).commands:
+                self.jobs.append(TestJob(pipeline, name, found, script, gpus))
 
     @cached_property
     def tests(self) -> list[TestFunction]:
