@@ -40,6 +40,14 @@ class Expansion:
     """By platform and level. A level at which a platform has no jobs has no plan."""
     path_sets: PathSets
 
+    def replacements(self, name: str, platform: str) -> list[Placement]:
+        """The jobs of the same family that run on a platform whose variants leave this one out."""
+        member = self.placements[name].member
+        if platform not in member.absent_from:
+            return []
+        family = (job for job in self.placements.values() if job.member.family == member.family)
+        return [job for job in family if platform in job.runs]
+
     def all_plans(self) -> list[Plan]:
         return [plan for by_level in self.plans.values() for plan in by_level.values()]
 

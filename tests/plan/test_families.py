@@ -276,7 +276,11 @@ def test_a_platforms_variants_replace_the_jobs_own_there(project):
     assert len(cuda["cuda-merge-verdict"]["depends_on"]) == 2
     assert "cuda-ready-accuracy-four" not in project.steps("cuda", "ready")
     assert "job, cuda, variant one" in project.run("explain", "accuracy-one").ok().stdout
-    project.run("report").ok()
+    report = project.run("report").ok().stdout
+    assert "runs as" in report and "UNEXPLAINED GAP" not in report
+    project.append("platforms/pipegen.yml", "contracts: {both: {counterpart_on: [amd, cuda]}}")
+    project.run("lock").ok()
+    project.run("check").ok()
 
 
 def test_a_job_may_have_only_a_platforms_variants(project):

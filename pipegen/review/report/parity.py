@@ -167,6 +167,9 @@ class Comparison:
         reason = self.secrets.hide(placement.unsupported.get(platform))
         if reason := reason or self._why_unsupported(platform, level):
             return Cell("declared", reason=reason)
+        others = self.project.expansion.replacements(name, platform)
+        if names := [other.name for other in others if level in other.runs[platform]]:
+            return Cell("declared", reason=f"runs as {', '.join(names)}")
         elsewhere = ", ".join(placement.runs.get(platform, ()))
         return self._unexplained(name, place, elsewhere and f"runs only at {elsewhere}")
 

@@ -152,7 +152,12 @@ class _Contract:
     ) -> None:
         placement = self.project.expansion.placements[job.name]
         for platform in map(str.lower, self.model.counterpart_on):
-            if (platform, job.name) not in self._covered and platform not in placement.unsupported:
+            others = self.project.expansion.replacements(job.name, platform)
+            names = [job.name, *(other.name for other in others)]
+            if (
+                all((platform, name) not in self._covered for name in names)
+                and platform not in placement.unsupported
+            ):
                 message = f'"{job.name}" neither runs on {platform} nor is `unsupported` there'
                 report(subject.at(), message + self._why, subject)
 
