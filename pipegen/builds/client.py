@@ -176,7 +176,7 @@ class Client:
         return refusal("api-failure", f"cannot fetch {name}: {self._redacted(reason)}")
 
     def _redacted(self, value: Any) -> Any:
-        """An answer may quote the token: in an error, or in a label that upload expanded."""
+        """Hide the token. An error may quote it, and so may a label that upload expanded."""
         if isinstance(value, dict):
             return {key: self._redacted(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -187,14 +187,14 @@ class Client:
 
 
 def _seconds_to_reset(answer: Answer) -> int:
-    """Either limit may be the one that is used up, and neither lasts longer than its window."""
+    """Wait for the longest of the rate limits. None lasts longer than a minute."""
     given = (answer.headers.get(name, "") for name in _RESET_HEADERS)
     seconds = [int(text) for text in given if re.fullmatch("[0-9]{1,12}", text)]
     return min(max(seconds, default=_RATE_LIMIT_WINDOW), _RATE_LIMIT_WINDOW) or 1
 
 
 def _explanation(body: bytes) -> str:
-    """A long message is dropped, not cut: half a token would escape redaction."""
+    """The API's message. A long one is dropped: if it were cut, half a token might show."""
     try:
         message = json.loads(body)["message"]
     except (ValueError, LookupError, TypeError, RecursionError):

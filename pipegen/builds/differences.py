@@ -36,7 +36,7 @@ def other_commands(record: JobRecord, step: Step, cell: Mapping[str, str]) -> st
 def other_queue(
     record: JobRecord, step: Step, cell: Mapping[str, str], document: Mapping[str, Any]
 ) -> str | None:
-    """The other agent tags count too, where the record has them: they may choose the card."""
+    """Compare every agent tag that the record has, since any of them may choose the GPU."""
     if record.agent_query_rules is None:
         return None
     asked = agent_tags({"agents": record.agent_query_rules})
@@ -48,7 +48,7 @@ def other_queue(
 
 
 def _may_become(rendered: str, cell: Mapping[str, str], actual: str) -> bool:
-    """Whether upload could have turned `rendered` into `actual`, with any values of variables."""
+    """Whether some values of the variables let upload turn `rendered` into `actual`."""
     try:
         text = interpolate(rendered, lambda name: None if name == "PIPEGEN_UNSET" else _UNKNOWN)
     except InterpolationError:

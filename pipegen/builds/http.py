@@ -12,7 +12,7 @@ import httpx
 from pipegen import __version__
 from pipegen.findings import refusal
 
-# The time limit grows as data arrives, so a large download can finish but a slow drip cannot.
+# The time limit grows as data arrives. So a large download can finish, but a very slow one fails.
 _BYTES_PER_SECOND = 64 << 10
 _ERROR_BYTES = 16 << 10
 
@@ -63,7 +63,7 @@ class Http:
         headers = {"User-Agent": f"pipegen/{__version__}", "Accept-Encoding": "identity"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        # A proxy can read plain HTTP, token and all.
+        # With plain HTTP, a proxy could read the token.
         may_use_proxy = url.startswith("https:")
         async with httpx.AsyncClient(
             verify=self._certificates, timeout=None, trust_env=may_use_proxy

@@ -25,7 +25,7 @@ _BUILD = r"/builds/([0-9]{1,12})(?:/.*)?"
 _PAGE_PATH = re.compile(rf"/{_SLUG}/{_SLUG}{_BUILD}", re.ASCII)
 _API_PATH = re.compile(rf"/v2/organizations/{_SLUG}/pipelines/{_SLUG}{_BUILD}", re.ASCII)
 
-_PLAINER = {"model_type": "expected an object", "tuple_type": "expected a list"}
+_PLAINER_ERRORS = {"model_type": "expected an object", "tuple_type": "expected a list"}
 
 _Small = Annotated[StrictInt, Field(ge=0, lt=1_000_000)]
 
@@ -68,7 +68,7 @@ class JobRecord(_Record):
 
     @property
     def seconds(self) -> float | None:
-        """None unless the record shows both a start and, after it, a finish."""
+        """None if the start or the finish is missing, or if they are in the wrong order."""
         if self.started_at and self.finished_at and self.started_at <= self.finished_at:
             return (self.finished_at - self.started_at).total_seconds()
         return None
@@ -84,7 +84,7 @@ class BuildRecord(_Record):
     env: Any = None
 
     def variable(self, name: str) -> str | None:
-        """What an upload in this build saw, as far as the record tells."""
+        """The value of a variable in this build, if the record shows it."""
         given = self.env.get(name) if isinstance(self.env, dict) else None
         return {
             "BUILDKITE_BRANCH": self.branch,
@@ -264,7 +264,7 @@ def _validated(record: type[R], data: Any, name: str, wanted: str) -> R:
     except ValidationError as error:
         errors = error.errors()
     missing = [dotted(entry["loc"]) for entry in errors if entry["type"] == "missing"]
-    reason = _PLAINER.get(errors[0]["type"]) or errors[0]["msg"].lower()
+    reason = _PLAINER_ERRORS.get(errors[0]["type"]) or errors[0]["msg"].lower()
     first = f"{dotted(errors[0]['loc']) or 'an entry'}: {reason}"
     raise _bad(name, f"not {wanted}: " + (f"it has no {', '.join(missing)}" if missing else first))
 

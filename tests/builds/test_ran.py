@@ -125,7 +125,7 @@ def test_a_build_that_agrees_has_no_remark(ran):
 )
 def test_a_job_that_proves_nothing_is_named_and_is_no_disagreement(ran, jobs, why):
     said = words(ran((job(A), report("x")), *jobs, options=["--unrun"]))
-    assert f"{Y} in no report; nothing is proved by b" in said
+    assert f"{Y} in no report; no proof from b" in said
     assert f"b in amd/ready build 7 {why}" in said
     assert "disagree" not in said
 
@@ -203,13 +203,14 @@ def test_a_build_of_real_agents(project, buildkite):
     buildkite.agent.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for name in ("t/test_y.py", "u/test_a.py", "u/test_b.py"):
         project.write(name, "import pytest\ndef test_y(): pytest.skip('needs FP8')")
+    project.write("t/test_x.py", "def test_x(): open('t.log', 'w').write('x')")
     project.jobs("""
         defaults:
           platforms: [amd]
           levels: [ready]
           commands: ["pytest ${{ job }} --junitxml=r.xml"]
           artifact_paths: [r.xml]
-          expect: {junit: r.xml}
+          expect: {junit: r.xml, artifacts: '${{ job }}.log'}
           shard: {minutes: 1}
         jobs: {t: {}, u: {}}
     """)
@@ -224,8 +225,9 @@ def test_a_build_of_real_agents(project, buildkite):
     assert real.results["amd-ready-t"] == "passed", real.logs
     assert "failed" in real.results["amd-ready-u"], real.logs
     assert "expected at least the job's 1 executed, found 0" in real.logs
+    assert "no artifact matches u.log" in real.logs
 
     said = words(project.run("tests", "--unrun", "--api-url", buildkite.url, "--ran", real.url))
     assert said.startswith("3 of 4 tests executed in none of the reports.")
     assert f"{Y} skipped: needs FP8 u/test_a.py" in said
-    assert "u/test_a.py::test_y skipped: needs FP8; nothing is proved by u" in said
+    assert "u/test_a.py::test_y skipped: needs FP8; no proof from u" in said

@@ -68,6 +68,15 @@ def test_a_report_without_a_passed_test_fails_the_job(in_busybox, result):
     assert "pipegen: tests" in done.errors
 
 
+def test_a_rerun_and_a_skipped_subtest_are_counted(in_busybox):
+    (in_busybox.checkout / "t.py").write_text("def test_a():\n with subtests.test():\n  skip()")
+    rerun = '<testcase classname="t" name="b"/>' * 2
+    skip = '<testcase name="a"><skipped type="pytest.skip">t.py:3: </skipped></testcase>'
+    write = f"""echo '<testsuite tests="3" skipped="1">{rerun}{skip}</testsuite>' >r.xml"""
+    done = in_busybox.run(commands=[write], expect={"junit": "r.xml", "tests": 2})
+    assert (done.returncode, done.errors) == (0, "")
+
+
 def test_files_of_an_earlier_run_do_not_count(in_busybox):
     fields = FEATURES["evidence"]
     assert in_busybox.run(**fields, commands=[*WORK, REPORT % ""]).returncode == 0

@@ -46,7 +46,7 @@ def merge(
 def without_removed_jobs(
     timings: Mapping[str, Timing], project: LoadedProject
 ) -> dict[str, Timing]:
-    """A job keeps its times on all of its platform's hardware, since it may move back."""
+    """A job that still exists keeps its times on other hardware too, since it may move back."""
     keys = {
         timing_key(plan.platform, job.level, job.name, hardware)
         for plan in project.plans()
@@ -105,7 +105,7 @@ def _overhead(old: Timing, samples: Sequence[Sample], tests: float, has_own_copi
         elif shards and sample.passed:
             outside = sum(shards) - (sum(sample.files.values()) or tests)
             times.append((max(0, outside) / len(shards), True))
-    # Without files, the old time was that of the whole job.
+    # An old timing without files includes the tests, so they are subtracted.
     return _estimate(old.overhead if old.files else max(0, old.seconds - tests), times)
 
 

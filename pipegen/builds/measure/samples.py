@@ -25,7 +25,7 @@ class Sample:
 
 
 def has_own_copies(job: PlannedJob) -> bool:
-    """Whether the job is split in a way that pipegen does not control."""
+    """Whether the job has its own `parallelism` or `matrix`, and not `shard`."""
     return not job.spec.shard and bool(job.spec.matrix or job.spec.parallelism not in (None, 1))
 
 

@@ -41,7 +41,7 @@ def advise(verdict: BuildVerdict) -> Iterator[Advice]:
 
 
 def clock(seconds: float) -> str:
-    """Rounded up, so that a time over its budget never reads as within it."""
+    """Such as `1h02m03s`. Rounded up, so that a time over its budget also looks over it."""
     minutes, rest = divmod(math.ceil(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}h{minutes:02}m{rest:02}s" if hours else f"{minutes}m{rest:02}s"

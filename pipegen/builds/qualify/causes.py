@@ -49,10 +49,10 @@ class Failure:
 
 
 def failure_of(run: JobRun, obstacle: str | None) -> Failure | None:
-    """`obstacle` is what `obstacles` says about the job."""
+    """Why the job does not qualify, or None. `obstacle` comes from `obstacles`."""
     if run.last is None:
         return Failure("never scheduled", "missing from the build")
-    *earlier, last = (_attempt(record, run, obstacle) for record in run.attempts)
+    *earlier, last = (_failure_of_attempt(record, run, obstacle) for record in run.attempts)
     if last:
         soft = "; soft failure" if run.last.soft_failed else ""
         retried = f"; retries: {run.retries}" if run.retries else ""
@@ -68,7 +68,9 @@ def failure_of(run: JobRun, obstacle: str | None) -> Failure | None:
 
 
 def last_attempt_passed(run: JobRun) -> bool:
-    return bool(run.last and not run.last.is_superseded and not _attempt(run.last, run, None))
+    return bool(
+        run.last and not run.last.is_superseded and not _failure_of_attempt(run.last, run, None)
+    )
 
 
 def has_passed(record: JobRecord) -> bool:
@@ -84,10 +86,10 @@ def has_timed_out(record: JobRecord) -> bool:
 
 
 def obstacles(pipeline: RenderedPipeline, matcher: Matcher) -> dict[KeyPath, str]:
-    """For each step that is held up, the failed or blocked step upstream that is the cause."""
+    """For each step that cannot start, the failed or blocked step that it waits for."""
     graph = Graph.of_steps(walk(pipeline.document))
     own = {
-        job.step.path: next(_troubles(job.name, matcher.records(job)), None)
+        job.step.path: next(_reasons_to_wait(job.name, matcher.records(job)), None)
         for job in pipeline.jobs
     }
     found: dict[KeyPath, str] = {}
@@ -98,7 +100,7 @@ def obstacles(pipeline: RenderedPipeline, matcher: Matcher) -> dict[KeyPath, str
     return found
 
 
-def _troubles(name: str, records: list[JobRecord]) -> Iterator[str]:
+def _reasons_to_wait(name: str, records: list[JobRecord]) -> Iterator[str]:
     for record in records:
         if record.type == "manual" and record.state == "blocked":
             yield f"{name} was not unblocked"
@@ -106,14 +108,14 @@ def _troubles(name: str, records: list[JobRecord]) -> Iterator[str]:
             yield f"{name} did not pass"
 
 
-def _attempt(record: JobRecord, run: JobRun, obstacle: str | None) -> Failure | None:
+def _failure_of_attempt(record: JobRecord, run: JobRun, obstacle: str | None) -> Failure | None:
     state = record.state or "unknown"
     if state in ("timed_out", "timing_out"):
         return Failure("timeout", "stopped at the step's timeout")
     is_trigger = run.job.step.kind == "trigger"
     has_run = is_trigger or record.started_at or record.exit_status is not None
     if state == "passed" or (state == "failed" and (has_run or record.signal_reason)):
-        return _ended(record, is_trigger)
+        return _failure_after_start(record, is_trigger)
     if state in _WITHOUT_AGENT:
         return Failure("never scheduled", f"no agent took it ({state})")
     if state in _STOPPED_BY_FAILURE:
@@ -129,7 +131,7 @@ def _attempt(record: JobRecord, run: JobRun, obstacle: str | None) -> Failure | 
     return Failure("unfinished", f"its state is {state}")
 
 
-def _ended(record: JobRecord, is_trigger: bool) -> Failure | None:
+def _failure_after_start(record: JobRecord, is_trigger: bool) -> Failure | None:
     status, reason = record.exit_status, record.signal_reason
     exited = "no exit status" if status is None else f"exit status {status}"
     if has_timed_out(record):

@@ -21,7 +21,7 @@ def to_text(verdict: BuildVerdict, width: int | None = None) -> str:
 
 
 def to_markdown(verdict: BuildVerdict) -> str:
-    """The advice is folded away, since a pull request is about the verdict."""
+    """The advice is collapsed, since readers of a pull request want the verdict."""
     builds = ", ".join(_link(result.build) for result in verdict.builds)
     hashes = ", ".join(f"`{level.pipeline.render_hash[:12]}`" for level in verdict.levels)
     parts = [blocks_markdown(_results(verdict)), f"Evidence: {builds}. Rendered as {hashes}.\n"]

@@ -74,7 +74,9 @@ class Matcher:
         attempts = _assign(
             records,
             len(cells),
-            lambda record: [at for at, cell in enumerate(cells) if _fits(record, cell, label)],
+            lambda record: [
+                at for at, cell in enumerate(cells) if _is_of_cell(record, cell, label)
+            ],
         )
         has_others = sum(map(len, attempts)) < len(records)
         mismatch = "the build's matrix has a cell that the pipeline's has not" if has_others else ""
@@ -93,7 +95,7 @@ class Matcher:
 def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[JobRun]:
     indexes = {record.parallel_group_index for record in records}
     sizes = {record.parallel_group_total for record in records if record.parallel_group_total}
-    # Where the index starts is not documented. Counted from 0, none can equal the total.
+    # Buildkite does not say if the index starts at 0. One that equals the total counts from 1.
     first = 1 if 0 not in indexes and not sizes.isdisjoint(indexes) else 0
     largest = max([1, *sizes, *(index + 1 - first for index in indexes if index)])
     is_set_at_upload = "$" in as_text(job.step.fields.get("parallelism"))
@@ -115,11 +117,11 @@ def _shards(job: RenderedJob, records: Sequence[JobRecord]) -> list[JobRun]:
 def _assign(
     records: Sequence[JobRecord], count: int, fitting: Callable[[JobRecord], Sequence[int]]
 ) -> list[tuple[JobRecord, ...]]:
-    """Sort records into `count` shards or cells. A record that fits several takes a free one."""
+    """Sort records into `count` shards or cells. If several fit, a record takes an empty one."""
     attempts: list[tuple[JobRecord, ...]] = [()] * count
     places: dict[str | None, int] = {}
     in_order = sorted(records, key=lambda r: (not r.is_superseded, r.retries_count or 0))
-    # Latest first, so that an earlier attempt can follow the one that replaced it.
+    # The latest comes first, so that an earlier attempt can join the shard of its retry.
     for record in reversed(in_order):
         if not (possible := fitting(record)):
             continue
@@ -131,8 +133,8 @@ def _assign(
     return attempts
 
 
-def _fits(record: JobRecord, cell: Cell, label: str) -> bool:
-    """The shape of a record's `matrix` is not documented, so the label is the fallback."""
+def _is_of_cell(record: JobRecord, cell: Cell, label: str) -> bool:
+    """A record's `matrix` is not documented. If its form is unknown, the label decides."""
     given = record.matrix
     if isinstance(given, dict) and given.keys() == cell.keys():
         return all(as_text(given[name]) == value for name, value in cell.items())

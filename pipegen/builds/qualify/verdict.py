@@ -87,7 +87,7 @@ class LevelResult:
 class BuildResult:
     build: BuildRecord
     setup: tuple[JobOutcome, ...]
-    """The setup steps that the build ran. It may have left them out, and reused their work."""
+    """The setup steps that the build ran. It may have skipped them and used an earlier image."""
     levels: tuple[LevelResult, ...]
     artifacts: ArtifactCheck | None
     other_commit: str | None
@@ -113,10 +113,10 @@ class BuildVerdict:
 
     @property
     def repeat_problem(self) -> str | None:
-        """Why these are not enough different builds of one commit."""
+        """Why the builds do not meet `--repeat`, or None."""
         if self.repeat == 1:
             return None
-        builds = _different(result.build for result in self.builds)
+        builds = _without_repeats(result.build for result in self.builds)
         commits = [build.commit.lower() for build in builds]
         if any(commits.count(commit) >= self.repeat for commit in filter(_HASH.fullmatch, commits)):
             return None
@@ -137,7 +137,7 @@ class BuildVerdict:
 def expected_levels(
     project: LoadedProject, platform: str, names: Sequence[str]
 ) -> tuple[ExpectedLevel, ...]:
-    """Each is rendered by itself, since levels may have been separate uploads of one build."""
+    """Each level is rendered alone, since a build may have uploaded them separately."""
     levels = []
     for name in project.levels(names):
         budget = budget_of(project.catalog, platform, name)
@@ -212,7 +212,7 @@ def _shared_keys(levels: Sequence[ExpectedLevel]) -> Iterator[Finding]:
                 yield location.finding("duplicate-key", message)
 
 
-def _different(builds: Iterable[BuildRecord]) -> list[BuildRecord]:
+def _without_repeats(builds: Iterable[BuildRecord]) -> list[BuildRecord]:
     """A build may have been given twice, say as a file and as a URL."""
     different: list[BuildRecord] = []
     for build in builds:

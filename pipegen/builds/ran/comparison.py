@@ -55,7 +55,7 @@ class Comparison:
         else:
             why = "in no report"
         if open_jobs and (not found or any(job in self._gaps_by_job for job in open_jobs)):
-            why += f"; nothing is proved by {', '.join(dict.fromkeys(j.job for j in open_jobs))}"
+            why += f"; no proof from {', '.join(dict.fromkeys(j.job for j in open_jobs))}"
         return why
 
     def _compare(self, own: JobEvidence) -> Iterator[Disagreement]:

@@ -13,7 +13,7 @@ from pipegen.inventory.model import TestFunction
 from pipegen.text.blocks import Block, Heading, Table
 
 _RESULTS = ("passed", "failed", "skipped", "in no report")
-_MOST_NAMED = 3
+_MOST_NAMED = 10
 
 
 def json_fields(evidence: Evidence, test: TestFunction) -> dict[str, object]:
@@ -78,8 +78,8 @@ def _remark_tables(
     )
     gaps: list[Sequence[str]] = [(_title(job), source, why) for source, job, why in comparison.gaps]
     for pipeline, jobs in grouped(comparison.unseen, lambda job: job.pipeline).items():
-        names = some_of([job.job for job in jobs], _MOST_NAMED)
-        gaps.append((f"{names} in {pipeline}", "-", "no source is known to be of it"))
+        names = ", ".join(job.job for job in jobs)
+        gaps.append((f"{names} in {pipeline}", "-", "not in any build that was given"))
     yield "Jobs that prove nothing", ("Job", "Source", "Why"), gaps
 
 

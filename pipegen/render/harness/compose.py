@@ -36,7 +36,7 @@ class _Script:
         self._request = request
         self._spec = spec = request.job.spec
         self._commands = [_Verbatim(for_upload(request.job, c)) for c in spec.commands or ()]
-        # `before` always runs under `set -e`. The commands get back the option that they had.
+        # `before` always runs under `set -e`. After it, the shell's own setting is restored.
         self._restores_errexit = request.may_lack_errexit and not request.needs_errexit
 
     def lines(self) -> Iterator[str]:
@@ -89,7 +89,7 @@ class _Script:
         yield "  exit 1\n}"
 
     def _user_scripts(self) -> Iterator[str]:
-        """What the user wrote comes first, so that a reader can stop there."""
+        """The user's commands come first, so that a reader need not read the harness."""
         spec = self._spec
         job = ["set -e"]
         if spec.after:
@@ -189,7 +189,7 @@ class _Script:
         if self._request.reads_files:
             yield from self._section("results")
         if self._request.copied_globs:
-            # These keep the spelling of `artifact_paths`, so that upload expands both alike.
+            # Not escaped, so that upload expands their variables as it does in `artifact_paths`.
             patterns = [_Verbatim(p) for g in self._request.copied_globs for p in shell_globs(g)]
             loop = "while IFS= read -r pipegen_glob; do"
             yield from here_document(

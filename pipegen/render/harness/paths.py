@@ -33,7 +33,7 @@ def shell_globs(glob: str) -> list[str]:
 
 
 def _patterns(done: str, tokens: list[str]) -> Iterator[str]:
-    """The shell knows `**` only as a whole folder name; the agent lets it stand anywhere."""
+    """Rewrite `**` as a whole folder name. The agent also allows it inside a name."""
     for at, token in enumerate(tokens):
         if not token.startswith("**"):
             done += "" if token == "*" and re.search(r"(?<!\\)\*\Z", done) else _for_shell(token)

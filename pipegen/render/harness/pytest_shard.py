@@ -31,8 +31,12 @@ PARALLEL = {name: os.environ.pop(name) for name in NAMES.intersection(os.environ
 # For each shard, how many tests are selected, and how many of those no mark will skip.
 COUNTS = {"selected": [0] * len(FILES), "to_run": [0] * len(FILES)}
 EXECUTED: list[str] = []
-# The options with which other plugins take a number of shards.
-SPLIT_OPTIONS = ("num_shards", "splits", "test-group-count")
+# Other plugins' options for this same split: the number of shards, and this shard's index.
+SAME_SPLIT = (
+    {"num_shards": len(FILES), "shard_id": SHARD},
+    {"splits": len(FILES), "group": SHARD + 1},
+    {"test-group-count": len(FILES), "test-group": SHARD + 1},
+)
 
 
 def endings(name: str) -> list[str]:
@@ -66,7 +70,7 @@ def shards_of(config: Any, items: list[Any]) -> list[int]:
     if coverage_limit(config):
         return [0] * len(items)
     # Another plugin has already picked this shard's tests. A second split would lose some.
-    if any(config.getoption(name, None) == len(FILES) for name in SPLIT_OPTIONS):
+    if any(options.items() <= vars(config.option).items() for options in SAME_SPLIT):
         return [SHARD] * len(items)
     files = (getattr(item, "path", None) or Path(item.fspath) for item in items)
     return [shard_of(file, config.rootpath) for file in files]
@@ -79,7 +83,7 @@ def is_skipped_by(mark: Any) -> bool:
     return any(condition and not isinstance(condition, str) for condition in conditions)
 
 
-# As a wrapper, it sees what is left after -k, -m and the project's own hooks.
+# As a wrapper, this hook sees the tests that are left after -k, -m and the project's hooks.
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Any:
     yield

@@ -31,7 +31,7 @@ class HarnessRequest:
 
     @property
     def devices(self) -> int | None:
-        """`true` skips jobs without accelerators, so a platform can set it for all its jobs."""
+        """How many GPUs to check for. `true` checks nothing in a job without GPUs."""
         devices = self.expect.devices
         if isinstance(devices, bool):
             return self.job.gpus if devices and self.job.gpus else None
@@ -72,7 +72,7 @@ class HarnessRequest:
 
     @property
     def may_lack_errexit(self) -> bool:
-        """Whether the job has chosen a wrapper or a shell that need not use `set -e`."""
+        """Whether the job's wrapper or shell may run the commands without `set -e`."""
         spec = self.job.spec
         if self.has_wrapper:
             return spec.wrapper is not None and not spec.wrapper.errexit
@@ -106,7 +106,7 @@ class HarnessRequest:
         folder = self.job.spec.working_dir
         if not folder or _may_leave_checkout(glob.removeprefix("$")):
             return False
-        # From the checkout, `**` reaches into its folders anyway.
+        # The agent finds a `**` glob by itself if the folder is inside the checkout.
         return self.has_wrapper or _may_leave_checkout(folder) or not glob.startswith("**")
 
     def problems(self) -> Iterator[Problem]:

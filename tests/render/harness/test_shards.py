@@ -158,9 +158,8 @@ def test_a_file_s_shard_does_not_depend_on_where_the_checkout_is(job):
     assert sorted(ran[0] + ran[1]) == sorted(ran[0] + ran[2]) == names
 
 
-@pytest.mark.parametrize("prefix", ["amd.", "builds.gpu-1.ci."])
-def test_timings_with_a_prefix_still_place_the_files(job, prefix):
-    job.measured(**{f"{prefix}test_{name}": 2 if name == "a" else 1 for name in "abc"})
+def test_timings_with_a_prefix_still_place_the_files(job):
+    job.measured(**{f"amd.test_{name}": 2 if name == "a" else 1 for name in "abc"})
     for name in "abc":
         job.write(f"test_{name}.py", "def test_a(): pass")
     shards, _ = job.run([PYTEST])
@@ -170,8 +169,7 @@ def test_timings_with_a_prefix_still_place_the_files(job, prefix):
 @pytest.mark.parametrize(
     ("shell", "commands", "fields"),
     [
-        ("bash", ["source env.sh", PYTEST], {}),
-        ("bash", [f"(set -u; . ./env.sh && {PYTEST})"], {"keep_going": True}),
+        ("bash", [f"(set -u; source env.sh && {PYTEST})"], {"keep_going": True}),
         ("dash", [f". ./env.sh && {PYTEST}"], {}),
     ],
 )

@@ -2,7 +2,7 @@
 pipegen_copy() {
   # shellcheck disable=SC2154
   set -- "$1" "$pipegen_checkout/$1"
-  ## Not `cp`, which would keep a mode that lets only the container's user read the file.
+  ## `cp` would keep the file's mode, so that perhaps only the container's user could read it.
   # shellcheck disable=SC3013
   [ "$1" -ef "$2" ] || { mkdir -p "${2%/*}" && cat <"$1" >"$2"; } ||
     pipegen_fail "could not copy $1 to the checkout"

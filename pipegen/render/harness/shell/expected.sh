@@ -1,4 +1,4 @@
-## Old files are told by identity, not against the clock: a file in the image may carry any date.
+## A file is old if its inode and time are unchanged. The clock is no help: a file in the image may have any date.
 pipegen_identify() { pipegen_file="<$(stat -Lc '%d %i %y' -- "$1")>"; }
 pipegen_note_old() { pipegen_identify "$1"; pipegen_old=$pipegen_old$pipegen_file; }
 # Fails the job if an expected file is old or empty.
@@ -12,5 +12,5 @@ pipegen_check_file() {
   esac
   return 1
 }
-## With this start, every file counts as old if `stat` does not work.
+## With this first value, every file counts as old if `stat` does not work.
 pipegen_old='<>'

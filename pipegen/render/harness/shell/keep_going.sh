@@ -19,7 +19,7 @@ pipegen_note() {
 ## Only `set -e` sees a failure in the middle of a script, and dash has no ERR trap to catch it.
 pipegen_keep_going() {
   set +e
-  ## This loop goes round again only if a command took the EXIT trap away, or was killed.
+  ## This loop repeats only if a command removed the EXIT trap, or was killed.
   while pipegen_has_next; do
     (
       trap 'pipegen_note $?; ${pipegen_state:+pipegen_save}; pipegen_keep_going; exit 0' EXIT

@@ -4,7 +4,7 @@ pipegen_check_share() {
   pipegen_check_report "$1" || return
   # shellcheck disable=SC2046
   set -- $(grep '^<!-- pipegen ' -- "$1")
-  ## A report that no split run wrote may be the same in every shard, so its tests cannot count.
+  ## A report without the plugin's line may be the same in every shard, so its tests do not count.
   [ $# = 6 ] || { pipegen_tests=$pipegen_had; return; }
   pipegen_earlier=$((pipegen_earlier + $3)) pipegen_own=$((pipegen_own + $4))
   pipegen_all=$((pipegen_all + $5))

@@ -1,6 +1,6 @@
 # Starts the script $1 in a shell of its own, and leaves this one free to hear a signal.
 pipegen_start() {
-  ## `&` would take away the standard input, and have INT ignored, which only bash can undo.
+  ## `&` closes the standard input and ignores INT. This restores the input, and in bash INT too.
   { (trap - INT QUIT; export PIPEGEN_JOB="$pipegen_id"; eval "set --; $1") <&3 3<&- & } 3<&0
   pipegen_pid=$!
 }
@@ -31,6 +31,6 @@ pipegen_cancel() {
 }
 # shellcheck disable=SC2034
 pipegen_began=$(date +%s) pipegen_pid='' pipegen_cancelled=''
-## Not the shell's own pid: Kubernetes may read two dollars as one.
+## This gets the shell's pid without two dollar signs, which Kubernetes may turn into one.
 pipegen_id=$(sh -c 'echo "$PPID"')@$pipegen_began
 trap 'pipegen_cancel 129' HUP; trap 'pipegen_cancel 130' INT; trap 'pipegen_cancel 143' TERM
