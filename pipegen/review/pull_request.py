@@ -13,6 +13,7 @@ from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_markdown
 from pipegen.review.diff.model import Diff
 from pipegen.review.diff.sides import sides_since
+from pipegen.rules.tests import checked_suite
 from pipegen.selection.change import History
 from pipegen.text import markdown
 from pipegen.text.budget import first_within
@@ -98,8 +99,9 @@ def _diff(checked: CheckResult, history: History, notes: list[str]) -> Diff:
     notes.append(f"the base is {base.title or base.commits[0][:12]}")
     if base.doubt:
         notes.append(f"the diff may start at the wrong commit: {base.doubt}")
-    tree, files = checked.tree or history.tree, history.project.files
-    return compare(*sides_since(base.commits[0], tree, files, history.schema))
+    tree, project = checked.tree or history.tree, history.project
+    old, new = sides_since(base.commits[0], tree, project.files, history.schema)
+    return compare(old, replace(new, suite=checked_suite(tree, project)))
 
 
 def _finding(finding: Finding) -> str:

@@ -11,6 +11,7 @@ from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.job_commands import Commands, JobCommands
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.runs import Inventory
+from pipegen.project import LoadedProject
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import Line, ProjectScope, Reporter, StepContext, Upload
@@ -48,6 +49,11 @@ def _commands(tree: Tree, settings: TestSettings | None, needs_all: bool) -> Com
     if needs_all:
         suite.read_all(suite.files)
     return Commands(suite)
+
+
+def checked_suite(tree: Tree, project: LoadedProject) -> Suite:
+    """The tests that `check` has read from this tree, for a caller that needs them afterwards."""
+    return _commands(tree, project.catalog.settings.model.tests, True).suite
 
 
 def commands_of(job: StepContext, upload: Upload) -> JobCommands:

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from pipegen.inventory.collection import suite
+
 JOBS = "jobs: {unit: {timeout_in_minutes: 5, commands: [pytest tests]}}"
 PULL_REQUEST = {"BRANCH": "topic", "PULL_REQUEST": "7", "PULL_REQUEST_BASE_BRANCH": "release"}
 
@@ -103,3 +105,29 @@ def test_a_huge_review_fits_and_users_text_stays_text(change):
     assert len(said.encode()) < 1 << 20
     assert "more.** Run `pipegen check` to see everything." in said
     assert "<" not in re.sub(r"(`+).*?\1", "", said, flags=re.DOTALL)
+
+
+def test_check_and_diff_read_the_tests_once(change, monkeypatch):
+    change.append("platforms/pipegen.yml", "tests: {}\n")
+    change.write("tests/test_a.py", "def test_a(): pass")
+    edit(change, "5", "6")
+    read, collect = [], suite.Suite._collect
+
+    def recording(self, path, config):
+        read.append((self.tree.tree.commit, path))
+        return collect(self, path, config)
+
+    monkeypatch.setattr(suite.Suite, "_collect", recording)
+    assert "test_a.py::test_b" in change.run("review", "--dry-run").ok().stdout
+    assert read.count((None, "tests/test_a.py")) == 1
+
+
+def test_its_diff_is_that_of_the_diff_command(change):
+    change.write("tests/test_old.py", "import pytest\n@pytest.mark.skip\ndef test_old(): pass")
+    change.commit()
+    change.write("tests/test_a.py", "def test_a(): pass\ndef test_c(): assert 1")
+    change.commit()
+    diff = change.run("diff", "HEAD^", "--format=markdown").ok().stdout.partition("\n")[2]
+    assert "test_c" in diff
+    said = change.run("review", "--dry-run", "--base=HEAD^").ok().stdout
+    assert said.partition("and this change\n")[2] == diff

@@ -15,6 +15,7 @@ from pipegen.catalog.files import ProjectFiles, find_root, require_root
 from pipegen.catalog.history import project_at
 from pipegen.data import without
 from pipegen.findings import PipegenError, refusal, suggest
+from pipegen.inventory.collection.suite import Suite
 from pipegen.plan.memo import JobMemo
 from pipegen.plan.model import Group, Plan, PlannedJob, PlanStep
 from pipegen.plan.model import walk as walk_plan
@@ -39,6 +40,8 @@ class Side:
     project: LoadedProject | None = None
     tree: Tree | None = None
     """The repository's files. None for a rendered file, and for the example."""
+    suite: Suite | None = None
+    """The tests of `tree`, if they have been read already."""
 
     def render(self, name: str) -> RenderedPipeline | None:
         return self.renders[name]() if name in self.renders else None

@@ -41,6 +41,8 @@ class TestComparison:
         )
         self._before = before = SideTests(Suite(old_tree, old_settings), changed)
         self._after = after = SideTests(Suite(new_tree, new_settings), changed)
+        if head.suite:
+            after.suite.share_with(head.suite, but=())
         self._affected = AffectedFiles(before.definitions, after.definitions).by(changed)
         if ((old_settings and old_settings.helpers) or {}) != (
             (new_settings and new_settings.helpers) or {}
