@@ -50,8 +50,8 @@ class AffectedFiles:
         while self._pending:
             self._spread(*self._pending.pop())
         old, new = (side.suite for side in sides)
-        affected = {path for path in changed if path.endswith(".py")} | self._names.keys()
-        if self._folders or any(path.endswith((".toml", ".ini", ".cfg")) for path in changed):
+        affected = set(self._names)
+        if self._folders or any(map(may_hold_settings, changed)):
             affected.update(
                 path
                 for path in {*old.files, *new.files, *self._test_code}
@@ -136,6 +136,10 @@ class AffectedFiles:
     def _test_code(self) -> dict[str, bytes]:
         files = self._after.suite.tree
         return files.tree.read(filter(self._after.graph.is_support, files.python_files))
+
+
+def may_hold_settings(path: str) -> bool:
+    return path.endswith((".toml", ".ini", ".cfg"))
 
 
 def settings_of(config: Config) -> object:

@@ -18,7 +18,7 @@ NO_NAME = ""
 
 _EXITS = (ast.Return, ast.Continue, ast.Break)
 _MUTATORS = ("append", "extend", "insert", "add", "update", "remove", "discard", "pop", "clear")
-_USES_A_TEST_RUNNER = re.compile(rb"(?:import|from) (?:pytest|unittest)\b")
+_LOOKS_LIKE_TEST_CODE = re.compile(rb"(?:import|from) (?:pytest|unittest)\b|def test")
 
 
 class Statement(NamedTuple):
@@ -82,7 +82,7 @@ class Definitions:
     def is_test_code(self, path: str) -> bool:
         content = self.suite.tree.read(path) if path.endswith(".py") else None
         return content is not None and (
-            self.graph.is_support(path) or bool(_USES_A_TEST_RUNNER.search(content))
+            self.graph.is_support(path) or bool(_LOOKS_LIKE_TEST_CODE.search(content))
         )
 
     def is_test_data(self, path: str) -> bool:

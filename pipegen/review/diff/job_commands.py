@@ -12,7 +12,8 @@ from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.files import base_name
 from pipegen.inventory.model import TestFunction
-from pipegen.inventory.runs import Inventory, TestJob
+from pipegen.inventory.runs import Inventory, ScriptJob, TestJob
+from pipegen.jobscript.script import JobScript
 from pipegen.review.diff.affected_tests import settings_of
 from pipegen.review.diff.definitions import Definitions
 from pipegen.review.diff.skip_conditions import SkipConditions
@@ -32,15 +33,35 @@ _RUNNER_FILES = {
 class SideTests:
     def __init__(self, suite: Suite, changed_files: Collection[str]) -> None:
         self.suite, self.changed_files = suite, changed_files
-        self.reader = Commands(suite)
-        self.inventory = Inventory(suite, commands=self.reader)
+        self.jobs: list[ScriptJob] = []
+        self._commands = Commands(suite)
+        self.inventory = Inventory(suite, commands=self._commands)
         self.definitions = Definitions(suite)
         self.conditions = cache(SkipConditions(self.definitions).of)
         self._ids = cache(lambda selection: {test.id for test in selection.tests})
 
+    def share_traces(self, other: SideTests) -> None:
+        self._commands.reader = other._commands.reader
+
+    def changed_scripts(self, script: JobScript) -> list[str]:
+        """The changed files, other than tests, that hold some of a job's commands."""
+        if not self.changed_files:
+            return []
+        reader = self._commands.reader
+        calls = (call for cell in script.for_each_cell() for call in reader.trace(cell).calls)
+        names = {name for call in calls for name in _RUNNER_FILES.get(call.name, ())}
+        paths = reader.files_run(script).union(*(self._changed_by_name.get(n, ()) for n in names))
+        return sorted(
+            p for p in paths if p in self.changed_files and not self.suite.is_test_file(p)
+        )
+
+    @cached_property
+    def _changed_by_name(self) -> dict[str, list[str]]:
+        return grouped(self.changed_files, base_name)
+
     @cached_property
     def commands(self) -> list[JobCommand]:
-        """Add every pipeline to the inventory before you ask."""
+        """Add every job to the inventory before you ask."""
         jobs = self.inventory.jobs
         return [JobCommand(self, job, command) for job in jobs for command in job.found.commands]
 
@@ -115,12 +136,4 @@ class JobCommand:
 
     @cached_property
     def _changed_scripts(self) -> list[str]:
-        scripts = self.side.reader.reader.files_run(self.job.script)
-        names = {name for call in self.job.found.calls for name in _RUNNER_FILES.get(call.name, ())}
-        is_guess = self.command.call is None
-        return sorted(
-            path
-            for path in self.side.changed_files
-            if (path in scripts and not self.side.suite.is_test_file(path))
-            or (is_guess and base_name(path) in names)
-        )
+        return self.side.changed_scripts(self.job.script)

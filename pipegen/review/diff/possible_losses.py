@@ -117,8 +117,10 @@ class PossibleLosses:
             return []
         known = {(each.kind, each.code): each.marks for each in self._before.conditions(old)}
         changes = []
-        for kind, code, holder, marks, _ in conditions:
-            if (kind, code) not in known:
+        for kind, code, holder, marks, only_for in conditions:
+            if (kind, code) not in known and only_for:
+                changes.append((kind, f"{holder} may skip it for its mark `{min(only_for)}`"))
+            elif (kind, code) not in known:
                 changes.append((kind, _CAUSES[kind].format(holder)))
             elif changed := sorted(marks - known[kind, code]) or sorted(known[kind, code] - marks):
                 changes.append((kind, f"its mark `{changed[0]}` changed, which {holder} looks for"))

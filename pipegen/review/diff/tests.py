@@ -8,9 +8,9 @@ from typing import NamedTuple, get_args
 from pipegen.data import grouped
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
-from pipegen.inventory.runs import Inventory
+from pipegen.inventory.runs import Inventory, jobs_that_run
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.review.diff.affected_tests import AffectedFiles
+from pipegen.review.diff.affected_tests import AffectedFiles, may_hold_settings
 from pipegen.review.diff.job_commands import SideTests
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
 from pipegen.review.diff.possible_losses import PossibleLosses
@@ -52,12 +52,19 @@ class TestComparison:
 
     def add(self, old: RenderedPipeline | None, new: RenderedPipeline | None) -> None:
         for side, pipeline in ((self._before, old), (self._after, new)):
-            if pipeline:
-                side.inventory.add(pipeline)
+            if pipeline and side.suite.tree.python_files:
+                side.jobs += jobs_that_run(pipeline)
 
     def result(self, shown: Collection[str], secrets: Secrets) -> tuple[TestChange, ...]:
         """Pipelines in which the same happens to the same tests share one change."""
-        self._before.suite.only = self._after.suite.only = self._files_to_compare()
+        before, after = self._before, self._after
+        if self._scripts_do_the_same():
+            if before.jobs == after.jobs and not self._affected:
+                return ()
+            before.share_traces(after)
+        for side in (before, after):
+            side.inventory.add_jobs(side.jobs)
+        before.suite.only = after.suite.only = self._files_to_compare()
         found: dict[_Event, list[ChangedTest]] = {}
         for event, test in self._events(shown):
             found.setdefault(event, []).append(test._replace(reason=secrets.hide(test.reason)))
@@ -68,6 +75,16 @@ class TestComparison:
             for first, names in [(events[0], tuple(event.pipeline for event in events))]
         ]
         return tuple(sorted(changes, key=lambda c: (_ORDER.index(c.kind), not c.certain)))
+
+    def _scripts_do_the_same(self) -> bool:
+        """Whether a script runs the same commands, with the same settings, in both trees."""
+        old, new = self._before.suite, self._after.suite
+        return (
+            old.tree.tree.modes == new.tree.tree.modes
+            and old.mounts == new.mounts
+            and not any(map(may_hold_settings, self._after.changed_files))
+            and not any(self._after.changed_scripts(job.script) for job in self._after.jobs)
+        )
 
     def _files_to_compare(self) -> set[str]:
         """The affected files, and those of each command that only one side has."""
