@@ -18,7 +18,7 @@ from pipegen.inventory.files import base_name, is_within, joined, parent
 from pipegen.inventory.imports import ImportGraph
 from pipegen.jobscript.reader import reader_for
 from pipegen.jobscript.script import JobScript
-from pipegen.shell.calls import Word, is_known
+from pipegen.shell.calls import Word
 
 InputKind = Literal["test", "script", "support", "module"]
 """`test` is what pytest loads by itself. `support` and `module` are imported."""
@@ -196,8 +196,8 @@ def _is_certain(command: TestCommand) -> bool:
 
 def _possible_paths(program: Word) -> str:
     """A glob for a name such as `ci/$SUITE.sh`. With no known end, it fits any shell script."""
-    glob = "".join(each if is_known(each) else "*" for each in program.value)
-    glob = re.sub(r"\*+", "*", "*" + re.sub(r"^(?:.*\.\./|\./)", "", glob)).replace("*/", "*")
+    below = re.sub(r"^(?:.*\.\./|\./)", "", program.as_glob)
+    glob = f"*{below.lstrip('*')}".replace("*/", "*")
     return f"{glob}.sh" if glob.endswith("*") else glob
 
 

@@ -137,6 +137,8 @@ def _compare_with_base(
             yield job, difference
         elif written_paths(old_job.sources) != written_paths(job.sources):
             yield job, "its definition changed: sources"
+        elif old_job.spec.runs != job.spec.runs:  # it is not rendered, but decides the inputs
+            yield job, "its definition changed: runs"
         elif job.does_work and _barriers(old_plan, old_job) != _barriers(plan, job):
             yield job, "it stands behind other wait or block steps than before"
 

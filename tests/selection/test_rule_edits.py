@@ -19,6 +19,7 @@ def rewrite(workspace, file, old, new):
         (SETTINGS, '"ready"', '"raedy"', "src/a.py", ["image", "src"]),
         (SETTINGS, "[docs/,", "[src/, platforms/,", "src/a.py", ["image", "src"]),
         (SETTINGS, "[docker/, ", "[csrc/, ", "docker/a", EVERYTHING),
+        (JOBS, "[test src]", "[test src], runs: []", "docs/a.md", ["image", "src"]),
         (JOBS, "[src/]", "[csrc/]", "src/a.py", ["image", "src"]),
         (
             "platforms/amd.yml",

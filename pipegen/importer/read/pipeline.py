@@ -35,6 +35,7 @@ from pipegen.importer.read.values import (
     typed,
     with_passthrough,
 )
+from pipegen.jobscript.script import plain_script
 from pipegen.render.harness.splitting import split_problem
 from pipegen.text.source import Source, over_limit
 from pipegen.yaml.comments import Comment, comments
@@ -125,9 +126,8 @@ class PipelineReader:
         values |= translation.catalogue_fields
         if "movable_to" in values:
             values["movable_to"] = list(map(slug, values["movable_to"]))
-        if "shard" in values and (
-            why := split_problem([*map(preview, values.get("commands", ()))])
-        ):
+        script = plain_script("\n".join(map(preview, values.get("commands", ()))))
+        if "shard" in values and (why := split_problem(script)):
             del values["shard"]
             self._warn(location, "import-dialect", f"the job runs whole, without `shard`: {why}")
         machine = translation.machine and named_machine(translation.machine)
