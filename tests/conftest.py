@@ -23,7 +23,8 @@ settings.load_profile("seeded")
 def _outside_any_build(monkeypatch):
     """The suite may itself be running in a Buildkite job or a git hook."""
     for name in list(os.environ):
-        if name.startswith(("BUILDKITE", "GIT_")) or name in ("NIGHTLY", "RUN_ALL", "NO_COLOR"):
+        is_switch = name in ("NIGHTLY", "RUN_ALL", "NO_COLOR", "PIPEGEN_ONLY", "PIPEGEN_FAILED_IN")
+        if is_switch or name.startswith(("BUILDKITE", "GIT_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

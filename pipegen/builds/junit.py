@@ -41,7 +41,7 @@ class ReportedTest:
     """Where pytest says that the test or one of its subtests skipped."""
 
 
-class _UnreadableError(Exception):
+class _LimitError(Exception):
     pass
 
 
@@ -73,13 +73,13 @@ class JunitReport:
         try:
             self._parser.Parse(chunk)
             if self._bytes - self._parser.CurrentByteIndex > limits.JUNIT_TAG_BYTES:
-                raise _UnreadableError(f"a tag is larger than {limits.JUNIT_TAG_BYTES >> 20} MiB")
+                raise _LimitError(f"a tag is larger than {limits.JUNIT_TAG_BYTES >> 20} MiB")
         except expat.ExpatError as error:
             self.fault = self._finding(f"not well-formed XML: {expat.ErrorString(error.code)}")
         except (ValueError, LookupError) as error:
             self.fault = self._finding(f"its encoding cannot be read ({error}); save it as UTF-8")
-        except _UnreadableError as error:
-            self.fault = self._finding(str(error))
+        except _LimitError as error:
+            self.fault = replace(self._finding(str(error)), rule="input-limit")
 
     @property
     def is_junit(self) -> bool:
@@ -125,7 +125,7 @@ class JunitReport:
         self.root = self.root or tag
         self._elements += 1
         if self._elements > limits.JUNIT_ELEMENTS or len(self._open) >= limits.NESTING:
-            raise _UnreadableError("it has too many elements, or nests them too deeply")
+            raise _LimitError("it has too many elements, or nests them too deeply")
         if tag == "testsuite" and tag not in self._open:
             self._start_suite(attributes)
         elif tag == "testcase":
@@ -143,6 +143,8 @@ class JunitReport:
         self._passes += total - sum(others)
 
     def _start_test(self, attributes: dict[str, str]) -> None:
+        if len(self._tests) >= limits.JUNIT_TESTS:
+            raise _LimitError(f"it has more than {limits.JUNIT_TESTS:,} tests")
         address, name = attributes.get("classname", ""), attributes.get("name")
         self._test = ReportedTest(
             address[:_LONGEST_TEXT],
@@ -203,7 +205,7 @@ class JunitReport:
 
 def _refuse_definitions(_name: str, _system: object, _public: object, has_own: object) -> None:
     if has_own:
-        raise _UnreadableError("its DOCTYPE has definitions, which can expand without limit")
+        raise _LimitError("its DOCTYPE has definitions, which can expand without limit")
 
 
 def read_report(path: Path) -> JunitReport:
@@ -216,6 +218,8 @@ def read_report(path: Path) -> JunitReport:
         raise refusal("unreadable-file", f"cannot read {path}: {error.strerror}") from None
     if finding := report.why_not_junit:
         raise PipegenError([finding])
+    if report.fault and report.fault.rule == "input-limit":
+        raise PipegenError([report.fault])
     return report
 
 

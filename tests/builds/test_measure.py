@@ -238,15 +238,18 @@ def test_a_report_as_people_save_it_gives_the_same_times(project, measure):
     [
         ("<a>" * 70, "nests them too deeply"),
         ("<a/>" * 101, "too many"),
+        ('<testcase name="b"/><testcase name="c"/>', "more than 2 tests"),
         ("<a b='" + "c" * 2000, "tag"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_reading_stops_at_a_limit(project, measure, monkeypatch, extra, said):
+    monkeypatch.setattr(limits, "JUNIT_TESTS", 2)
     monkeypatch.setattr(limits, "JUNIT_ELEMENTS", 100)
     monkeypatch.setattr(limits, "JUNIT_TAG_BYTES", 1000)
     text = report(x=5).replace("</testsuite></testsuites>", extra)
-    assert said in measure.run("--job=a", project.write("r.xml", text)).stderr
+    result = measure.run("--job=a", project.write("r.xml", text))
+    assert (result.status, said in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
