@@ -59,7 +59,7 @@ class Review:
         return "\n".join(filter(None, parts))
 
     def _shortened(self, findings: list[Finding]) -> list[Finding]:
-        """One edit makes many pipelines differ from the lock, and the diff already shows it."""
+        """One edit makes many pipelines differ from the lock. The diff says how, in fewer lines."""
         drift = [finding for finding in findings if finding.rule == LOCK_DRIFT]
         if not self.diff or len(drift) < 2:
             return findings

@@ -6,7 +6,7 @@ import pytest
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("re", ["render", "report"]),
+        ("re", ["render", "review", "report"]),
         ("--example li", ["list", "lint"]),
         ("render amd --le", ["--level"]),
         ("-C ci diff --format m", ["markdown"]),
