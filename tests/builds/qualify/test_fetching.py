@@ -184,7 +184,7 @@ def test_only_passed_pushes_to_the_branch_give_a_passed_commit(api):
         {"branch": "main-2"},
     ]
     for number, fields in enumerate([{}, {"pull_request": {}}, *others, {}], 10):
-        api.publish(
-            build(number=number, commit=str(number), branch="main", source="webhook") | fields
-        )
-    assert api_client(api.url).passed_commits("acme", "ci", "main", before=17) == ["11", "10"]
+        push = build(job("a"), number=number, commit=str(number), branch="main", source="webhook")
+        api.publish(push | fields)
+    found = api_client(api.url).passed_commits("acme", "ci", "main", ["a"], before=17)
+    assert list(found) == ["11", "10"]
