@@ -1,9 +1,9 @@
-"""One set of realistic jobs, as a pipegen catalogue and as the steps that it renders to."""
+"""Catalogues of realistic jobs, half of them on docker and half on Kubernetes."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 FILES = 30
 PLATFORMS = ("cuda", "amd", "intel", "npu")
@@ -104,18 +104,13 @@ def write_catalogue(root: Path, count: int) -> None:
         (root / f"platforms/jobs/area-{area:02}.yml").write_text(text)
 
 
-def write_wide_catalogue(root: Path, count: int) -> None:
-    """Every job runs on four platforms at three levels."""
-    write_catalogue(root, count)
+def write_real_catalogue(root: Path) -> None:
+    """125 jobs, each in one of nine pipelines. CUDA nightly is the largest, as in vLLM-Omni."""
+    write_catalogue(root, 0)
     levels = "".join(f"  {level}: {{vars: {{suite: {level}_model}}}}\n" for level in LEVELS)
     (root / "platforms/pipegen.yml").write_text(f"version: 1\nlevels:\n{levels}")
     for platform in PLATFORMS:
         (root / f"platforms/{platform}.yml").write_text(_PLATFORM)
-
-
-def write_real_catalogue(root: Path) -> None:
-    """125 jobs, each in one of nine pipelines. CUDA nightly is the largest, as in vLLM-Omni."""
-    write_wide_catalogue(root, 0)
     places = [place for place, count in _REAL_SIZES.items() for _ in range(count)]
     for area, jobs in enumerate(areas(len(places), files=9)):
         text = _FILE.format(area=area)
@@ -123,61 +118,3 @@ def write_real_catalogue(root: Path) -> None:
             platform, level = places[job.number].split("/")
             text += _JOB.format(job=job) + f"    platforms: [{platform}]\n    levels: [{level}]\n"
         (root / f"platforms/jobs/area-{area:02}.yml").write_text(text)
-
-
-def step_fields(job: Job) -> dict[str, Any]:
-    """What a program on the SDK has to say for the job."""
-    fields = {
-        "label": f"Test {job.name}",
-        "key": f"cuda-merge-{job.name}",
-        "timeout_in_minutes": job.timeout,
-        "artifact_paths": ["results/**/*.xml"],
-        "depends_on": ["cuda-image"],
-        "retry": {"automatic": [{"exit_status": -1, "limit": 1}]},
-        "env": {"HF_HOME": "/cache", "SEED": str(job.number)},
-        "commands": [
-            f'export LOG_DIR="$$PWD/results/{job.name}"',
-            f'pytest tests/{job.name} -m "advanced_model" --junitxml="$$LOG_DIR/junit.xml"',
-        ],
-    }
-    return fields | (_in_docker(job) if job.hardware == "l4" else _in_pod(job))
-
-
-def _in_docker(job: Job) -> dict[str, Any]:
-    docker = {
-        "image": IMAGE,
-        "shell": ["/bin/bash", "-e", "-c"],
-        "shm-size": "8gb",
-        "propagate-environment": True,
-        "environment": ["HF_HOME", "SEED", "HF_TOKEN"],
-        "gpus": str(job.gpus),
-        "volumes": ["/mnt/cache:/cache"],
-    }
-    return {"agents": {"queue": f"l4-{job.gpus}"}, "plugins": [{"docker#v5.13.0": docker}]}
-
-
-def _in_pod(job: Job) -> dict[str, Any]:
-    wanted = {"nvidia.com/gpu": job.gpus, "cpu": str(10 * job.gpus), "memory": f"{40 * job.gpus}Gi"}
-    token = {"secretKeyRef": {"name": "huggingface", "key": "token"}}
-    container = {
-        "name": "container-0",
-        "resources": {"limits": wanted, "requests": dict(wanted)},
-        "env": [
-            {"name": "BUILDKITE_SHELL", "value": "/bin/bash -e -c"},
-            {"name": "HF_TOKEN", "valueFrom": token},
-        ],
-        "volumeMounts": [
-            {"name": "shm", "mountPath": "/dev/shm"},
-            {"name": "host-1", "mountPath": "/cache"},
-        ],
-    }
-    pod = {
-        "containers": [container],
-        "volumes": [
-            {"name": "shm", "emptyDir": {"medium": "Memory"}},
-            {"name": "host-1", "hostPath": {"path": "/mnt/cache", "type": "DirectoryOrCreate"}},
-        ],
-        "nodeSelector": {"accelerator": "h100"},
-    }
-    plugin = {"kubernetes": {"jobActiveDeadlineSeconds": 21600, "podSpecPatch": pod}}
-    return {"agents": {"queue": "h100"}, "image": IMAGE, "plugins": [plugin]}
