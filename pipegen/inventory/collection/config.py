@@ -154,7 +154,8 @@ class Configs:
 
     def _above(self, start: str) -> Config | None:
         if start not in self._nearest:
-            paths = [joined(folder, name) for folder in upwards(start) for name in FILE_NAMES]
+            prefixes = ("" if folder == TOP else f"{folder}/" for folder in upwards(start))
+            paths = [prefix + name for prefix in prefixes for name in FILE_NAMES]
             paths = list(filter(self._files.is_file, paths))
             config = next(filter(None, map(self._file, paths)), None)
             project = next((path for path in paths if base_name(path) == "pyproject.toml"), None)

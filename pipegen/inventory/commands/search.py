@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -77,17 +77,23 @@ class Search:
     @cached_property
     def files(self) -> list[str]:
         """Every file that may be opened. No test file is read for this."""
+        return self._files_among(list)
+
+    def _files_among(self, keep: Callable[[list[str]], list[str]]) -> list[str]:
         tree, found = self._suite.tree, set[str]()
         for target in self.targets:
             if tree.is_folder(target.path):
-                found.update(filter(self._config.is_test_file, tree.python_files_in(target.path)))
+                below = keep(tree.python_files_in(target.path))
+                found.update(filter(self._config.is_test_file, below))
             elif tree.is_file(target.path) and target.path.endswith(".py"):
-                found.add(target.path)
+                found.update(keep([target.path]))
         return sorted(path for path in found if self.reaches(path))
 
     @cached_property
     def test_files(self) -> list[TestFile]:
-        return self._suite.read_all(self._suite.wanted(self.files), self._config)
+        suite = self._suite
+        paths = self.files if suite.only is None else self._files_among(suite.wanted)
+        return suite.read_all(paths, self._config)
 
     @cached_property
     def groups(self) -> list[TestGroup]:
