@@ -12,11 +12,24 @@ from pipegen.findings import Finding, Problem
 from pipegen.yaml.location import Location
 
 
+class RunnerScript(NamedTuple):
+    """A script that gets a job's commands in a variable."""
+
+    script: str
+    variable: str
+
+    @property
+    def command(self) -> str:
+        return f"bash {self.script}"
+
+
 class StepFacts(NamedTuple):
     """What `lint` has to know about a step besides its Buildkite fields."""
 
     private_keys: Collection[str] = ()
     """These never reach Buildkite."""
+    added_fields: Mapping[str, Any] = {}
+    """Buildkite fields that the private keys stand for."""
     sources: Mapping[KeyPath, str] = {}
     """The paths that select the step, each by its place in the step."""
     commands: Sequence[str] | None = None
@@ -24,6 +37,12 @@ class StepFacts(NamedTuple):
     working_dir: str = ""
     stops_on_failure: bool = True
     """False if only the status of the last command counts."""
+    runner: RunnerScript | None = None
+    """If the repository has this script, it decides what a failure does."""
+    gpus: int = 0
+    """0 if the step has none, or if the count is not known."""
+    copies: Sequence[Step] = ()
+    """Other jobs that the step gives, if they have commands of their own."""
 
 
 class NamedMachine(NamedTuple):
@@ -103,13 +122,13 @@ class Dialect(ABC):
     ) -> Translation | None:
         """The step on a platform and level, or None if it does not run there."""
 
-    @abstractmethod
     def settings(self, platform: str, level: str) -> dict[str, dict[str, Any]]:
         """What the translated steps need in the platform's file, and under "" in the settings."""
+        return {}
 
-    @abstractmethod
     def to_do(self, platform: str) -> Iterator[ToDo]:
         """What the files do not say, and the catalogue needs."""
+        return iter(())
 
     def targets(self, platform: str, level: str) -> list[tuple[str, str]]:
         """The platforms and levels of the steps, if the dialect decides that.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -21,7 +21,6 @@ from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
-from pipegen.shell.programs import Options
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -36,8 +35,8 @@ class StepContext:
     locate_in_document: Callable[[KeyPath], Location]
     build_env: BuildEnv
     commands: Sequence[str]
-    options: Options | None = None
-    """Those of a shell that a dialect uses in place of the step's own."""
+    script_overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the `JobScript` that a dialect decides, such as the folder."""
     interpolated: bool = True
     """Whether upload expands `$X` in `commands`."""
     before: Sequence[str] = ()
@@ -46,6 +45,8 @@ class StepContext:
     sources: Sequence[PathPattern] = ()
     planned: PlannedJob | None = None
     """The catalogue's job, if the step comes from one."""
+    gpus: int = 0
+    """The GPU count, if a dialect knows it."""
 
     def locate(self, path: KeyPath) -> Location:
         return self.locate_in_document(self.step.path + path)
@@ -83,7 +84,7 @@ class StepContext:
     def script(self) -> JobScript:
         commands = None if self.planned else self.commands
         script = script_of(self.step, self.build_env, self.planned, commands)
-        return script if self.options is None else script._replace(options=self.options)
+        return script._replace(**self.script_overrides) if self.script_overrides else script
 
 
 @dataclass(frozen=True, eq=False)

@@ -196,3 +196,27 @@ def test_a_broken_file_is_reported_with_its_line(vllm, name):
         result = vllm.run(command, ".buildkite/areas")
         assert result.status == 1
         assert f".buildkite/{name}:" in result.stdout + result.stderr
+
+
+def test_lint_reads_the_commands_from_the_folder_that_the_generator_gives_them(vllm):
+    vllm.write("tests/lora/test_a.py", "def test_a(): pass")
+    for name in ("app/lora/a.py", "app/rocm.py"):
+        vllm.write(name, "")
+    mirror = "{amd: {device: mi300_1, commands: [pytest lora/test_rocm.py]}}"
+    add_step(vllm, f"{{label: M, commands: [torchrun --nproc-per-node=2 a], mirror: {mirror}}}")
+    vllm.git("init")
+    vllm.git("add", ".")
+    found = vllm.run("lint", "--ignore=no-timeout,dead-path", "--format=json", ".buildkite/areas")
+    rules = {(own["line"], own["rule"]) for own in found.json}
+    assert rules >= {(23, "missing-test"), (23, "too-few-cards")}
+    assert [line for line, rule in rules if rule in ("missing-test", "no-effect")] == [23]
+
+
+def test_lint_reads_the_older_amd_format_and_import_refuses_it(folder):
+    job = "{label: A, agent_pool: mi300_2, num_gpus: 2, mirror_hardwares: [amdproduction]"
+    folder.write(
+        "amd.yaml", f"steps: [{job}, timeout_in_minutes: 5, commands: [pytest a, pytest b]}}]"
+    )
+    folder.run("lint", "--strict", "amd.yaml").ok()
+    result = folder.run("import", "amd.yaml", "--level=ready")
+    assert (result.status, "older AMD format" in result.stderr) == (1, True)

@@ -175,3 +175,14 @@ def test_automatic_shard_becomes_shard_where_the_job_can_be_split(omni):
     [warning] = run_import(omni, source).ok().findings
     assert [job.get("shard") for job in loaded(omni)["jobs"].values()] == [{"minutes": 40}, None]
     assert warning.startswith("pipeline.yml:2:") and "the job runs whole" in warning
+
+
+@pytest.mark.parametrize(("shell", "is_masked"), [("bash -c", True), ("bash -ec", False)])
+def test_lint_asks_the_runner_that_the_suites_template_names(folder, shell, is_masked):
+    job = "{label: A, agent_pool: mi300_1, mirror_hardwares: [a], commands: [pytest a, pytest b]}"
+    folder.write("ci/suite.yml", f"steps: [{job}]")
+    folder.write("ci/suite.j2", "command: bash ci/run.sh\nenv:\n  TEST_COMMANDS: |-\n")
+    folder.write("ci/run.sh", f'{shell} "$TEST_COMMANDS"\n')
+    folder.git("init")
+    folder.git("add", ".")
+    assert ("masked-failure" in folder.run("lint", "ci/suite.yml").stderr) is is_masked

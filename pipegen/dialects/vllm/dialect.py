@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pipegen.buildkite.steps import Step, walk
-from pipegen.data import KeyPath, listed
+from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.model import Dialect, NamedMachine, StepFacts, ToDo, Translation, as_path
 from pipegen.dialects.vllm.config import GeneratorConfig
 from pipegen.dialects.vllm.steps import (
@@ -21,6 +21,7 @@ from pipegen.dialects.vllm.steps import (
     BUILDKITE_KEYS,
     MIRROR_BUILDKITE_KEYS,
     SOURCES,
+    WORKSPACE,
     as_generated,
     mirror_of,
     step_mistakes,
@@ -31,12 +32,12 @@ from pipegen.yaml.scalars import as_text
 
 _AMD, _USUAL_PLATFORM = "amd", "cuda"
 _READY, _NIGHTLY = "ready", "nightly"
+_MIRROR_PATH = ("mirror", _AMD)
 _TYPICAL_KEYS = {SOURCES, "device", "num_devices", "working_dir", "optional", "no_plugin", "mirror"}
 
 _IGNORED_AT_TOP_LEVEL = ("env", "agents", "notify", "image", "priority")
 
 _OWN_REPOSITORY = "vllm-project/vllm"
-_WORKSPACE = "/vllm-workspace"
 _DOCS = ["docs/", "**/*.md", "mkdocs.yaml"]
 _IMAGE_KEY, _AMD_IMAGE_KEY = "image-build", "image-build-amd"
 _ALWAYS_RUN = re.compile(rf"{_IMAGE_KEY}.*|ensure-ci-base-amd|refresh-rocm-base-amd")
@@ -51,7 +52,7 @@ class Vllm(Dialect):
     is_partial = True
     is_ordered = False
     top_level_keys = ("group", "depends_on", *_IGNORED_AT_TOP_LEVEL)
-    mounts = (_WORKSPACE,)
+    mounts = (WORKSPACE,)
 
     @staticmethod
     def recognizes(document: Mapping[str, Any]) -> bool:
@@ -69,11 +70,25 @@ class Vllm(Dialect):
 
     def facts(self, step: Step) -> StepFacts:
         sources: dict[KeyPath, str] = {}
-        for path, fields in (((), step.fields), (("mirror", _AMD), mirror_of(step.fields))):
+        for path, fields in (((), step.fields), (_MIRROR_PATH, mirror_of(step.fields))):
             for index, entry in enumerate(listed(fields.get(SOURCES))):
                 sources[(*path, SOURCES, index)] = _source(entry)
-        private_keys = step.fields.keys() - BUILDKITE_KEYS
-        return StepFacts(private_keys, sources, working_dir=self._working_dir(step.fields))
+        copies = []
+        if mirror_of(step.fields).get("commands"):
+            fields = without(self._fields_on(_AMD, step), SOURCES, "key", "env", "depends_on")
+            copies.append(Step((*step.path, *_MIRROR_PATH), "command", fields))
+        machine = _machine(step.fields)
+        added = {"agents": {"queue": f"{machine.name}-{machine.gpus}"}}
+        if not step.fields.get("depends_on") and self.document.get("depends_on"):
+            added["depends_on"] = self.document["depends_on"]
+        return StepFacts(
+            step.fields.keys() - BUILDKITE_KEYS,
+            added,
+            sources,
+            working_dir=self._working_dir(step.fields),
+            gpus=0 if _runs_on_the_host(step.fields) else machine.gpus or 0,
+            copies=copies,
+        )
 
     def mistakes(self) -> Iterator[Problem]:
         for name in self.document.keys() & _IGNORED_AT_TOP_LEVEL:
@@ -176,8 +191,9 @@ class Vllm(Dialect):
         if _builds_image(fields) or _has_several_nodes(fields):
             return ""
         is_own = self._config_value("github_repo_name", _OWN_REPOSITORY) == _OWN_REPOSITORY
-        usual = f"{_WORKSPACE}/tests" if is_own and self.document.get("depends_on") else ""
-        return as_text(fields.get("working_dir") or usual)
+        usual = f"{WORKSPACE}/tests" if is_own and self.document.get("depends_on") else ""
+        folder = as_text(fields.get("working_dir") or usual)
+        return "" if folder == "." else folder
 
     def _sources(self, fields: Mapping[str, Any]) -> list[str]:
         """In a catalogue a job without sources always runs, but here it is never selected."""

@@ -11,6 +11,7 @@ from pipegen.data import KeyPath, listed
 from pipegen.findings import Problem, nearest
 
 SOURCES = "source_file_dependencies"
+WORKSPACE = "/vllm-workspace"
 AMD_POOL = re.compile(r"(mi\d{3}x?)_(\d{1,2})")
 
 MIRROR_BUILDKITE_KEYS = ("soft_fail", "concurrency", "concurrency_group")

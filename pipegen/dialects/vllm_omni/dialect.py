@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pipegen.buildkite.spelling import respell
@@ -15,6 +17,7 @@ from pipegen.data import KeyPath, listed, without
 from pipegen.dialects.model import (
     Dialect,
     NamedMachine,
+    RunnerScript,
     StepFacts,
     ToDo,
     Translation,
@@ -30,7 +33,7 @@ from pipegen.dialects.vllm_omni.tables import (
     read_presets,
 )
 from pipegen.findings import Finding, Problem, Severity, suggest
-from pipegen.text.source import Source
+from pipegen.text.source import Source, read_bytes
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
@@ -56,12 +59,15 @@ _SUITE_IMAGE_KEY = "amd-build"
 # The suite's runner forwards no variables.
 _SUITE_RUNNER = {"runner": "script", "wrapper": {"errexit": False, "export_env": True}}
 _SUITE_COMMENT = (
-    "As in the suite's runner, only the last command's status counts.\n"
+    "The suite's template adds no `set -e`, so its runner script decides what a failure does.\n"
     "Name that script in `wrapper.command`."
 )
 _COMMAND_VARIABLES = ("TEST_COMMAND", "TEST_COMMANDS")
 _BOOTSTRAP_STEPS_FILE = "bootstrap-upload-steps.yml"  # the uploader adds an `if` to its steps
 
+_RUNNER_IN_TEMPLATE = re.compile(
+    rb"command: bash ([\w./-]+\.sh)\s.*?\b(TEST_COMMANDS?):", re.DOTALL
+)
 _CONDITION_PLACEHOLDER = re.compile(r"__[A-Z_]+_IF__")
 _ESCAPED_DOLLAR = re.compile(r"[$\\]\$")
 _NAME_AND_COUNT = re.compile(r"(.+?)[_-](\d{1,3})")
@@ -86,11 +92,14 @@ class VllmOmni(Dialect):
             if isinstance(entry, str) and is_path(entry)
         }
         if POOL in step.fields:
-            return StepFacts([*keys, POOL, GRADE, WORKING_DIR], sources, stops_on_failure=False)
+            keys += [POOL, GRADE, WORKING_DIR]
+            return StepFacts(
+                keys, sources=sources, stops_on_failure=False, runner=self._suite_runner
+            )
         # In the output of the AMD template, the commands are in a variable.
         env = _env_of(step.fields)
         carried = [as_text(env[name]) for name in _COMMAND_VARIABLES if name in env]
-        return StepFacts(keys, sources, carried or None)
+        return StepFacts(keys, sources=sources, commands=carried or None)
 
     def mistakes(self) -> Iterator[Problem]:
         for step in walk(self.document):
@@ -140,7 +149,12 @@ class VllmOmni(Dialect):
 
     def to_do(self, platform: str) -> Iterator[ToDo]:
         if self.is_partial:
-            yield ToDo(platform, "name the suite's script in the hardware's wrapper.command")
+            text = "name the suite's script in the hardware's wrapper.command"
+            if runner := self._suite_runner:
+                text += (
+                    f" (the template has `{runner.command}`, and the variable {runner.variable})"
+                )
+            yield ToDo(platform, text)
             yield ToDo(platform, f"copy {_SUITE_IMAGE_KEY} from the suite's template to `setup`")
             yield ToDo(platform, "put what else the template adds, such as a `cd`, in `defaults`")
             yield ToDo(platform, "compare the render with the template's: `pipegen diff OLD NEW`")
@@ -156,6 +170,14 @@ class VllmOmni(Dialect):
         if (condition := step.fields.get("if")) is None:
             return self.location.source.name.endswith(_BOOTSTRAP_STEPS_FILE)
         return bool(_CONDITION_PLACEHOLDER.fullmatch(as_text(condition)))
+
+    @cached_property
+    def _suite_runner(self) -> RunnerScript | None:
+        """The runner that the template beside the suite names, if it names just one."""
+        path = Path(self.location.source.name)
+        templates = filter(Path.is_file, path.parent.glob("*.j2")) if path.is_file() else ()
+        found = {own for file in templates for own in _RUNNER_IN_TEMPLATE.findall(read_bytes(file))}
+        return RunnerScript(*map(bytes.decode, found.pop())) if len(found) == 1 else None
 
     def _sources(self, step: Step, report: _Report) -> dict[str, Any]:
         own, of_group = _entries(step), _entries(step.group) if step.group else []

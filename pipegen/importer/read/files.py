@@ -97,8 +97,8 @@ class FileName(NamedTuple):
     def among(self, files: Sequence[File]) -> list[File]:
         """The files whose paths share the longest ending with the name."""
         parts = PurePosixPath(self.pattern).parts
-        # Without its folders, a name such as `models/*.yml` would fit every file.
-        fewest = min(len(parts), 2) if parts[-1].startswith("*") else 1
+        # Without its folder, a name such as `models/*.yml` would fit every file.
+        fewest = 1 if parts[-1].rpartition(".")[0].strip("*") else 2
         for length in range(len(parts), fewest - 1, -1):
             if found := [file for file in files if _ends_with(file.path, parts[-length:])]:
                 return found

@@ -11,13 +11,13 @@ from pipegen.buildkite.steps import ALIASES, Step
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import grouped, listed
-from pipegen.dialects import keys
+from pipegen.dialects import NOT_THE_WORK
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import own_commands
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 
-_NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | keys.NOT_THE_WORK | {"steps", "timeout"}
+_NOT_THE_WORK = JobFields.fields_with(Trait.NOT_THE_WORK) | NOT_THE_WORK | {"steps", "timeout"}
 _KNOWS_ITS_NAME = re.compile(r"BUILDKITE_(?:LABEL|STEP_KEY|STEP_IDENTIFIER|GROUP_)")
 
 

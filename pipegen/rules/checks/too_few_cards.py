@@ -64,7 +64,7 @@ def _hardware(job: StepContext) -> tuple[int, str]:
             case {"podSpec": {"containers": [{"resources": {"limits": dict(limits)}}]}}:
                 for name in (name for name in limits if name.endswith("/gpu")):
                     return _count(Word(as_text(limits[name]))), vendor_in(name)
-    return 0, ""
+    return job.gpus, ""
 
 
 @lru_cache(CACHE_SIZE)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.data import KeyPath
+from pipegen.data import KeyPath, without
 from pipegen.findings import Finding, in_order
 from pipegen.repository.tree import Tree
 from pipegen.rules.collector import Collector
@@ -64,8 +64,9 @@ class _File:
                 finding = document.locate(problem.path).report(problem)
                 step = document.locate(_step_path(problem.path))
                 yield from self._unless_silenced(finding, [step] if step.path else [])
-            upload = of_document(document.data, document.locate, self._tree)
-            subjects = [dialects.as_it_runs(own, document.dialect) for own in upload.subjects]
+            uploaded = without(document.data, *document.dialect.top_level_keys)
+            upload = of_document(uploaded, document.locate, self._tree)
+            subjects = list(dialects.as_they_run(upload, document.dialect))
             upload = replace(upload, subjects=subjects, other_keys=keys)
             for rule in all_rules():
                 if rule.check:
