@@ -55,13 +55,13 @@ def test_what_the_shards_cope_with_passes(project, commands, files):
     assert warnings(project, commands, files) == []
 
 
-@pytest.mark.parametrize("has_agent", [False, True])
-def test_shards_in_a_container_need_the_agent_to_add_up(project, has_agent):
+@pytest.mark.parametrize("mount", [False, True, None])
+def test_shards_in_a_container_need_the_agent_to_add_up(project, mount):
     entry = {"seconds": 480, "files": {"x": 240, "y": 240}}
     timings = json.dumps({"version": 1, "jobs": {"amd/ready/a/mi300": entry}})
-    docker = {"options": {"mount-buildkite-agent": has_agent}}
+    docker = {} if mount is None else {"options": {"mount-buildkite-agent": mount}}
     fields = {"runner": "docker", "image": "app", "docker": docker, "expect": {"junit": "r.xml"}}
     found = warnings(
         project, "pytest --junitxml=r.xml", {"platforms/timings.json": timings}, **fields
     )
-    assert ["[missing-agent]" in finding for finding in found] == ([] if has_agent else [True])
+    assert ["[missing-agent]" in finding for finding in found] == ([True] if mount is False else [])
