@@ -16,6 +16,7 @@ CHECKOUT = "/@checkout"
 """Stands for the absolute path of the repository, which only the machine knows."""
 
 NOT_BASH = "cannot be parsed as bash"
+NOT_KNOWN = "is not known"
 TOO_LARGE = "runs too many commands, or is nested too deeply"
 
 Mounts = tuple[tuple[str, str], ...]

@@ -164,7 +164,13 @@ def fill_in_xargs(call: Call, lines: list[Word] | None) -> None:
     """`lines` are its input."""
     xargs = next((each for each in call.launchers[::-1] if each.name == "xargs"), None)
     if xargs and lines and all(line.may_split for line in lines):
-        call.words = with_paths(call.words, (xargs.value("-I") or Word(_XARGS_INPUT)).text, lines)
+        for placeholder in (_placeholder(xargs), _XARGS_INPUT):
+            call.words = with_paths(call.words, placeholder, lines)
+
+
+def _placeholder(xargs: Launcher) -> str:
+    attached = (word.after(2) for word in xargs.options if word.text.startswith("-I"))
+    return (xargs.value("-I") or next(attached, Word("{}"))).text
 
 
 def keeps_variables(launcher: Launcher) -> bool:
@@ -264,7 +270,7 @@ def _completed(launcher: Launcher, program: Words) -> Words:
     if program and launcher.name == "ssh":
         return (Word("sh"), Word("-c"), Word.of(" ".join(word.value for word in program)))
     if program and launcher.name == "xargs":
-        filled = with_unknown((launcher.value("-I") or Word("{}")).text, program)
+        filled = with_unknown(_placeholder(launcher), program)
         return filled if filled != program else (*program, Word.unknown(_XARGS_INPUT, True))
     if launcher.name == "find":
         return with_paths(with_unknown("{}", program[:-1]), "{}", found_by(launcher.options))

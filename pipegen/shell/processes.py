@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from pipegen.shell.calls import CHECKOUT, Call, Inner, Launcher, Word, resolve
+from pipegen.shell.calls import CHECKOUT, NOT_KNOWN, Call, Inner, Launcher, Word, resolve
 from pipegen.shell.flow import Flow
 from pipegen.shell.launchers import ShellStart, enter, shell_start, unwrap, with_unknown
 from pipegen.shell.make.recipes import MakeFolder, read_command, recipe_lines
@@ -52,7 +52,7 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
 
 def why_missing(flow: Flow, call: Call, file: Word) -> str:
     if not file.known:
-        return "is not known"
+        return NOT_KNOWN
     if any(map(flow.at.checkout.exists, call.possible_paths(file))):
         return "is not a text file in UTF-8"
     if (call.cwd or "").startswith("/") and not file.text.startswith("/"):

@@ -164,7 +164,7 @@ class RandomTree:
         """Trees take turns with the hooks and the settings, so that a few seeds cover them."""
         self._random, self._plain = random, plain
         config = CONFIGS[(2 * turn + plain) % len(CONFIGS)]
-        self.files = dict([config, ("marking.py", HELPERS)])
+        self.files = dict([config, ("marking.py", HELPERS), ("Makefile", "PYTEST = pytest\n")])
         self.files["conftest.py"] = f"import os, pytest\n{ADD_OPTION}"
         self.files["conftest.py"] += "" if plain else HOOKS[turn % len(HOOKS)]
         self._nodes = []
@@ -234,7 +234,7 @@ class RandomTree:
         parameters = ", ".join(filter(None, [first, *parameters, "tmp_path" * has_parameters]))
         return "".join(f"@{each}\n" for each in decorators) + f"def {name}({parameters}): ..."
 
-    def command(self):
+    def command(self, by_make=False):
         random = self._random
         cwd = random.choice(["", "", "", "tests/", "tests/lora/"])
         files = [path for path in self.files if path.endswith(".py") and "_f" in path]
@@ -268,7 +268,24 @@ class RandomTree:
             lines.append(f"export PYTEST_ADDOPTS={shlex.quote(random.choice(options[:4]))}")
         if random.random() < 0.4:
             lines.append("export QUICK=1")
+        if by_make:
+            return self._by_make(lines, " ".join(words))
         return "\n".join([*lines, f"pytest {' '.join(words)}"])
+
+    def _by_make(self, lines, arguments):
+        """Adds a target to the Makefile, and gives the command that makes it."""
+        name = f"t{len(self.files['Makefile'])}"
+        recipe = " && \\\n\t".join([*lines, f"$(PYTEST) $({name}_ARGS)"])
+        default, option = self._random.choice(
+            [
+                (f"{name}_ARGS := {arguments}", ""),
+                (f"{name}_ARGS ?=\nifndef NOT_SET\n{name}_ARGS += {arguments}\nendif", ""),
+                (f"{name}_ARGS = extra", f" {name}_ARGS={shlex.quote(arguments)}"),
+            ]
+        )
+        start = self._random.choice([f": run-{name}", f":\n\t$(MAKE) run-{name}"])
+        self.files["Makefile"] += f"{default}\n{name}{start}\nrun-{name}:\n\t@{recipe}\n"
+        return f"make -s {name}{option}"
 
     def _expression(self, names):
         a, b, c = (self._random.choice(names) for _ in range(3))

@@ -9,6 +9,7 @@ from pipegen.inventory.collection.python.modules import Modules
 def _tests(repo):
     repo.source("@pytest.mark.gpu\ndef test_a(): ...", "tests/a/test_a.py")
     repo.source("def test_b(): ...", "tests/b/test_b.py")
+    repo.write("ci/nodes.sh", 'c=("$@"); for n in $(seq 2); do bash -c "cd tests; ${c[$n]}"; done')
     repo.write("ci/run.sh", '#!/bin/bash\ncd "$(dirname "$0")/../tests"\npytest "$@"\n')
 
 
@@ -46,6 +47,7 @@ def _tests(repo):
         ("find tests ! -name '*_b.py' -exec pytest -x {} +", "test_a? test_b?"),
         ("find tests/a -print0 | sort -z | xargs -0 pytest", "test_a?"),
         ("find tests/a | xargs -I % pytest %", "test_a?"),
+        ("find tests/a -print0 | xargs -0 -n1 -I{} pytest '{}'", "test_a?"),
         ("find tests/a | sed s/a/b/g | xargs pytest", "test_a? test_b?"),
         ("pytest $(find tests/b -type f)", "test_b?"),
         ('for f in $(find tests/b -name "test_*" | sort); do pytest "$f"; done', "test_b?"),
@@ -58,6 +60,8 @@ def _tests(repo):
         ('A=""; if fast; then A="-m gpu"; fi; pytest $A tests/a', "test_a? test_b?"),
         ('A=""; if fast; then read A; fi; pytest $A tests/a', "test_a? test_b?"),
         ('A=$(pick); if fast; then A="$A -x"; fi; pytest $A tests/a', "test_a? test_b?"),
+        ("bash ci/nodes.sh 'true; pytest a' 'pytest a -x'", "test_a?"),
+        ("bash ci/nodes.sh ./other", "test_a? test_b?"),
         ("make-flags > flags.sh; source flags.sh; pytest tests/a", "test_a"),
         ("cp tests/a/test_a.py /opt/x/; cd /opt/x; pytest test_a.py", "test_a?"),
         ("cp -r tests/a /opt/tests_copy; pytest /opt/tests_copy", "test_a?"),
@@ -115,7 +119,7 @@ def test_commands_inside_a_plugin(repo, plugin):
 def test_a_change_evaluates_only_the_changed_test_files(repo, monkeypatch):
     repo.jobs(
         gpu={"commands": ["pytest -m gpu"], "sources": ["app/"]},
-        cpu={"commands": ["pytest -m 'not gpu'"], "sources": ["app/"]},
+        cpu={"commands": ["pytest tests/b -m 'not gpu'"], "sources": ["app/"]},
     )
     repo.project.commit()
     repo.write("changed.txt", "tests/a/test_a.py\n")

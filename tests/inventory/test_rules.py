@@ -54,7 +54,7 @@ def test_warns(repo, command, finding):
         "git clone https://example.invalid/lib.git && pytest lib/tests",
         "pytest /opt/other/test_x.py tests/$X",
         "pytest --doctest-modules platforms",
-        "torchrun --nnodes 2 --nproc-per-node 1 serve.py --tensor-parallel-size 2",
+        "torchrun --nnodes 2 --nproc-per-node 1 -m serve --tensor-parallel-size 2",
     ],
 )
 def test_clean(repo, command):

@@ -12,9 +12,18 @@ from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.commands.variables import ScriptVariables
 from pipegen.inventory.files import TOP, base_name, joined
 from pipegen.jobscript.reader import reader_for
-from pipegen.jobscript.script import JobScript
+from pipegen.jobscript.script import JobScript, ScriptItem
 from pipegen.pytest_cli.arguments import pytest_words
-from pipegen.shell.calls import CHECKOUT, Call, Trace, Unread, Word, option_values, resolve
+from pipegen.shell.calls import (
+    CHECKOUT,
+    NOT_KNOWN,
+    Call,
+    Trace,
+    Unread,
+    Word,
+    option_values,
+    resolve,
+)
 from pipegen.shell.programs import is_pytest
 
 _OTHER_RUNNER = re.compile(
@@ -77,16 +86,16 @@ class Commands:
 
     def _read(self, script: JobScript) -> JobCommands:
         traced = self.reader.trace(script)
-        commands = list(self._commands(traced))
+        commands = list(self._commands(traced, script))
         if script.runs is not None:
             commands = [command for command in commands if not command.doubt]
-            declared = self._commands(self.reader.declared(script))
+            declared = self._commands(self.reader.declared(script), script)
             commands += (command._replace(is_declared=True) for command in declared)
         doubts = tuple(command.doubt.cause for command in commands if command.doubt)
         self._scripts[script] = JobCommands(tuple(commands), doubts, traced.calls)
         return self._scripts[script]
 
-    def _commands(self, traced: Trace) -> Iterator[TestCommand]:
+    def _commands(self, traced: Trace, script: JobScript) -> Iterator[TestCommand]:
         has_globstar = any(
             call.name == "shopt" and "globstar" in call.texts for call in traced.calls
         )
@@ -103,7 +112,23 @@ class Commands:
         for unread in traced.unread:
             if _may_run_tests(unread, [c for c in traced.commands() if c.place == unread.place]):
                 cause = f"`{_shortened(unread.text)}` {unread.reason}"
-                yield self._guess(Places(self.suite.tree, TOP, ()), (), cause)
+                given = [
+                    each._replace(is_certain=False, doubt=Doubt(cause))
+                    for each in self._given(traced, unread, script)
+                ]
+                yield from given or [self._guess(Places(self.suite.tree, TOP, ()), (), cause)]
+
+    def _given(self, traced: Trace, unread: Unread, script: JobScript) -> Iterator[TestCommand]:
+        """A script that gets pytest commands as arguments, and runs an unknown text, runs those."""
+        calls = [call for call in traced.commands() if call.origin == unread.origin]
+        if unread.reason != NOT_KNOWN or any(map(is_pytest, calls)):
+            return
+        words = (word for call in calls if call.place.file is None for word in call.arguments)
+        for text in dict.fromkeys(word.text for word in words if "pytest " in word.text):
+            inner = self.reader.trace(script.only([ScriptItem((), text)])._replace(cwd="$PWD"))
+            for call in filter(is_pytest, inner.calls):
+                places = Places(self.suite.tree, call.cwd, call.mounts)
+                yield from self._pytest(call, places, ScriptVariables(inner))
 
     def _pytest(
         self, call: Call, places: Places, variables: ScriptVariables

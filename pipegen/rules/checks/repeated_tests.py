@@ -35,6 +35,9 @@ class Work(NamedTuple):
 
     by_manner: dict[Hashable, Cases]
     size: int
+    first: str
+    last: str
+    """The lowest and the highest id. Most pairs of jobs are told apart by these alone."""
 
     def shared_with(self, other: Work) -> list[Cases]:
         manners = self.by_manner.keys() & other.by_manner.keys()
@@ -45,7 +48,7 @@ def check(upload: Upload, report: Reporter) -> None:
     by_machine: dict[str, list[tuple[StepContext, Work]]] = {}
     for job in upload.jobs:
         is_meant = job.planned and job.planned.spec.waives("duplicate-job")
-        if is_meant or not (work := _work(job, upload)).size:
+        if is_meant or not (work := _work(job, upload)):
             continue
         earlier = by_machine.setdefault(_machine(job), [])
         if similar := next((each for each in earlier if _mostly_same(work, each[1])), None):
@@ -58,10 +61,13 @@ def check(upload: Upload, report: Reporter) -> None:
 
 
 def _mostly_same(one: Work, other: Work) -> bool:
+    if one.last < other.first or other.last < one.first:
+        return False
     half = max(one.size, other.size) / 2
     return min(one.size, other.size) > half and sum(map(len, one.shared_with(other))) > half
 
 
+@lru_cache(maxsize=1024)
 def _shared(one: Cases, other: Cases) -> Cases:
     return one if one is other else one & other
 
@@ -82,7 +88,7 @@ def _machine(job: StepContext) -> str:
     return json.dumps({name: value for name, value in fields.items() if value}, default=str)
 
 
-def _work(job: StepContext, upload: Upload) -> Work:
+def _work(job: StepContext, upload: Upload) -> Work | None:
     found = commands_of(job, upload)
     installs = tuple(call.texts for call in found.calls if call.name in _INSTALLERS)
     work: dict[Hashable, Cases] = {}
@@ -91,7 +97,13 @@ def _work(job: StepContext, upload: Upload) -> Work:
             manner = hash((installs, _manner(command.selection, command.call)))
             cases = command.selection.certain_cases
             work[manner] = work[manner] | cases if manner in work else cases
-    return Work(work, sum(map(len, work.values())))
+    ends = [end for cases in work.values() if cases for end in _ends(cases)]
+    return Work(work, sum(map(len, work.values())), min(ends), max(ends)) if ends else None
+
+
+@lru_cache(maxsize=1024)
+def _ends(cases: Cases) -> tuple[str, str]:
+    return min(cases)[0], max(cases)[0]
 
 
 def _manner(selection: TestSelection, call: Call) -> Hashable:
