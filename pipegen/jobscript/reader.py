@@ -57,7 +57,8 @@ class ScriptReader:
     def files_run(self, script: JobScript) -> set[str]:
         """The scripts, Makefiles and programs that it runs, whether or not they exist."""
         scripts = (each for cell in script.for_each_cell() for each in (cell, cell.after))
-        traces = [*map(self.trace, scripts), self.declared(script)]
+        traces = [self.trace(each) for each in scripts if each.items or each.wrapper]
+        traces += [self.declared(script)] if script.runs else []
         programs = (path for each in traces for call in each.calls for path in _programs(call))
         return {*programs, *(path for each in traces for path in each.files)}
 
