@@ -11,25 +11,28 @@ from pipegen.buildkite.interpolation import preview
 from pipegen.importer.model import SourceStep
 
 _LONGEST = 48
-_DECORATION = re.compile(r"(?<!\w):[\w+-]+:|\{\{.*?\}\}|%[nNtT]\b")
-_ASIDE = re.compile(r"\([^()]*\)")
+_EMOJI_OR_TOKEN = re.compile(r"(?<!\w):[\w+-]+:|\{\{.*?\}\}|%[nNtT]\b")
+_IN_BRACKETS = re.compile(r"\([^()]*\)")
 _EMOJI = re.compile(r":([\w+-]+):")
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = frozenset({"test", "tests", "with", "the", "on", "for", "and"})
 
 
 class Names:
-    """Hands out names that are unique whatever their case."""
+    """Gives out names that are unique, ignoring case."""
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = {name.lower() for name in taken}
         self._numbers: dict[str, count[int]] = {}
 
-    def claim(self, *wishes: str) -> str:
-        """The first wish that is free, or else the first with a number."""
-        name = next((wish for wish in wishes if wish.lower() not in self._taken), wishes[0])
+    def claim(self, *candidates: str) -> str:
+        """The first candidate that is free. If none is, the first one with a number."""
+        name = next(
+            (candidate for candidate in candidates if candidate.lower() not in self._taken),
+            candidates[0],
+        )
         while name.lower() in self._taken:
-            name = f"{wishes[0]}-{next(self._numbers.setdefault(wishes[0], count(2)))}"
+            name = f"{candidates[0]}-{next(self._numbers.setdefault(candidates[0], count(2)))}"
         self._taken.add(name.lower())
         return name
 
@@ -39,7 +42,7 @@ def words(text: str) -> list[str]:
 
 
 def slug(text: str) -> str:
-    """Whole words, as many as fit."""
+    """Lower-case words joined by dashes, cut at a word to a readable length."""
     name, *others = words(text) or [""]
     name = name[:_LONGEST]
     for word in others:
@@ -55,12 +58,12 @@ def label_of(step: SourceStep) -> str:
 
 
 def without_emoji(label: str) -> str:
-    """Also without the tokens that Buildkite replaces, such as `%N`."""
-    return _DECORATION.sub(" ", label)
+    """The label without emoji, and without tokens that Buildkite replaces, such as `%N`."""
+    return _EMOJI_OR_TOKEN.sub(" ", label)
 
 
 def label_words(label: str) -> list[str]:
-    """The words that tell a label from others."""
+    """The label's words, without fillers such as `test`."""
     return [word for word in words(without_emoji(label)) if word not in _FILLER]
 
 
@@ -69,12 +72,12 @@ def name_candidates(
 ) -> list[str]:
     """Names for a step, the best first: from its label, or else its key or what it runs.
 
-    They leave out `levels`, because a job may come to run at other levels.
+    The names of `levels` are left out, because the job may later run at other levels.
     """
     label = label_of(step)
     short, whole = (
         [word for word in label_words(text) if word not in levels]
-        for text in (_ASIDE.sub(" ", label), label)
+        for text in (_IN_BRACKETS.sub(" ", label), label)
     )
     shortest = _shortened(short, label_words(label_of(group)) if group else [])
     plugin = next(iter(step.fields.get("plugins", ())), "")
@@ -87,12 +90,12 @@ def name_candidates(
         " ".join(" ".join(step.fields.get("commands", ())[:1]).split()[:3]),
         plugin.partition("#")[0].rpartition("/")[2],
     )
-    wishes = list(dict.fromkeys(map(slug, from_label)))
-    return wishes or [next(filter(None, map(slug, others)), step.kind)]
+    candidates = list(dict.fromkeys(map(slug, from_label)))
+    return candidates or [next(filter(None, map(slug, others)), step.kind)]
 
 
 def _shortened(own: list[str], of_group: list[str]) -> list[str]:
-    """Of the words that start the group's label too, one is enough, at best one like `x2i`."""
+    """Keep one word of the start that a label shares with its group's. Prefer one with a digit."""
     shared = [
         word for word, _ in takewhile(lambda p: p[0] == p[1], zip(own, of_group, strict=False))
     ]

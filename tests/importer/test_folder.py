@@ -178,7 +178,7 @@ def test_reorder_joins_jobs_only_where_the_order_has_no_effect(folder, ready, me
 
 
 def test_the_proof_refuses_an_order_that_moves_a_step_across_a_barrier(folder, monkeypatch):
-    monkeypatch.setattr("pipegen.importer.decide.ordering._needed_order", lambda pipeline: [])
+    monkeypatch.setattr("pipegen.importer.decide.ordering._required_order", lambda pipeline: [])
     files = {"amd-ready.yml": steps("A", "B"), "amd-merge.yml": steps("B", "wait", "A")}
     result = import_folder(folder, files, "--reorder")
     assert (result.status, catalogue(folder)) == (1, {})
@@ -209,7 +209,9 @@ def test_a_random_folder_comes_back_the_same_and_can_be_reordered(folder, judge,
 def test_the_proof_covers_the_sources_although_no_render_shows_them(folder, monkeypatch):
     defaults = {"platforms": ["amd"], "levels": ["ready"], "sources": ["app/"]}
     monkeypatch.setattr("pipegen.importer.decide.jobs.file_defaults", lambda jobs: defaults)
-    monkeypatch.setattr("pipegen.importer.decide.layering.Need.above", lambda need, values: need)
+    monkeypatch.setattr(
+        "pipegen.importer.decide.layering.FieldDiff.with_inherited", lambda need, values: need
+    )
     result = import_folder(folder, {"amd-ready.yml": steps("A")})
     assert (result.status, catalogue(folder)) == (1, {})
     assert "sources would not be the same" in result.stderr

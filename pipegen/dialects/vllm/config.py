@@ -20,7 +20,7 @@ _NAME = "ci_config"
 _FILE_NAMES = f"{_NAME}*.yaml"
 _JOB_FOLDERS = "job_dirs"
 _FOLDERS_SEARCHED = 4  # upwards from a job file
-# A dot counts as a dot, as the authors mean it, unless it is the last character or is repeated.
+# A dot is taken literally, as in `setup.py`, unless it is last or a quantifier follows it.
 _LITERAL_START = re.compile(r"\^?((?:(?:[\w/ @=,-]|\\\.|\.(?![+]|$))(?![*?{]))*)")
 _GLOB_FOR_REST = {"": "*", ".*": "*", ".*$": "*", ".": "?*", ".+": "?*", "$": ""}
 

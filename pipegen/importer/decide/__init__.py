@@ -1,1 +1,1 @@
-"""Phase 2: decide which jobs, groups, hardware and files say all of that once."""
+"""Phase 2: turn the steps into jobs, groups, hardware and files, with little repetition."""

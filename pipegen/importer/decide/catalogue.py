@@ -1,4 +1,4 @@
-"""The deciding phase as a whole."""
+"""Decide everything that the import adds to the catalogue."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pipegen.importer.decide import settings
 from pipegen.importer.decide.draft import Addition, Match, platform_file
-from pipegen.importer.decide.inheritance import Needs
+from pipegen.importer.decide.inheritance import FieldDiffs
 from pipegen.importer.decide.jobs import Jobs
 from pipegen.importer.model import Sources
 from pipegen.importer.names import Names, slug
@@ -24,44 +24,44 @@ class CatalogueDraft(NamedTuple):
     additions: Sequence[Addition]
     jobs: Sequence[Match]
     kept_apart: Sequence[Sequence[Match]]
-    """Jobs that would be one in another order."""
+    """Jobs that would be one if the steps had another order."""
     external_keys: Mapping[str, Sequence[str]]
     """The new entries of `external_keys`, by platform."""
     placeholders: Mapping[str, Sequence[str]]
     """The new hardware entries that the user has to fill in, by platform."""
     not_joined: Mapping[str, str]
-    """The project's jobs that a step is like but cannot join, each with the reason."""
+    """The project's jobs that a step matches but cannot join, each with the reason."""
 
 
 def decide(
     project: LoadedProject, sources: Sources, *, reorder: bool, join: bool
 ) -> CatalogueDraft:
-    """`project` has the platforms and levels of the sources already."""
-    needs = Needs(project, sources)
-    jobs = Jobs(project, sources.pipelines, needs, reorder=reorder, join=join)
+    """`project` must have the platforms and levels of the sources already."""
+    diffs = FieldDiffs(project, sources)
+    jobs = Jobs(project, sources.pipelines, diffs, reorder=reorder, join=join)
     keys = {
-        name: settings.undeclared_keys(project, sources, needs, name)
+        name: settings.undeclared_keys(project, sources, diffs, name)
         for name in sources.by_platform
     }
     additions = [
-        *settings.new_hardware(project, sources, needs),
-        *settings.new_gpu_counts(project, sources, needs),
-        *settings.setup_steps(project, sources, needs),
+        *settings.new_hardware(project, sources, diffs),
+        *settings.new_gpu_counts(project, sources, diffs),
+        *settings.setup_steps(project, sources, diffs),
         *settings.conditions(project, sources),
         *settings.dialect_settings(project, sources),
-        *settings.top_level_fields(project, sources, needs.inherited),
+        *settings.top_level_fields(project, sources, diffs.inherited),
         *jobs.additions,
     ]
     for platform in sources.by_platform:
         file = platform_file(project, platform)
-        if defaults := needs.defaults.get(platform):
+        if defaults := diffs.defaults.get(platform):
             additions.insert(0, Addition(file, ["defaults"], defaults))
         if own := without_expressions(keys[platform]):
             additions.append(Addition(file, ["external_keys"], own, extends_list=True))
     placeholders = {
         platform: names
         for platform, pipelines in sources.by_platform.items()
-        if (names := needs.hardware.placeholders_of(pipelines))
+        if (names := diffs.hardware.placeholders_of(pipelines))
     }
     additions = _with_image_variables(project, additions)
     return CatalogueDraft(
@@ -81,8 +81,10 @@ def _with_image_variables(project: LoadedProject, additions: Sequence[Addition])
     for image in (image for image, count in uses.items() if count > 1):
         *folders, last = re.sub(r"\$\{?\w+", "", image).split("/")
         name, _, tag = last.partition(":")
-        wishes = (slug(f"{name} {more.partition('.')[0]}") for more in ("", tag, *folders))
-        claimed = names.claim(*(w if w[:1].isalpha() and w.isascii() else "image" for w in wishes))
+        candidates = (slug(f"{name} {more.partition('.')[0]}") for more in ("", tag, *folders))
+        claimed = names.claim(
+            *(w if w[:1].isalpha() and w.isascii() else "image" for w in candidates)
+        )
         variables[image] = claimed.replace("-", "_")
     taken = [project.catalog.settings.model.vars]
     taken += [platform.model.vars for platform in project.catalog.platforms.values()]

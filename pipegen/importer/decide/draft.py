@@ -1,4 +1,4 @@
-"""What the deciding phase works on, and what it hands to the writing phase."""
+"""The types and helpers that the deciding phase shares."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class Match:
     name: str = ""
 
     @property
-    def typical(self) -> tuple[ImportTarget, SourceStep]:
-        """The step that gives the job its name and its file."""
+    def first_step(self) -> tuple[ImportTarget, SourceStep]:
+        """The target and step that give the job its name and its file."""
         return next(iter(self.steps.items()))
 
     @property
@@ -38,11 +38,11 @@ class Addition(NamedTuple):
     file: str
     path: Sequence[str]
     value: Any
-    """An empty map only adds its name to a map or a list of names."""
+    """With an empty map, only the last key of the path is added, to a map or a list of names."""
     comments: Sequence[Comment] = ()
     extends_list: bool = False
     neighbour: tuple[str, bool] | None = None
-    """The entry of the same map that it goes next to, and whether it goes before it."""
+    """The entry to put it next to, and whether it goes before that entry."""
 
 
 def file_of(project: LoadedProject, location: Location) -> str:
@@ -52,7 +52,7 @@ def file_of(project: LoadedProject, location: Location) -> str:
 
 
 def platform_file(project: LoadedProject, platform: str = "") -> str:
-    """The file of a platform, or without one that of the settings."""
+    """The file of a platform. With no platform, the settings file."""
     catalog = project.catalog
     return file_of(
         project, (catalog.platforms[platform] if platform else catalog.settings).location
@@ -66,12 +66,12 @@ def is_editable(definition: Location) -> bool:
 
 
 def new_comments(comments: Iterable[Comment], location: Location) -> list[Comment]:
-    """Those that the file of `location` does not have."""
+    """The comments that the file of `location` does not have yet."""
     return [comment for comment in comments if comment.text not in location.source.text]
 
 
 def without_repeats(by_step: Iterable[Sequence[Comment]]) -> list[Comment]:
-    """The comments of several steps. Lines about one value stay together, and are kept once."""
+    """The comments of several steps. A block of lines that is repeated is kept once."""
     blocks: dict[tuple[str, ...], list[Comment]] = {}
     for comments in by_step:
         by_value: dict[object, list[Comment]] = {}

@@ -1,4 +1,4 @@
-"""Say the fields of one job at several targets in the fewest overrides.
+"""Find the fewest overrides that give one job its fields at several targets.
 
 A "slot" is a place in a definition that can hold fields, such as `("platforms", "amd")`.
 """
@@ -17,38 +17,38 @@ from pipegen.lock.differences import ABSENT, canonical
 
 Slot = tuple[str, ...]
 Slots = Mapping[Slot, Sequence[ImportTarget]]
-"""From low precedence to high, each with the targets that it applies to."""
+"""The targets that each slot applies to. The slots go from low to high precedence."""
 
 _INHERITED = "${{ inherited }}"
 _LISTS = ("commands", "sources", "artifact_paths")
-_WORTH_INHERITING = 60  # characters
+_SHORTEST_INHERITED_LIST = 60  # characters
 CANNOT_BE_CLEARED = NULL_SAYS_SOMETHING - {"group"}
-# One target's value of these would be wrong for a target that is added later.
+# These are shared only if all targets agree, since a target that is added later inherits them.
 _ONLY_IF_UNANIMOUS = JobFields.fields_with(Trait.CONDITION) | {
     *("key", "depends_on", "hardware", "agents", "image", "plugins", "soft_fail", "setup")
 }
 
 
-class Need(NamedTuple):
-    """What a job has at one target without saying anything, and what it must have."""
+class FieldDiff(NamedTuple):
+    """The fields that a job inherits at one target, and the fields that it must have there."""
 
     inherited: Mapping[str, Any]
     wanted: Mapping[str, Any]
-    harmless: Collection[str] = ()
+    may_stay: Collection[str] = ()
     """Inherited fields that may stay although they are not wanted."""
 
     @property
     def is_possible(self) -> bool:
         return CANNOT_BE_CLEARED.isdisjoint(self.inherited.keys() - self.wanted.keys())
 
-    def wanting(self, **fields: Any) -> Need:
+    def with_wanted(self, **fields: Any) -> FieldDiff:
         return self._replace(wanted={**self.wanted, **fields})
 
-    def above(self, defaults: Mapping[str, Any]) -> Need:
-        return self._replace(inherited=_laid_over(self.inherited, defaults))
+    def with_inherited(self, defaults: Mapping[str, Any]) -> FieldDiff:
+        return self._replace(inherited=_merged_fields(self.inherited, defaults))
 
-    def resets(self) -> list[str]:
-        """The maps that cannot lose an entry. A null in a lower slot has to clear them."""
+    def maps_to_clear(self) -> list[str]:
+        """Maps with an inherited entry that no override can remove. A lower slot sets them null."""
         return [
             name
             for name, value in self.wanted.items()
@@ -57,7 +57,7 @@ class Need(NamedTuple):
         ]
 
     def overrides(self) -> dict[str, Any]:
-        """The least that turns the inherited fields into the wanted ones."""
+        """The smallest set of overrides."""
         values: dict[str, Any] = {}
         for name, value in self.wanted.items():
             below = self.inherited.get(name, ABSENT if name in CANNOT_BE_CLEARED else None)
@@ -65,7 +65,7 @@ class Need(NamedTuple):
                 values |= {} if _is_same(below, value) else {name: value}
             elif patch := _changed(below, value) if name == "vars" else patch_for(below, value):
                 values[name] = patch
-        unwanted = without(self.inherited, *self.wanted, *self.harmless, "vars")
+        unwanted = without(self.inherited, *self.wanted, *self.may_stay, "vars")
         return values | {name: None for name, value in unwanted.items() if value is not None}
 
 
@@ -88,93 +88,109 @@ def platform_slots(targets: Sequence[ImportTarget]) -> dict[Slot, list[ImportTar
     return {start: list(targets)} | {(*start, "levels", t.level): [t] for t in targets}
 
 
-def layered(needs: Mapping[ImportTarget, Need], slots: Slots) -> dict[Slot, dict[str, Any]]:
-    """The fields for each slot. Each target needs a slot of its own, and the first one has all."""
-    needs = dict(needs)
-    resets = dict.fromkeys(name for need in needs.values() for name in need.resets())
+def fields_by_slot(
+    diffs: Mapping[ImportTarget, FieldDiff], slots: Slots
+) -> dict[Slot, dict[str, Any]]:
+    """The fields of each slot. The first slot must have all targets, and each target its own."""
+    diffs = dict(diffs)
+    maps_to_clear = dict.fromkeys(name for diff in diffs.values() for name in diff.maps_to_clear())
     result: dict[Slot, dict[str, Any]] = {}
     for slot, targets in slots.items():
-        own = [needs[target] for target in targets]
-        # What one level says would also reach the platforms that come to run it later.
+        own = [diffs[target] for target in targets]
+        # A level's override also applies to platforms that are added later.
         is_level = slot[:1] == ("levels",)
         if len(own) == 1:
             values = own[0].overrides()
         else:
-            values = _common({target: needs[target] for target in targets}, unanimous=is_level)
-        values |= {} if result else resets
-        result[slot] = {name: _spliced(name, value, own) for name, value in values.items()}
-        needs |= {target: needs[target].above(values) for target in targets}
+            values = _shared_overrides(
+                {target: diffs[target] for target in targets}, unanimous=is_level
+            )
+        values |= {} if result else maps_to_clear
+        result[slot] = {
+            name: _with_inherited_marker(name, value, own) for name, value in values.items()
+        }
+        diffs |= {target: diffs[target].with_inherited(values) for target in targets}
     return result
 
 
-def _common(needs: Mapping[ImportTarget, Need], unanimous: bool) -> dict[str, Any]:
-    """What several targets can be given together, so that none has to say more than before."""
-    below = {target: need.inherited for target, need in needs.items()}
-    wanted = {target: need.wanted for target, need in needs.items()}
+def _shared_overrides(diffs: Mapping[ImportTarget, FieldDiff], unanimous: bool) -> dict[str, Any]:
+    """The fields to set for several targets at once. No target needs more overrides after that."""
+    below = {target: diff.inherited for target, diff in diffs.items()}
+    wanted = {target: diff.wanted for target, diff in diffs.items()}
     values = {}
-    for name in dict.fromkeys(name for need in needs.values() for name in need.overrides()):
-        lower, own = _column(below, name), _column(wanted, name)
+    for name in dict.fromkeys(name for diff in diffs.values() for name in diff.overrides()):
+        lower, own = _value_by_target(below, name), _value_by_target(wanted, name)
         is_strict = unanimous or name in _ONLY_IF_UNANIMOUS
         if _are_maps(*own.values()) and any(own.values()):
             keys = next(iter(own.values()))
-            entries = {k: _best(_column(lower, k), _column(own, k), is_strict) for k in keys}
+            entries = {
+                k: _best_shared_value(
+                    _value_by_target(lower, k), _value_by_target(own, k), is_strict
+                )
+                for k in keys
+            }
             values[name] = {k: item for k, item in entries.items() if item is not ABSENT} or ABSENT
         elif all(item is ABSENT for item in own.values()):
             values[name] = None
         else:
-            values[name] = _best(lower, own, is_strict)
+            values[name] = _best_shared_value(lower, own, is_strict)
     return {name: value for name, value in values.items() if value is not ABSENT}
 
 
-def _column(maps: Mapping[ImportTarget, Any], key: str) -> dict[ImportTarget, Any]:
+def _value_by_target(maps: Mapping[ImportTarget, Any], key: str) -> dict[ImportTarget, Any]:
     return {t: own.get(key, ABSENT) if _are_maps(own) else ABSENT for t, own in maps.items()}
 
 
-def _best(
+def _best_shared_value(
     below: Mapping[ImportTarget, Any], wanted: Mapping[ImportTarget, Any], unanimous: bool
 ) -> Any:
-    """The value that most platforms want, or else the first platform's."""
+    """The value that most platforms want, or else the first platform's. ABSENT if none helps."""
     if any(value is ABSENT for value in wanted.values()):
         return ABSENT
-    wanting: dict[str, list[ImportTarget]] = {}
+    by_value: dict[str, list[ImportTarget]] = {}
     for target, value in wanted.items():
-        wanting.setdefault(canonical(value), []).append(target)
-    if len(wanting) > 1 and (unanimous or any(map(_are_maps, wanted.values()))):
+        by_value.setdefault(canonical(value), []).append(target)
+    if len(by_value) > 1 and (unanimous or any(map(_are_maps, wanted.values()))):
         return ABSENT
 
     def rank(targets: list[ImportTarget]) -> tuple[int, ...]:
         platforms, value = {target.platform for target in targets}, wanted[targets[0]]
-        # Of two lists the shorter one, because the other may only have to add to it.
+        # Prefer the shorter list, because the longer one may be able to extend it.
         length = len(value) if isinstance(value, list) else 0
         return len(platforms), next(iter(wanted)).platform in platforms, len(targets), -length
 
-    best = max(wanting.values(), key=rank)
-    settled = {target for target in wanted if _is_same(below[target], wanted[target])}
-    return wanted[best[0]] if settled < set(best) else ABSENT
+    best = max(by_value.values(), key=rank)
+    already_right = {target for target in wanted if _is_same(below[target], wanted[target])}
+    return wanted[best[0]] if already_right < set(best) else ABSENT
 
 
-def _spliced(name: str, value: Any, needs: Sequence[Need]) -> Any:
-    """A list that holds the one that it replaces says so, and does not repeat it."""
-    below = needs[0].inherited.get(name)
-    if name not in _LISTS or not value or not below or len("".join(below)) < _WORTH_INHERITING:
+def _with_inherited_marker(name: str, value: Any, diffs: Sequence[FieldDiff]) -> Any:
+    """If a list contains the inherited list, write `${{ inherited }}` in place of that part."""
+    below = diffs[0].inherited.get(name)
+    if (
+        name not in _LISTS
+        or not value
+        or not below
+        or len("".join(below)) < _SHORTEST_INHERITED_LIST
+    ):
         return value
-    if all(need.inherited.get(name) == below for need in needs):
+    if all(diff.inherited.get(name) == below for diff in diffs):
         for start in range(len(value) - len(below) + 1):
             if value[start : start + len(below)] == below:
                 return [*value[:start], _INHERITED, *value[start + len(below) :]]
     return value
 
 
-def _laid_over(below: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+def _merged_fields(below: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     result = merged(below, without(values, "vars"))
-    # A var may itself be a patch for a var of the hardware, so its nulls have to stay.
+    # A null in a var may remove an entry from the hardware's var, so it has to stay.
     result |= {"vars": {**below.get("vars", {}), **values["vars"]}} if "vars" in values else {}
     return result | {name: None for name in CANNOT_BE_CLEARED if values.get(name, "") is None}
 
 
 def _can_patch(name: str, below: Any, wanted: Any) -> bool:
     patch = patch_for(below, wanted)
-    # In `env` a null is text, and `agents` may be empty only by saying so.
+    # A null cannot remove an entry of `env`, nor the last entry of `agents`.
     takes_no_null = name == "env" or (name == "agents" and not wanted)
     return _is_same(merged(below, patch), wanted) and not (takes_no_null and None in patch.values())
 

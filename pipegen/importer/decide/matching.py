@@ -1,4 +1,4 @@
-"""Which steps of different pipelines are one job: those with one label, or the same tests."""
+"""Match the steps of different pipelines that are one job, by label, commands or tests."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from pipegen.plan.model import PlannedJob
 from pipegen.pytest_cli.arguments import read_arguments
 from pipegen.shell.programs import is_test_run
 
-# A label or a path that more jobs have than this tells nothing about a step.
+# A label or path that more jobs share than this is too common to match by.
 _MOST_CANDIDATES = 16
 _MACHINE_WORD = re.compile(rf"{CHIP_MODEL}|gpu|single|multi|shard|\dx?")
 
 
-class _Features(NamedTuple):
+class _JobFeatures(NamedTuple):
     """What a step is recognized by."""
 
     kind: str
@@ -32,11 +32,11 @@ class _Features(NamedTuple):
     script: str
     words: frozenset[str]
     machine: frozenset[str]
-    """Those of the label's words that say where it runs."""
+    """The label's words about hardware, such as `h100`."""
     tests: frozenset[str]
 
     @classmethod
-    def of(cls, kind: str, platform: str, values: Mapping[str, Any]) -> _Features:
+    def of(cls, kind: str, platform: str, values: Mapping[str, Any]) -> _JobFeatures:
         label = values.get("label") or values.get(kind) or ""
         script = "\n".join(values.get("commands") or ())
         words = frozenset(word.removesuffix("s") for word in label_words(label))
@@ -48,8 +48,8 @@ class _Features(NamedTuple):
     def identity(self) -> tuple[str, ...]:
         return self.kind, self.label, self.script
 
-    def marks(self) -> Iterator[tuple[str, str]]:
-        """Steps that have no mark in common are never compared."""
+    def index_keys(self) -> Iterator[tuple[str, str]]:
+        """Only steps that share one of these are compared."""
         texts = (self.label, self.script, *self.tests, *map(dirname, self.tests))
         return ((self.kind, text) for text in texts if text)
 
@@ -67,7 +67,7 @@ def match_jobs(
     for job in existing:
         values = ({"label": job.name} if job.kind == "command" else {}) | job.spec.given()
         match = known.setdefault(job.name, Match({}, job.name))
-        matcher.remember(match, _Features.of(job.kind, job.platform, values))
+        matcher.remember(match, _JobFeatures.of(job.kind, job.platform, values))
     for pipeline in pipelines:
         matcher.add(pipeline)
     return [match for match in matcher.features if match.steps]
@@ -76,17 +76,17 @@ def match_jobs(
 class _Matcher:
     def __init__(self, can_join: Callable[[SourceStep, ImportTarget, str], bool]) -> None:
         self._can_join = can_join
-        self.features: dict[Match, set[_Features]] = {}
-        self._by_mark: dict[tuple[str, ...], dict[Match, None]] = {}
+        self.features: dict[Match, set[_JobFeatures]] = {}
+        self._by_index_key: dict[tuple[str, ...], dict[Match, None]] = {}
 
-    def remember(self, match: Match, features: _Features) -> None:
+    def remember(self, match: Match, features: _JobFeatures) -> None:
         self.features.setdefault(match, set()).add(features)
-        for mark in (features.identity, *features.marks()):
-            self._by_mark.setdefault(mark, {})[match] = None
+        for key in (features.identity, *features.index_keys()):
+            self._by_index_key.setdefault(key, {})[match] = None
 
     def add(self, pipeline: SourcePipeline) -> None:
         target = pipeline.target
-        steps = {s: _Features.of(s.kind, target.platform, s.values) for s in pipeline.jobs()}
+        steps = {s: _JobFeatures.of(s.kind, target.platform, s.values) for s in pipeline.jobs()}
         chosen: dict[SourceStep, Match] = {}
 
         def offer(step: SourceStep, match: Match | None) -> None:
@@ -96,29 +96,31 @@ class _Matcher:
                 chosen[step], match.steps[target] = match, step
 
         # Exact copies pair up in order. The other steps take the best match that is left.
-        copies = {own.identity: iter(self._by_mark.get(own.identity, ())) for own in steps.values()}
+        copies = {
+            own.identity: iter(self._by_index_key.get(own.identity, ())) for own in steps.values()
+        }
         for step, own in steps.items():
             offer(step, next(copies[own.identity], None) if own.label or own.script else None)
         pairs = [
-            (likeness, step, match)
+            (similarity, step, match)
             for step, own in steps.items()
             if step not in chosen
             for match in self._candidates(own)
-            if (likeness := max(_likeness(own, other) for other in self.features[match]))
+            if (similarity := max(_similarity(own, other) for other in self.features[match]))
         ]
         for _, step, match in sorted(pairs, key=lambda pair: -pair[0]):
             offer(step, match)
         for step, own in steps.items():
             self.remember(chosen.get(step) or Match({target: step}), own)
 
-    def _candidates(self, features: _Features) -> dict[Match, None]:
-        buckets = (self._by_mark.get(mark, {}) for mark in sorted(features.marks()))
+    def _candidates(self, features: _JobFeatures) -> dict[Match, None]:
+        buckets = (self._by_index_key.get(key, {}) for key in sorted(features.index_keys()))
         return {
             match: None for found in buckets if len(found) <= _MOST_CANDIDATES for match in found
         }
 
 
-def _likeness(one: _Features, other: _Features) -> float:
+def _similarity(one: _JobFeatures, other: _JobFeatures) -> float:
     """Zero for steps that are different jobs."""
     texts = ((one.label, other.label), (one.script, other.script))
     same_texts = sum(bool(own) and own == others for own, others in texts)
@@ -127,12 +129,12 @@ def _likeness(one: _Features, other: _Features) -> float:
     return 2 * same_texts + 2 * _overlap(one.tests, other.tests) + _overlap(one.words, other.words)
 
 
-def _run_the_same_tests(narrow: _Features, wide: _Features) -> bool:
+def _run_the_same_tests(narrow: _JobFeatures, wide: _JobFeatures) -> bool:
     shared_words = _overlap(narrow.words - narrow.machine, wide.words - wide.machine)
     if not narrow.tests or not shared_words:
         return False
     if not all("." in path.rpartition("/")[2] for path in narrow.tests):
-        # Marks cut a folder into very different jobs, so the labels must agree well.
+        # pytest marks can split a folder into very different jobs, so the labels must agree too.
         same_machine = narrow.machine <= wide.machine or wide.machine <= narrow.machine
         return narrow.tests == wide.tests and shared_words >= 0.75 and same_machine
     if narrow.tests <= wide.tests:
@@ -146,7 +148,7 @@ def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
 
 
 def _test_paths(script: str) -> frozenset[str]:
-    """With the paths in a project's own options, such as the configuration of a benchmark."""
+    """The paths that pytest gets, including those in a project's own options."""
     words = []
     calls = reader_for(None).trace(plain_script(script)).calls
     for call in (call for call in calls if is_test_run(call.texts)):

@@ -1,4 +1,4 @@
-"""One order of all jobs that gives each pipeline its own order back.
+"""Find one order of all jobs in which each pipeline keeps the order of its steps.
 
 Where two pipelines list two jobs in opposite orders, one of the jobs has to be split in two.
 """
@@ -22,7 +22,7 @@ _Item = SourceStep | str
 class Order(NamedTuple):
     jobs: list[Match]
     kept_apart: list[list[Match]]
-    """Jobs that would be one in another order."""
+    """Jobs that would be one if the steps had another order."""
 
 
 def order_jobs(
@@ -31,12 +31,12 @@ def order_jobs(
     areas: Mapping[SourceStep, str],
     reorder: bool,
 ) -> Order:
-    """Jobs of one area stay together where they can. Existing jobs come in their own order."""
+    """Jobs of one area stay together where they can. The project's jobs keep their order."""
     existing = [match.existing for match in matches if match.existing]
     lists: list[Sequence[_Item]] = [*(pipeline.jobs() for pipeline in pipelines), existing]
     edges: list[tuple[_Item, _Item]] = list(pairwise(existing))
     for pipeline in pipelines:
-        edges += _needed_order(pipeline) if reorder else pairwise(pipeline.jobs())
+        edges += _required_order(pipeline) if reorder else pairwise(pipeline.jobs())
     names = list(dict.fromkeys(areas.values()))
     ranks = {
         name: rank
@@ -49,8 +49,8 @@ def order_jobs(
     ).order()
 
 
-def has_needed_order(pipeline: SourcePipeline) -> bool:
-    return any(_needed_order(pipeline))
+def has_required_order(pipeline: SourcePipeline) -> bool:
+    return any(_required_order(pipeline))
 
 
 def ordered_concurrency(pipeline: SourcePipeline) -> list[SourceStep]:
@@ -63,8 +63,8 @@ def _jobs_in(step: SourceStep) -> Sequence[SourceStep]:
     return step.members or [step]
 
 
-def _needed_order(pipeline: SourcePipeline) -> Iterator[tuple[SourceStep, SourceStep]]:
-    """The part of the order that can change what runs, or when."""
+def _required_order(pipeline: SourcePipeline) -> Iterator[tuple[SourceStep, SourceStep]]:
+    """Pairs of steps whose order decides what runs, or when."""
     for steps in (pipeline.steps, *(step.members for step in pipeline.steps)):
         yield from _around_barriers(steps)
     groups = pipeline.groups
@@ -101,16 +101,16 @@ class _Sorter:
         self._areas = areas
         self._match_of = {item: match for match in matches for item in _items(match)}
         self._places = {item: (n, at) for n, own in enumerate(lists) for at, item in enumerate(own)}
-        self._left = [list(reversed(own)) for own in lists]
+        self._remaining = [list(reversed(own)) for own in lists]
         self._done: set[_Item] = set()
-        self._shared_before: dict[_Item, int] = {}
+        self._shared_jobs_before: dict[_Item, int] = {}
         for own in lists:
             shared = (len(_items(self._match_of[item])) > 1 for item in own)
-            self._shared_before |= dict(zip(own, accumulate(shared), strict=True))
-        self._waits = Counter(later for _, later in edges)
-        self._next: dict[_Item, list[_Item]] = {}
+            self._shared_jobs_before |= dict(zip(own, accumulate(shared), strict=True))
+        self._open_predecessors = Counter(later for _, later in edges)
+        self._successors: dict[_Item, list[_Item]] = {}
         for earlier, later in edges:
-            self._next.setdefault(earlier, []).append(later)
+            self._successors.setdefault(earlier, []).append(later)
         self._ready: dict[int, list[tuple[tuple[int, int], Match]]] = {}
         self._pieces: dict[Match, list[Match]] = {}
         for match in matches:
@@ -126,41 +126,45 @@ class _Sorter:
             if not self._ready[area]:
                 del self._ready[area]
             self._done.update(_items(match))
-            for later in (later for item in _items(match) for later in self._next.get(item, ())):
-                self._waits[later] -= 1
-                if not self._waits[later]:
+            for later in (
+                later for item in _items(match) for later in self._successors.get(item, ())
+            ):
+                self._open_predecessors[later] -= 1
+                if not self._open_predecessors[later]:
                     self._queue_if_ready(self._match_of[later])
         apart = [[*pieces, rest] for rest, pieces in self._pieces.items()]
         return Order([job for job in jobs if job.steps], apart)
 
     def _queue_if_ready(self, match: Match) -> None:
-        if not any(self._waits[item] for item in _items(match)):
-            area = self._areas[match.typical[1]] if match.steps else 0
+        if not any(self._open_predecessors[item] for item in _items(match)):
+            area = self._areas[match.first_step[1]] if match.steps else 0
             place = min(self._places[item] for item in _items(match))
             heapq.heappush(self._ready.setdefault(area, []), (place, match))
 
-    def _first_left(self, number: int) -> _Item | None:
-        left = self._left[number]
+    def _first_remaining(self, number: int) -> _Item | None:
+        left = self._remaining[number]
         while left and left[-1] in self._done:
             left.pop()
         return left[-1] if left else None
 
     def _most_out_of_place(self) -> Match:
-        """Of some jobs that wait for each other, the one that has the most shared jobs to pass."""
-        item = next(filter(None, map(self._first_left, range(len(self._left)))))
+        """The job to split in a cycle: the one whose steps are furthest apart in their lists."""
+        item = next(filter(None, map(self._first_remaining, range(len(self._remaining)))))
         distances: dict[Match, int] = {}
         while (match := self._match_of[item]) not in distances:
-            waiting = next(own for own in _items(match) if self._waits[own])
-            item = self._first_left(self._places[waiting][0]) or waiting
-            distances[match] = self._shared_before[waiting] - self._shared_before[item]
+            waiting = next(own for own in _items(match) if self._open_predecessors[own])
+            item = self._first_remaining(self._places[waiting][0]) or waiting
+            distances[match] = self._shared_jobs_before[waiting] - self._shared_jobs_before[item]
         cycle = list(distances)[list(distances).index(match) :]
         return max(reversed(cycle), key=distances.__getitem__)
 
     def _split(self, match: Match) -> None:
-        """Let the steps that are ready go ahead, as a job of their own."""
-        targets = [target for target, step in match.steps.items() if not self._waits[step]]
+        """Make a separate job of the steps that are ready."""
+        targets = [
+            target for target, step in match.steps.items() if not self._open_predecessors[step]
+        ]
         ready = Match({target: match.steps.pop(target) for target in targets})
-        if match.existing and not self._waits[match.existing]:
+        if match.existing and not self._open_predecessors[match.existing]:
             ready.existing, match.existing = match.existing, None
         self._pieces.setdefault(match, []).append(ready)
         self._queue_if_ready(ready)

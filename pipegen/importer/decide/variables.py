@@ -1,4 +1,7 @@
-"""Texts that differ only in a part, such as a marker, become one text with a var."""
+"""Turn the differences between similar commands, such as a pytest marker, into vars.
+
+A long script that several jobs run with other arguments becomes a base that they extend.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pipegen.catalog.expressions import OPENER
 from pipegen.importer.decide.draft import Match
-from pipegen.importer.decide.layering import Need
+from pipegen.importer.decide.layering import FieldDiff
 from pipegen.importer.model import ImportTarget
 from pipegen.importer.names import Names
 
@@ -27,12 +30,12 @@ _PARTS = re.compile(
 )
 _MOST_VARS = 3
 _FEWEST_USES = 3
-# If most jobs of a level agree in these, that is a coincidence.
-_OF_ONE_JOB = ("time_limit", "tests")
+# These belong to one job. If most jobs of a level share a value, that is a coincidence.
+_NEVER_LEVEL_VARS = ("time_limit", "tests")
 _FEWEST_LINES_SAVED = 8
 
 
-class Script(NamedTuple):
+class ScriptPattern(NamedTuple):
     """Commands, cut into the parts that may become vars and the text around them."""
 
     shape: tuple[tuple[str, ...], ...]
@@ -40,7 +43,7 @@ class Script(NamedTuple):
     parts: tuple[str, ...]
 
     @classmethod
-    def of(cls, commands: Sequence[str]) -> Script:
+    def of(cls, commands: Sequence[str]) -> ScriptPattern:
         shape, parts = [], []
         for command in commands:
             pieces, at = [], 0
@@ -54,7 +57,9 @@ class Script(NamedTuple):
         return cls(tuple(shape), tuple(parts))
 
 
-def unified(scripts: Mapping[K, Script]) -> tuple[list[str], dict[K, dict[str, str]]] | None:
+def with_vars_for_differences(
+    scripts: Mapping[K, ScriptPattern],
+) -> tuple[list[str], dict[K, dict[str, str]]] | None:
     """For scripts of one shape: the commands with vars, and the vars of each script."""
     columns = iter(zip(*(script.parts for script in scripts.values()), strict=True))
     variables: dict[str, tuple[str, ...]] = {}
@@ -75,61 +80,67 @@ def unified(scripts: Mapping[K, Script]) -> tuple[list[str], dict[K, dict[str, s
     }
 
 
-def with_script(need: Need, commands: list[str], variables: Mapping[str, str]) -> Need:
-    own = {**need.wanted.get("vars", {}), **variables}
-    return need.wanting(commands=commands, vars=own) if own else need.wanting(commands=commands)
+def with_script(diff: FieldDiff, commands: list[str], variables: Mapping[str, str]) -> FieldDiff:
+    own = {**diff.wanted.get("vars", {}), **variables}
+    return (
+        diff.with_wanted(commands=commands, vars=own)
+        if own
+        else diff.with_wanted(commands=commands)
+    )
 
 
-def with_variables(needs: Mapping[ImportTarget, Need]) -> dict[ImportTarget, Need]:
-    """The needs of one job or group, with what differs between its targets as expressions."""
-    result = dict(needs)
-    if len(needs) == 1:
+def with_variables(diffs: Mapping[ImportTarget, FieldDiff]) -> dict[ImportTarget, FieldDiff]:
+    """Replace what differs between the targets of one job or group with expressions."""
+    result = dict(diffs)
+    if len(diffs) == 1:
         return result
-    by_shape: dict[object, dict[ImportTarget, Script]] = {}
-    for target, need in needs.items():
-        if commands := need.wanted.get("commands"):
-            script = Script.of(commands)
+    by_shape: dict[object, dict[ImportTarget, ScriptPattern]] = {}
+    for target, diff in diffs.items():
+        if commands := diff.wanted.get("commands"):
+            script = ScriptPattern.of(commands)
             by_shape.setdefault(script.shape, {})[target] = script
-    for commands, variables in filter(None, map(unified, by_shape.values())):
-        result |= {t: with_script(needs[t], commands, own) for t, own in variables.items()}
-    # The order of `sources` means nothing. With the common ones first, a list can extend another.
-    paths = Counter(path for need in needs.values() for path in need.wanted.get("sources", ()))
+    for commands, variables in filter(None, map(with_vars_for_differences, by_shape.values())):
+        result |= {t: with_script(diffs[t], commands, own) for t, own in variables.items()}
+    # The order of `sources` has no effect. With shared paths first, one list can extend another.
+    paths = Counter(path for diff in diffs.values() for path in diff.wanted.get("sources", ()))
     places = {path: place for place, (path, _) in enumerate(paths.most_common())}
-    for target in (target for target in needs if needs[target].wanted.get("sources")):
-        own = sorted(needs[target].wanted["sources"], key=places.__getitem__)
-        result[target] = result[target].wanting(sources=own)
+    for target in (target for target in diffs if diffs[target].wanted.get("sources")):
+        own = sorted(diffs[target].wanted["sources"], key=places.__getitem__)
+        result[target] = result[target].with_wanted(sources=own)
     for name in ("key", "depends_on"):
         general = {
-            t: _any_level(n.wanted[name], t.level) for t, n in needs.items() if n.wanted.get(name)
+            t: _with_level_expression(n.wanted[name], t.level)
+            for t, n in diffs.items()
+            if n.wanted.get(name)
         }
         for target, value in general.items():
             if any(other.level != target.level and general[other] == value for other in general):
-                result[target] = result[target].wanting(**{name: value})
+                result[target] = result[target].with_wanted(**{name: value})
     return result
 
 
 def level_variables(
-    needs: Iterable[tuple[ImportTarget, Need]], platform: str
+    diffs: Iterable[tuple[ImportTarget, FieldDiff]], platform: str
 ) -> dict[str, dict[str, str]]:
-    """For each level, the vars to which most jobs of the main platform give one value."""
+    """For each level, the vars that have the same value in most jobs of the main platform."""
     values: dict[tuple[str, str], Counter[str]] = {}
-    for target, need in needs:
+    for target, diff in diffs:
         if target.platform != platform:
             continue
-        for name, value in need.wanted.get("vars", {}).items():
-            if f"vars.{name} " in "".join(need.wanted.get("commands", ())):
+        for name, value in diff.wanted.get("vars", {}).items():
+            if f"vars.{name} " in "".join(diff.wanted.get("commands", ())):
                 values.setdefault((target.level, name), Counter())[value] += 1
     result: dict[str, dict[str, str]] = {}
     for (level, name), uses in values.items():
         [(value, count)] = uses.most_common(1)
-        if count >= _FEWEST_USES and 2 * count > uses.total() and name not in _OF_ONE_JOB:
+        if count >= _FEWEST_USES and 2 * count > uses.total() and name not in _NEVER_LEVEL_VARS:
             result.setdefault(level, {})[name] = value
     return result
 
 
-def _any_level(value: Any, level: str) -> Any:
+def _with_level_expression(value: Any, level: str) -> Any:
     if isinstance(value, list):
-        return [_any_level(item, level) for item in value]
+        return [_with_level_expression(item, level) for item in value]
     if not isinstance(value, str) or OPENER in value:
         return value
     return re.sub(rf"(?<![^\W_]){re.escape(level)}(?![^\W_])", "${{ level }}", value)
@@ -138,37 +149,39 @@ def _any_level(value: Any, level: str) -> Any:
 class SharedScript(NamedTuple):
     name: str
     fields: dict[str, Any]
-    needs: dict[Match, dict[ImportTarget, Need]]
-    """Those of the jobs that extend it, with the script in terms of vars."""
+    diffs: dict[Match, dict[ImportTarget, FieldDiff]]
+    """For each job that extends it, with vars in the commands."""
 
 
 def find_bases(
-    needs: Mapping[Match, Mapping[ImportTarget, Need]], names: Names
+    diffs: Mapping[Match, Mapping[ImportTarget, FieldDiff]], names: Names
 ) -> Iterator[SharedScript]:
-    by_shape: dict[object, dict[tuple[Match, ImportTarget], Script]] = {}
-    for job, own in needs.items():
-        scripts = {(job, t): Script.of(need.wanted.get("commands", ())) for t, need in own.items()}
+    by_shape: dict[object, dict[tuple[Match, ImportTarget], ScriptPattern]] = {}
+    for job, own in diffs.items():
+        scripts = {
+            (job, t): ScriptPattern.of(diff.wanted.get("commands", ())) for t, diff in own.items()
+        }
         if len(shapes := {script.shape for script in scripts.values()}) == 1:
             by_shape.setdefault(shapes.pop(), {}).update(scripts)
     for scripts in by_shape.values():
         jobs = list(dict.fromkeys(job for job, _ in scripts))
-        if len(jobs) == 1 or not (found := unified(scripts)):
+        if len(jobs) == 1 or not (found := with_vars_for_differences(scripts)):
             continue
         commands, variables = found
         lines = sum(command.count("\n") + 1 for command in commands)
         if (len(jobs) - 1) * lines - 2 * len(jobs) < _FEWEST_LINES_SAVED:
             continue
         fields: dict[str, Any] = {"commands": commands}
-        if all(needs[job][target].wanted.get("interpolate") for job, target in scripts):
+        if all(diffs[job][target].wanted.get("interpolate") for job, target in scripts):
             fields["interpolate"] = True
         changed = {
             job: {
-                t: with_script(need, commands, variables[job, t]) for t, need in needs[job].items()
+                t: with_script(diff, commands, variables[job, t]) for t, diff in diffs[job].items()
             }
             for job in jobs
         }
         common = [
             w for w in jobs[0].name.split("-") if all(w in job.name.split("-") for job in jobs)
         ]
-        wish = "-".join(common or [jobs[0].name])
-        yield SharedScript(names.claim(wish, f"{wish}-script"), fields, changed)
+        candidate = "-".join(common or [jobs[0].name])
+        yield SharedScript(names.claim(candidate, f"{candidate}-script"), fields, changed)

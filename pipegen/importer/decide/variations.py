@@ -14,7 +14,7 @@ from typing import Any
 
 from pipegen.catalog.expressions import Scope
 from pipegen.data import KeyPath, copied, without
-from pipegen.importer.decide.layering import Need, patch_for
+from pipegen.importer.decide.layering import FieldDiff, patch_for
 from pipegen.importer.model import ImportedMachine
 from pipegen.importer.names import Names
 from pipegen.importer.read.machines import leaves
@@ -25,14 +25,14 @@ _PLUGIN_OPTIONS = 3  # the length of the path `plugins[0].NAME`
 
 
 class Variations:
-    """`fields` describes the usual machine in terms of `gpus`."""
+    """`fields` is the most used machine, with `${{ gpus }}` where the GPU count matters."""
 
     def __init__(self, fields: Mapping[str, Any], others: Sequence[ImportedMachine]) -> None:
         self._usual = fields
         self._by_count: dict[int, Any] = {}
-        places = [self._places(machine) for machine in others]
+        places = [self._differing_paths(machine) for machine in others]
         self.machines = [m for m, own in zip(others, places, strict=True) if own is not None]
-        """Those of `others` that are close enough."""
+        """The machines among `others` that differ little enough."""
         paths = dict.fromkeys(path for own in places for path in own or ())
         outermost = [path for path in paths if not any(path[:n] in paths for n in range(len(path)))]
         names = Names(())
@@ -42,7 +42,7 @@ class Variations:
         fields = copied(dict(self._usual))
         variables = self._values_in(fields)
         for name, path in self._variables.items():
-            _at(fields, path[:-1])[path[-1]] = f"${{{{ vars.{name} }}}}"
+            _value_at(fields, path[:-1])[path[-1]] = f"${{{{ vars.{name} }}}}"
         return dict(fields | ({"vars": variables} if variables else {}))
 
     def usual_at(self, gpus: int) -> Any:
@@ -53,20 +53,20 @@ class Variations:
         return self._by_count[gpus]
 
     def by_overrides(self) -> Iterable[tuple[dict[str, Any], list[ImportedMachine]]]:
-        """The close machines, with the fields that turn the usual one into each of them."""
+        """The similar machines, grouped by the overrides that give them."""
         found: dict[str, tuple[dict[str, Any], list[ImportedMachine]]] = {}
         for machine in self.machines:
             usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
-            fields = Need(without(usual, "plugins"), without(own, "plugins")).overrides()
+            fields = FieldDiff(without(usual, "plugins"), without(own, "plugins")).overrides()
             if variables := patch_for(self._values_in(usual), self._values_in(own)):
                 fields["vars"] = variables
             found.setdefault(canonical(fields), (fields, []))[1].append(machine)
         return found.values()
 
     def _values_in(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: _at(fields, path) for name, path in self._variables.items()}
+        return {name: _value_at(fields, path) for name, path in self._variables.items()}
 
-    def _places(self, machine: ImportedMachine) -> list[KeyPath] | None:
+    def _differing_paths(self, machine: ImportedMachine) -> list[KeyPath] | None:
         """Where in `plugins` the machine differs, or None if it differs too much."""
         usual, own = self.usual_at(machine.gpus), without_expressions(dict(machine.fields))
         if usual.keys() != own.keys():
@@ -75,7 +75,9 @@ class Variations:
         for path, before, after in differences(usual, own, by_index=True):
             size += max(len(list(leaves(value))) for value in (before, after))
             path = path[:-1] if ABSENT in (before, after) else path
-            while path and isinstance(path[-1], int) and not isinstance(_at(usual, path), dict):
+            while (
+                path and isinstance(path[-1], int) and not isinstance(_value_at(usual, path), dict)
+            ):
                 path = path[:-1]
             if path[0] == "plugins":
                 places.append(path)
@@ -85,7 +87,7 @@ class Variations:
         return places if is_close else None
 
 
-def _at(value: Any, path: KeyPath) -> Any:
+def _value_at(value: Any, path: KeyPath) -> Any:
     return reduce(getitem, path, value)
 
 

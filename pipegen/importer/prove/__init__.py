@@ -1,1 +1,1 @@
-"""Phase 4: render the new files, and compare the result with what was read."""
+"""Phase 4: check that the new files render the imported pipelines, and change nothing else."""

@@ -1,4 +1,4 @@
-"""Whether rendered steps mean what the imported ones do."""
+"""Compare imported steps with rendered ones, by what they mean to Buildkite."""
 
 from __future__ import annotations
 
@@ -23,18 +23,18 @@ from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 _LONGEST_QUOTE = 80
-Place = Callable[[SourceStep], int]
+_PlaceOf = Callable[[SourceStep], int]
 
 
 @dataclass(frozen=True)
 class ImportComparison:
-    """A render may always give a step a key."""
+    """The render may always add a key to a step."""
 
     may_add: bool = False
-    """Whether it may add any other field too."""
+    """Whether the render may add other fields too."""
     any_order: bool = False
     setup_keys: Collection[str] = ()
-    """Dependencies on these are not compared, nor those that the render spells out beside them."""
+    """The render may add dependencies on these. It then also writes out implied dependencies."""
     pairs: dict[SourceStep, Any] = field(default_factory=dict)
     """The rendered step that each imported one was compared with."""
 
@@ -51,7 +51,7 @@ class ImportComparison:
             yield finding
         if is_same and self.any_order:
             places = {id(step.fields): place for place, step in enumerate(walk(rendered))}
-            for step in affected_steps(pipeline, lambda step: places[id(self.pairs[step])]):
+            for step in _affected_by_order(pipeline, lambda step: places[id(self.pairs[step])]):
                 message = f'"{step.step.title}" would wait for other steps in the new order'
                 yield step.location.finding("import-differs", message)
 
@@ -72,13 +72,15 @@ class ImportComparison:
                 yield from self._step(step, other)
 
     def find(self, steps: Sequence[SourceStep], rendered: Sequence[Any]) -> list[Any]:
-        """For each step, a rendered one that is the same, or has its label and commands."""
+        """For each step, an equal rendered step, or else one with its label and commands."""
         free: dict[object, list[Any]] = {}
         for other in reversed(rendered):
-            free.setdefault(_mark(meaning(respell(kind_of(other), other))), []).append(other)
+            free.setdefault(
+                _label_and_commands(meaning(respell(kind_of(other), other))), []
+            ).append(other)
         found = []
         for step in steps:
-            alike = free.get(_mark(meaning(step.fields)), [])
+            alike = free.get(_label_and_commands(meaning(step.fields)), [])
             places = range(len(alike) - 1, -1, -1) if len(alike) > 1 else ()
             place = next((at for at in places if not any(self._step(step, alike[at]))), -1)
             found.append(alike.pop(place) if alike else None)
@@ -124,7 +126,7 @@ class ImportComparison:
                 yield path, f"the render adds {dotted(path)}: {_shown(after, path)}"
 
 
-def _mark(fields: Mapping[str, Any]) -> object:
+def _label_and_commands(fields: Mapping[str, Any]) -> object:
     return tuple(after_upload(as_text(fields.get(name))) for name in ("label", "group", "commands"))
 
 
@@ -133,8 +135,8 @@ def _shown(value: Any, path: KeyPath) -> str:
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
-def affected_steps(pipeline: SourcePipeline, new_place: Place) -> Iterator[SourceStep]:
-    """Those that would wait for other steps, or overtake one in a concurrency group."""
+def _affected_by_order(pipeline: SourcePipeline, new_place: _PlaceOf) -> Iterator[SourceStep]:
+    """The steps that would wait for other steps, or swap places in a concurrency group."""
     old_places = {step: place for place, step in enumerate(pipeline.walk())}
     before, after = (_graph(pipeline.steps, place) for place in (old_places.__getitem__, new_place))
     yield from (step for step in old_places if set(before.links(step)) != set(after.links(step)))
@@ -142,7 +144,7 @@ def affected_steps(pipeline: SourcePipeline, new_place: Place) -> Iterator[Sourc
     yield from (later for earlier, later in limited if new_place(later) < new_place(earlier))
 
 
-def _graph(steps: Sequence[SourceStep], place: Place) -> Graph[SourceStep]:
+def _graph(steps: Sequence[SourceStep], place: _PlaceOf) -> Graph[SourceStep]:
     def node(step: SourceStep, group: SourceStep | None) -> Node[SourceStep]:
         edges = step.step.edges if "depends_on" in step.fields else None
         return Node(step, step.step.key, step.kind, edges, step.fields.get, group)

@@ -1,4 +1,4 @@
-"""That the new files give the imported pipelines back, and change nothing else."""
+"""Compare the new project with the imported pipelines, and with the project as it was."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _UNRENDERED = ("sources", "setup", "movable_to", "shard", "working_dir", "option
 def prove(
     before: ExistingProject, after: LoadedProject, sources: Sources, jobs: Sequence[Match]
 ) -> None:
-    """Raises with every difference."""
+    """Raises an error that lists every difference."""
     moved = {name for name, _ in hashes_of(after).items() ^ before.hashes.items()}
     moved -= {str(pipeline.target) for pipeline in sources.pipelines}
     place = sources.pipelines[0].location.at("steps")
@@ -40,7 +40,7 @@ def _differences(
     steps: Mapping[str, SourceStep],
     setup: Mapping[str, SourceStep],
 ) -> Iterator[Finding]:
-    """`steps` and `setup` are by the names that they got."""
+    """`steps` and `setup` are keyed by their names in the catalogue."""
     plan = after.plan(pipeline.target.platform, [pipeline.target.level])
     document = document_of(after, plan, pipeline.is_partial)
     imported: list[Any] = []
@@ -67,15 +67,17 @@ def _differences(
 def _unrendered_differences(
     plan: Plan, steps: Mapping[str, SourceStep], is_partial: bool
 ) -> Iterator[Finding]:
-    """Fields that decide when and where a job runs, but that no render shows."""
+    """Compare the fields that decide when and where a job runs, but that are not rendered."""
     all_setup = [job.name for job in plan.jobs() if job.is_setup]
     for job in (job for job in plan.jobs() if not job.is_setup and job.name in steps):
         step, actual = steps[job.name], job.spec.given()
         if actual.get("setup") is None:
             actual["setup"] = all_setup
         for name in _UNRENDERED:
-            is_open = name not in step.values and (is_partial or name in ("setup", "runner"))
-            if not is_open and _unordered(step.values.get(name)) != _unordered(actual.get(name)):
+            may_inherit = name not in step.values and (is_partial or name in ("setup", "runner"))
+            if not may_inherit and _unordered(step.values.get(name)) != _unordered(
+                actual.get(name)
+            ):
                 message = f'"{step.step.title}": {name} would not be the same in the catalogue'
                 yield step.location.finding("import-differs", message)
 

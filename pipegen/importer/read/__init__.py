@@ -1,1 +1,1 @@
-"""Phase 1: read every file into steps that have one spelling."""
+"""Phase 1: find out what each file is, and read its steps."""

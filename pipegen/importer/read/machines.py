@@ -1,4 +1,4 @@
-"""What `agents`, `plugins` and `image` tell about a machine, and which machines are one kind."""
+"""Find a machine's GPU count and name in `agents`, `plugins` and `image`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ CHIP_MODEL = r"[abhv]\d{2,3}g?|l40?s?|t4|mi\d{3}x?|v\d[epx]"
 _CHIP = rf"(?:[gnxt]pus?|ascend\w*|{CHIP_MODEL})"
 _COUNT_KEY = re.compile(r"(?:^|[/_-])(?:[gnxt]pus?|gpu[_-]count|ascend\w*|i915|gaudi)$", re.I)
 _COUNT_IN_TAG = re.compile(rf"(?:^|[_-]){_CHIP}[_-]x?([1-9]\d?)(?=$|[_-])", re.I)
-_ACCELERATOR = re.compile(rf"(?<![a-z0-9])(?:{_CHIP}|cuda|rocm)(?![a-z0-9])|gpu", re.I)
+_GPU_WORD = re.compile(rf"(?<![a-z0-9])(?:{_CHIP}|cuda|rocm)(?![a-z0-9])|gpu", re.I)
 _NUMBER = re.compile(r"(?<![0-9])([1-9][0-9]{0,8})(?![0-9])")
 _FILLER = frozenset({"queue", "pool", "agents", "true"})
 
@@ -29,9 +29,9 @@ def describe_machine(fields: Mapping[str, Any]) -> ImportedMachine:
     agents = fields.get("agents")
     tags: dict[str, Any] = agents if isinstance(agents, dict) else {}
     counts = [count for path, value in leaves(fields) if (count := _count_at(path, value))]
-    # A resource limit is surer than a number in the name of a queue.
+    # A resource limit is more reliable than a number in the name of a queue.
     by_key = [count for count, is_named in counts if is_named]
-    mentioned = _ACCELERATOR.search(" ".join(f"{tag} {value}" for tag, value in tags.items()))
+    mentioned = _GPU_WORD.search(" ".join(f"{tag} {value}" for tag, value in tags.items()))
     gpus = next(iter(by_key or [count for count, _ in counts]), int(bool(mentioned)))
     about = tags.get("queue") or " ".join(f"{tag} {value}" for tag, value in tags.items())
     dropped = _FILLER | ({str(gpus)} if counts else set())
@@ -60,8 +60,8 @@ def shape(machine: ImportedMachine) -> frozenset[tuple[KeyPath, str]]:
     )
 
 
-def in_terms_of_gpus(family: Sequence[ImportedMachine]) -> dict[str, Any] | None:
-    """Fields that give each of these machines of one shape for its count, if there are any."""
+def fields_by_gpu_count(family: Sequence[ImportedMachine]) -> dict[str, Any] | None:
+    """One set of fields, with `${{ gpus }}` in it, for machines of one shape. None if none fits."""
     counts = [machine.gpus for machine in family]
     if len(family) > 1 and (0 in counts or len(set(counts)) < len(counts)):
         return None
@@ -75,7 +75,7 @@ def in_terms_of_gpus(family: Sequence[ImportedMachine]) -> dict[str, Any] | None
             }
         if isinstance(first, list):
             return [unify([v[at] for v in values], (*path, at)) for at in range(len(first))]
-        # With one count to go by, only the count itself is known to move with it.
+        # With one sample, only the GPU count becomes a variable.
         is_count = len(values) == 1 and (_count_at(path, first) or (None,))[0] == counts[0]
         if not is_count and values.count(first) == len(values):
             return without_expressions(first)
@@ -98,15 +98,15 @@ def _formula(values: list[Any], counts: list[int]) -> Any:
     columns = list(zip(*(_NUMBER.split(as_text(value)) for value in values), strict=True))
     pieces = [without_expressions(column[0]) for column in columns]
     if len(values) == 1:
-        moving = [at for at in range(1, len(pieces), 2) if pieces[at] == str(counts[0])][-1:]
+        varying = [at for at in range(1, len(pieces), 2) if pieces[at] == str(counts[0])][-1:]
     else:
-        moving = [at for at, column in enumerate(columns) if len(set(column)) > 1]
-    for at in moving:
+        varying = [at for at, column in enumerate(columns) if len(set(column)) > 1]
+    for at in varying:
         factor = int(columns[at][0]) // counts[0]
         if [str(factor * count) for count in counts] != list(columns[at]):
             raise _NoFormulaError
         code = "gpus" if factor == 1 else f"{factor} * gpus"
-        # A string that is one expression would take its type, which is a number.
+        # Without the filter, a text that is only an expression would become a number.
         if isinstance(values[0], str) and values[0].isdecimal():
             code = "gpus | string" if factor == 1 else f"({code}) | string"
         pieces[at] = f"${{{{ {code} }}}}"
@@ -114,7 +114,7 @@ def _formula(values: list[Any], counts: list[int]) -> Any:
 
 
 def _count_at(path: KeyPath, value: Any) -> tuple[int, bool] | None:
-    """The GPU count that a value gives, and whether its key says that it is one."""
+    """The GPU count in a value, and whether its key names it, as `nvidia.com/gpu` does."""
     text = as_text(value)
     if path and _COUNT_KEY.search(str(path[-1])) and re.fullmatch(r"[1-9][0-9]{0,2}", text):
         return int(text), True

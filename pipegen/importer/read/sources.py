@@ -1,4 +1,4 @@
-"""The reading phase as a whole."""
+"""Read all the files of an import, with or without the cut-over."""
 
 from __future__ import annotations
 

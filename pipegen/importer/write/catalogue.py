@@ -1,4 +1,4 @@
-"""Put the additions into the project's files, with fields in the usual order and spelling."""
+"""Add levels, platforms and definitions to the project's files, in memory."""
 
 from __future__ import annotations
 
@@ -20,8 +20,7 @@ from pipegen.project import LoadedProject
 
 _SECTIONS = (
     *("vars", "hardware", "defaults", "external_keys", "pipeline", "levels", "changes", "paths"),
-    "tests",
-    *("setup", "groups", "bases", "jobs"),
+    *("tests", "setup", "groups", "bases", "jobs"),
 )
 _DEFINITIONS = ("jobs", "bases", "groups", "hardware", "setup", "defaults")
 _FIRST = (
@@ -30,7 +29,7 @@ _FIRST = (
 )
 _LAST = ("sources", "vars", "interpolate", "command", "commands", "plugins", "levels", "platforms")
 _NAME = re.compile(r"[^\W_][\w.-]*")
-_PIN_COMMENT = "# These jobs were here before {} was imported, and do not run there."
+_KEPT_COMMENT = "# These jobs were here before {} was imported, and do not run there."
 
 
 def with_additions(files: ProjectFiles, additions: Sequence[Addition]) -> ProjectFiles:
@@ -44,12 +43,13 @@ def with_additions(files: ProjectFiles, additions: Sequence[Addition]) -> Projec
             value = Into()
         else:
             is_definition = path[0] in _DEFINITIONS and isinstance(value, dict)
-            value = with_comments(_shown(value) if is_definition else value, comments)
+            value = with_comments(_tidied(value) if is_definition else value, comments)
         editor.add(file, path, Beside(value, *neighbour) if neighbour else value)
     return editor.edited()
 
 
-def _shown(definition: Mapping[str, Any]) -> dict[str, Any]:
+def _tidied(definition: Mapping[str, Any]) -> dict[str, Any]:
+    """With the short spellings, and the fields in the usual order."""
     fields = dict(definition)
     if list(fields.get("agents") or ()) == ["queue"] and fields["agents"]["queue"]:
         fields["queue"] = fields.pop("agents")["queue"]
@@ -60,7 +60,7 @@ def _shown(definition: Mapping[str, Any]) -> dict[str, Any]:
             fields[name] = items[0]
     for name in ("levels", "platforms"):
         if isinstance(fields.get(name), dict):
-            fields[name] = {key: _shown(inner) for key, inner in fields[name].items()}
+            fields[name] = {key: _tidied(inner) for key, inner in fields[name].items()}
     order = [*_FIRST, *(name for name in fields if name not in _FIRST + _LAST), *_LAST]
     return {name: fields[name] for name in order if name in fields}
 
@@ -85,14 +85,15 @@ def load_or_start(files: ProjectFiles, levels: Sequence[str], schema: Schema) ->
 def with_targets(
     project: LoadedProject, targets: Sequence[ImportTarget], schema: Schema
 ) -> LoadedProject:
+    """The project with the new levels and platforms, and with its jobs where they were."""
     catalog, editor = project.catalog, Editor(project.files)
     for platform, level in targets:
         if level not in catalog.levels:
             editor.add(file_of(project, catalog.settings.location), ["levels", level], Into())
-            _pin(project, editor, "levels", catalog.levels, level)
+            _keep_jobs_in_place(project, editor, "levels", catalog.levels, level)
         if platform not in catalog.platforms:
             editor.add(f"platforms/{platform}.yml", ["hardware"], {})
-            _pin(project, editor, "platforms", list(catalog.platforms), platform)
+            _keep_jobs_in_place(project, editor, "platforms", list(catalog.platforms), platform)
             continue
         if catalog.unsupported(platform, level):
             raise refusal("unknown-level", catalog.why_no_jobs(platform, level))
@@ -100,9 +101,11 @@ def with_targets(
     return project if files == project.files else LoadedProject.load(files, schema)
 
 
-def _pin(project: LoadedProject, editor: Editor, what: str, known: list[str], new: str) -> None:
-    """A job that names no levels or platforms runs on all, so its file has to name today's."""
+def _keep_jobs_in_place(
+    project: LoadedProject, editor: Editor, what: str, known: list[str], new: str
+) -> None:
+    """A job that lists no levels or platforms would spread to the new one. List the old ones."""
     for job in project.expansion.placements.values():
         if not any(getattr(part, what) for part in job.parts):
-            pinned = Commented(known, [_PIN_COMMENT.format(new)])
+            pinned = Commented(known, [_KEPT_COMMENT.format(new)])
             editor.add(file_of(project, job.member.location), ["defaults", what], pinned)

@@ -1,4 +1,4 @@
-"""Additions to the files of a project that leave the rest of their text as it is."""
+"""Add to a project's YAML files, and leave the rest of their text as it is."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class More(list[Any]):
 
 @dataclass(frozen=True)
 class Beside:
-    """A new entry with a place of its own in its map."""
+    """A new entry that goes next to a given entry, and not at the end of its map."""
 
     value: Any
     neighbour: str
@@ -114,7 +114,7 @@ class _EditedText:
             yield self._new_entry(node, neighbour, {key: _plain(value)}, place.is_before, parent)
 
     def _lifted_comments(self, offset: int, value: Any) -> Iterator[_Splice]:
-        """What goes between braces has its comments above that line."""
+        """A value in braces has no room for comments, so they go above its line."""
         start = offset - self._column(offset)
         margin = " " * (len(line := self.text[start:offset]) - len(line.lstrip(" ")))
         for text in comments_in(_plain(value)):
@@ -223,7 +223,7 @@ class _EditedText:
 
 
 def _plain(patch: Any) -> Any:
-    """What to write where there is nothing yet to add to."""
+    """The patch as plain data, for a place where the file has nothing yet."""
     if isinstance(patch, Beside):
         return patch.value
     if not isinstance(patch, Into):
