@@ -116,12 +116,11 @@ def test_commands_inside_a_plugin(repo, plugin):
     assert repo.selects({"plugins": [plugin]}) == "test_b"
 
 
-def test_a_change_evaluates_only_the_test_files_that_it_must(repo, monkeypatch):
+def test_a_change_evaluates_only_the_changed_test_files(repo, monkeypatch):
     repo.jobs(
         gpu={"commands": ["pytest -m gpu"], "sources": ["app/"]},
         cpu={"commands": ["pytest tests/b -m 'not gpu'"], "sources": ["app/"]},
     )
-    repo.write("tests/z/test_z.py", "def test_z(): pass\n")
     repo.project.commit()
     repo.write("changed.txt", "tests/a/test_a.py\n")
     read, original = [], Modules.read
@@ -129,5 +128,4 @@ def test_a_change_evaluates_only_the_test_files_that_it_must(repo, monkeypatch):
     assert list(repo.project.steps("amd", "ready", "--changed-files=changed.txt")) == [
         "amd-ready-gpu"
     ]
-    # The second file shows that `cpu` still has a test to run.
-    assert read == ["tests/a/test_a.py", "tests/b/test_b.py"]
+    assert read == ["tests/a/test_a.py"]
