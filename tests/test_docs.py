@@ -3,7 +3,7 @@
 Each page gets an empty folder. The guides share one project: each gets it as `start.md` leaves it.
 
 - A fenced block with `title="FILE"` is written to that file. A `diff` block edits the file, or adds
-  to its end if every line starts with `+`.
+  to its end if every line starts with `+`. Its first line may name the file, after `---`.
 - In a `console` block, each `$` line is run with bash and must print the lines after it, where
   `...` stands for any lines.
 """
@@ -53,7 +53,7 @@ def output_of(command, folder):
 
 
 def edited(text, diff):
-    lines = diff.splitlines()
+    lines = diff.splitlines()[diff.startswith("--- ") :]
     old = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("+"))
     new = "".join(f"{line[1:]}\n" for line in lines if not line.startswith("-"))
     if not old:
