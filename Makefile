@@ -3,7 +3,7 @@ VENV ?= .venv
 PLATFORM ?= amd
 LEVEL ?= merge
 
-.PHONY: render test lint benchmark install
+.PHONY: render test lint docs benchmark install
 
 render: install
 	@$(VENV)/bin/pipegen render $(PLATFORM) --level $(LEVEL)
@@ -15,6 +15,9 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+docs: install
+	$(VENV)/bin/python docs/generate.py
 
 benchmark: install
 	$(VENV)/bin/python benchmarks/run.py

@@ -1,16 +1,19 @@
-"""The examples in docs/rules.md say what they claim to."""
+"""The examples of rules and contracts in the reference say what they claim to."""
 
 import re
 
 import pytest
 
-from pipegen.rules.registry import all_rules
 from tests.support.paths import REPOSITORY
 
-PAGE = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
+
+def page(name):
+    return (REPOSITORY / "docs/reference" / name).read_text(encoding="utf-8")
+
+
 EXAMPLES = [
     (section.partition("\n")[0], failing, clean)
-    for section in PAGE.split("\n### ")[1:]
+    for section in page("rules.md").split("\n### ")[1:]
     for failing, clean in re.findall(r"# Fails\n(.*?)# Clean\n(.*?)```", section, re.DOTALL)
 ]
 
@@ -26,20 +29,11 @@ def test_a_rules_examples(lint, check, rule, failing, clean):
     assert rules_broken(clean) == []
 
 
-def test_the_table_is_the_registry():
-    """Each row links to a section. tests/test_docs.py checks that the section exists."""
-    rows = re.findall(r"(?m)^\| \[`([\w-]+)`\]\(\S+\) \| (.*) \| (\w+) \|$", PAGE)
-    rules = sorted(all_rules(), key=lambda rule: (rule.severity, rule.name))
-    assert rows == [(rule.name, rule.description, rule.severity) for rule in rules]
-
-
 def test_the_contracts_hold_for_a_job_that_keeps_them(check):
-    [contracts] = re.findall(r"```yaml\n(contracts:.*?)```", PAGE, re.DOTALL)
+    [contracts] = re.findall(r"```yaml\n(contracts:.*?)```", page("configuration.md"), re.DOTALL)
     job = """
         jobs:
           e2e-video:
-            platforms: [amd, cuda]
-            levels: [ready, merge]
             artifact_paths: [results/*.xml]
             commands: [pytest --junitxml results/video.xml]
         """
