@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from pipegen import __version__
 from pipegen.cli.commands import COMMANDS, add_project_options, command_parser
@@ -77,6 +78,7 @@ def main(argv: list[str]) -> int:
     parser.parse_intermixed_args(args.arguments, args)
     try:
         args.first_folder = _enter(args.folders or ())
+        _trust_checkout(args.first_folder)
         return int(args.run(args))
     except UsageError as error:
         parser.error(str(error))
@@ -100,6 +102,13 @@ def _enter(folders: Sequence[str]) -> str:
     except OSError as error:
         raise refusal("no-project", f"cannot enter {folder}: {error.strerror}") from None
     return first_folder
+
+
+def _trust_checkout(first_folder: str) -> None:
+    if checkout := os.environ.get("BUILDKITE_BUILD_CHECKOUT_PATH"):
+        from pipegen.repository.git import Repository  # a plain render needs no git
+
+        Repository.build_checkout = Path(first_folder, checkout)
 
 
 def _overview() -> argparse.ArgumentParser:

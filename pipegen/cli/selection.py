@@ -55,7 +55,7 @@ def add_selection_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--dedupe", action="store_true", help="run a job once if it is the same in two levels"
     )
-    group.add_argument("--hardware", metavar="NAME", help="move the accelerator jobs to NAME")
+    group.add_argument("--hardware", metavar="NAME", help="move the GPU jobs to NAME")
 
     group = parser.add_argument_group("selecting by change")
     group.add_argument(

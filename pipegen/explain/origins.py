@@ -35,7 +35,7 @@ def origins(catalog: Catalog, plan: Plan, job: PlannedJob) -> Iterator[Origin]:
         yield Origin("key", job.key, "derived from the name")
     if not job.spec.hardware:
         given = without(given, "hardware")  # only a command step uses the default hardware
-    elif not job.layers.giving("gpus"):
+    elif not job.layers.winning_layer("gpus"):
         yield Origin("gpus", job.gpus, "the hardware's smallest count")
     if job.spec.shard and job.spec.parallelism:
         yield Origin("parallelism", job.spec.parallelism, f"shard and {TIMINGS_FILE}")

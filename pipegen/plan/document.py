@@ -63,7 +63,7 @@ def locate(plan: Plan, path: KeyPath) -> Location:
     """Where in the catalogue a value of the assembled document comes from."""
     entry, rest = entry_at(plan, path)
     layers = entry.layers if entry else plan.layers
-    if rest and not layers.giving(*rest) and layers.giving("passthrough"):
+    if rest and not layers.winning_layer(*rest) and layers.winning_layer("passthrough"):
         return layers.locate("passthrough", *rest)
     return layers.locate(*rest)
 

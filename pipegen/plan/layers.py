@@ -87,7 +87,7 @@ class Layers:
     items: Sequence[Layer]
     fallback_location: Location
 
-    def giving(self, *path: str | int) -> Layer | None:
+    def winning_layer(self, *path: str | int) -> Layer | None:
         """The layer whose value wins at `path`."""
         having = [layer for layer in reversed(self.items) if path and path[0] in layer.values]
         if len(having) < 2 or len(path) == 1:
@@ -96,7 +96,7 @@ class Layers:
 
     def contributing(self, *path: str | int) -> list[Layer]:
         """The winning layer at `path`, then the lower ones that it uses through `inherited`."""
-        if (layer := self.giving(*path)) is None:
+        if (layer := self.winning_layer(*path)) is None:
             return []
         if not uses_inherited(layer.value_at(path)):
             return [layer]
@@ -104,7 +104,7 @@ class Layers:
         return [layer, *Layers(list(below), self.fallback_location).contributing(*path)]
 
     def locate(self, *path: str | int) -> Location:
-        layer = self.giving(*path)
+        layer = self.winning_layer(*path)
         return layer.locate(*path) if layer else self.fallback_location
 
     def values(

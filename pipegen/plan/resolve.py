@@ -112,7 +112,7 @@ class Resolver:
 
     def _early(self, field: str, layers: Layers, names: Mapping[str, Any]) -> Any:
         """Evaluate one field first, since the other fields' expressions can use it."""
-        layer = layers.giving(field)
+        layer = layers.winning_layer(field)
         if layer is None or field not in layer.dynamic:
             return layer and layer.values[field]
         values = layers.values(self._scope(layers, names), self.findings, [field])
@@ -159,7 +159,7 @@ class Resolver:
     ) -> None:
         has_script = any(command.strip() for command in spec.commands or ())
         # A job may have only a plugin and no commands, but the hardware's plugins do not count.
-        has_plugin = spec.plugins and layers.giving("plugins") in in_job_file
+        has_plugin = spec.plugins and layers.winning_layer("plugins") in in_job_file
         if not has_script and not has_plugin and "command" not in (spec.passthrough or ()):
             self._report(layers.fallback_location, "no-commands", f'"{name}" has no commands')
         if not _is_routed(spec, layers) and not self.has_default_agents:
@@ -202,5 +202,5 @@ def _is_routed(spec: JobFields, layers: Layers) -> bool:
     """`agents: {}` asks for the default queue. Clearing every tag with nulls does not."""
     if any(tag is not None for tag in (spec.agents or {}).values()):
         return True
-    layer = layers.giving("agents")
+    layer = layers.winning_layer("agents")
     return spec.agents == {} and layer is not None and not layer.values["agents"]

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE
+from typing import ClassVar
 
 
 class GitError(Exception):
@@ -18,6 +19,8 @@ class GitError(Exception):
 @dataclass(frozen=True)
 class Repository:
     top: Path
+    build_checkout: ClassVar[Path | None] = None
+    """The checkout of the running build. The command line sets it."""
 
     @classmethod
     def around(cls, folder: Path) -> Repository:
@@ -54,9 +57,9 @@ class Repository:
 
         That adds no risk, since the job runs code from there. Each parent may be a submodule.
         """
-        if not (checkout := os.environ.get("BUILDKITE_BUILD_CHECKOUT_PATH")):
+        if not self.build_checkout:
             return []
-        top, trusted = self.top.resolve(), Path(checkout).resolve()
+        top, trusted = self.top.resolve(), self.build_checkout.resolve()
         folders = (folder for folder in (top, *top.parents) if folder.is_relative_to(trusted))
         return [word for folder in folders for word in ("-c", f"safe.directory={folder}")]
 

@@ -103,7 +103,7 @@ class TargetDefaults:
     @cached_property
     def _used_without_gpus(self) -> set[str | None]:
         jobs = (job for plan in self.plans.values() for job in plan.jobs())
-        return {job.spec.hardware for job in jobs if not job.layers.giving("gpus")}
+        return {job.spec.hardware for job in jobs if not job.layers.winning_layer("gpus")}
 
 
 def _short_dependency(edge: Any) -> Any:

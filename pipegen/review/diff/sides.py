@@ -187,8 +187,8 @@ def render_base(
     if not (base.project and head.project and new and new.plan and name in base.renders):
         return base.render(name)
     platform, [level] = new.plan.platform, new.plan.levels
-    old_plan = base.project.expansion.plans.get(platform, {}).get(level)
-    new_plan = head.project.expansion.plans[platform][level]
+    old_plan = base.project.plans_of(platform).get(level)
+    new_plan = head.project.plans_of(platform)[level]
     if not old_plan or _shared_inputs(base.project, old_plan) != _shared_inputs(
         head.project, new_plan
     ):

@@ -25,8 +25,7 @@ class Unwatched:
 
 def find_unwatched(project: LoadedProject, suite: Suite) -> Unwatched:
     """Nothing if no job has `sources`, since every job then runs for every file."""
-    plans = [plan for own in project.expansion.plans.values() for plan in own.values()]
-    if not any(job.sources for plan in plans for job in plan.jobs()):
+    if not any(job.sources for plan in project.plans() for job in plan.jobs()):
         return Unwatched({}, ())
     tree = suite.tree.tree
     tracked = set(tree.modes)
@@ -34,7 +33,7 @@ def find_unwatched(project: LoadedProject, suite: Suite) -> Unwatched:
         tracked &= Tree.of(tree.repository).modes.keys() or tracked
     own_files = set(catalogue_files(project, Change(tuple(tracked), tuple(suite.tree.opaque))))
     each_platform = [
-        ChangedInputs.of_any_change(project, p, suite) for p in project.expansion.plans
+        ChangedInputs.of_any_change(project, p, suite) for p in project.catalog.platforms
     ]
     ignored = tracked.intersection(*(inputs.ignored for inputs in each_platform))
     unwatched = tracked.intersection(each_platform[0].unwatched(watched=own_files | ignored))
