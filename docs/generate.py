@@ -134,8 +134,13 @@ def options_part(title: str) -> str:
 
 
 def options_table(actions: Iterable[argparse.Action]) -> str:
-    rows = [[f"`{_usage(each)}`", each.help or ""] for each in actions if each.dest != "help"]
+    rows = [[f"`{_usage(each)}`", _meaning(each)] for each in actions if each.dest != "help"]
     return "\n" + table(["Argument", "Meaning"], rows) if rows else ""
+
+
+def _meaning(action: argparse.Action) -> str:
+    is_required = action.required and action.option_strings
+    return (action.help or "") % vars(action) + ("; required" if is_required else "")
 
 
 def _usage(action: argparse.Action) -> str:
