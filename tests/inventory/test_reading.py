@@ -259,3 +259,42 @@ def test_the_number_of_tests_in_a_file_is_bounded(repo, monkeypatch):
     repo.source("class A:\n def test_a(self): ...\n" + f"class A:\n {names} = A\n" * 6 + "Test = A")
     repo.jobs(j="pytest")
     assert "more tests may be made" in repo.project.run("tests").ok().stdout
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from collections import defaultdict\nd = defaultdict(list)\nd[1].append(ON_GPU)\nC = d[1]",
+        "class R: ...\nr = R()\nr.cases = [ON_GPU]\nC = r.cases",
+        "import heapq\nC = []\nheapq.heappush(C, ON_GPU)",
+        "class R:\n C = []\n @classmethod\n def add(c, x): c.C.append(x)\nR.add(ON_GPU)\nC = R.C",
+        "import sys\nsys.modules[__name__].pytestmark = pytest.mark.gpu\nC = [1]",
+    ],
+)
+def test_a_mark_that_is_stored_out_of_sight_stays_possible(repo, code):
+    case = "ON_GPU = pytest.param(1, marks=pytest.mark.gpu)"
+    repo.source(f"{case}\n{code}\n@pytest.mark.parametrize('x', C)\ndef test_a(x): ...")
+    assert (repo.selects("pytest -m gpu"), repo.selects("pytest -m cpu")) == ("test_a?", "")
+
+
+def test_a_hook_may_take_cases_from_the_class(repo):
+    repo.source("""
+        def pytest_generate_tests(metafunc): metafunc.parametrize("x", metafunc.cls.cases)
+        class TestA:
+            cases = [pytest.param(1, marks=pytest.mark.gpu)]
+            def test_a(self, x): ...
+    """)
+    assert repo.selects("pytest -m gpu") == "TestA::test_a?"
+
+
+def test_an_imported_registry_is_not_taken_as_empty(repo):
+    repo.write("app.py", "MODELS = {}\nimport models\n")
+    repo.source("from app import MODELS\n@pytest.mark.parametrize('x', MODELS)\ndef test_a(x): ...")
+    repo.jobs(j="pytest")
+    assert repo.check() == []
+
+
+def test_a_test_file_that_calls_its_tests_may_run_them_as_a_script(repo):
+    repo.source("def test_a(): ...\ntest_a()")
+    repo.source("def test_b(): ...", "tests/test_b.py")
+    assert repo.selects("torchrun tests/test_a.py; python tests/test_b.py") == "test_a?"

@@ -154,7 +154,7 @@ def axis_of(state: EvaluatorState, given: Mapping[str, Value]) -> Axis:
             label = _case_id(state, row, names, is_single, ids, place)
             is_param = isinstance(row, (Param, Unknown))
             marks = (
-                marks_of(row.marks if type(row) is Param else Unknown(marks=row.marks))
+                marks_of(row.marks if type(row) is Param else Unknown(own_marks=row.marks))
                 if is_param
                 else _NO_MARKS
             )

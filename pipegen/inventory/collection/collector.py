@@ -21,6 +21,7 @@ from pipegen.inventory.collection.python.mentions import marks_in
 from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
+    CONTAINERS,
     MISSING,
     Class,
     Definition,
@@ -143,6 +144,10 @@ class _Collector:
         )
         marks.append(possible_marks(marks_in(hooks)))
         names = visible_names(names)
+        if "pytest_generate_tests" in names or any(each.generated for each in place.fixtures):
+            # The hook may take its cases from the class.
+            data = [v for n, v in names.items() if n != "pytestmark" and isinstance(v, CONTAINERS)]
+            marks.append(possible_marks(marks_in(data)))
         inside = _Place(
             f"{place.prefix}{name}::",
             found.node.lineno if found.scope.module is self._module else place.line,
@@ -185,7 +190,7 @@ class _Collector:
         axes, parametrized, requested = [], dict[str, bool](), list[str]()
         for mark, is_certain in marks:
             if self._fuel <= 0:
-                axes.append(cases.unknown_axis(Unknown(marks=ANY_MARK)))
+                axes.append(cases.unknown_axis(Unknown(own_marks=ANY_MARK)))
                 break
             if mark.name == "parametrize" and is_certain:
                 given = cases.arguments_of(mark)

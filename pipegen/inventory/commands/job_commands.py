@@ -30,7 +30,9 @@ _OTHER_RUNNER = re.compile(
     r"(?:tox|nox|unittest|nose2|nosetests)(?: .*)?|setup\.py test.*"
     r"|(?:make|just|invoke|inv|task|hatch|pdm|pixi|poe|bazel|bazelisk|pants)\b.*(?:test|check).*"
 )
-_STARTS_TESTS = re.compile(rb"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b""")
+_STARTS_TESTS = re.compile(
+    rb"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b|\n[ \t]*test_\w+\("""
+)
 _SETS_UP_THE_MACHINE = re.compile(r"(?:ba)?sh|(?:/|~|\$\(|\$\{?HOME).*|.*(?:env|rc)(?:\.sh)?")
 
 

@@ -140,7 +140,8 @@ def _call_unknown(state: EvaluatorState, callee: Unknown, args: Args, kwargs: Kw
     if target := marks.decorated_by(args, kwargs):
         marks.add_marks(state, target, marks.possible_marks(marks.marks_of_unknown(callee)))
         return Unknown(f"{callee.origin}()")
-    result = callee.then("()", marks_in((args, kwargs)))
+    callee.store(given := marks_in((args, kwargs)))  # as in `cases[name].append(case)`
+    result = callee.then("()", given)
     if callee.origin in ("list", "sorted", "reversed", "tuple") and args:
         return args[0] if isinstance(args[0], Unknown) else result  # the same items
     return result

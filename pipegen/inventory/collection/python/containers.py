@@ -146,6 +146,12 @@ def _is_generic(found: Class) -> bool:
     return is_read and found.inherited("__class_getitem__") is MISSING
 
 
+def doubt_if_empty(value: Value) -> None:
+    """An empty container is there to be filled, perhaps by code that is not followed."""
+    if isinstance(value, (list, dict, set)) and not value:
+        mark_unknown(value)
+
+
 def mark_unknown(container: Value, added: Value = None) -> None:
     """After a change that the evaluator cannot follow, nothing in the container is certain."""
     other = unknown_from(container, added)

@@ -10,7 +10,7 @@ from typing import Any
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.python import containers, operators
 from pipegen.inventory.collection.python.calls import call, get_attribute
-from pipegen.inventory.collection.python.mentions import unknown_from
+from pipegen.inventory.collection.python.mentions import marks_in, unknown_from
 from pipegen.inventory.collection.python.state import Effect, EvaluatorState
 from pipegen.inventory.collection.python.values import (
     ANY_MARK,
@@ -41,7 +41,7 @@ def evaluate(state: EvaluatorState, node: ast.expr | None, scope: Namespace) -> 
     value = _BY_TYPE.get(type(node), _other)(state, node, scope)
     if isinstance(value, _SIZED):  # building it took longer, and so does what is done with it
         if state.fuel < -limits.STATEMENT_FUEL and not isinstance(value, str):
-            return Unknown(marks=ANY_MARK)
+            return Unknown(own_marks=ANY_MARK)
         state.fuel -= (len(value) // 8 if type(value) is str else size_of(value)) // 8
     return value
 
@@ -93,6 +93,7 @@ def assign(state: EvaluatorState, target: ast.expr, value: Value, scope: Namespa
             if isinstance(container, dict):
                 containers.store(container, key, value, state.surely_changes(container))
             elif isinstance(container, Unknown):
+                container.store(marks_in(value))
                 state.record(Effect(f"{container.origin}[]=", [value], {}))
                 if container.origin in ("globals()", "locals()", "vars()"):
                     scope.module.is_complete = False

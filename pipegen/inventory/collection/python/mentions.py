@@ -22,7 +22,7 @@ from pipegen.inventory.collection.python.values import (
 
 def unknown_from(*values: Value) -> Unknown:
     """The result of an operation on these values that the evaluator cannot do."""
-    return Unknown(marks=marks_in(values))
+    return Unknown(own_marks=marks_in(values))
 
 
 def marks_in(value: Value) -> frozenset[str]:

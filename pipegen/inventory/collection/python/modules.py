@@ -11,6 +11,7 @@ from importlib.util import decode_source
 
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.config import Configs
+from pipegen.inventory.collection.python.containers import doubt_if_empty
 from pipegen.inventory.collection.python.finder import INIT, ModuleFinder, package_of
 from pipegen.inventory.collection.python.values import ANY_MARK, Module, Unknown, Value, present
 from pipegen.inventory.files import Files, base_name, parent
@@ -78,6 +79,7 @@ class Modules:
             content = self._files.read(module.path)
             if _is_worth_reading(module.path, content or b""):
                 self._load(module, content)
+                _doubt_registries(module)
             else:
                 self._passed_over.add(module.path)
         return module.scope.names if module.scope else None
@@ -149,6 +151,13 @@ def parse_python(content: bytes) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the project's escape sequences
         return ast.parse(content)
+
+
+def _doubt_registries(module: Module) -> None:
+    """Other modules fill a registry when they are imported, and those are not evaluated."""
+    for name, value in module.scope.names.items() if module.scope else ():
+        if not name.startswith(("__", "pytest", "collect_ignore")):
+            doubt_if_empty(value)
 
 
 def _is_worth_reading(path: str, content: bytes) -> bool:

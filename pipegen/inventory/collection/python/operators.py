@@ -192,5 +192,5 @@ def _change(
             return natively(getattr(owner, name), *args, **kwargs)
         case _:
             containers.mark_unknown(owner, args)
-            return Unknown(marks=marks_in(owner))
+            return Unknown(own_marks=marks_in(owner))
     return None

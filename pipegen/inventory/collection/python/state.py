@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pipegen.catalog.tests import Helper
 from pipegen.inventory.collection import limits
 from pipegen.inventory.collection.config import Configs
+from pipegen.inventory.collection.python.mentions import marks_in
 from pipegen.inventory.collection.python.modules import Modules
 from pipegen.inventory.collection.python.values import (
     MISSING,
@@ -132,6 +133,10 @@ class EvaluatorState:
         elif isinstance(owner, Definition):
             self.store(owner.attributes, owner.branch, name, value)
         elif isinstance(owner, Unknown):
+            owner.store(marks_in(value))
+            if self.loading and owner.origin == "sys.modules[]":  # it may be this file
+                self.loading.is_complete &= not name.lower().startswith("test")
+                self.loading.stray_marks |= marks_in(value)
             self.record(Effect(f"{owner.origin}.{name}=", [value], {}))
 
     def record(self, effect: Effect) -> None:

@@ -16,9 +16,10 @@ from pipegen.inventory.collection.python.expressions import (
     assign,
     evaluate,
     evaluate_all,
+    evaluate_arguments,
     loop_rounds,
 )
-from pipegen.inventory.collection.python.mentions import unknown_from
+from pipegen.inventory.collection.python.mentions import marks_in, unknown_from
 from pipegen.inventory.collection.python.state import Effect, EvaluatorState, Results
 from pipegen.inventory.collection.python.values import (
     MISSING,
@@ -136,6 +137,8 @@ def run_statement(state: EvaluatorState, node: ast.stmt, scope: Namespace) -> St
             import_names(state, node, scope)
         case ast.Expr(ast.Yield() | ast.YieldFrom() as expression):
             _yield(state, expression, scope)
+        case ast.Expr(ast.Call() as expression):
+            _call_for_effect(state, expression, scope)
         case ast.Expr(expression):
             evaluate(state, expression, scope)
         case ast.If(test, body, orelse):
@@ -180,6 +183,19 @@ def run_statement(state: EvaluatorState, node: ast.stmt, scope: Namespace) -> St
         case _ if hasattr(node, "body"):  # of a newer Python, such as `except*`
             flow = _any_of(state, [node.body, []], scope)
     return None if flow is StatementEnd.NEXT else flow
+
+
+def _call_for_effect(state: EvaluatorState, node: ast.Call, scope: Namespace) -> None:
+    """Code that is not followed, and whose result is dropped, may have kept its arguments."""
+    callee = evaluate(state, node.func, scope)
+    args, kwargs = evaluate_arguments(state, node, scope)
+    call(state, callee, args, kwargs)
+    is_class = isinstance(callee, Class)
+    is_unread = isinstance(callee, Unknown) and callee.stored_marks is None
+    if state.loading and (is_class or (is_unread and callee.origin not in ("setattr", "print"))):
+        state.loading.stray_marks |= marks_in((args, kwargs))
+        for value in args[:1]:
+            containers.doubt_if_empty(value)
 
 
 def _any_of(
@@ -304,5 +320,7 @@ def _class(state: EvaluatorState, node: ast.ClassDef, scope: Namespace) -> Class
     run_block(state, node.body, body)
     made = Class(node, scope, state.branch, body.names)
     inherit(made, bases[: len(node.bases)], metaclasses=bases[len(node.bases) :])
+    for value in body.names.values():
+        containers.doubt_if_empty(value)  # methods are not followed
     state.fuel -= len(made.ancestors) ** 2 // 8
     return made

@@ -25,15 +25,27 @@ MISSING = object()
 class Unknown:
     origin: str = ""
     """How it was reached, such as `torch.cuda.device_count()`."""
-    marks: frozenset[str] = frozenset()
-    """The names of the marks that it may hold, as globs."""
+    own_marks: frozenset[str] = frozenset()
     is_foreign: bool = False
     """It comes from a library that could not be read, so as a decorator it may add any mark."""
+    stored_marks: set[str] | None = None
+    """Those that were put into it later. An object shares this set with all its parts."""
+
+    @property
+    def marks(self) -> frozenset[str]:
+        """The names of the marks that it may hold, as globs."""
+        return self.own_marks | self.stored_marks if self.stored_marks else self.own_marks
 
     def then(self, step: str, marks: frozenset[str] = frozenset()) -> Unknown:
         """Its attribute, item or result."""
         origin = self.origin + step if 0 < len(self.origin) < 200 else ""
-        return Unknown(origin, self.marks | marks, self.is_foreign)
+        stored = set() if step == "()" and self.stored_marks is None else self.stored_marks
+        return Unknown(origin, self.own_marks | marks, self.is_foreign, stored)
+
+    def store(self, marks: frozenset[str]) -> None:
+        """Only an object takes them, and not a whole library."""
+        if self.stored_marks is not None:
+            self.stored_marks |= marks
 
 
 @dataclass(eq=False, repr=False)
@@ -122,7 +134,7 @@ class Module:
     is_complete: bool = True
     """False if it may define names that the evaluator has not seen."""
     stray_marks: frozenset[str] = frozenset()
-    """Marks that it puts on functions which it finds by reflection."""
+    """Marks that it may put on any of its tests, in a way that the evaluator cannot follow."""
 
 
 @dataclass(eq=False, repr=False)
