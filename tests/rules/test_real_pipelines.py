@@ -71,6 +71,6 @@ def test_the_same_defects_after_import(folder, shared):
     assert found == {
         "cuda/ready": {"no-timeout": 5, "inner-timeout": 1, "dead-path": 1},
         "cuda/merge": {"no-timeout": 2, "inner-timeout": 8},
-        "amd/ready": {"no-timeout": 4, "duplicate-job": 1, "masked-failure": 1},
-        "amd/merge": {"no-timeout": 3, "duplicate-job": 1, "masked-failure": 1},
+        "amd/ready": {"no-timeout": 7, "duplicate-job": 1, "masked-failure": 1},
+        "amd/merge": {"no-timeout": 4, "duplicate-job": 1, "masked-failure": 1},
     }

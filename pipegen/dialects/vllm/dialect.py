@@ -20,6 +20,7 @@ from pipegen.dialects.vllm.steps import (
     AMD_POOL,
     BUILDKITE_KEYS,
     MIRROR_BUILDKITE_KEYS,
+    MIRROR_KEYS,
     SOURCES,
     WORKSPACE,
     as_generated,
@@ -37,6 +38,7 @@ _TYPICAL_KEYS = {SOURCES, "device", "num_devices", "working_dir", "optional", "n
 
 _IGNORED_AT_TOP_LEVEL = ("env", "agents", "notify", "image", "priority")
 
+# These facts are in the generator's code, and in no file of the project.
 _OWN_REPOSITORY = "vllm-project/vllm"
 _DOCS = ["docs/", "**/*.md", "mkdocs.yaml"]
 _IMAGE_KEY, _AMD_IMAGE_KEY = "image-build", "image-build-amd"
@@ -65,7 +67,8 @@ class Vllm(Dialect):
         super().__init__(document, location)
         self._config = config
         self._steps = [step for step in walk(document) if not step.group]
-        self._run_all: list[str] | None = None
+        self._config_warnings: list[Finding] = []
+        self._run_all = config.run_all(self._config_warnings) if config else []
         self.platform = config.suffix if config else ""
 
     def facts(self, step: Step) -> StepFacts:
@@ -74,7 +77,7 @@ class Vllm(Dialect):
             for index, entry in enumerate(listed(fields.get(SOURCES))):
                 sources[(*path, SOURCES, index)] = _source(entry)
         copies = []
-        if mirror_of(step.fields).get("commands"):
+        if mirror_of(step.fields).get("commands"):  # a mirror without them has nothing new to check
             fields = without(self._fields_on(_AMD, step), SOURCES, "key", "env", "depends_on")
             copies.append(Step((*step.path, *_MIRROR_PATH), "command", fields))
         machine = _machine(step.fields)
@@ -107,8 +110,7 @@ class Vllm(Dialect):
     def translate(
         self, step: Step, platform: str, level: str, findings: list[Finding]
     ) -> Translation | None:
-        if self._config and self._run_all is None:
-            self._run_all = self._config.run_all(findings)
+        findings += self._config_warnings
         if not (given := self._fields_on(platform, step)):
             return None
         fields = {name: value for name, value in given.items() if name in BUILDKITE_KEYS}
@@ -123,11 +125,12 @@ class Vllm(Dialect):
             "runner": "shell" if _runs_on_the_host(given) else "",
         }
         machine = _machine(given)
-        tags = given.get("agent_tags")
-        if isinstance(tags, dict) and (tags := {k: v for k, v in tags.items() if k != "queue"}):
-            fields["agents"] = tags
-        groups = (self.location.at(*path, "group") for path in ((), step.path))
-        group = next((place for place in groups if place.exists()), None)
+        takes_tags = machine.name == "intel_gpu" or platform == _AMD
+        if takes_tags and isinstance(tags := given.get("agent_tags"), dict):
+            fields["agents"] = without(tags, "queue")
+        holders = (((), self.document), (step.path, step.fields))
+        groups = (self.location.at(*path, "group") for path, held in holders if held.get("group"))
+        group = next(groups, None)
         return Translation(fields, {k: v for k, v in own.items() if v}, machine, group)
 
     def settings(self, platform: str, level: str) -> dict[str, dict[str, Any]]:
@@ -196,7 +199,7 @@ class Vllm(Dialect):
         return "" if folder == "." else folder
 
     def _sources(self, fields: Mapping[str, Any]) -> list[str]:
-        """In a catalogue a job without sources always runs, but here it is never selected."""
+        """Without sources, a catalogue's job always runs. The generator's job does not."""
         sources = list(dict.fromkeys(map(_source, listed(fields.get(SOURCES)))))
         has_paths = not all(entry.startswith("!") for entry in sources)
         return sources if has_paths or fields.get("optional") is True else self._own_path()
@@ -217,9 +220,7 @@ def _mirrored(fields: Mapping[str, Any]) -> dict[str, Any]:
     mirror = mirror_of(fields)
     inherited = ("label", "commands", "working_dir", "parallelism", "optional", "no_gpu")
     result = {name: fields[name] for name in (*inherited, *MIRROR_BUILDKITE_KEYS) if name in fields}
-    result |= {
-        name: value for name, value in mirror.items() if name != "parallelism" and value != []
-    }
+    result |= {name: mirror[name] for name in mirror if name in MIRROR_KEYS and mirror[name] != []}
     if not mirror.get("commands"):
         result["working_dir"] = fields.get("working_dir")
     if fields.get("key"):
@@ -235,10 +236,8 @@ def _mirrored(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_amd_defaults(fields: dict[str, Any]) -> dict[str, Any]:
-    minutes = fields.get("timeout_in_minutes")
-    fields["timeout_in_minutes"] = (
-        min(minutes, _AMD_MINUTES) if type(minutes) is int else _AMD_MINUTES
-    )
+    given = fields.get("timeout_in_minutes")
+    fields["timeout_in_minutes"] = min(given, _AMD_MINUTES) if type(given) is int else _AMD_MINUTES
     if AMD_POOL.fullmatch(as_text(fields.get("device"))):
         keys = [as_text(key) for key in listed(fields.get("depends_on")) if key != _IMAGE_KEY]
         fields["depends_on"] = list(dict.fromkeys([_AMD_IMAGE_KEY, *keys]))
@@ -279,6 +278,5 @@ def _has_several_nodes(fields: Mapping[str, Any]) -> bool:
 
 def _runs_on_the_host(fields: Mapping[str, Any]) -> bool:
     """Such a job must stay outside the container that its hardware entry will get."""
-    return (fields.get("no_plugin") is True or _has_several_nodes(fields)) and not _builds_image(
-        fields
-    )
+    has_no_container = fields.get("no_plugin") is True or _has_several_nodes(fields)
+    return has_no_container and not _builds_image(fields)

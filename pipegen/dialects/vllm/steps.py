@@ -27,7 +27,7 @@ _TYPES: dict[str, type] = {
 }
 _TYPE_NAMES = {str: "text", int: "a number", bool: "true or false", list: "a list", dict: "a map"}
 _STEP_KEYS = BUILDKITE_KEYS.union(_TYPES)
-_MIRROR_KEYS = {*_STEP_KEYS, "num_gpus"}.difference(
+MIRROR_KEYS = {*_STEP_KEYS, "num_gpus"}.difference(
     ("key", "group", "retry", "parallelism", "mirror", "mount_buildkite_agent")
 )
 _MEANT = {"num_gpus": "num_devices", "gpu": "device", "command": "commands"}
@@ -63,7 +63,7 @@ def step_mistakes(step: Step) -> Iterator[Problem]:
             yield Problem((*step.path, "mirror", name), "unknown-field", message, "warning")
     if mirror:
         path = (*step.path, "mirror", "amd")
-        yield from _field_mistakes(path, mirror, _MIRROR_KEYS)
+        yield from _field_mistakes(path, mirror, MIRROR_KEYS)
         if not AMD_POOL.fullmatch(str(mirror.get("device"))):
             message = "a mirror needs an AMD device with its GPU count, such as mi325_1"
             yield Problem((*path, "device"), "bad-value", message)
