@@ -84,6 +84,11 @@ LOSSES = {
     "the argument of a helper's mark": marked(
         "@on(«'posix'→'nt'»)", "def on(name): return pytest.mark.skipif(os.name != name, reason='')"
     ),
+    "the argument of a decorator": marked(
+        "@on(name=«'posix'→'nt'»)",
+        "def on(name):\n    def decorate(test):\n"
+        "        return pytest.mark.skipif(os.name != name, reason='')(test)\n    return decorate",
+    ),
     "a file's pytestmark": marked(
         "", "pytestmark = [pytest.mark.skipif(os.name «==→!=» 'nt', reason='')]"
     ),
@@ -136,6 +141,10 @@ LOSSES = {
         "pytest_plugins = ['helpers']\n@pytest.fixture\ndef model(gpu): pass",
         "@pytest.fixture\ndef gpu(): «pass→pytest.skip()»",
     ),
+    "a fixture that conftest.py imports": Edit(
+        conftest="«→from helpers import gate»",
+        helpers="@pytest.fixture(autouse=True)\ndef gate(): pytest.skip()",
+    ),
     "a helper of a fixture": Edit(
         "def test_x(model): assert 1",
         "from helpers import require\n@pytest.fixture\ndef model(): require(8)",
@@ -143,6 +152,10 @@ LOSSES = {
     ),
     "a mark that a fixture reads": marked("@pytest.mark.memory(«8→80»)", conftest=BY_MARK),
     "setUp": Edit(f"{UNIT}    «→def setUp(self): self.skipTest('')»", cause="`setUp`"),
+    "an attribute that a base class reads": Edit(
+        "from helpers import Base\nclass TestA(Base):\n    model = «'m'→None»",
+        helpers="class Base:\n    def test_x(self):\n        if not self.model: pytest.skip()",
+    ),
     "setup_module": marked("", "def setup_module(): «pass→pytest.skip()»"),
     # Cases
     "a case that is dropped": Edit("@pytest.mark.parametrize('n', [1«, 2→»])\ndef test_x(n): ..."),
@@ -183,6 +196,7 @@ LOSSES = {
     "an if around the test": Edit(f"if os.name «!=→==» 'nt':\n    {_TEST}", cause="`if`"),
     # Jobs, settings and scripts
     "a variable is dropped": marked(NEEDS_BIG, env="«BIG=1→»", cause="BIG changed"),
+    "a variable that conftest.py sets": marked(NEEDS_BIG, conftest="«os.environ['BIG'] = '1'→»"),
     "a variable that a helper reads": Edit(
         "from helpers import BIG\ndef test_x():\n    if not BIG: pytest.skip()",
         helpers="BIG = os.getenv('SIZE') == 'big'",
@@ -240,6 +254,9 @@ HARMLESS = {
     ),
     "a fixture that no test uses": Edit(conftest="«→@pytest.fixture\ndef gpu(): pytest.skip()»"),
     "a fixture for a mark that no test has": Edit(conftest=f"«→{BY_MARK}»"),
+    "an argument that a helper's skip does not read": Edit(
+        f"{REQUIRE.replace('(gigabytes)', '(model, gigabytes)')}def test_x(): require('«a→b»', 8)"
+    ),
     "a helper's docstring": Edit(
         "from helpers import ready\ndef test_x():\n    if not ready(): pytest.skip()",
         helpers='def ready():\n    """«Old→New»"""\n    return os.name',

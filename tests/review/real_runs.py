@@ -1,5 +1,7 @@
 """Run each job on stdin, and print the tests that passed. A fork for each spares pytest's start."""
 
+import contextlib
+import gc
 import json
 import os
 import shlex
@@ -26,8 +28,10 @@ if __name__ == "__main__":
     sys.dont_write_bytecode = True
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONDONTWRITEBYTECODE="1")
     os.environ["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # noqa: PTH120
-    for plugin in __import__("_pytest.config").config.default_plugins:
-        __import__(f"_pytest.{plugin}")
+    with tempfile.TemporaryDirectory() as empty, contextlib.redirect_stdout(sys.stderr):
+        pytest.main([*QUICK.split(), f"--rootdir={empty}", empty])  # loads all that a run needs
+    gc.freeze()
+    gc.disable()
     for job in json.load(sys.stdin):
         with tempfile.TemporaryFile("w+") as output:
             if not (child := os.fork()):

@@ -7,9 +7,8 @@ code under test affects none.
 
 from __future__ import annotations
 
-import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 from pipegen.inventory.collection.config import Config
@@ -18,9 +17,6 @@ from pipegen.inventory.files import TOP, base_name, is_within, parent
 from pipegen.review.diff.definitions import (
     NO_NAME,
     Definitions,
-    Scope,
-    Statement,
-    code_of,
     fixture_name,
     fixture_options,
     is_autouse,
@@ -38,6 +34,11 @@ class AffectedFiles:
         self._pending: list[tuple[str, set[str]]] = []
         self._folders: set[str] = set()
         """Every test below these is affected."""
+
+    @property
+    def by_name(self) -> Collection[str]:
+        """The files that are affected by their own code, and not only by hooks or settings."""
+        return self._names
 
     def by(self, changed: Collection[str]) -> set[str]:
         """Also the files of test code in between, which a command may name as tests."""
@@ -66,8 +67,7 @@ class AffectedFiles:
         old, new = self._before.file(path), self._after.file(path)
         if not (old.statements and new.statements):
             return {_ANY_NAME, *old.by_name, *new.by_name}
-        names = old.by_name.keys() | new.by_name.keys()
-        return {name for name in names if _definition(name, old) != _definition(name, new)}
+        return {name for name, _ in old.code.items() ^ new.code.items()}
 
     def _add(self, path: str, names: set[str]) -> None:
         """Also adds the file's other names whose definitions mention one of these."""
@@ -88,13 +88,15 @@ class AffectedFiles:
         if self._after.suite.is_test_file(path):
             return
         # pytest finds hooks and fixtures without an import.
-        files = self._before.file(path), self._after.file(path)
-        own = {name for file in files for name in file.by_name} if _ANY_NAME in names else names
-        nodes = [each.node for file in files for name in own for each in file.by_name.get(name, ())]
+        sides = [(side, side.file(path)) for side in (self._before, self._after)]
+        own = {name for _, file in sides for name in file.by_name} if _ANY_NAME in names else names
+        nodes = [
+            each.node for side, file in sides for name in own for each in side.of([name], file)
+        ]
         is_conftest = base_name(path) == CONFTEST
         if any(name.startswith(_APPLIES_TO_A_WHOLE_RUN) for name in own):
             self._folders.add(TOP)
-        elif any(map(is_autouse, nodes)) or (is_conftest and (is_whole or _imports(nodes))):
+        elif any(map(is_autouse, nodes)) or (is_conftest and is_whole):
             self._folders.add(parent(path) if is_conftest else TOP)
         elif is_whole and base_name(path) == "__init__.py":
             self._folders.add(parent(path))
@@ -123,14 +125,8 @@ class AffectedFiles:
         return {*self._before.graph.imported_by(path), *self._after.graph.imported_by(path)}
 
     def _names_using(self, names: Collection[str], path: str) -> set[str]:
-        pattern, file = _any_word(names), self._after.file(path)
-        lines = self._test_code.get(path, b"").splitlines()
-        return {
-            name
-            for name, statements in file.by_name.items()
-            for statement in statements
-            if pattern.search(b"\n".join(_lines_of(statement, lines)))
-        }
+        pattern = _any_word(names)
+        return {name for name, code in self._after.file(path).code.items() if pattern.search(code)}
 
     @cached_property
     def _test_code(self) -> dict[str, bytes]:
@@ -144,27 +140,6 @@ def may_hold_settings(path: str) -> bool:
 
 def settings_of(config: Config) -> object:
     return config.folder, config.values, config.problem
-
-
-def _definition(name: str, file: Scope) -> list[list[str]]:
-    """An import counts only for what it binds to the name."""
-    return [
-        [file.full_name([name]) if _imports([node]) else code_of(node), *map(code_of, guards)]
-        for node, guards, _ in file.by_name.get(name, ())
-    ]
-
-
-def _imports(nodes: Collection[ast.AST]) -> bool:
-    return any(isinstance(node, (ast.Import, ast.ImportFrom)) for node in nodes)
-
-
-def _lines_of(statement: Statement, lines: list[bytes]) -> Iterator[bytes]:
-    for part in (statement.node, *statement.guards):
-        placed = [n for n in (part, *ast.iter_child_nodes(part)) if hasattr(n, "end_lineno")]
-        first = min((getattr(node, "lineno", 1) for node in placed), default=1)
-        yield from lines[
-            first - 1 : max((getattr(n, "end_lineno", 0) or 0 for n in placed), default=0)
-        ]
 
 
 def _any_word(names: Collection[str]) -> re.Pattern[bytes]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
-from pipegen.inventory.collection.python.modules import parse_python
+from pipegen.data import CACHE_SIZE
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.imports import ImportGraph
+
+Parser = Callable[[bytes], ast.Module]
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 NO_NAME = ""
@@ -52,16 +54,36 @@ class Scope:
         return found
 
     @cached_property
+    def code(self) -> dict[str, bytes]:
+        """The statements of each name as text. An import counts only for what it binds."""
+        return {
+            name: "\n".join(
+                _origin(part, name) or code_of(part)
+                for node, guards, _ in statements
+                for part in (node, *guards)
+            ).encode(errors="replace")
+            for name, statements in self.by_name.items()
+        }
+
+    @cached_property
     def parameters(self) -> list[str]:
         if not isinstance(self.node, FUNCTIONS):
             return []
-        return [each.arg for each in ast.walk(self.node.args) if isinstance(each, ast.arg)]
+        declared = self.node.args
+        named = (*declared.posonlyargs, *declared.args, *declared.kwonlyargs)
+        return [each.arg for each in (*named, declared.vararg, declared.kwarg) if each]
+
+    def outwards(self) -> Iterator[Scope]:
+        yield self
+        yield from self.outer.outwards() if self.outer else ()
+
+    def holder(self, name: str) -> Scope:
+        """The nearest scope that has the name, or else the file."""
+        has_it = name in self.by_name or name in self.parameters
+        return self.outer.holder(name) if self.outer and not has_it else self
 
     def binding(self, name: str) -> list[Statement]:
-        """The statements of the nearest scope that has the name."""
-        if name in self.by_name or name in self.parameters or not self.outer:
-            return self.by_name.get(name, [])
-        return self.outer.binding(name)
+        return self.holder(name).by_name.get(name, [])
 
     def full_name(self, names: Sequence[str]) -> str:
         """`pytest.mark.skip` for `mark.skip`, after `from pytest import mark`."""
@@ -72,8 +94,8 @@ class Scope:
 class Definitions:
     """Follows names through the test code of one tree. The code under test is never opened."""
 
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
+    def __init__(self, suite: Suite, parse: Parser) -> None:
+        self.suite, self._parse = suite, parse
         self.graph = ImportGraph(suite)
         self.file = cache(self._file)
         self._imported = cache(self._import)
@@ -91,16 +113,14 @@ class Definitions:
     def of(self, names: Sequence[str], scope: Scope) -> list[Statement]:
         """What defines a name such as `MODELS`, `helpers.needs_gpu` or `self.require`."""
         if names[0] in ("self", "cls") and names[1:]:
-            owner: Scope | None = scope
-            while owner and not isinstance(owner.node, ast.ClassDef):
-                owner = owner.outer
+            owner = next((s for s in scope.outwards() if isinstance(s.node, ast.ClassDef)), None)
             return self.member(names[1], self.ancestors(owner)) if owner else []
         own = scope.binding(names[0])
         if origins := [origin for each in own if (origin := _origin(each.node, names[0]))]:
             dotted = (".".join([origin, *names[1:]]) for origin in origins)
             imported = [found for name in dotted for found in self._imported(name, scope.path)]
             return [*imported, *(each for each in own if isinstance(each.node, ast.Assign))]
-        if own or names[0] in scope.parameters:
+        if own or names[0] in scope.holder(names[0]).parameters:
             return own
         stars = (_origin(each.node, "*") for each in scope.binding("*"))
         dotted = (f"{star}".removesuffix("*") + ".".join(names) for star in stars)
@@ -135,7 +155,7 @@ class Definitions:
         """Empty for a file that is not test code, or cannot be read."""
         content = self.suite.tree.read(path) if self.is_test_code(path) else None
         try:
-            return Scope(path, parse_python(content or b""))
+            return Scope(path, self._parse(content or b""))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return Scope(path, ast.Module([], []))
 
@@ -180,6 +200,7 @@ def is_autouse(node: ast.AST) -> bool:
     return given is not None and not (isinstance(given, ast.Constant) and not given.value)
 
 
+@lru_cache(maxsize=CACHE_SIZE)
 def code_of(node: ast.AST) -> str:
     """The same for two nodes that differ only in layout, comments or docstrings."""
     return re.sub(r'(?m)^ *"""[\s\S]*?"""\n', "", f"{ast.unparse(node)}\n").strip()

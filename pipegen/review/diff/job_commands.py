@@ -15,7 +15,7 @@ from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, ScriptJob, TestJob
 from pipegen.jobscript.script import JobScript
 from pipegen.review.diff.affected_tests import settings_of
-from pipegen.review.diff.definitions import Definitions
+from pipegen.review.diff.definitions import Definitions, Parser
 from pipegen.review.diff.skip_conditions import SkipConditions
 
 _RUNNER_FILES = {
@@ -31,13 +31,13 @@ _RUNNER_FILES = {
 
 
 class SideTests:
-    def __init__(self, suite: Suite, changed_files: Collection[str]) -> None:
+    def __init__(self, suite: Suite, changed_files: Collection[str], parse: Parser) -> None:
         self.suite, self.changed_files = suite, changed_files
         self.jobs: list[ScriptJob] = []
         self._commands = Commands(suite)
         self.inventory = Inventory(suite, commands=self._commands)
-        self.definitions = Definitions(suite)
-        self.conditions = cache(SkipConditions(self.definitions).of)
+        self.definitions = Definitions(suite, parse)
+        self.conditions = SkipConditions(self.definitions)
         self._ids = cache(lambda selection: {test.id for test in selection.tests})
 
     def share_traces(self, other: SideTests) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -60,8 +60,10 @@ class PipelineRun:
 
 
 class PossibleLosses:
-    def __init__(self, before: SideTests, after: SideTests) -> None:
-        self._before, self._after = before, after
+    def __init__(self, before: SideTests, after: SideTests, edited: Container[str]) -> None:
+        """`edited` are the test files whose own code, or code that they name, has changed."""
+        self._before, self._after, self._edited = before, after, edited
+        self._conditions = cache(after.conditions.of)
         self._data = sorted(filter(after.definitions.is_test_data, after.changed_files))
         self._code_changes = cache(self._changed_conditions)
 
@@ -98,7 +100,7 @@ class PossibleLosses:
         yield from (why for kind, why in self._code_changes(was.test, now.test) if kind in kinds)
         yield from _too_few_gpus(was, now)
         if {each.settings for each in was.commands} - {each.settings for each in now.commands}:
-            for condition in self._after.conditions(now.test):
+            for condition in self._conditions(now.test):
                 if condition.kind in kinds:
                     yield from _changed_settings(condition, was.commands, now.commands)
         if not is_certain:
@@ -113,9 +115,15 @@ class PossibleLosses:
         self, old: TestFunction, new: TestFunction
     ) -> list[tuple[SkipKind, str]]:
         """A condition that only moves, as with its fixture to another file, is not new."""
-        if old is new or not (conditions := self._after.conditions(new)):
+        if old is new:
             return []
-        known = {(each.kind, each.code): each.marks for each in self._before.conditions(old)}
+        before, after = self._before.conditions, self._after.conditions
+        if new.file in self._edited or before.defaults(old) != after.defaults(new):
+            conditions = self._conditions(new)
+            earlier = before.of(old) if conditions else []
+        else:
+            conditions, earlier = after.from_plugins(new), before.from_plugins(old)
+        known = {(each.kind, each.code): each.marks for each in earlier}
         changes = []
         for kind, code, holder, marks, only_for in conditions:
             if (kind, code) not in known and only_for:

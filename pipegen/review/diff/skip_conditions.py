@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-from pipegen.data import grouped
+from pipegen.data import CACHE_SIZE, grouped
 from pipegen.inventory.files import parent
 from pipegen.inventory.model import TestFunction
 from pipegen.review.diff.definitions import (
     FUNCTIONS,
+    NO_NAME,
     Definitions,
     Scope,
     Statement,
@@ -45,6 +46,9 @@ _PICKS_TESTS = re.compile(
     r"|.*\.add_marker\('skip'|collect_ignore"
 )
 _QUOTED = re.compile(r"""(?<=['"])[\w-]+(?=\\?['"])|(?<=option\.)\w+""")
+_OWN_ATTRIBUTE = re.compile(r"\b(?:self|cls)\.(\w+)")
+_SETS_A_VARIABLE = re.compile(r"os\.environ(?:\[|\.setdefault\()'(\w+)'")
+_SELF = ("self", "cls")
 _READS_MARKS = re.compile(r"_marker\(|_markers\b|\.keywords")
 _PARAMETER = "parameter "  # in a condition's code, before the name of a parameter that it reads
 _MOST_CONDITIONS = 20  # of one statement; more are joined, or chains of helpers multiply them
@@ -84,8 +88,32 @@ class SkipConditions:
         self._fixtures = cache(self._fixtures_in)
         self._for_all_tests = cache(self._for_all_tests_in)
         self._defaults = cache(self._defaults_in)
+        self._unasked = cache(self._around)
+        self._requested_by = cache(_requested_by)
         self._code = cache(self._code_read_by)
-        self._code_of = cache(code_of)
+
+    def from_plugins(self, test: TestFunction) -> list[SkipCondition]:
+        """Only those that apply without being asked for. The test's own file is not read."""
+        plugins = self._plugins(test)
+        conditions, fixtures = self._unasked(plugins)
+        return list(self._completed(conditions, test, (), fixtures, plugins))
+
+    def defaults(self, test: TestFunction) -> list[tuple[str, str]]:
+        return [each for plugin in self._plugins(test) for each in self._defaults(plugin)]
+
+    def _plugins(self, test: TestFunction) -> tuple[Scope, ...]:
+        suite = self._definitions.suite
+        above = suite.plugins_above(parent(test.file), suite.configs.around(test.file))
+        return tuple(self._definitions.file(plugin.module.path) for plugin in above)
+
+    def _around(
+        self, visible: Sequence[Scope], users: Iterable[Statement] = ()
+    ) -> tuple[list[SkipCondition], list[Statement]]:
+        """The conditions of imports, hooks and fixtures, and the fixtures that are used."""
+        fixtures = self._used_fixtures(users, visible)
+        conditions = [each for scope in visible for each in self._for_all_tests(scope)]
+        conditions += (each for fixture in fixtures for each in self._in_fixture(fixture))
+        return conditions, fixtures
 
     def of(self, test: TestFunction) -> list[SkipCondition]:
         try:
@@ -94,7 +122,7 @@ class SkipConditions:
             return [SkipCondition("call", frozenset([repr(test.source)]), "deeply nested code")]
 
     def _of(self, test: TestFunction) -> Iterator[SkipCondition]:
-        definitions, suite = self._definitions, self._definitions.suite
+        definitions = self._definitions
         # From the nearest: the test's class and its bases, the classes around that, and the file.
         scopes, path = [definitions.file(test.file)], list[Statement]()
         for name in test.name.split("::"):
@@ -104,16 +132,21 @@ class SkipConditions:
                 path.append(statement)
                 if isinstance(statement.node, ast.ClassDef):
                     scopes[:0] = definitions.ancestors(statement.scope.inside(statement.node))
-        above = suite.plugins_above(parent(test.file), suite.configs.around(test.file))
-        visible = [*scopes, *(definitions.file(plugin.module.path) for plugin in above)]
+        visible = [*scopes, *self._plugins(test)]
         marks = list(self._marks(path[-1:], scopes))
-        fixtures = self._used_fixtures([*path[-1:], *marks], visible)
-        conditions = [
-            *self._in_the_test(path, marks),
-            *(each for scope in visible for each in self._for_all_tests(scope)),
-            *self._in_set_up(scopes),
-            *(each for fixture in fixtures for each in self._in_fixture(fixture)),
-        ]
+        around, fixtures = self._around(visible, [*path[-1:], *marks])
+        conditions = [*self._in_the_test(path, marks), *self._in_set_up(scopes), *around]
+        yield from self._completed(conditions, test, marks, fixtures, visible)
+
+    def _completed(
+        self,
+        conditions: Iterable[SkipCondition],
+        test: TestFunction,
+        marks: Sequence[Statement],
+        fixtures: Sequence[Statement],
+        visible: Sequence[Scope],
+    ) -> Iterator[SkipCondition]:
+        """Those that can apply to the test, each with what it reads of the test's surroundings."""
         mark_names = {mark.name for case in test.cases for mark in case.marks}
         for condition in conditions:
             missing = (name for name in condition.only_for - mark_names if name not in test.id)
@@ -124,25 +157,30 @@ class SkipConditions:
     def _with_inputs(
         self, condition: SkipCondition, fixtures: Sequence[Statement], visible: Sequence[Scope]
     ) -> SkipCondition:
-        """With the fixtures that it reads, and the defaults of the options that it reads."""
-        read = (
-            node for node, _, _ in fixtures if _PARAMETER + fixture_name(node) in condition.code
-        )
-        condition = condition.adding(map(self._code_of, read))
-        defaults = (each for scope in visible for each in self._defaults(scope).items())
-        return condition.adding(code for option, code in defaults if condition.reads(option))
+        """With the fixtures, class attributes, options and variables that it reads."""
+        read = [each for each in fixtures if _PARAMETER + fixture_name(each.node) in condition.code]
+        classes = [scope for scope in visible if scope.outer]
+        for name in _matches(_OWN_ATTRIBUTE, condition.code):
+            read += self._definitions.member(name, classes)  # a subclass may replace it
+        condition = condition.adding(code_of(each.node) for each in read)
+        defaults = (each for scope in visible for each in self._defaults(scope))
+        return condition.adding(code for name, code in defaults if condition.reads(name))
 
-    def _defaults_in(self, scope: Scope) -> dict[str, str]:
-        """For each option that a file adds to pytest, its default as code."""
-        hooks = self._definitions.member("pytest_addoption", [scope])
-        calls = (n for hook in hooks for n in ast.walk(hook.node) if isinstance(n, ast.Call))
-        return {
-            str(name.value): "\n".join(sorted(self._code((given,), scope)))
-            for call in calls
-            for name in call.args
-            for given in call.keywords
-            if isinstance(name, ast.Constant) and given.arg == "default"
-        }
+    def _defaults_in(self, scope: Scope) -> list[tuple[str, str]]:
+        """The options that a file adds to pytest and the variables that it sets, as code."""
+        found = [
+            (match[1], code)
+            for each in scope.by_name.get(NO_NAME, ())
+            if (match := _SETS_A_VARIABLE.match(code := code_of(each.node)))
+        ]
+        for hook in self._definitions.member("pytest_addoption", [scope]):
+            for call in (node for node in ast.walk(hook.node) if isinstance(node, ast.Call)):
+                default = tuple(each.value for each in call.keywords if each.arg == "default")
+                names = (str(each.value) for each in call.args if isinstance(each, ast.Constant))
+                found += (
+                    (name, code) for name in names for code in self._code(default, hook.scope)
+                )
+        return found
 
     def _with_marks(
         self, condition: SkipCondition, mark_names: set[str], marks: Sequence[Statement]
@@ -151,7 +189,7 @@ class SkipConditions:
             return condition
         names = condition.quoted & mark_names
         calls = (n for mark in marks for n in ast.walk(mark.node) if isinstance(n, ast.Call))
-        written = (self._code_of(call).rpartition("mark.")[2] for call in calls)
+        written = (code_of(call).rpartition("mark.")[2] for call in calls)
         with_arguments = {text.partition("(")[0]: text for text in written}
         return condition._replace(marks=frozenset(with_arguments.get(n, n) for n in names))
 
@@ -197,7 +235,7 @@ class SkipConditions:
                 own = list(self._in(hook))
                 is_function = isinstance(hook.node, FUNCTIONS)
                 for each in hook.scope.inside(hook.node).statements if is_function else [hook]:
-                    if _PICKS_TESTS.match(self._code_of(each.node)):
+                    if _PICKS_TESTS.match(code_of(each.node)):
                         code = self._code((each.node, *each.guards), each.scope)
                         own.append(SkipCondition("hook", code))
                 kind: SkipKind = "cases" if name == "pytest_generate_tests" else "hook"
@@ -230,13 +268,13 @@ class SkipConditions:
         self, users: Iterable[Statement], visible: Sequence[Scope]
     ) -> list[Statement]:
         tables = list(map(self._fixtures, visible))
-        names = [name for user in users for name in _requested_by(user)]
+        names = [name for user in users for name in self._requested_by(user)]
         names += (n for table in tables for n, own in table.items() if is_autouse(own[-1].node))
         used, seen = [], set()
         for name in names:  # the list grows
             for table in (table for table in tables if name in table and name not in seen):
                 used.append(table[name][-1])
-                names += (requested := _requested_by(used[-1]))
+                names += (requested := self._requested_by(used[-1]))
                 if name not in requested:  # else it extends the next fixture of that name
                     break
             seen.add(name)
@@ -301,28 +339,37 @@ class SkipConditions:
         for helper in self._definitions.of(names, scope):
             # The statement that sets a local variable is searched anyway.
             if not (helper.scope is scope and isinstance(scope.node, FUNCTIONS)):
-                for condition in self._in(helper):
-                    reads_arguments = any(text.startswith(_PARAMETER) for text in condition.code)
-                    yield condition, arguments if reads_arguments else []
+                yield from (_as_called(each, helper, arguments) for each in self._in(helper))
 
     def _code_read_by(self, nodes: tuple[ast.AST, ...], scope: Scope) -> frozenset[str]:
         """The nodes as text, with the definitions of all that they read."""
         code: set[str] = set()
+        around = list(scope.outwards())
         pending, seen = [(node, scope) for node in nodes], set()
         while pending:
             node, where = pending.pop()
             if node in seen:
                 continue
             seen.add(node)
-            code.add(self._code_of(node))
+            code.add(code_of(node))
             inside = where.inside(node) if isinstance(node, FUNCTIONS) else where
             for names in _names_read(node):
-                if where is scope and inside is where and names[0] in scope.parameters:
+                holder = inside.holder(names[0])
+                if holder in around and names[0] in holder.parameters:
                     code.add(_PARAMETER + names[0])
-                for each in self._definitions.of(names, inside):
+                for each in self._values_of(names, inside):
                     if inside is where or each.scope is not inside:
                         pending += ((part, each.scope) for part in (each.node, *each.guards))
         return frozenset(code)
+
+    def _values_of(self, names: Sequence[str], scope: Scope) -> Iterator[Statement]:
+        """Of a class, only the attribute that is named. Most edits to a class decide nothing."""
+        for each in self._definitions.of(names, scope):
+            if isinstance(each.node, ast.ClassDef):
+                classes = self._definitions.ancestors(each.scope.inside(each.node))
+                yield from self._definitions.member(names[-1], classes)
+            else:
+                yield each
 
 
 def _skip_of_pytest(
@@ -342,6 +389,25 @@ def _skip_of_pytest(
     if is_not_run or last in ("skipif", "skipIf", "skipUnless", "importorskip"):
         return SkipCondition(kind, frozenset([last])), [*by_place[:1], *read]
     return SkipCondition(kind, frozenset()), []
+
+
+def _as_called(
+    condition: SkipCondition, helper: Statement, arguments: list[ast.AST]
+) -> tuple[SkipCondition, Sequence[ast.AST]]:
+    """A helper's condition, with the arguments of the call in place of the parameters."""
+    names = [name for name in helper.scope.inside(helper.node).parameters if name not in _SELF]
+    read = {name for name in names if _PARAMETER + name in condition.code}
+    if not (read and isinstance(helper.node, FUNCTIONS)):
+        return condition, []
+    by_place = (each for each in arguments if not isinstance(each, ast.keyword))
+    given: dict[str | None, ast.AST] = dict(zip(names, by_place, strict=False))
+    given |= {each.arg: each.value for each in arguments if isinstance(each, ast.keyword)}
+    declared = helper.node.args
+    is_plain = not (declared.vararg or declared.kwarg) and read <= given.keys()
+    defaults = [each for each in (*declared.defaults, *declared.kw_defaults) if each]
+    code = condition.code - {_PARAMETER + name for name in (*names, *_SELF)}
+    passed = [given[name] for name in sorted(read)] if is_plain else [*arguments, *defaults]
+    return condition._replace(code=code), passed
 
 
 def _marks_required(guard: ast.AST, scope: Scope) -> Iterator[str]:
@@ -382,7 +448,6 @@ def _repeats(name: str, found: Sequence[Statement]) -> Iterator[SkipCondition]:
             yield SkipCondition("twice", frozenset([f"definition {count}"]), f"`{name}`")
 
 
-@lru_cache(maxsize=4096)
 def _requested_by(user: Statement) -> list[str]:
     """The fixtures that a function or a mark asks for."""
     names = list(user.scope.inside(user.node).parameters)
@@ -393,6 +458,7 @@ def _requested_by(user: Statement) -> list[str]:
     return names
 
 
+@lru_cache(maxsize=CACHE_SIZE)
 def _names_read(start: ast.AST) -> set[tuple[str, ...]]:
     found, pending = set(), [start]
     while pending:

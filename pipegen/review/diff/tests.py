@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple, get_args
 
 from pipegen.data import grouped
+from pipegen.inventory.collection.python.modules import parse_python
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, jobs_that_run
@@ -39,11 +41,13 @@ class TestComparison:
             side.project.catalog.settings.model.tests if side.project else None
             for side in (base, head)
         )
-        self._before = before = SideTests(Suite(old_tree, old_settings), changed)
-        self._after = after = SideTests(Suite(new_tree, new_settings), changed)
+        parse = cache(parse_python)  # most files are the same on both sides
+        self._before = before = SideTests(Suite(old_tree, old_settings), changed, parse)
+        self._after = after = SideTests(Suite(new_tree, new_settings), changed, parse)
         if head.suite:
             after.suite.share_with(head.suite, but=())
-        self._affected = AffectedFiles(before.definitions, after.definitions).by(changed)
+        affected = AffectedFiles(before.definitions, after.definitions)
+        self._affected, self._edited = affected.by(changed), affected.by_name
         if ((old_settings and old_settings.helpers) or {}) != (
             (new_settings and new_settings.helpers) or {}
         ):
@@ -99,7 +103,7 @@ class TestComparison:
         before, after = self._before.inventory, self._after.inventory
         earlier = earlier_tests(before.tests, after.tests)
         was_unread, is_unread = set(before.unread_files), set(after.unread_files)
-        losses = PossibleLosses(self._before, self._after)
+        losses = PossibleLosses(self._before, self._after, self._edited)
         for test in after.tests:
             old = earlier.get(test)
             if not old and test.file in was_unread:
