@@ -16,7 +16,7 @@ class Helper(Model):
     arguments: ByName[Data] = field("Its parameters in order, with their defaults.", {})
     marks: Texts = field("The marks that it adds. `{NAME}` is each value of an argument.", ())
     may_add: Texts = field("Marks that it adds only sometimes. `*` is a wildcard.", ())
-    cards: Text | None = field("The argument that says how many cards it needs, or a number.")
+    cards: Text | None = field("The argument that says how many GPUs it needs, or a number.")
 
     @model_validator(mode="after")
     def _names_its_own_arguments(self) -> Helper:

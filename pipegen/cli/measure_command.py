@@ -28,7 +28,7 @@ from pipegen.selection.checkout import checkout_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("platform", metavar="PLATFORM")
+    parser.add_argument("platform", metavar="PLATFORM", help="the platform that was built")
     parser.add_argument(
         "sources",
         nargs="+",

@@ -38,7 +38,7 @@ _FORMATS: dict[str, Callable[[BuildVerdict], str]] = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("platform", metavar="PLATFORM")
+    parser.add_argument("platform", metavar="PLATFORM", help="the platform that was built")
     parser.add_argument("builds", nargs="+", metavar="BUILD", help="a URL, or a JSON file")
     add_level_option(parser, "the levels that every build must hold")
     parser.add_argument(

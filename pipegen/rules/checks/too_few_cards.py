@@ -120,7 +120,7 @@ def _needs(
 RULE = Rule(
     "too-few-cards",
     "warning",
-    "A test or a launcher that needs more cards than its job has",
+    "A test or a launcher that needs more GPUs than its job has",
     check,
     needs_tree=True,
 )
