@@ -7,6 +7,7 @@ rules.md, the heading and the first paragraph of each rule are generated too. Ot
 from __future__ import annotations
 
 import argparse
+import inspect
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -22,10 +23,21 @@ from pipegen.rules.registry import all_rules, rules_by_name
 from pipegen.yaml.scalars import as_text
 
 REFERENCE = Path(__file__).parent / "reference"
+PAGES = [REFERENCE / f"{name}.md" for name in ("configuration", "commands", "rules")]
 PART = re.compile(r"^(<!-- (\w+): (.+?) -->\n).*?^<!-- end -->$", re.MULTILINE | re.DOTALL)
 RULES_HEADING = "\n## The rules\n"
 
 _STEP_KINDS = (Trait.COMMAND, Trait.WAIT, Trait.BLOCK, Trait.INPUT, Trait.TRIGGER)
+# The first that fits counts. A text may be written as a number, and a number as a variable.
+_VALUE_NAMES = (
+    ({"object"}, "map"),
+    ({"array"}, "list"),
+    ({"number"}, "text"),
+    ({"boolean", "integer"}, "flag, number"),
+    ({"boolean"}, "flag"),
+    ({"integer"}, "number"),
+    ({"string"}, "text"),
+)
 _EXAMPLES = re.compile(r"(?:^(?:pipegen |\./).*\n)+", re.MULTILINE)
 
 
@@ -59,7 +71,7 @@ def keys_part(class_names: str) -> str:
 
 
 def _own_keys(model: type[Model]) -> list[str]:
-    own = model.__annotations__
+    own = inspect.get_annotations(model)
     return [
         f.alias or name for name, f in model.model_fields.items() if name in own and not f.exclude
     ]
@@ -81,22 +93,13 @@ def _key_rows(model: type[Model]) -> Iterable[list[str]]:
 
 
 def _value_name(shape: dict[str, Any]) -> str:
-    """The widest form that a key takes. The schema of a text also allows numbers and flags."""
     choices = shape.get("anyOf", [shape])
     if names := [name for choice in choices for name in choice.get("enum", ())]:
         return ", ".join(f"`{name}`" for name in names)
     types = {each for choice in choices for each in listed(choice.get("type"))}
-    if "object" in types or any("$ref" in choice for choice in choices):
+    if any("$ref" in choice for choice in choices):
         return "map"
-    for json_type, name in (("array", "list"), ("number", "text")):
-        if json_type in types:
-            return name
-    names = [
-        name
-        for json_type, name in (("boolean", "flag"), ("integer", "number"))
-        if json_type in types
-    ]
-    return ", ".join(names) or ("text" if "string" in types else "data")
+    return next((name for needed, name in _VALUE_NAMES if needed <= types), "data")
 
 
 @cache
@@ -180,8 +183,6 @@ def regenerated(page: Path) -> str:
     text = PART.sub(lambda part: f"{part[1]}{PARTS[part[2]](part[3])}<!-- end -->", text)
     return with_rules(text) if page.name == "rules.md" else text
 
-
-PAGES = [REFERENCE / f"{name}.md" for name in ("configuration", "commands", "rules")]
 
 if __name__ == "__main__":
     for each in PAGES:
