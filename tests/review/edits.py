@@ -257,6 +257,10 @@ HARMLESS = {
     "an argument that a helper's skip does not read": Edit(
         f"{REQUIRE.replace('(gigabytes)', '(model, gigabytes)')}def test_x(): require('«a→b»', 8)"
     ),
+    "the work inside a try": Edit(
+        "def test_x():\n    try:\n        x = «1→2»\n        assert x\n"
+        "    except MemoryError: pytest.skip()"
+    ),
     "a helper's docstring": Edit(
         "from helpers import ready\ndef test_x():\n    if not ready(): pytest.skip()",
         helpers='def ready():\n    """«Old→New»"""\n    return os.name',

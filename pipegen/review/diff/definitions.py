@@ -229,8 +229,12 @@ def _flattened(
                 yield from _flattened(case.body, (*guards, node.subject, case.pattern))
         elif isinstance(node, ast.Try):
             yield from _flattened([*node.body, *node.orelse, *node.finalbody], guards)
+            # Imports or a single statement are a probe. A longer body is the test's own work.
+            imports = [each for each in node.body if isinstance(each, (ast.Import, ast.ImportFrom))]
+            probe = imports if node.body[1:] else node.body
             for handler in node.handlers:
-                yield from _flattened(handler.body, (*guards, *node.body))
+                caught = [handler.type] if handler.type else []
+                yield from _flattened(handler.body, (*guards, *probe, *caught))
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             yield node, guards
 

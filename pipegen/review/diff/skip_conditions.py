@@ -353,22 +353,24 @@ class SkipConditions:
             seen.add(node)
             code.add(code_of(node))
             inside = where.inside(node) if isinstance(node, FUNCTIONS) else where
-            for names in _names_read(node):
+            for names, is_called in _names_read(node):
                 holder = inside.holder(names[0])
                 if holder in around and names[0] in holder.parameters:
                     code.add(_PARAMETER + names[0])
-                for each in self._values_of(names, inside):
+                for each in self._values_of(names, is_called, inside):
                     if inside is where or each.scope is not inside:
                         pending += ((part, each.scope) for part in (each.node, *each.guards))
         return frozenset(code)
 
-    def _values_of(self, names: Sequence[str], scope: Scope) -> Iterator[Statement]:
-        """Of a class, only the attribute that is named. Most edits to a class decide nothing."""
+    def _values_of(
+        self, names: Sequence[str], is_called: bool, scope: Scope
+    ) -> Iterator[Statement]:
+        """Without the rest of a class, or a function that is only passed on: they rarely decide."""
         for each in self._definitions.of(names, scope):
             if isinstance(each.node, ast.ClassDef):
                 classes = self._definitions.ancestors(each.scope.inside(each.node))
                 yield from self._definitions.member(names[-1], classes)
-            else:
+            elif is_called or names[0] in _SELF or not isinstance(each.node, FUNCTIONS):
                 yield each
 
 
@@ -459,12 +461,14 @@ def _requested_by(user: Statement) -> list[str]:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _names_read(start: ast.AST) -> set[tuple[str, ...]]:
-    found, pending = set(), [start]
+def _names_read(start: ast.AST) -> set[tuple[tuple[str, ...], bool]]:
+    """Each with whether it is called."""
+    found, called, pending = set(), set(), [start]
     while pending:
         if names := dotted_name(node := pending.pop()):
-            found.add(names)
+            found.add((names, node in called))
         else:
+            called.update([node.func] if isinstance(node, ast.Call) else ())
             pending += ast.iter_child_nodes(node)
     return found
 
