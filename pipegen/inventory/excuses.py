@@ -53,7 +53,7 @@ class Excuses:
 
 
 def baseline_text(tests: Iterable[TestFunction]) -> str:
-    """It names each test, since a whole file would also excuse the tests added to it later."""
+    """Each test is named, since a whole file would also excuse the tests added to it later."""
     return _BASELINE_NOTE + "".join(sorted(f"{_line(test.id)}\n" for test in tests))
 
 

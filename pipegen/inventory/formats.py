@@ -134,13 +134,14 @@ def no_job_runs(tests: Sequence[TestFunction], reason: str) -> str:
 
 
 def first_remark(inventory: Inventory) -> Iterator[str]:
+    """The cause that hides many tests, if there is one."""
     if cause := main_cause(inventory):
         share = f"{cause.tests:,} of {counted(len(inventory.tests), 'test')}"
         yield f"One cause leaves {share} without a certain answer: {cause}."
 
 
 def notes(inventory: Inventory) -> Iterator[str]:
-    """What the other forms say around their result, for stderr."""
+    """The remarks of the text form, for stderr when the result is JSON or a file."""
     yield from first_remark(inventory)
     yield from (f"not read: {text}" for text in inventory.unread)
     yield from (f"assumed: {text}" for text in inventory.assumptions)

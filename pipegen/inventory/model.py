@@ -21,7 +21,7 @@ class Mark(NamedTuple):
     """The keyword arguments, if they are known."""
     skips: bool = False
     cards: int = 0
-    """How many accelerators it asks for."""
+    """How many GPUs it asks for."""
     platform: str = ""
     """Where it asks for them, such as `rocm`. Empty for everywhere."""
 
@@ -37,7 +37,7 @@ class Case(NamedTuple):
 
     @property
     def kind(self) -> Hashable:
-        """All of it but the known text of its id."""
+        """Equal for cases that only the text of their ids tells apart."""
         return self.marks, self.is_certain, UNKNOWN_TEXT in (self.id or "")
 
     @property
@@ -97,5 +97,5 @@ class TestFile:
 
 @lru_cache(maxsize=4096)
 def _shared(key: Hashable) -> Hashable:
-    """The first equal key, since comparing identical objects is much faster."""
+    """One object for all equal keys, since identical objects compare much faster."""
     return key

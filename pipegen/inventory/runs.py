@@ -177,7 +177,7 @@ class Inventory:
 
     @cached_property
     def files(self) -> list[TestFile]:
-        """Those that pytest finds by their names, then others that a command names."""
+        """The files that pytest finds by their names, then others that a command names."""
         found = self.suite.read_all(self.suite.wanted(self.suite.files))
         return list(dict.fromkeys([*found, *(f for each in self._selections for f in each.files)]))
 

@@ -36,6 +36,7 @@ from pipegen.inventory.collection.python.values import (
     Value,
     bare,
     options,
+    size_of,
     truth,
 )
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, Mark
@@ -96,7 +97,7 @@ def to_mark(value: MarkValue, is_certain: bool) -> Mark:
 
 
 def _never_runs(mark: MarkValue) -> bool:
-    """`xfail(run=False)` is a skip by another name."""
+    """pytest does not run a test with `xfail(run=False)`, so it counts as skipped."""
     is_not_run = mark.name == "xfail" and truth(mark.kwargs.get("run", True)) is False
     return is_not_run and (not _conditions(mark) or _is_met(mark))
 
@@ -115,7 +116,7 @@ def marks_of(value: Value) -> frozenset[Mark]:
 
 
 def arguments_of(mark: MarkValue) -> dict[str, Value]:
-    """Those of a `parametrize`, by name."""
+    """The arguments of a `parametrize`, by name."""
     names = ("argnames", "argvalues", "indirect", "ids")
     given = dict(zip(names, mark.args, strict=False)) if is_exact(mark.args) else {}
     return {**given, **mark.kwargs}
@@ -136,7 +137,7 @@ def unknown_axis(values: Value) -> Axis:
 
 
 def axis_of(state: EvaluatorState, given: Mapping[str, Value]) -> Axis:
-    """From the arguments of a `parametrize`."""
+    """The cases of a `parametrize` with these arguments."""
     argnames, values = given.get("argnames"), given.get("argvalues", Unknown())
     if isinstance(values, Unknown):
         return unknown_axis(possible_marks(marks_of_unknown(values)))
@@ -148,6 +149,9 @@ def axis_of(state: EvaluatorState, given: Mapping[str, Value]) -> Axis:
     is_ordered = is_exact(rows) and not isinstance(values, (set, OneOf))
     axis = []
     for index, item in enumerate(rows):
+        state.fuel -= size_of(item) // 8
+        if state.fuel < -limits.STATEMENT_FUEL:
+            return unknown_axis(values)
         choices = options(bare(item))
         for row in choices:
             place = index if is_ordered else None

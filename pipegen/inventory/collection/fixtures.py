@@ -31,7 +31,7 @@ from pipegen.inventory.model import UNKNOWN_TEXT
 
 
 def visible_names(names: Mapping[str, Value]) -> dict[str, Value]:
-    """A module's names, without the imports that are no tests, fixtures or hooks by their look."""
+    """A module's names. An import is loaded only if its name or source suggests test code."""
 
     def loaded(name: str, value: Value) -> Value:
         if type(value) is not Import:
@@ -54,7 +54,7 @@ class Fixture(NamedTuple):
 
 
 class Fixtures(NamedTuple):
-    """Those of one class, file or plugin."""
+    """The fixtures of one class, file or plugin."""
 
     by_name: dict[str, Fixture]
     generated: list[tuple[list[str] | None, Axis]]
@@ -105,7 +105,7 @@ def requests_of(function: Function) -> list[str]:
 def fixture_axes(
     visible: Sequence[Fixtures], requested: Iterable[str], parametrized: Mapping[str, bool]
 ) -> list[Axis]:
-    """`visible` starts with the nearest.
+    """The cases that fixtures give a test. `visible` starts with the nearest fixtures.
 
     `parametrized` has the names that the test gives values itself. They replace the fixture
     (True), or with `indirect` only its parameters (False).

@@ -1,4 +1,4 @@
-"""How many accelerators a test asks for on a platform."""
+"""How many GPUs a test asks for on a platform."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 from pipegen.inventory.model import Case
 
-# Marks usually name the software, and platforms the company.
+# A mark usually says `rocm` where a platform says `amd`.
 _VENDORS = {"nvidia": "cuda", "amd": "rocm", "hip": "rocm", "intel": "xpu", "ascend": "npu"}
 _VENDORS |= {name: name for name in (*_VENDORS.values(), "musa", "tpu", "hpu")}
 

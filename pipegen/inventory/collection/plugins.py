@@ -176,7 +176,7 @@ class Plugin:
 
     @cached_property
     def options(self) -> list[ProjectOption]:
-        """Those that it adds to pytest's command line."""
+        """The options that it adds to pytest's command line."""
         return [
             ProjectOption(names, effect.kwargs)
             for effect in self._effects(("pytest_addoption",))
@@ -225,7 +225,7 @@ class Plugin:
         return effects_on(self.state, self._hooks(names), Unknown("item"), lambda _: MISSING)
 
     def _hooks(self, names: tuple[str, ...]) -> list[Value]:
-        """With the methods of its classes, since it may register their objects as plugins."""
+        """Methods of its classes count too, since it may register their objects as plugins."""
         if self.module.problem:
             return [Unknown()]
         if names not in self._hooks_by_names:

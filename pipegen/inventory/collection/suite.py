@@ -75,7 +75,7 @@ class Suite:
         if key not in self._read:
             self._read[key] = self._collect(path, config)
             if len(self._read) % _FILES_BETWEEN_SWEEPS == 0:
-                gc.collect(0)  # the program turns collection off, and classes hold cycles
+                gc.collect(0)  # the program turns collection off, and closures hold cycles
         return self._read[key]
 
     def read_all(self, paths: Sequence[str], config: Config | None = None) -> list[TestFile]:
@@ -120,8 +120,7 @@ class Suite:
         except RecursionError:
             return TestFile(path, is_complete=False, problem="it is nested too deeply")
         finally:
-            if module.scope:
-                module.scope.names.clear()  # frees the syntax tree at once
+            module.release()
 
     def plugins_above(self, folder: str, config: Config) -> list[Plugin]:
         """Each conftest.py from the folder up, and the plugins that they and `config` name."""
@@ -137,7 +136,7 @@ class Suite:
         return self._plugins_above[folder, config]
 
     def plugins_named(self, names: Iterable[str], importer: str) -> list[Plugin]:
-        """Those of the named modules that are the project's own."""
+        """The named plugins that are the project's own modules."""
         return self._with_their_plugins(list(self._modules(names, importer)))
 
     def _modules(self, names: Iterable[str], importer: str) -> Iterator[Module]:

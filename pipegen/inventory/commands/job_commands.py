@@ -195,7 +195,7 @@ def _starts_tests(python: bytes) -> bool:
 
 
 def _may_run_tests(unread: Unread, calls_there: list[Call]) -> bool:
-    """Anything may, but an installer or a script of the machine's should not cloud every answer."""
+    """Unread code may run tests, unless it looks like an installer or a set-up script."""
     if any(map(is_pytest, calls_there)):
         return False  # it is a wrapper, and the command that it gets was read
     if any("test" in text.lower() for text in (unread.text, *(c.text for c in calls_there))):

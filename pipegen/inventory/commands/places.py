@@ -92,9 +92,9 @@ class Places(NamedTuple):
             absolute = posixpath.normpath(posixpath.join(self.cwd or "", written))
             if path := self._with_same_end(absolute):
                 return [path]
-            # It is the checkout under another name, or else the tests of another project.
             if written.endswith(".py"):  # an image may hold a copy anywhere
                 return [p for p in self.files.python_files if base_name(p) == base_name(written)]
+            # It holds the tests of another project, or else it is the checkout.
             return [] if "/test" in absolute else [TOP]
         parts = [part for part in glob.split("/") if part not in ("", ".", "..")]
         if self.knows_cwd and not glob.startswith(("/", "*")):
@@ -110,7 +110,7 @@ class Places(NamedTuple):
         return [path for path in paths if fnmatchcase(path, glob)]
 
     def _with_same_end(self, absolute: str) -> str | None:
-        """For a path in a container, such as `/workspace/app/tests`."""
+        """The repository's path with the same end as a container's, such as `/app/tests`."""
         parts = absolute.strip("/").split("/")
         ends = ("/".join(parts[start:]) for start in range(len(parts)))
         return next(filter(self.files.exists, ends), None)

@@ -1,4 +1,4 @@
-"""Why no job runs a test: what keeps out the command that comes closest to selecting it."""
+"""Why no job runs a test. The reason comes from the command that is closest to selecting it."""
 
 from __future__ import annotations
 

@@ -55,7 +55,7 @@ class Search:
         if arguments.unknown:
             possible.append(PathTarget(TOP, is_certain=False))
         copied = (t for word in arguments.paths or [Word(".")] for t in places.originals(word))
-        # The certain targets stay so, although pytest may also run a copy of them.
+        # A copy of a file that the command names anyway adds nothing.
         possible += (
             t for t in copied if not any(is_within(t.path, n.path) and not n.node for n in named)
         )
@@ -172,7 +172,7 @@ class Search:
         if by_conftest and self._arguments.has("--noconftest", "--confcutdir"):
             by_conftest = None
         answer = any_of([*answers, by_conftest])
-        return None if answer and self._arguments.unknown else answer  # they may name the path
+        return None if answer and self._arguments.unknown else answer  # an unknown word may name it
 
     @cached_property
     def _ignored_paths(self) -> dict[str, Answer]:
@@ -189,7 +189,7 @@ class Search:
 
 
 def _is_ignored_by_conftest(path: str, plugins: list[Plugin]) -> Answer:
-    """Of each of the two lists, only the nearest counts."""
+    """pytest uses only the nearest `collect_ignore`, and the nearest `collect_ignore_glob`."""
     answers: list[Answer] = []
     for variable, matches in (("collect_ignore", str.__eq__), ("collect_ignore_glob", fnmatchcase)):
         lists = (p.ignored(variable) for p in plugins if base_name(p.module.path) == "conftest.py")

@@ -49,7 +49,7 @@ class TestSelection:
         self._is_guess = is_guess
         self._own_words = words
         self.variables = variables
-        """Those that its hooks read, as far as they are known. None is taken as unset."""
+        """The variables that its hooks read, as far as they are known. None is taken as unset."""
         words = [expanded for word in words for expanded in places.expanded(word)]
         self.own_arguments = read_arguments(words)
         self.config = self._find_config(self.own_arguments)
@@ -100,7 +100,7 @@ class TestSelection:
 
     @cached_property
     def filters(self) -> Filters:
-        """Only those that hold, whatever the unknown words of the command are."""
+        """The filters that apply whatever the unknown words of the command are."""
         if self.knows_options:
             return Filters(self.arguments, self.root)
         if any(plugin.may_change_options for plugin in self.search.plugins):
@@ -194,7 +194,7 @@ class TestSelection:
 
     @cached_property
     def certain_cases(self) -> frozenset[tuple[str, int]]:
-        """Those that surely run, each as its test's id and its number."""
+        """The cases that surely run, each as its test's id and its number."""
         parts = []
         for group in (group for group, choice in self.groups.items() if choice == (True, False)):
             if all(answer for _, answer in self._cases(group.tests[0], group.nodes)):

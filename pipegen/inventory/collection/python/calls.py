@@ -112,7 +112,7 @@ def call(state: EvaluatorState, callee: Value, args: Args, kwargs: Kwargs) -> Va
         return declared_marks(helper, args, kwargs)
     if isinstance(callee, Unknown):
         return _call_unknown(state, callee, args, kwargs)
-    if isinstance(callee, Function) and state.fuel > 0 and state.depth < limits.CALL_DEPTH:
+    if isinstance(callee, Function) and _is_worth_following(state, callee, args):
         return state.run_function(state, callee, args, kwargs)
     if isinstance(callee, Native):
         return callee.run(args, kwargs)
@@ -127,6 +127,13 @@ def call(state: EvaluatorState, callee: Value, args: Args, kwargs: Kwargs) -> Va
         for value in (*args, *kwargs.values()):
             containers.mark_unknown(value, unread)
     return _call_unknown(state, unread, args, kwargs)
+
+
+def _is_worth_following(state: EvaluatorState, function: Function, args: Args) -> bool:
+    """Recursion over unknown data would only end at a limit."""
+    if function in state.running and all(isinstance(value, Unknown) for value in args):
+        return False
+    return state.fuel > 0 and len(state.running) < limits.CALL_DEPTH
 
 
 def _call_unknown(state: EvaluatorState, callee: Unknown, args: Args, kwargs: Kwargs) -> Value:

@@ -40,7 +40,7 @@ def items(value: Value) -> list[Value]:
 
 
 def _merged(lists: list[list[Value]]) -> list[Value]:
-    """A list that stands for any one of these. Their common start is certain."""
+    """Merge lists of which any one may be the value. Only their common start is certain."""
     shared = 0
     for column in zip(*lists, strict=False):
         if not all(_is_same(column[0], item) for item in column):

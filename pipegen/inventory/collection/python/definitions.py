@@ -106,12 +106,12 @@ def _apply(state: EvaluatorState, decorator: Value, target: Definition) -> Value
         is_same = result.original.node is target.original.node
         return result if is_same else replace(result, wrapped=target.original)
     if any(each is None or (type(each) is MarkValue and not each.args) for each in options(result)):
-        return either([_keep(state, target, result), None])  # it may lose the function
+        return either([_keep(state, target, result), None])  # the decorator may return no function
     return _keep(state, target, result)
 
 
 def _keep(state: EvaluatorState, target: Definition, result: Value) -> Definition:
-    """What a decorator returned most likely stands for `target`, perhaps with more marks."""
+    """Treat a decorator's unknown result as `target`, perhaps with more marks."""
     others = [each for each in options(result) if each is not target]
     held = [each.attributes if isinstance(each, Definition) else each for each in others]
     if any(isinstance(each, Function) and each.wrapped is None for each in others):

@@ -60,7 +60,7 @@ def possible_marks(names: Iterable[str]) -> list[Value]:
 
 
 def marks_of_unknown(value: Unknown) -> frozenset[str]:
-    """For a value that is used as a mark or as a decorator."""
+    """The marks that an unknown value may add, as a mark or as a decorator."""
     return ANY_MARK if value.is_foreign else value.marks
 
 

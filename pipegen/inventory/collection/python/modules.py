@@ -16,7 +16,7 @@ from pipegen.inventory.collection.python.finder import INIT, ModuleFinder, packa
 from pipegen.inventory.collection.python.values import ANY_MARK, Module, Unknown, Value, present
 from pipegen.inventory.files import Files, base_name, parent
 
-# Their decorators add no marks. Those of any other library may.
+# The decorators of these libraries add no marks. Those of any other library may.
 _WITHOUT_MARKS = sys.stdlib_module_names | {
     *("pytest", "_pytest", "pytest_asyncio", "pytest_mock", "mock", "freezegun", "time_machine"),
     *("hypothesis", "absl", "parameterized", "ddt", "responses", "respx", "moto", "tenacity"),
@@ -36,7 +36,7 @@ class Modules:
         self._evaluate = evaluate
         self._by_path: dict[str, Module] = {}
         self._found: dict[tuple[str, str], Value] = {}
-        self._passed_over: set[str] = set()
+        self._not_needed: set[str] = set()
 
     def read(self, path: str) -> Module:
         """Evaluate a file, and keep nothing of it."""
@@ -72,16 +72,16 @@ class Modules:
         return value
 
     def names_of(self, module: Value) -> dict[str, Value] | None:
-        """All the names of a module, if it is worth reading."""
+        """The names of a module. None if it cannot be read, or cannot make marks or tests."""
         if not isinstance(module, Module) or not self._files.is_file(module.path):
             return None
-        if module.scope is None and module.problem is None and module.path not in self._passed_over:
+        if module.scope is None and module.problem is None and module.path not in self._not_needed:
             content = self._files.read(module.path)
             if _is_worth_reading(module.path, content or b""):
                 self._load(module, content)
                 _doubt_registries(module)
             else:
-                self._passed_over.add(module.path)
+                self._not_needed.add(module.path)
         return module.scope.names if module.scope else None
 
     def _attribute(self, module: Module, name: str) -> Value:
@@ -96,7 +96,7 @@ class Modules:
             return found
         if inside := self._inside(module, name):
             return inside
-        if module.path in self._passed_over:
+        if module.path in self._not_needed:
             return Unknown(f"{module.name}.{name}")
         return _unread(f"{module.name}.{name}")
 

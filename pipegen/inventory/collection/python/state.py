@@ -31,7 +31,7 @@ from pipegen.inventory.files import Files
 
 
 class Effect(NamedTuple):
-    """A call of something unknown, or a store into it. This shows what a hook does."""
+    """A call of something unknown, or a store into it. Effects show what a hook does."""
 
     origin: str
     """Such as `item.add_marker()` or `items[]=`."""
@@ -57,7 +57,7 @@ class EvaluatorState:
         run_module: Callable[[EvaluatorState, Module, ast.Module], None],
         run_function: Callable[[EvaluatorState, Function, Args, Kwargs], Value],
     ) -> None:
-        """Imports and calls run statements. The two callbacks spare them an import cycle."""
+        """An import or a call runs statements. It uses the callbacks, to avoid an import cycle."""
         self.modules = Modules(files, configs, partial(run_module, self))
         self.run_function = run_function
         self.helpers = helpers
@@ -69,9 +69,10 @@ class EvaluatorState:
         self.exits = 0
         """Counts the `return`, `break` and `continue` statements that may have been taken."""
         self.breaks = 0
-        """Counts the `break` statements among them."""
+        """Counts the `break` statements that may have been taken."""
         self.fuel = 0
-        self.depth = 0
+        self.running: tuple[Function, ...] = ()
+        """The functions that have been called and have not returned."""
         self.loading: Module | None = None
         self.effects: list[Effect] | None = None
         """Recorded only while a hook is evaluated."""
@@ -84,14 +85,14 @@ class EvaluatorState:
     def fresh(self, loading: Module | None = None) -> Iterator[None]:
         """Set aside what is being evaluated, as Python does when it imports a file."""
         saved = self.loading, self.effects, self.results, self.branch, self.exits
-        work = self.fuel, self.depth, self.known
+        work = self.fuel, self.running, self.known
         self.loading, self.effects, self.results, self.branch = loading, None, Results(), 0
-        self.fuel, self.depth, self.known = limits.STATEMENT_FUEL, 0, {}
+        self.fuel, self.running, self.known = limits.STATEMENT_FUEL, (), {}
         try:
             yield
         finally:
             self.loading, self.effects, self.results, self.branch, self.exits = saved
-            self.fuel, self.depth, self.known = work
+            self.fuel, self.running, self.known = work
 
     @contextmanager
     def uncertain(self, is_uncertain: bool = True) -> Iterator[None]:

@@ -75,16 +75,16 @@ def run_function(state: EvaluatorState, function: Function, args: Args, kwargs: 
         around = around.parent
     names = _parameters(state, function, args, kwargs)
     scope = Namespace(around.module, around, state.branch, names)
-    saved = state.results, state.branch, state.exits, state.depth
+    saved = state.results, state.branch, state.exits, state.running
     results = state.results = Results()
-    state.depth += 1
+    state.running += (function,)
     try:
         if isinstance(function.node, ast.Lambda):
             return evaluate(state, function.node.body, scope)
         if run_block(state, function.node.body, scope) is StatementEnd.NEXT:
             results.returned.append(None)
     finally:
-        state.results, state.branch, state.exits, state.depth = saved
+        state.results, state.branch, state.exits, state.running = saved
     return either(results.returned) if results.yielded is None else results.yielded
 
 

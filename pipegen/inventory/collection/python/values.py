@@ -55,7 +55,7 @@ class PartialText(Unknown):
 
 @dataclass(eq=False, repr=False)
 class FewerCards(Unknown):
-    """The condition that the machine has fewer accelerators than this."""
+    """The condition that the machine has fewer GPUs than this."""
 
     than: int = 0
 
@@ -136,6 +136,15 @@ class Module:
     stray_marks: frozenset[str] = frozenset()
     """Marks that it may put on any of its tests, in a way that the evaluator cannot follow."""
 
+    def release(self) -> None:
+        """Break its cycles. That frees the syntax tree at once, and faster than the collector."""
+        names = self.scope.names if self.scope else {}
+        for value in names.values():
+            if isinstance(value, Class) and value.scope is self.scope:
+                value.attributes.clear()
+                value.ancestors.clear()
+        names.clear()
+
 
 @dataclass(eq=False, repr=False)
 class Namespace:
@@ -196,7 +205,7 @@ def options(value: Value) -> list[Value]:
 
 
 def present(value: Value) -> Value:
-    """The value of a name that is being used, and so must have one."""
+    """The value of a name that is being read. Imports are loaded, and `MISSING` is left out."""
     if type(value) is Import:
         return value.load()
     if type(value) is OneOf:
@@ -213,11 +222,11 @@ def either(values: Iterable[Value]) -> Value:
     found = list(distinct.values())
     if len(found) > limits.ALTERNATIVES:
         is_foreign = any(isinstance(option, Unknown) and option.is_foreign for option in found)
-        return Unknown("", frozenset().union(*map(_marks_at_a_glance, found)), is_foreign)
+        return Unknown("", frozenset().union(*map(_direct_marks, found)), is_foreign)
     return found[0] if len(found) == 1 else OneOf(found) if found else Unknown()
 
 
-def _marks_at_a_glance(value: Value) -> frozenset[str]:
+def _direct_marks(value: Value) -> frozenset[str]:
     if isinstance(value, Unknown):
         return value.marks
     if isinstance(value, MarkValue):
@@ -249,7 +258,7 @@ def truth(value: Value) -> Answer:
 
 
 def parts(value: Value) -> Iterator[Value]:
-    """The value and all that it holds, at any depth. It may never end."""
+    """The value and all that it holds, at any depth. It is endless if a value holds itself."""
     waiting = [value]
     while waiting:
         yield (value := waiting.pop())
