@@ -111,3 +111,25 @@ def test_only_the_test_files_that_a_change_can_affect_are_read(folder, monkeypat
     monkeypatch.setattr(modules, "parse_python", lambda text: parsed.append(text) or parse(text))
     assert losses(folder) == {}
     assert {name for name in ("test_x", "test_other") if name.encode() in b"".join(parsed)} == read
+
+
+@pytest.mark.parametrize(
+    "helpers",
+    [
+        "N = «1→2»" + " + 1" * 900 + "\ndef a():\n    if N: pytest.skip()",
+        "def a(): b(); b()\ndef b():\n    a()\n    if os.name == «1→2»: pytest.skip()",
+        "def f0(n):\n    if n > «1→2»: pytest.skip()\ndef a(): f40(1)\n"
+        + "".join(f"def f{n + 1}(n): f{n}(n + {n}) if n else f{n}(n - {n})\n" for n in range(40)),
+    ],
+    ids=["deep", "circular", "branching"],
+)
+def test_tangled_helpers_are_followed_to_an_end(folder, helpers):
+    apply(folder, Edit(USES_HELPER, helpers=helpers))
+    assert list(losses(folder)) == ["t/test_a.py::test_x"]
+
+
+def test_an_edit_to_a_helper_shows_between_two_commits(folder):
+    apply(folder, LOSSES["a shared mark"])
+    folder.commit()
+    folder.write("t/helpers.py", "")
+    assert "may no longer run 1 test" in folder.run("diff", "HEAD~", "HEAD").ok().stdout

@@ -8,11 +8,11 @@ from pipegen.findings import Finding, PipegenError, raise_errors, refusal, sugge
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.cost import pipeline_cost
 from pipegen.review.critical_paths import expected_path, worst_path
+from pipegen.review.diff.lost_tests.comparison import TestComparison
 from pipegen.review.diff.model import Amount, Diff, PipelineChange, Size
 from pipegen.review.diff.selection_rules import compare_rules
 from pipegen.review.diff.sides import Side, render_base
 from pipegen.review.diff.steps import StepComparison
-from pipegen.review.diff.tests import TestComparison
 from pipegen.text.secrets import Secrets
 
 

@@ -11,9 +11,9 @@ from pipegen.findings import counted, some_of
 from pipegen.inventory.collection.gpus import cards_needed
 from pipegen.inventory.files import base_name
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
-from pipegen.review.diff.job_commands import JobCommand, SideTests
+from pipegen.review.diff.lost_tests.job_commands import JobCommand, SideTests
+from pipegen.review.diff.lost_tests.skip_search import SkipCondition, SkipKind
 from pipegen.review.diff.model import TestKind
-from pipegen.review.diff.skip_conditions import SkipCondition, SkipKind
 
 _MOST_NAMED = 3
 _SKIP_MARKS = ("skip", "skipif", "")
@@ -122,7 +122,10 @@ class PossibleLosses:
             conditions = self._conditions(new)
             earlier = before.of(old) if conditions else []
         else:
-            conditions, earlier = after.from_plugins(new), before.from_plugins(old)
+            conditions, earlier = (
+                after.of(new, only_plugins=True),
+                before.of(old, only_plugins=True),
+            )
         known = {(each.kind, each.code): each.marks for each in earlier}
         changes = []
         for kind, code, holder, marks, only_for in conditions:

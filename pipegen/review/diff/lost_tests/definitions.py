@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from pipegen.data import CACHE_SIZE
+from pipegen.inventory.collection.python.finder import INIT
 from pipegen.inventory.collection.suite import Suite
+from pipegen.inventory.files import joined, parent
 from pipegen.inventory.imports import ImportGraph
 
 Parser = Callable[[bytes], ast.Module]
@@ -19,6 +22,7 @@ NO_NAME = ""
 """The name of the statements that define nothing, such as a call at the top of a file."""
 
 _EXITS = (ast.Return, ast.Continue, ast.Break)
+_DOCSTRING = re.compile(r'^ *"""[\s\S]*?"""\n', re.MULTILINE)
 _MUTATORS = ("append", "extend", "insert", "add", "update", "remove", "discard", "pop", "clear")
 _LOOKS_LIKE_TEST_CODE = re.compile(rb"(?:import|from) (?:pytest|unittest)\b|def test")
 
@@ -108,7 +112,7 @@ class Definitions:
         )
 
     def is_test_data(self, path: str) -> bool:
-        return not path.endswith(".py") and self.graph.is_support(path)
+        return not path.endswith(".py") and self.graph.is_support(joined(parent(path), INIT))
 
     def of(self, names: Sequence[str], scope: Scope) -> list[Statement]:
         """What defines a name such as `MODELS`, `helpers.needs_gpu` or `self.require`."""
@@ -154,10 +158,10 @@ class Definitions:
     def _file(self, path: str) -> Scope:
         """Empty for a file that is not test code, or cannot be read."""
         content = self.suite.tree.read(path) if self.is_test_code(path) else None
-        try:
-            return Scope(path, self._parse(content or b""))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return Scope(path, ast.Module([], []))
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            if (file := Scope(path, self._parse(content or b""))).statements:
+                return file
+        return Scope(path, ast.Module([], []))
 
     def _import(self, dotted: str, importer: str) -> list[Statement]:
         if (dotted, importer) in self._importing:  # two files import the name from each other
@@ -203,7 +207,11 @@ def is_autouse(node: ast.AST) -> bool:
 @lru_cache(maxsize=CACHE_SIZE)
 def code_of(node: ast.AST) -> str:
     """The same for two nodes that differ only in layout, comments or docstrings."""
-    return re.sub(r'(?m)^ *"""[\s\S]*?"""\n', "", f"{ast.unparse(node)}\n").strip()
+    try:
+        return _DOCSTRING.sub("", f"{ast.unparse(node)}\n").strip()
+    except (RecursionError, ValueError):  # such as a sum of a thousand terms
+        leaves = (each for each in ast.walk(node) if isinstance(each, (ast.Name, ast.Constant)))
+        return " ".join(map(ast.dump, leaves))
 
 
 def _flattened(

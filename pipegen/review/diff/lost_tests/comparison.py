@@ -12,10 +12,10 @@ from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, jobs_that_run
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.review.diff.affected_tests import AffectedFiles, may_hold_settings
-from pipegen.review.diff.job_commands import SideTests
+from pipegen.review.diff.lost_tests.affected_files import AffectedFiles, may_hold_settings
+from pipegen.review.diff.lost_tests.job_commands import SideTests
+from pipegen.review.diff.lost_tests.possible_losses import PossibleLosses
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind
-from pipegen.review.diff.possible_losses import PossibleLosses
 from pipegen.review.diff.renames import earlier_tests
 from pipegen.review.diff.sides import Side, changed_paths, sharing_files
 from pipegen.text.secrets import Secrets

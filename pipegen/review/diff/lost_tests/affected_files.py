@@ -1,7 +1,7 @@
 """Which test files a change can affect, so that the diff need not read the others.
 
 A test file is affected if it changed, or if it uses a name of the test code whose definition
-changed. Names are matched as text, which finds too many files and never too few. A change to the
+changed. Names are matched as text, so some files are read in vain. A change to the
 code under test affects none.
 """
 
@@ -14,7 +14,7 @@ from functools import cached_property
 from pipegen.inventory.collection.config import Config
 from pipegen.inventory.collection.suite import CONFTEST
 from pipegen.inventory.files import TOP, base_name, is_within, parent
-from pipegen.review.diff.definitions import (
+from pipegen.review.diff.lost_tests.definitions import (
     NO_NAME,
     Definitions,
     fixture_name,
@@ -41,7 +41,7 @@ class AffectedFiles:
         return self._names
 
     def by(self, changed: Collection[str]) -> set[str]:
-        """Also the files of test code in between, which a command may name as tests."""
+        """The affected files. Helpers are among them, since a command may name any file."""
         sides = self._before, self._after
         for path in changed:
             if any(side.is_test_code(path) for side in sides):
@@ -82,6 +82,7 @@ class AffectedFiles:
             self._pending.append((path, added))
 
     def _spread(self, path: str, names: set[str]) -> None:
+        """Mark what uses the names. A statement without a name may change the whole file."""
         is_whole = not names.isdisjoint({_ANY_NAME, NO_NAME})
         module = base_name(path.removesuffix(".py").removesuffix("/__init__"))
         self._add_users(path, module, {module} if is_whole else names, is_whole)
@@ -108,8 +109,9 @@ class AffectedFiles:
         package = parent(path) if base_name(path) == "__init__.py" else None
         word, pattern = module.encode(), _any_word(names)
         for user, content in self._test_code.items():
-            may_import = word in content or (package and is_within(user, package))
-            if user == path or not may_import or _ANY_NAME in self._names.get(user, ()):
+            if user == path or _ANY_NAME in self._names.get(user, ()):
+                continue
+            if not (word in content or (package and is_within(user, package))):
                 continue
             takes_all = module and b"import *" in content
             if not (takes_all or pattern.search(content)):

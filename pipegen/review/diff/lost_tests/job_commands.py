@@ -14,9 +14,9 @@ from pipegen.inventory.files import base_name
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, ScriptJob, TestJob
 from pipegen.jobscript.script import JobScript
-from pipegen.review.diff.affected_tests import settings_of
-from pipegen.review.diff.definitions import Definitions, Parser
-from pipegen.review.diff.skip_conditions import SkipConditions
+from pipegen.review.diff.lost_tests.affected_files import settings_of
+from pipegen.review.diff.lost_tests.definitions import Definitions, Parser
+from pipegen.review.diff.lost_tests.skip_conditions import SkipConditions
 
 _RUNNER_FILES = {
     "tox": ("tox.ini", "tox.toml"),
