@@ -1,4 +1,4 @@
-"""The public API: read-only views of a project, from files or from models. See docs/api.md.
+"""The public API: read-only views of a project. See docs/reference/api.md.
 
 Later versions must keep all of this, so it never returns an internal type.
 """

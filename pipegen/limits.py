@@ -1,4 +1,4 @@
-"""What pipegen is willing to read. Each limit is far above real use; see docs/limits.md."""
+"""What pipegen is willing to read, far above real use. See docs/reference/limits.md."""
 
 FILE_BYTES = 8 * 1024 * 1024
 FILE_LINES = 500_000

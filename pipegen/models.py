@@ -1,4 +1,4 @@
-"""The catalogue's files as pydantic models, for `pipegen.build` and `to_yaml`. See docs/api.md.
+"""The catalogue's files as pydantic models. See docs/reference/api.md.
 
 Each takes the fields of its file, under the same names. What they nest is given as a `dict`.
 """

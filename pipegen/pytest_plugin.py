@@ -1,4 +1,4 @@
-"""Fixtures for contract tests. See docs/api.md.
+"""Fixtures for contract tests. See docs/reference/api.md.
 
 pytest imports this in every run, so the rest of pipegen is imported only once a test asks for it.
 """

@@ -1,4 +1,4 @@
-"""What an import has done, and what is left to do. docs/importing.md has the whole checklist."""
+"""What an import has done, and what is left to do. See docs/guide/import.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The lock as a file. Every pipegen must read every version up to its own: see docs/contracts.md.
+"""The lock as a file; see docs/reference/behaviour/review.md. Every older version must still open.
 
 No line depends on another, so a merge may mix lines from both sides and lose nothing.
 """

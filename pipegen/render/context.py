@@ -1,4 +1,4 @@
-"""What a step's template sees. These names are a public interface: see docs/templates.md."""
+"""What a step's template sees. These names are public: see docs/reference/templates.md."""
 
 from __future__ import annotations
 

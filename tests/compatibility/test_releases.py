@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 RELEASES = sorted(path.parents[1].name for path in HERE.glob("*/platforms/pipegen.lock"))
 LOCK = "platforms/pipegen.lock"
 
-# The lock lines that corrections have moved since each release. docs/upgrading.md says why.
+# The lock lines that corrections have moved since each release: docs/reference/upgrading.md.
 CORRECTED = {
     "0.1.0": [],
     "4f83a08": [

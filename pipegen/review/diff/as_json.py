@@ -1,4 +1,4 @@
-"""A diff as JSON. docs/contracts.md describes the fields."""
+"""A diff as JSON. See docs/reference/behaviour/review.md."""
 
 from __future__ import annotations
 

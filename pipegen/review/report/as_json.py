@@ -1,4 +1,4 @@
-"""A report as JSON. docs/report.md describes the fields."""
+"""A report as JSON. See docs/reference/behaviour/review.md."""
 
 from __future__ import annotations
 
