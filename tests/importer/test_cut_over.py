@@ -169,7 +169,10 @@ def test_a_computed_name_gives_each_file_that_it_fits_a_level_without_a_conditio
     listed = to_do(run(folder, "--cut-over").ok())
     assert "pipeline.yml:1: the upload step picks its file by a computed name" in listed
     assert "cuda/l4 (.buildkite/pipeline.yml:1): give it a `when`" in listed
-    assert "cuda: several levels have the key base" in listed
+    advice = re.search(r"cuda: several levels have the key base.*`(rules: .*)`", listed)
+    folder.append("platforms/pipegen.yml", f"{advice[1]}\n")
+    folder.run("lock").ok()
+    folder.run("check").ok()
     assert [step["label"] for step in folder.render("cuda", "l4")["steps"]] == ["gpu-l4"]
     assert [step["label"] for step in folder.render("intel", "auto", "--branch=b")["steps"]] == [
         "xpu"

@@ -100,7 +100,7 @@ def _with_shared_keys(sources: Sources) -> Sources:
         if any(len({step.location for step in steps}) > 1 for steps in shared.values()):
             text = (
                 f"several levels have the key {some_of(list(shared), 4)}; rename it, or if no build"
-                " runs two of them, put `waive: {duplicate-key: REASON}` in its `defaults`"
+                ' runs two of them, put `rules: {duplicate-key: "off"}` in the settings'
             )
             to_do.append(ToDo(platform, text))
         elif shared:
