@@ -12,6 +12,10 @@ _LEAVES_THE_SELECTION = re.compile(
     r"-[svqxlnrW]|--(?:no-)?(?:cov|junit|log|durations|tb|color|timeout|reruns|maxfail).*"
     r"|--(?:verbose|quiet|exitfirst|capture|numprocesses|dist|html|showlocals|forked)"
 )
+_ASSIGNMENT = re.compile(
+    r"(?s)(?:\w+ (?:-\w+ )?)?"  # such as `export` or `declare -a`
+    r"(?P<name>\w+)(?P<plus>\+?)=\(?(?P<old>\$\{?(?P=name)\b\}?)?(?P<value>.*?)\)?"
+)
 _SETS_IN_ANOTHER_WAY = ("mapfile", "readarray", "getopts", "printf", "eval")
 
 
@@ -23,10 +27,9 @@ class ScriptVariables:
         """pytest's words, without the doubts that cannot change which tests it selects."""
         found = []
         for word in words:
-            name = word.text.removeprefix("$") if word.may_split and not word.prefix else ""
-            calls = (
-                [call for call in self._traced.commands() if name in call.assigned] if name else []
-            )
+            is_any = word.may_split and not word.prefix
+            name = word.text.removeprefix("$")
+            calls = [c for c in self._traced.commands() if name in c.assigned] if is_any else []
             if calls and all(map(_loops_over_output, calls)):
                 found.append(word._replace(may_split=False))  # one word, and most likely a path
             elif not (calls and self._holds_only_plain_options(name, calls)):
@@ -38,14 +41,10 @@ class ScriptVariables:
         others = (call for call in self._traced.commands() if call.name in _SETS_IN_ANOTHER_WAY)
         if any(name in call.texts or call.name == "eval" for call in others):
             return False
-        pattern = re.compile(
-            rf"(?s)(?:\w+ (?:-\w+ )?)?{name}(\+?=\(?(?:\$\{{?{name}\b\}}?)?)(.*?)\)?"
-        )
-        matches = [pattern.fullmatch(call.text) for call in calls]
-        starts_anew = calls[0].certain and matches[0] and matches[0][1] in ("=", "=(")
-        return bool(starts_anew) and all(
-            match and _are_plain_options(match[2]) for match in matches
-        )
+        matches = [_ASSIGNMENT.fullmatch(call.text) for call in calls]
+        if not (calls[0].certain and matches[0]) or matches[0]["plus"] or matches[0]["old"]:
+            return False  # it may have a value from outside the script
+        return all(m and m["name"] == name and _are_plain_options(m["value"]) for m in matches)
 
 
 def _loops_over_output(call: Call) -> bool:
@@ -54,7 +53,6 @@ def _loops_over_output(call: Call) -> bool:
 
 def _are_plain_options(text: str) -> bool:
     arguments = read_arguments(list(map(Word, text.split())))
-    has_others = arguments.paths or arguments.perhaps_paths or arguments.unknown or "$(" in text
-    return not has_others and all(
-        _LEAVES_THE_SELECTION.fullmatch(o.name) for o in arguments.options
-    )
+    if arguments.paths or arguments.perhaps_paths or arguments.unknown or "$(" in text:
+        return False
+    return all(_LEAVES_THE_SELECTION.fullmatch(option.name) for option in arguments.options)
