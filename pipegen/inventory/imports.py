@@ -28,8 +28,15 @@ _COMMENT_OR_STRING = re.compile(
 )
 _IMPORT = re.compile(r"import(?<!\wimport)\b[ \t]*(\([^)]*\)|[^\n;]*)")
 _FROM = re.compile(r"\bfrom\b([\w. \t]+)$")
-_FIRST_ARGUMENT = re.compile(r"""\(\s*["']([\w.]+)["']""")
-_CALLS_THAT_IMPORT = ("import_module", "__import__", "importorskip", "patch", "setattr")
+_FIRST_ARGUMENT = re.compile(r"""\(\s*(?:\w+=)?["']([\w.]+)["']""")
+_CALLS_THAT_IMPORT = (
+    *("import_module", "__import__", "importorskip", "run_module"),
+    *("patch", "patch.dict", "patch.multiple", "setattr", "delattr"),
+)
+_DOTTED_STRING = re.compile(r"""["']([\w.]+)["':]""")
+_USES_TEST_FRAMEWORK = re.compile(
+    rb"\n(?:(?:import|from) _?pytest\b|class \w+\([\w., ]*TestCase\))"
+)
 _PLUGINS = re.compile(r"pytest_plugins[^=\n]*=\s*(\[[^]]*\]|\([^)]*\)|.*)")
 _ALIAS = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*([\w.]+)[ \t]*$", re.MULTILINE)
 _TEST_NAME = re.compile(r"(?:^|[/_.-])(?:conftest|test(?:s|ing|utils?|lib)?)(?:[/_.-]|$)")
@@ -85,6 +92,19 @@ class PythonText:
         for plugins in _PLUGINS.findall(self.text):
             yield from map(Import.of, re.findall(r"\w[\w.]*", plugins))
 
+    @property
+    def computes_plugins(self) -> bool:
+        """As when `pytest_plugins` is made from a glob."""
+        return any(re.search(r"\w", value) for value in _PLUGINS.findall(self.code))
+
+    @cached_property
+    def lazy_imports(self) -> list[Import]:
+        """For a package that loads its names on first use: each string that may name a module."""
+        if "__getattr__" not in self.code and "Lazy" not in self.code:
+            return []
+        found = [Import.of(f"{name}.*", "*") for name in set(_DOTTED_STRING.findall(self.text))]
+        return [*found, *(each._replace(level=1) for each in found if not each.level)]
+
     def attributes_of(self, name: str) -> set[Names]:
         """`("b", "c")` for each `name.b.c` in the code."""
         uses = re.findall(rf"{re.escape(name)}\.([\w.]+)", self.code)
@@ -107,23 +127,45 @@ class ImportGraph:
         # The caches belong to this object, so they go when it goes.
         self.imported_by = cache(self._imported_by)
         self.is_support = cache(self._is_support)
+        self.is_test_code = cache(self._is_test_code)
         self._text = cache(self._read)
         self._starts = cache(self._top_level)
         self._modules = cache(self._follow)
         self._holds_tests = cache(self._is_test_folder)
+        self._inline: dict[str, bytes] = {}
+        self.inline = cache(self._add_inline)
 
     def named(self, dotted: str, importer: str) -> list[str]:
         """The files that `import dotted` loads."""
         return sorted(filter(self._files.is_file, self._resolve(Import.of(dotted), importer)))
 
+    def module_files(self, dotted: str, folder: str) -> list[str]:
+        """As `named`, for a command in a folder, and without the packages above the module."""
+        stem = dotted.replace(".", "/")
+        ends = (f"/{stem}.py", f"/{stem}/{INIT}")
+        return [p for p in self.named(dotted, joined(folder, INIT)) if f"/{p}".endswith(ends)]
+
+    def run_as_module(self, dotted: str, folder: str) -> list[str]:
+        """What `python -m` runs. For unittest, the name may go on with a class and a test."""
+        names = (f"{dotted}.__main__", *(dotted.rsplit(".", cut)[0] for cut in range(3)))
+        return next(filter(None, (self.module_files(name, folder) for name in names)), [])
+
+    def is_python(self, path: str) -> bool:
+        return path in self._inline or (path.endswith(".py") and self._files.is_file(path))
+
     def packages_of(self, path: str) -> Iterator[str]:
-        """The `__init__.py` files that Python runs before it runs the file."""
-        above = (joined(folder, INIT) for folder in upwards(parent(path)) if folder != TOP)
-        return filter(self._files.is_file, above)
+        """The `__init__.py` files that Python or pytest runs before it runs the file."""
+        return filter(self._files.is_file, (joined(each, INIT) for each in upwards(parent(path))))
+
+    def _add_inline(self, code: str, folder: str) -> str:
+        """A made-up path for Python that stands in a command."""
+        path = joined(folder, f"<inline Python {len(self._inline) + 1}>")
+        self._inline[path] = code.encode(errors="replace")
+        return path
 
     def _imported_by(self, path: str) -> list[str]:
         """With the packages above each module, and the modules behind names that they pass on."""
-        if not path.endswith(".py"):
+        if not self.is_python(path):
             return []
         text, found = self._read(path), []
         for each in {*text.statements, *text.in_strings()}:
@@ -132,10 +174,13 @@ class ImportGraph:
             if each.binds and any(f"/{module}".endswith(package) for module in modules):
                 for names in text.attributes_of(each.binds):
                     found += self._resolve(each._replace(names=each.names + names), path)
+        if base_name(path) == CONFTEST and text.computes_plugins:
+            below = set(self._files.python_files_in(parent(path))) - set(self._suite.files)
+            found += filter(self.is_test_code, below - set(self._suite.conftests))
         return sorted(filter(self._files.is_file, set(found) - {path}))
 
     def _read(self, path: str) -> PythonText:
-        return PythonText(self._files.read(path) or b"")
+        return PythonText(self._inline.get(path) or self._files.read(path) or b"")
 
     def _resolve(self, wanted: Import, importer: str) -> list[str]:
         return [path for start in self._origins(wanted, importer) for path in self._modules(*start)]
@@ -152,15 +197,23 @@ class ImportGraph:
             return []
         roots = [root for root in self._finder.roots(joined(folder, INIT)) if root in holders]
         found = [module for root in roots if (module := self._inside(root, name))]
-        if regular := list(filter(self._files.is_file, found)):
+        regular = list(filter(self._files.is_file, found))
+        if regular and not all(map(self._may_have_namesake, regular)):
             # In a repository with two packages of one name, a package means itself.
             own = [m for m in regular if base_name(m) == INIT and is_within(folder, parent(m))]
             return own[:1] or regular
         if name in sys.stdlib_module_names:
-            return []
+            return regular
         # `PYTHONPATH`, `sys.path.insert` or the build settings may put any folder on the path.
         others = (root for root in holders if self._holds_tests(root) or not self._is_package(root))
         return [*found, *filter(None, (self._inside(root, name) for root in others))]
+
+    def _may_have_namesake(self, module: str) -> bool:
+        """`tests/app/` does not hide `python/app/`, and a namespace package has several folders."""
+        if base_name(module) != INIT:
+            return False
+        is_namespace = not self._text(module).words.isdisjoint(("extend_path", "declare_namespace"))
+        return is_namespace or self._holds_tests(parent(parent(module)))
 
     def _follow(self, start: str, all_names: Names) -> set[str]:
         """The modules on the way from `start` to `start.a.b`."""
@@ -184,7 +237,8 @@ class ImportGraph:
             yield from ((package, (word,)) for word in text.words)
         if name in text.aliases:
             yield package, text.aliases[name] + rest
-        for each in text.statements:
+        is_bound = any(each.binds == name for each in text.statements)
+        for each in (*text.statements, *(() if is_bound else text.lazy_imports)):
             if each.binds == name:
                 yield from self._origins(each._replace(names=each.names + rest), package)
             elif each.binds == "*":
@@ -225,6 +279,12 @@ class ImportGraph:
         if _TEST_NAME.search(base_name(path)) or self._suite.is_test_file(path):
             return True
         return any(map(self._holds_tests, upwards(parent(path))))
+
+    def _is_test_code(self, path: str) -> bool:
+        """Support, or a file elsewhere that has fixtures or base classes. This reads the file."""
+        if self.is_support(path):
+            return True
+        return bool(_USES_TEST_FRAMEWORK.search(b"\n" + (self._files.read(path) or b"")))
 
     def _is_test_folder(self, folder: str) -> bool:
         names = set(map(base_name, self._files.children(folder)))

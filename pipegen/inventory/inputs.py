@@ -1,24 +1,23 @@
-"""A job's inputs: the tests and scripts that it runs, and what the tests import."""
+"""A job's inputs: the tests and scripts that it runs, and what those import."""
 
 from __future__ import annotations
 
-import fnmatch
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
 
 from pipegen.catalog.changes import ImportDepth
-from pipegen.inventory.collection.python.finder import INIT
+from pipegen.inventory.collection.config import PROJECT_FILES
 from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.commands.selection import TestSelection
-from pipegen.inventory.files import base_name, is_within, joined, parent
+from pipegen.inventory.files import base_name, is_within, joined, parent, upwards
 from pipegen.inventory.imports import ImportGraph
-from pipegen.jobscript.reader import reader_for
+from pipegen.inventory.run_files import RunFiles
 from pipegen.jobscript.script import JobScript
-from pipegen.shell.calls import Word
 
 InputKind = Literal["test", "script", "support", "module"]
 """`test` is what pytest loads by itself. `support` and `module` are imported."""
@@ -37,17 +36,35 @@ class Input(NamedTuple):
         return f"{first} imports {', which imports '.join(others)}" if others else first
 
 
+class _PytestRun(NamedTuple):
+    selection: TestSelection
+    plugins: tuple[str, ...]
+    """The modules in `PYTEST_PLUGINS`."""
+
+    @classmethod
+    def of(cls, command: TestCommand) -> _PytestRun:
+        named = command.call and command.call.env.get("PYTEST_PLUGINS")
+        return cls(command.selection, tuple(re.findall(r"[\w.]+", named.text)) if named else ())
+
+
 class JobInputs:
     """Finds the inputs of jobs among some files. It reads only as much as the caller takes."""
 
     def __init__(
-        self, suite: Suite, among: Iterable[str], former_settings: Collection[str] = ()
+        self,
+        suite: Suite,
+        among: Iterable[str],
+        deleted: Collection[str] = (),
+        changed_settings: Collection[str] = (),
     ) -> None:
-        """`former_settings` are the files that held pytest's settings before a change."""
+        """`changed_settings` held pytest's settings before a change, or declared other plugins."""
         self._suite, self._among = suite, frozenset(among)
-        self._former_settings = former_settings
+        self._deleted = {path for path in deleted if path.endswith(".py")}
+        self._changed_settings = changed_settings
         self._commands = Commands(suite, assumes_unset=False)
         self._graph = ImportGraph(suite)
+        self._run_files = RunFiles(suite, self._commands.reader, self._graph)
+        self._doctests = cache(self._named_like)
         self._reached = cache(self._reached_from)
         self._runs_tests_in = cache(self._may_run_tests_in)
 
@@ -56,53 +73,52 @@ class JobInputs:
 
         With `guesses`, a command that cannot be read counts as running all that it may run.
         """
-        parts = [script, script.after] if script.after_items else [script]
-        commands = (each for part in parts for each in self._commands.of(part).commands)
-        selections = dict.fromkeys(c.selection for c in commands if guesses or _is_certain(c))
         seen: set[str] = set()
-        for each in chain(
-            (Input(path, "test") for own in selections for path in self._loaded(own, depth)),
-            (Input(path, "script") for path in self._scripts(script, guesses)),
-            (each for own in selections for each in self._imported(own, depth, seen)),
-        ):
+        for each in self._with_repeats(script, depth, guesses, seen):
             if each.path not in seen:
                 seen.add(each.path)
                 yield each
 
-    def _scripts(self, script: JobScript, guesses: bool) -> Iterator[str]:
-        reader = self._commands.reader
-        paths = reader.files_run(script)
-        traces = list(map(reader.trace, script.for_each_cell()))
-        if any(trace.unread for trace in traces):
-            # With its variables unset, `${DIR:-ci}/run.sh` can be followed.
-            suite = self._suite
-            paths |= reader_for(suite.tree.tree, tuple(suite.mounts)).files_run(script)
-        yield from sorted(paths & self._among)
-        yield from (each for each in self._hidden if any(is_within(p, each) for p in paths))
-        programs = (call.words[0] for trace in traces for call in trace.calls if guesses)
-        for glob in dict.fromkeys(_possible_paths(word) for word in programs if not word.known):
-            yield from fnmatch.filter(sorted(self._among), glob)
+    def _with_repeats(
+        self, script: JobScript, depth: ImportDepth, guesses: bool, seen: set[str]
+    ) -> Iterator[Input]:
+        parts = [script, script.after] if script.after_items else [script]
+        commands = (each for part in parts for each in self._commands.of(part).commands)
+        runs = dict.fromkeys(_PytestRun.of(c) for c in commands if guesses or _is_certain(c))
+        yield from (Input(path, "test") for run in runs for path in self._loaded(run, depth))
+        scripts = self._run_files.of(script, guesses)
+        hidden = (each for each in self._hidden if any(is_within(path, each) for path in scripts))
+        yield from (Input(path, "script") for path in (*sorted(scripts & self._among), *hidden))
+        if not self._may_be_imported:
+            return
+        programs = sorted(filter(self._graph.is_python, scripts))
+        yield from (each for run in runs for each in self._imported(run, depth, seen))
+        yield from (each for path in programs for each in self._reached((path,), depth))
+        if depth == "direct" and self._deleted:
+            # An import of a module that is gone fails, however deep it is.
+            loaded = (p for run in runs for p in (*_collected(run.selection), *self._plugins(run)))
+            reached = self._reached((*loaded, *programs), "all")
+            yield from (each for each in reached if each.path in self._deleted)
 
-    def _loaded(self, selection: TestSelection, depth: ImportDepth) -> Iterator[str]:
+    def _loaded(self, run: _PytestRun, depth: ImportDepth) -> Iterator[str]:
         """The files that pytest loads by itself."""
+        selection = run.selection
         targets = [target.path for target in selection.search.targets]
         for path in self._hidden:
             if any(is_within(path, each) or is_within(each, path) for each in targets):
                 yield path
         yield from (path for path in self._settings if self._configures(path, selection))
         yield from self._among.intersection(targets) - self._python
+        globs = tuple(word.text for word in selection.arguments.values("--doctest-glob"))
+        yield from filter(selection.search.covers, self._doctests(globs or ("test*.txt",)))
         if not self._python:
             return
         tests = [path for path in _collected(selection) if path in self._python]
         yield from (path for path in tests if depth == "all" or self._may_fail(selection, path))
-        yield from (path for path in self._plugins(selection) if path in self._python)
+        yield from (path for path in self._plugins(run) if path in self._python)
 
-    def _imported(
-        self, selection: TestSelection, depth: ImportDepth, seen: set[str]
-    ) -> Iterator[Input]:
-        if not self._may_be_imported:
-            return
-        plugins, tests = self._plugins(selection), _collected(selection)
+    def _imported(self, run: _PytestRun, depth: ImportDepth, seen: set[str]) -> Iterator[Input]:
+        plugins, tests = self._plugins(run), _collected(run.selection)
         if depth == "all":
             # pytest imports these files before `-m` and `-k` apply, and an error fails the run.
             yield from self._reached((*tests, *plugins), depth)
@@ -110,7 +126,7 @@ class JobInputs:
         yield from self._reached(plugins, "none")
         for path in tests:
             found = [each for each in self._reached((path,), depth) if each.path not in seen]
-            if found and self._runs_tests_in(selection, path):
+            if found and self._runs_tests_in(run.selection, path):
                 yield from found
 
     def _reached_from(self, starts: tuple[str, ...], depth: ImportDepth) -> list[Input]:
@@ -120,29 +136,50 @@ class JobInputs:
         for start in starts:
             for package in graph.packages_of(start):
                 importers.setdefault(package, (start,))
-        pending = [path for path in importers if depth == "all" or graph.is_support(path)]
+        pending = [path for path in importers if depth == "all" or graph.is_test_code(path)]
         pending = list(dict.fromkeys([*starts, *pending]))
         for path in pending:
             for imported in graph.imported_by(path):
                 if imported in importers:
                     continue
-                if is_followed := depth == "all" or graph.is_support(imported):
+                if is_followed := depth == "all" or graph.is_test_code(imported):
                     pending.append(imported)
                 if is_followed or (depth == "direct" and not importers[path]):
                     importers[imported] = (*importers[path], path)
         return [
-            Input(path, "support" if graph.is_support(path) else "module", way)
+            Input(path, "support" if graph.is_test_code(path) else "module", way)
             for path, way in importers.items()
-            if way and path in self._among and (depth != "none" or graph.is_support(path))
+            if way and path in self._among and (depth != "none" or graph.is_test_code(path))
         ]
 
-    def _plugins(self, selection: TestSelection) -> tuple[str, ...]:
+    def _plugins(self, run: _PytestRun) -> tuple[str, ...]:
         """Each conftest.py that pytest may load, and the plugins that it is told to load."""
+        selection = run.selection
+        arguments, config = selection.arguments, selection.config
         found = [plugin.module.path for plugin in selection.search.plugins]
-        conftest = joined(selection.places.folder, CONFTEST)
-        names = (*selection.config.plugins, *(w.text for w in selection.arguments.values("-p")))
-        named = (path for name in names for path in self._graph.named(name, conftest))
-        return (*found, *(path for path in named if base_name(path) != INIT))
+        if not config.file or arguments.has("--confcutdir"):
+            # Without a settings file, pytest before version 8 looks in every folder above.
+            above = (joined(folder, CONFTEST) for folder in upwards(config.folder))
+            found += filter(self._suite.tree.is_file, above)
+        names = (*config.plugins, *(word.text for word in arguments.values("-p")), *run.plugins)
+        found += (
+            p for name in names for p in self._graph.module_files(name, selection.places.folder)
+        )
+        return (*found, *self._installed_plugins)
+
+    @cached_property
+    def _installed_plugins(self) -> list[str]:
+        """From entry points. Any project of the repository may be installed where a job runs."""
+        configs, files = self._suite.configs, self._suite.tree.tree.modes
+        return [
+            path
+            for file in (file for file in files if base_name(file) in PROJECT_FILES)
+            for name in configs.plugins_declared_in(file)
+            for path in self._graph.module_files(name, parent(file))
+        ]
+
+    def _named_like(self, globs: tuple[str, ...]) -> list[str]:
+        return sorted(p for p in self._among if any(fnmatchcase(base_name(p), g) for g in globs))
 
     def _may_run_tests_in(self, selection: TestSelection, path: str) -> bool:
         arguments = selection.arguments
@@ -163,7 +200,7 @@ class JobInputs:
         config, search = selection.config, selection.search
         if path == config.file and (config.values or config.problem):
             return True
-        is_for_pytest = "pytest." in base_name(path) or path in self._former_settings
+        is_for_pytest = "pytest." in base_name(path) or path in self._changed_settings
         below = chain((target.path for target in search.targets), search.files)
         return is_for_pytest and any(is_within(each, parent(path)) for each in below)
 
@@ -174,7 +211,8 @@ class JobInputs:
     @cached_property
     def _settings(self) -> list[str]:
         """`pytest -c` may name any such file."""
-        return sorted(path for path in self._among if path.endswith((".ini", ".toml", ".cfg")))
+        named = (path for path in self._among if path.endswith((".ini", ".toml", ".cfg")))
+        return sorted({*named, *self._changed_settings})
 
     @cached_property
     def _hidden(self) -> list[str]:
@@ -192,13 +230,6 @@ class JobInputs:
 def _is_certain(command: TestCommand) -> bool:
     targets = command.selection.search.targets
     return bool(command.call) and all(target.is_certain for target in targets)
-
-
-def _possible_paths(program: Word) -> str:
-    """A glob for a name such as `ci/$SUITE.sh`. With no known end, it fits any shell script."""
-    below = re.sub(r"^(?:.*\.\./|\./)", "", program.as_glob)
-    glob = f"*{below.lstrip('*')}".replace("*/", "*")
-    return f"{glob}.sh" if glob.endswith("*") else glob
 
 
 def _collected(selection: TestSelection) -> Sequence[str]:

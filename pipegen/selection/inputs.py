@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from itertools import chain
@@ -10,7 +11,7 @@ from pipegen.buildkite.build_env import BuildEnv
 from pipegen.catalog.changes import ImportDepth
 from pipegen.catalog.tests import TestSettings
 from pipegen.findings import PipegenError
-from pipegen.inventory.collection.config import FILE_NAMES, Configs
+from pipegen.inventory.collection.config import FILE_NAMES, PROJECT_FILES, Configs
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import Files, base_name
 from pipegen.inventory.inputs import Input, InputKind, JobInputs
@@ -154,6 +155,16 @@ def _inputs_among(
     settings: TestSettings | None,
 ) -> JobInputs:
     """Deleted files are put back, with no content, so that what used them still finds them."""
-    names = [path for path in files if base_name(path) in FILE_NAMES]
-    former = {path for old in old_trees for path in names if Configs(Files(old)).named(path).values}
-    return JobInputs(Suite(tree.including(files, folders), settings), files, former)
+    suite = Suite(tree.including(files, folders), settings)
+    deleted = [path for path in files if not os.path.lexists(tree.repository.top / path)]
+    olds = [Configs(Files(old)) for old in old_trees]
+    changed = {p for p in files for old in olds if _changes_settings(p, old, suite.configs)}
+    return JobInputs(suite, files, deleted, changed)
+
+
+def _changes_settings(path: str, old: Configs, new: Configs) -> bool:
+    """Whether the file held pytest's settings before the change, or declared other plugins."""
+    name = base_name(path)
+    if name in PROJECT_FILES and old.plugins_declared_in(path) != new.plugins_declared_in(path):
+        return True
+    return name in FILE_NAMES and bool(old.named(path).values)

@@ -183,6 +183,8 @@ class Call:
     """The variables that it sets in its shell."""
     outputs: tuple[Word, ...] = ()
     """The files to which it redirects."""
+    inputs: tuple[Word, ...] = ()
+    """The files and here documents that it gets as standard input."""
     substitutions: list[Script[Call]] = field(default_factory=list)
     inner: Inner | None = None
 

@@ -119,6 +119,7 @@ def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
     at.work.done += len(call.words) // 5 + len(call.text) // 200
     targets = [(r.operator, expander.single(tuple(r.target))) for r in command.redirections]
     call.outputs = builtins.files_written(targets)
+    call.inputs = tuple(target for operator, target in targets if operator.startswith("<"))
     names = [match[1] for a in command.assignments if (match := ASSIGNMENT.match(unquoted(a)))]
     saved = {name: at.state.variables.get(name) for name in names if call.words}
     for assignment in command.assignments:

@@ -290,3 +290,109 @@ def test_report_and_explain_show_what_the_lists_omit(repository):
     [found, *_] = project.run("explain", "a", "--format=json").ok().json["pipelines"]
     assert found["imports"] == [{"file": "app/m.py", "via": [TEST_FILE]}]
     assert f"app/m.py                      {TEST_FILE}" in project.run("explain", "a").stdout
+
+
+ENTRY_POINTS = {
+    "pyproject.toml": '[project.entry-points.pytest11]\nx = "app.m"\n',
+    "app/pyproject.toml": '[tool.poetry.plugins."pytest11"]\nx = "m:plugin"\n',
+    "setup.cfg": "[options.entry_points]\npytest11 =\n  x = app.m\nother =\n  y = app.n\n",
+    "setup.py": 'setup(entry_points={"pytest11": ["x = app.m"], "other": ["y = app.n"]})',
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        *(("pytest tests/a", {name: text}) for name, text in ENTRY_POINTS.items()),
+        ("PYTEST_PLUGINS=other,app.m pytest tests/a", {}),
+        ("pytest tests/a", {"conftest.py": "from app.m import *", "app/m.py": "import pytest"}),
+    ],
+)
+def test_each_way_to_load_a_plugin_selects_the_job(repository, command, files):
+    project = repository({"app/m.py": "", "app/n.py": ""} | files, command, {"imports": "none"})
+    assert code_after_edit(project, "app/m.py") == "tests-changed"
+    assert code_after_edit(project, "app/n.py") == "sources-unchanged"
+
+
+def test_only_an_edit_of_its_entry_points_makes_setup_py_an_input(repository):
+    project = repository({"setup.py": ENTRY_POINTS["setup.py"]})
+    assert code_after_edit(project, "setup.py") == "sources-unchanged"
+    project.write("setup.py", "setup()")
+    assert decision(project) == ("tests-changed", "its tests changed: setup.py")
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "files"),
+    [
+        ("PYTHONPATH=lib pytest -p extra tests/a", "lib/extra/__init__.py", {}),
+        ("pytest --confcutdir=. tests/a", "conftest.py", {"tests/pytest.ini": ""}),
+        ("pytest tests/a --doctest-glob='*.rst'", "tests/a/guide.rst", {}),
+        ("pytest tests/a", "tests/db/fix.py", {"conftest.py": "pytest_plugins = found('tests')"}),
+    ],
+)
+def test_what_pytest_finds_by_itself_selects_the_job(repository, command, path, files):
+    assert code_after_edit(repository({path: ""} | files, command), path) == "tests-changed"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"lib/app/__init__.py": "def __getattr__(name): load({'m': '.core:m'}[name])"},
+        {"lib/app/__init__.py": "from .core import m", "tests/app/__init__.py": ""},
+        {"lib/app/__init__.py": "from .core import m", "app/__init__.py": "extend_path(a, b)"},
+    ],
+)
+def test_a_lazy_package_or_one_with_a_namesake_is_followed(repository, files):
+    project = repository({TEST_FILE: "from app import m", "lib/app/core.py": "m = 1"} | files)
+    assert code_after_edit(project, "lib/app/core.py") == "import-changed"
+
+
+@pytest.mark.parametrize("importer", ["conftest.py", "app/m.py", "tests/b/test_unmarked.py"])
+def test_a_deleted_module_selects_the_job_however_deep_its_import_is(repository, importer):
+    files = {TEST_FILE: "import app.m\n" + TEST.format("slow"), "app/m.py": "", "app/n.py": ""}
+    project = repository(files | {importer: "import app.n"}, "pytest tests -m slow")
+    assert code_after_edit(project, "app/n.py") == "sources-unchanged"
+    project.git("rm", "app/n.py")
+    assert decision(project)[0] == "import-changed"
+    project.write(importer, "")
+    assert "app/n.py" not in decision(project)[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python src/ci/run.py",
+        "python -m ci.run",
+        "python -m unittest ci.run.Case",
+        "$PYTHON src/ci/run.py",
+        "python -m cProfile src/ci/run.py",
+        "python < src/ci/run.py",
+        "for f in src/ci/r*.py; do python $f; done",
+    ],
+)
+def test_a_python_script_and_its_imports_are_inputs(repository, command):
+    files = {"src/ci/run.py": "import app.m", "app/m.py": "import app.n", "app/n.py": ""}
+    project = repository(files, command)
+    codes = [code_after_edit(project, path) for path in files]
+    assert codes == ["script-changed", "import-changed", "sources-unchanged"]
+
+
+@pytest.mark.parametrize("command", ["python -c 'import app.m'", "python - <<E\nimport app.m\nE"])
+def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
+    assert code_after_edit(repository({"app/m.py": ""}, command), "app/m.py") == "import-changed"
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "code"),
+    [
+        ("sbatch ci/run.sh", "ci/run.sh", "script-changed"),
+        ("cat ci/run.sh | bash", "ci/run.sh", "script-changed"),
+        ("PATH=ci:$PATH run.sh", "ci/run.sh", "script-changed"),
+        ("nox -s gpu", "noxfile.py", "script-changed"),
+        ("pytest @ci/list.txt", "ci/list.txt", "script-changed"),
+        ("true", ".buildkite/hooks/pre-command", "script-changed"),
+        ("chmod +x ci/*.sh", "ci/run.sh", "sources-unchanged"),
+    ],
+)
+def test_a_script_that_another_program_runs_is_an_input(repository, command, path, code):
+    assert code_after_edit(repository({path: ""}, command), path) == code

@@ -175,7 +175,8 @@ def test_failing_jobs_are_selected_and_unrelated_ones_are_spared(project, tmp_pa
     for (name, how), failing in zip(breaks, failures, strict=True):
         assert failing <= selected[name, "all"], (name, how)
         for depth in ("all", "direct"):
-            users = {job for job in JOBS if name in world.inputs(job, depth)}
+            reach = "all" if how == "deleted" else depth
+            users = {job for job in JOBS if name in world.inputs(job, reach)}
             assert selected[name, depth] == users, (name, how, depth)
         if how == "import fails" and name.startswith("app/"):
             assert selected[name, "direct"] <= failing, name

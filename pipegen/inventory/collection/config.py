@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any, NamedTuple
 
 from pipegen.findings import PipegenError
@@ -23,6 +24,8 @@ FILE_NAMES = (
     *("pyproject.toml", "tox.ini", "setup.cfg"),
 )
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# A list in setup.py, or a value with its indented lines in setup.cfg.
+_ENTRY_POINTS = re.compile(r"""pytest11["']?\s*[:=][ \t]*(\[[^]]*|.*(?:\n[ \t]+.*)*)""")
 _DEFAULTS = {
     "python_files": "test_*.py *_test.py",
     "python_classes": "Test",
@@ -145,11 +148,19 @@ class Configs:
 
     def installed_plugins(self, folder: str) -> list[str]:
         """The modules that the project around the folder installs as pytest plugins."""
-        for path in (joined(above, "pyproject.toml") for above in upwards(folder)):
-            if "pytest11" in (text := self._files.text(path) or ""):
-                with suppress(ValueError, RecursionError, KeyError, TypeError, AttributeError):
-                    entries = _toml(text)["project"]["entry-points"]["pytest11"].values()
-                    return [entry.partition(":")[0] for entry in entries]
+        paths = (joined(above, name) for above in upwards(folder) for name in PROJECT_FILES)
+        return next(filter(None, map(self.plugins_declared_in, paths)), [])
+
+    def plugins_declared_in(self, path: str) -> list[str]:
+        """The modules of the `pytest11` entry points in one of the `PROJECT_FILES`."""
+        if "pytest11" not in (text := self._files.text(path) or ""):
+            return []
+        if not path.endswith(".toml"):
+            return re.findall(r"=\s*([\w.]+)", "\n".join(_ENTRY_POINTS.findall(text)))
+        for table in (("project", "entry-points"), ("tool", "poetry", "plugins")):
+            with suppress(ValueError, RecursionError, KeyError, TypeError, AttributeError):
+                entries = reduce(getitem, table, _toml(text))["pytest11"].values()
+                return [entry.partition(":")[0] for entry in entries]
         return []
 
     def _above(self, start: str) -> Config | None:
