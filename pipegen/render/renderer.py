@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pipegen.buildkite.schema import Schema
@@ -123,6 +124,20 @@ class Renderer:
             findings.append(self._place(plan, template, problem))
         name = f"{plan.platform}/{','.join(plan.levels)}"
         return RenderedPipeline(name, document, plan, raise_errors(findings))
+
+    def previews(self, plan: Plan) -> dict[str, Callable[[], RenderedPipeline]]:
+        """By key, a function that renders one job alone. It is not verified, so never upload it."""
+        plan = self._checked.get(plan) or _final(plan)
+        template = self._template_of(plan.platform)
+
+        def step_of(job: PlannedJob) -> dict[str, Any]:
+            return self._step(job, PlannedStep.of(job), plan, template, [])
+
+        def preview(job: PlannedJob) -> RenderedPipeline:
+            alone = replace(plan, entries=(job,))
+            return RenderedPipeline(job.key, assemble(alone, step_of), alone)
+
+        return {job.key: partial(preview, job) for job in plan.jobs()}
 
     def render_named(self, name: str) -> RenderedPipeline:
         """A pipeline without levels."""

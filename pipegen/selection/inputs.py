@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 
 from pipegen.buildkite.build_env import BuildEnv
@@ -111,18 +111,23 @@ def script_of_job(project: LoadedProject, plan: Plan, job: PlannedJob) -> JobScr
     """From the finished step, so that what a template adds counts."""
     if job.kind != "command":
         return plain_script("")
-    if script := _scripts_by_key(project, plan).get(job.key):
-        return script()
-    return script_of_plan(job, BuildEnv(plan.fields.get("env")).expand)
+    try:
+        return _scripts_by_key(project, plan)(job.key)
+    except PipegenError:  # it is reported only if the job is selected
+        return script_of_plan(job, BuildEnv(plan.fields.get("env")).expand)
 
 
 @lru_cache(maxsize=2)
-def _scripts_by_key(project: LoadedProject, plan: Plan) -> dict[str, Callable[[], JobScript]]:
-    try:
-        pipeline = project.renderer.render(plan)
-    except PipegenError:
-        return {}  # the error may be in a job that is not selected
-    return {job.planned.key: partial(pipeline.script, job) for job in pipeline.jobs if job.planned}
+def _scripts_by_key(project: LoadedProject, plan: Plan) -> Callable[[str], JobScript]:
+    """Only the jobs that are asked for are rendered."""
+    previews = project.renderer.previews(plan)
+
+    @cache
+    def script(key: str) -> JobScript:
+        pipeline = previews[key]()
+        return pipeline.script(pipeline.jobs[0])
+
+    return script
 
 
 def imports_beyond_sources(
