@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -62,10 +62,12 @@ class Client:
         branch: str,
         keys: Collection[str],
         before: int | None,
+        is_narrower: Callable[[Iterable[str]], bool],
     ) -> Iterator[str]:
         """The commits of the branch's passed push builds that ran one of `keys`, newest first.
 
-        `before` leaves out the build with that number and all later ones.
+        `before` leaves out the build with that number and all later ones. `is_narrower`
+        leaves out a build by the keys of its meta-data.
         """
         name = f"the builds of {organization}/{pipeline}"
         query = f"{urlencode({'branch': branch})}&state=passed&exclude_jobs=true&per_page=100"
@@ -81,6 +83,8 @@ class Client:
             build = self.build(BuildAddress(organization, pipeline, push.number))
             if build.variable(ONLY_VARIABLE) or build.variable(FAILED_IN_VARIABLE):
                 continue  # it was not a full test
+            if isinstance(build.meta_data, dict) and is_narrower(build.meta_data):
+                continue
             if any(job.state == "passed" and job.step_key in keys for job in build.jobs):
                 yield push.commit
 

@@ -82,6 +82,7 @@ class BuildRecord(_Record):
     branch: str | None = None
     web_url: str | None = None
     env: Any = None
+    meta_data: Any = None
 
     def variable(self, name: str) -> str | None:
         """The value of a variable in this build, if the record shows it."""

@@ -17,7 +17,7 @@ from pipegen.lock.selection_rules import change_settings
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.tree import Tree
-from pipegen.selection.base import PushSources, job_keys
+from pipegen.selection.base import PushSources, is_narrower, job_keys
 from pipegen.selection.change import NOTHING_KNOWN, History, listed_change, unknown_change
 from pipegen.selection.checkout import checkout_of
 from pipegen.selection.model import Change, UnknownChange
@@ -81,6 +81,9 @@ def _passed_commits(
     if not organization or not pipeline:
         raise refusal("no-build", "changes.push_base is last_passed, but this is not a build")
     client = api_client(args.api_url) if args.api_url else api_client()
-    # `review` has neither option: it is about every pipeline.
-    keys = job_keys(project, build, vars(args).get("platform"), vars(args).get("level") or ())
-    return client.passed_commits(organization, pipeline, branch, keys, build.number)
+    # `review` has none of these options: it is about every pipeline.
+    named, levels, only = (vars(args).get(name) for name in ("platform", "level", "only"))
+    platform = project.platform(named) if named else None
+    keys = job_keys(project, build, platform, levels or ())
+    narrower = partial(is_narrower, platform=platform, only=only or ())
+    return client.passed_commits(organization, pipeline, branch, keys, build.number, narrower)

@@ -10,12 +10,14 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from pipegen.buildkite.agent import DRY_RUN, NO_INTERPOLATION, Agent, AgentError, is_on
 from pipegen.buildkite.emit import to_json, to_yaml
 from pipegen.cli.output import note, report, say, write_result
 from pipegen.cli.selection import add_pipeline_arguments, choose
 from pipegen.cli.workspace import comma_separated, open_project
+from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.selection.model import ONLY_VARIABLE, Choice
 from pipegen.upload import annotation
@@ -52,6 +54,7 @@ def run(args: Namespace) -> int:
         note(f"ignoring {NO_INTERPOLATION}: this pipeline's $ signs are escaped for interpolation")
     agent = Agent(os.environ, say, args.first_folder)
     try:
+        _mark_if_narrowed(project, choice, args.only or (), agent)
         upload_id = Uploader(pipeline, limits, agent, os.environ, note).upload()
     except AgentError as error:
         note(f"error: {error}")
@@ -59,6 +62,18 @@ def run(args: Namespace) -> int:
     if not args.no_annotation:
         _annotate(agent, choice, upload_id)
     return 0
+
+
+def _mark_if_narrowed(
+    project: LoadedProject, choice: Choice, only: Sequence[str], agent: Agent
+) -> None:
+    """So that `push_base: last_passed` does not take this build for a full test."""
+    changes, plan = project.catalog.settings.model.changes, choice.pipeline.plan
+    if plan and (only or choice.narrowed_by) and changes and changes.push_base == "last_passed":
+        from pipegen.selection.base import narrowed_mark  # slow to import
+
+        mark = narrowed_mark(plan.platform, () if choice.narrowed_by else only)
+        agent.set_meta_data(mark, "true")
 
 
 def _show(pipeline: RenderedPipeline, batches: list[Fields], output_format: str) -> None:

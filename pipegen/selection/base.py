@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from pipegen.selection.levels import judge_levels
 _FULL_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _NAME_AND_STEPS = re.compile(r"(?:refs/(?:heads|remotes)/)?([^~^]*)(.*)", re.DOTALL)
 _SKIPS_THE_BUILD = re.compile(r"\[(?:ci[ -]skip|skip[ -]ci)\]", re.IGNORECASE)
+_NARROWED = "pipegen-narrowed:"
 _HOW_TO_DO_BETTER = "pass --base, or set changes.push_base to parent or last_passed"
 
 
@@ -47,6 +49,23 @@ class PushSources:
     """The commits of a branch's passed builds, newest first. May raise `PipegenError`."""
 
 
+def narrowed_mark(platform: str, only: Iterable[str]) -> str:
+    """The meta-data key by which an upload says that it left jobs out, whatever had changed.
+
+    `only` is what `--only` names. Without it, the build was narrowed in another way.
+    """
+    names = hashlib.sha256(repr(sorted(set(only))).encode()).hexdigest()[:16]
+    return f"{_NARROWED}{platform}:{names}"
+
+
+def is_narrower(marks: Iterable[str], platform: str | None, only: Sequence[str]) -> bool:
+    """Whether a build with these meta-data keys may have left out a job that this one needs."""
+    own = {
+        mark for mark in marks if mark.startswith(_NARROWED + (f"{platform}:" if platform else ""))
+    }
+    return bool(own) and not (platform and only and narrowed_mark(platform, only) in own)
+
+
 def job_keys(
     project: LoadedProject, build: Build, platform: str | None, levels: Sequence[str]
 ) -> set[str]:
@@ -55,7 +74,7 @@ def job_keys(
     Comments, releases and check runs start webhook builds too, which may pass without a test.
     """
     keys = set()
-    for name in [project.platform(platform)] if platform else project.catalog.platforms:
+    for name in [platform] if platform else project.catalog.platforms:
         picked = {level.lower() for level in levels}
         if AUTO in picked:
             picked = {each.level for each in judge_levels(project, name, build) if each.picked}

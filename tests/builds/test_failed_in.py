@@ -92,7 +92,9 @@ def test_a_narrowed_build_is_no_base_for_a_push(monkeypatch):
     with Server() as storage, FakeApi(storage) as api:
         for number, env in enumerate(({}, {"PIPEGEN_FAILED_IN": "1"}, {"PIPEGEN_ONLY": "a"})):
             api.publish(build(job(A), number=number, commit=str(number), branch="main", env=env))
-        assert list(api_client(api.url).passed_commits("acme", "ci", "main", [A], None)) == ["0"]
+        assert list(api_client(api.url).passed_commits("acme", "ci", "main", [A], None, any)) == [
+            "0"
+        ]
 
 
 def test_the_variable_reruns_the_failures_of_a_real_build_on_a_new_commit(project, buildkite):

@@ -1,5 +1,7 @@
 """What a push to the default branch is compared with."""
 
+import json
+
 import pytest
 
 from tests.selection.support import EVERYTHING, clone, edit, in_build, names, render
@@ -120,3 +122,22 @@ def test_last_passed_takes_no_build_that_ran_none_of_these_jobs(origin, monkeypa
         review = origin.run("review", "--dry-run", "--api-url", api.url)
     assert untested[:12] in review.stdout  # any platform's job will do there
     assert names(result) == ["image", "merge-src", "merge-kernels"]
+
+
+@pytest.mark.parametrize("option", ["--only=src", "--failed-in=../earlier.json"])
+def test_last_passed_takes_no_build_that_was_narrowed(origin, this_build, monkeypatch, option):
+    passed = set_push_base(origin, "last_passed")
+    narrowed = edit(origin, "csrc/k.cu")
+    origin.write("../earlier.json", json.dumps(build(job("amd-ready-src", state="failed"))))
+    origin.run("upload", "amd", "--level=ready", option).ok()
+    edit(origin, "src/a.py")
+    in_build(monkeypatch, ORGANIZATION_SLUG="acme", PIPELINE_SLUG="ci", API_TOKEN=TOKEN)
+    in_build(monkeypatch, BUILD_NUMBER="9")
+    ran, marks = job("amd-ready-src"), this_build.meta_data
+    with FakeApi(storage=None) as api:
+        api.publish(build(ran, number=3, branch="main", commit=passed))
+        api.publish(build(ran, number=4, branch="main", commit=narrowed, meta_data=marks))
+        options = ("--changed", "--api-url", api.url)
+        assert names(render(origin, *options)) == ["image", "src", "kernels"]
+        same_names = render(origin, *options, "--only=src")
+    assert (narrowed if option == "--only=src" else passed)[:12] in same_names.stderr

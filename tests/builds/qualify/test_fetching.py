@@ -186,5 +186,5 @@ def test_only_passed_pushes_to_the_branch_give_a_passed_commit(api):
     for number, fields in enumerate([{}, {"pull_request": {}}, *others, {}], 10):
         push = build(job("a"), number=number, commit=str(number), branch="main", source="webhook")
         api.publish(push | fields)
-    found = api_client(api.url).passed_commits("acme", "ci", "main", ["a"], before=17)
+    found = api_client(api.url).passed_commits("acme", "ci", "main", ["a"], 17, any)
     assert list(found) == ["11", "10"]
