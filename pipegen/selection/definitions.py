@@ -61,12 +61,17 @@ def taken_out(
         old, new = (_snapshot(base, old_plan), _snapshot(project, plan)) if plan else ({}, {})
         for old_job in (job for job in old_jobs if job.name in jobs):
             name = PartName.of(old_job)
-            if jobs[old_job.name].spec.optional and not old_job.spec.optional:
+            if _is_on_request(plan, jobs[old_job.name]) and not _is_on_request(old_plan, old_job):
                 found.append((old_job.name, "makes {} optional at {}"))
             elif how := _weakened(old[name], new[name]):
                 found.append((old_job.name, how))
     for how, alike in grouped(found, lambda each: each[1]).items():
         yield "this change " + how.format(", ".join(name for name, _ in alike), level)
+
+
+def _is_on_request(plan: Plan | None, job: PlannedJob) -> bool:
+    """Whether it is optional, or waits for a job that is."""
+    return plan is not None and job in plan.graph.on_request
 
 
 def _weakened(old: Part, new: Part) -> str | None:

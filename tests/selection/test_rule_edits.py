@@ -155,3 +155,11 @@ def test_the_annotation_names_the_jobs_of_a_level_that_the_change_empties(origin
     log = origin.run("upload", "amd", "--level=auto", "--label=ready", "--base=HEAD~1").ok().stderr
     assert "this change takes src, kernels, core out of ready" in log
     assert "this change takes src, kernels, core out of ready" in this_build.annotations[0]
+
+
+def test_a_job_that_now_waits_for_an_optional_one_is_named(project):
+    jobs = "jobs: {a: {commands: [a]%s}, b: {optional: true, commands: [b]}}"
+    project.jobs(jobs % "")
+    project.commit()
+    project.jobs(jobs % ", depends_on: b")
+    assert "this change makes a optional at ready" in render(project, "--base=HEAD").stderr
