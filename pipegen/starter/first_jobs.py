@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from pipegen.buildkite.keys import derive_key
 from pipegen.data import grouped
+from pipegen.inventory.collection.config import PROJECT_FILES
 from pipegen.inventory.collection.gpus import cards_needed
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import TOP, joined, parent, upwards
 
-_PACKAGE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_TEST_FOLDERS = ("test", "tests")
+_SOURCE_FOLDERS = ("src", "lib", "python")
+_NOT_THE_SUITE = re.compile(
+    r"examples?|samples|demos?|docs?|benchmarks?|scripts|tools"
+    r"|_?(?:third[_-]?party|3rdparty|vendor|extern(?:al)?)"
+)
+"""Folders whose files may be named like tests, but which a project's developers do not run."""
 _GPU_COUNTS = (1, 2, 4, 8)
 """What the hardware of every starter platform offers."""
 
@@ -20,10 +28,11 @@ _GPU_COUNTS = (1, 2, 4, 8)
 def first_jobs(
     suite: Suite, levels: Sequence[str], platforms: Sequence[str]
 ) -> dict[str, dict[str, Any]]:
-    """One job, or one for each Python project if the top of the repository is not one itself."""
-    by_project = grouped(suite.files, lambda path: _project_folder(suite, path))
-    if TOP in by_project or not by_project:
-        by_project = {TOP: suite.files}
+    """One job, or one for each Python project if the top of the repository has no tests itself."""
+    own = own_tests(suite)
+    by_project = grouped(own, lambda path: _project_folder(suite, path))
+    if TOP in by_project or not by_project or suite.configs.of_command(TOP, []).words("testpaths"):
+        by_project = {TOP: own}
     jobs: dict[str, dict[str, Any]] = {}
     for folder, files in by_project.items():
         name = "unit" if folder == TOP else derive_key("unit", folder)
@@ -32,18 +41,30 @@ def first_jobs(
             job |= {"label": f"Unit tests of {folder}", "working_dir": folder}
         if (gpus := _gpus_needed(suite, files, platforms)) > 1:
             job["gpus"] = gpus
-        if _has_src_layout(suite, folder):
-            job["env"] = {"PYTHONPATH": "src"}
+        if sources := [name for name in _SOURCE_FOLDERS if _holds_packages(suite, folder, name)]:
+            job["env"] = {"PYTHONPATH": ":".join(sources)}
         # Unlike `pytest`, `python3 -m pytest` can import a package that is not installed.
         words = ["python3", "-m", "pytest", *_paths(suite, folder, files)]
         jobs[name] = job | {"commands": [shlex.join([*words, f"--junitxml=results/{name}.xml"])]}
     return jobs
 
 
+def own_tests(suite: Suite) -> list[str]:
+    """The test files, without those of examples and vendored code, unless pytest names them."""
+    if suite.configs.of_command(TOP, []).words("testpaths"):
+        return suite.files
+    own = [path for path in suite.files if not _NOT_THE_SUITE.fullmatch(_first_folder(path))]
+    return own or suite.files
+
+
+def _first_folder(path: str) -> str:
+    return parent(path).partition("/")[0]
+
+
 def _project_folder(suite: Suite, path: str) -> str:
-    """The outermost folder above a file that is a Python project, or else the top."""
-    for folder in reversed(list(upwards(parent(path)))):
-        if any(suite.tree.is_file(joined(folder, name)) for name in _PACKAGE_FILES):
+    """The outermost Python project below the top that holds a file, or else the top."""
+    for folder in () if _first_folder(path) in _TEST_FOLDERS else [*upwards(parent(path))][-2::-1]:
+        if any(suite.tree.is_file(joined(folder, name)) for name in PROJECT_FILES):
             return folder
     return TOP
 
@@ -52,8 +73,11 @@ def _paths(suite: Suite, folder: str, files: Sequence[str]) -> list[str]:
     """The one folder that holds all tests. Otherwise, or with `testpaths`, pytest finds them."""
     if suite.configs.of_command(folder, []).words("testpaths"):
         return []
-    holders = {parent(path.removeprefix(f"{folder}/")).partition("/")[0] for path in files}
-    return sorted(holders - {TOP}) if len(holders) == 1 else []
+    holders = {_first_folder(path.removeprefix(f"{folder}/")) for path in files}
+    if len(holders) == 1 and TOP not in holders:
+        return list(holders)
+    others = set(map(_first_folder, suite.files)) - holders if folder == TOP else ()
+    return [f"--ignore={name}" for name in sorted(others)]
 
 
 def _gpus_needed(suite: Suite, files: Sequence[str], platforms: Sequence[str]) -> int:
@@ -66,7 +90,7 @@ def _gpus_needed(suite: Suite, files: Sequence[str], platforms: Sequence[str]) -
     return next((count for count in _GPU_COUNTS if count >= most), _GPU_COUNTS[-1])
 
 
-def _has_src_layout(suite: Suite, folder: str) -> bool:
-    source = joined(folder, "src")
+def _holds_packages(suite: Suite, folder: str, name: str) -> bool:
+    source = joined(folder, name)
     is_package = suite.tree.is_file(joined(source, "__init__.py"))
     return not is_package and bool(suite.tree.python_files_in(source))

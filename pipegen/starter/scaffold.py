@@ -16,7 +16,7 @@ from pipegen.catalog.files import LOCK_FILE, ROOT_CANDIDATES, ProjectFiles, is_p
 from pipegen.catalog.json_schema import FILE_MODELS, json_schema
 from pipegen.catalog.load import platform_name
 from pipegen.catalog.writer import block_lines
-from pipegen.findings import refusal, suggest
+from pipegen.findings import refusal, some_of, suggest
 from pipegen.inventory.collection.suite import Suite
 from pipegen.lock.model import lock_of
 from pipegen.lock.text import format_lock
@@ -24,7 +24,7 @@ from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.tree import Tree
 from pipegen.starter.entry_steps import DEFAULT_QUEUE, EntrySteps, launcher_text
-from pipegen.starter.first_jobs import first_jobs
+from pipegen.starter.first_jobs import first_jobs, own_tests
 from pipegen.starter.origin import ASK_FOR_URL, source_to_pin
 from pipegen.text.source import read_bytes
 
@@ -75,6 +75,17 @@ class Scaffold:
         if options.gate and not self._is_new and _GATE_SCRIPT in self.texts:
             self.notes.append("next: add this to `setup` in each platform's file:")
             self.notes += block_lines(self._gate_step(), 2, "setup")
+        if ignored := self._ignored_by_git():
+            self.notes.append(
+                f"git ignores some new files, so run: git add -f {shlex.join(ignored)}"
+            )
+
+    def _ignored_by_git(self) -> list[str]:
+        """Many a `.gitignore` has `*.lock` or `.*`, and a build needs those files."""
+        paths = {str(self.steps.in_checkout / name): str(self.root / name) for name in self.texts}
+        question = ("--no-literal-pathspecs", "check-ignore", "--", *paths)
+        found = Repository(self._top).ask(*question).splitlines()
+        return [paths.get(path, path) for path in found]
 
     def _add(self, name: str, text: str) -> bool:
         """False if the file exists."""
@@ -102,6 +113,8 @@ class Scaffold:
         self._add(_JOB_FILE, _starter_text(_JOB_FILE, jobs=jobs))
         if not suite.files:
             self.notes.append(f"found no pytest tests; edit {self.root / _JOB_FILE}")
+        elif others := sorted({*suite.files} - {*own_tests(suite)}):
+            self.notes.append(f"no job runs {some_of(others, 3)}; edit {self.root / _JOB_FILE}")
 
     def _add_platform(self, name: str) -> None:
         if name not in PLATFORMS:

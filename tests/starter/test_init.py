@@ -61,6 +61,16 @@ def test_the_starter_passes_a_strict_check_before_and_after_its_commit(folder, o
     assert len(folder.read(".buildkite/entry-amd.yml").splitlines()) < 30
 
 
+def test_it_names_the_new_files_that_git_ignores_and_the_tests_that_it_leaves(folder):
+    for name in ("tests/test_a.py", "examples/speed_test.py"):
+        folder.write(name, "def test_a(): pass")
+    folder.write(".gitignore", "*.lock")
+    folder.commit()
+    log = folder.run("init", "--platform=amd").ok().stderr
+    assert "git add -f platforms/pipegen.lock\n" in log
+    assert "no job runs examples/speed_test.py" in log
+
+
 PASSES = "import app\ndef test_it(): pass"
 FAILS = "raise ImportError"
 
@@ -91,8 +101,19 @@ FAILS = "raise ImportError"
             "b/src/app.py": "",
             "b/tests/test_it.py": PASSES,
         },
+        {"pyproject.toml": "", "a/setup.py": "", "a/app.py": "", "a/tests/test_it.py": PASSES},
+        {"python/app.py": "", "test_a.py": PASSES, "third_party/x/test_b.py": FAILS},
     ],
-    ids=["flat", "scattered", "src", "testpaths", "collect_ignore", "two-projects"],
+    ids=[
+        "flat",
+        "scattered",
+        "src",
+        "testpaths",
+        "collect_ignore",
+        "two-projects",
+        "workspace",
+        "vendored",
+    ],
 )
 def test_the_jobs_run_the_tests_that_the_projects_pytest_runs(folder, files, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
