@@ -10,6 +10,7 @@ from pipegen.catalog.jobs import JobFields, JobFile
 from pipegen.catalog.model import Model, models_in
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.settings import Settings
+from pipegen.findings import likely_meant
 
 _IMPORT = "`pipegen import FILE` converts a Buildkite pipeline"
 _FILES: dict[type[Model], str] = {
@@ -17,6 +18,26 @@ _FILES: dict[type[Model], str] = {
     Platform: "a platform's file",
     JobFile: "a file in platforms/jobs/",
 }
+_IN_OTHER_SYSTEMS = {
+    "runs-on": "hardware",
+    "run": "commands",
+    "script": "commands",
+    "before_script": "before",
+    "after_script": "after",
+    "needs": "depends_on",
+    "variables": "env",
+    "allow_failure": "soft_fail",
+    "continue-on-error": "soft_fail",
+}
+"""Names from GitHub Actions and GitLab. By spelling alone, `runs-on` would suggest `runs`."""
+
+
+def meant_field(name: str, owner: type[Model]) -> str | None:
+    """The field that the author probably meant, if `owner` does not have this one."""
+    known = owner.spellings()
+    if (usual := _IN_OTHER_SYSTEMS.get(name)) in known:
+        return usual
+    return likely_meant(name, known) or next((k for k in known if k.startswith(name)), None)
 
 
 def for_unknown_field(name: str, value: Any, owner: type[Model]) -> str | None:

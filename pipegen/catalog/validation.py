@@ -12,7 +12,7 @@ from pipegen import limits
 from pipegen.buildkite.steps import ALIASES
 from pipegen.catalog.model import Model, models_in
 from pipegen.data import KeyPath, copied, dotted
-from pipegen.findings import Problem, likely_meant, suggest
+from pipegen.findings import Problem, suggest
 
 M = TypeVar("M", bound=Model)
 
@@ -78,10 +78,10 @@ def _problems(model: type[Model], error: ValidationError) -> Iterator[tuple[Prob
 
 
 def _unknown_field(owner: type[Model], path: KeyPath, value: Any) -> tuple[Problem, str | None]:
-    from pipegen.catalog.hints import for_unknown_field
+    from pipegen.catalog.hints import for_unknown_field, meant_field
 
     name, known = str(path[-1]), owner.spellings()
-    meant = likely_meant(name, known) or next((k for k in known if k.startswith(name)), None)
+    meant = meant_field(name, owner)
     if not meant and (place := for_unknown_field(name, value, owner)):
         return Problem(path, "unknown-field", f'unknown field "{name}"; {place}'), None
     message = f'unknown field "{name}"{suggest(meant or name, known)}'

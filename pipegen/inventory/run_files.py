@@ -12,7 +12,7 @@ from pipegen.inventory.files import TOP, joined, upwards
 from pipegen.inventory.imports import ImportGraph
 from pipegen.jobscript.reader import ScriptReader, reader_for
 from pipegen.jobscript.script import JobScript
-from pipegen.shell.calls import Call, Word, option_values
+from pipegen.shell.calls import Call, Word, commands_in, option_values
 from pipegen.shell.programs import is_pytest
 
 _AGENT_HOOKS = ".buildkite/hooks"
@@ -79,12 +79,13 @@ class RunFiles:
 
 
 def _files_read_by(call: Call) -> Iterator[str]:
-    """Files that hold commands, as a Makefile does: a task runner's, and pytest's `@FILE`."""
+    """Files that hold commands, as a Makefile does: a task runner's, or a list of tests."""
     if name := _TASK_FILES.get(call.name):
         yield from (joined(folder, name) for folder in upwards(call.path(Word(".")) or TOP))
     elif is_pytest(call):
-        for word in (word for word in call.arguments if word.text.startswith("@")):
-            yield from call.possible_paths(word.after(1))
+        lists = [word.after(1) for word in call.arguments if word.text.startswith("@")]
+        lists += (word for inner in commands_in(*call.substitutions) for word in inner.arguments)
+        yield from (path for word in (*lists, *call.inputs) for path in call.possible_paths(word))
 
 
 def _as_glob(program: Word) -> str:

@@ -126,6 +126,9 @@ class Placer:
             return None
         if not runs and not self._findings_explain_absence(parts):
             message = f'"{member.name}" runs at no level of any platform'
+            replaced = sorted(member.absent_from.intersection(platforms))
+            if replaced and not member.by_platform:
+                message += f"; on {', '.join(replaced)}, the platform's variants replace the job's"
             severity: Severity = "warning" if unsupported else "error"
             self._findings.append(member.location.finding("runs-nowhere", message, severity))
         return Placement(member, defaults, definitions, runs, unsupported, by_platform)

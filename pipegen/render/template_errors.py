@@ -86,6 +86,10 @@ def stop_before_failure(
 
 
 def _hint(message: str, context: Any) -> str:
+    if message.startswith("no parent block"):
+        return "; super() needs {% extends ... %} at the start, and a block that the parent has"
+    if missing := re.fullmatch(r'template "([\w/-]+)(?:\.ya?ml)?" does not exist', message):
+        return f'; write the whole name, such as "{missing[1]}.yml.j2"'
     if not (undefined := re.search(r"`([\w.]+)` is undefined", message)):
         return ""
     if undefined[1] not in context and undefined[1] in context.get("job", ()):

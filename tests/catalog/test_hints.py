@@ -49,6 +49,12 @@ def findings(project, file, text):
         # No `extends`.
         ("templates/amd.yml.j2", "{% block extra %}\npriority: 1\n{% endblock %}", "{% extends"),
         ("templates/amd.yml.j2", "priority: 1", '{% extends "amd.yml.j2" %}'),
+        ("templates/amd.yml.j2", "{% block extra %}{{ super() }}{% endblock %}", "{% extends"),
+        ("templates/amd.yml.j2", '{% extends "generic" %}', '"generic.yml.j2"'),
+        # Another system's word, and variants that hide others.
+        (*job("runs-on: null"), 'did you mean "hardware"'),
+        (*job("needs: a"), 'did you mean "depends_on"'),
+        (*job("variants: [x]\n    platforms: {amd: {variants: [y]}}"), "on amd, the platform's"),
         # Pasted Buildkite YAML, and fields in the wrong place.
         (JOBS, "steps: [{command: make}]", "pipegen import"),
         (JOBS, "- command: make", "pipegen import"),

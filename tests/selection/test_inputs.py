@@ -390,6 +390,8 @@ def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
         ("PATH=ci:$PATH run.sh", "ci/run.sh", "script-changed"),
         ("nox -s gpu", "noxfile.py", "script-changed"),
         ("pytest @ci/list.txt", "ci/list.txt", "script-changed"),
+        ("pytest $(cat ci/list.txt)", "ci/list.txt", "script-changed"),
+        ("xargs pytest < ci/list.txt", "ci/list.txt", "script-changed"),
         ("true", ".buildkite/hooks/pre-command", "script-changed"),
         ("chmod +x ci/*.sh", "ci/run.sh", "sources-unchanged"),
     ],
