@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import TOP, joined, upwards
@@ -30,7 +30,7 @@ class RunFiles:
     def of(self, script: JobScript, guesses: bool) -> set[str]:
         """With `guesses`, also those that a program may run which pipegen does not know."""
         reader = self._reader
-        paths = reader.files_run(script) | (self._hooks if script.items else set())
+        paths = reader.files_run(script) | set(self._hooks(script))
         cells = (each for cell in script.for_each_cell() for each in (cell, cell.after))
         traces = [reader.trace(each) for each in cells if each.items or each.wrapper]
         if any(trace.unread for trace in traces):
@@ -42,10 +42,11 @@ class RunFiles:
             paths.update(self._possible_programs(call) if guesses else ())
         return paths
 
-    @cached_property
-    def _hooks(self) -> set[str]:
-        """The agent runs these in every job."""
-        return set(self._files.children(_AGENT_HOOKS))
+    def _hooks(self, script: JobScript) -> Iterator[str]:
+        """The agent runs the repository's hooks in every job, and those of the job's plugins."""
+        yield from self._files.children(_AGENT_HOOKS) if script.items else ()
+        for plugin in script.own_plugins:
+            yield from self._matching(joined(plugin, "*"))
 
     def _python_run_by(self, call: Call) -> Iterator[str]:
         """For `python -m`, `python -c`, and Python in a here document."""
@@ -64,7 +65,7 @@ class RunFiles:
         program = call.words[0]
         if not program.known:
             yield from self._matching(_as_glob(program))
-        elif not call.launchers and _SCRIPT_NAME.fullmatch(program.text):
+        elif not call.launchers and "/" not in program.text and self._is_script(program.text):
             yield from self._matching(f"*/{program.text}")  # it is found on the PATH
         if call.name in _RUNS_NO_ARGUMENT or is_pytest(call):
             return

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.docker import secret_names
 from pipegen.buildkite.known_plugins import plugin_name
-from pipegen.buildkite.steps import MATRIX_TOKEN, Step, copies, matrix_cells, with_cell
+from pipegen.buildkite.steps import MATRIX_TOKEN, Step, copies, matrix_cells, plugins, with_cell
 from pipegen.catalog.runners import Wrapper
 from pipegen.data import KeyPath, listed
 from pipegen.jobscript.container import StepContainer, container_of
@@ -51,6 +51,8 @@ class JobScript(NamedTuple):
     """What the job says that its unreadable commands run."""
     cells: tuple[tuple[tuple[str, str], ...], ...] = ()
     """The values of each job of a matrix."""
+    own_plugins: tuple[str, ...] = ()
+    """The step's Buildkite plugins that lie in the repository, such as `./ci/plugin`."""
 
     @property
     def text(self) -> str:
@@ -120,6 +122,7 @@ def script_of(
         mounts=(container.mount,) if container.mount else (),
         options=_options_after(shell),
         cells=tuple(tuple(cell.items()) for cell in cells),
+        own_plugins=tuple(plugin_name(name) for name, _ in plugins(fields) if name[:1] == "."),
     )
 
 

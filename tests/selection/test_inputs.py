@@ -393,8 +393,18 @@ def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
         ("pytest $(cat ci/list.txt)", "ci/list.txt", "script-changed"),
         ("xargs pytest < ci/list.txt", "ci/list.txt", "script-changed"),
         ("true", ".buildkite/hooks/pre-command", "script-changed"),
+        ("tool/x.py", "other/tool/x.py", "sources-unchanged"),
         ("chmod +x ci/*.sh", "ci/run.sh", "sources-unchanged"),
     ],
 )
 def test_a_script_that_another_program_runs_is_an_input(repository, command, path, code):
     assert code_after_edit(repository({path: ""}, command), path) == code
+
+
+def test_a_buildkite_plugin_in_the_repository_is_an_input(repository):
+    project = repository({"ci/plugin/hooks/command": "", "ci/other/hooks/command": ""})
+    jobs = project.read("platforms/jobs/jobs.yml")
+    project.jobs(jobs.replace('"sources"', '"plugins": ["./ci/plugin"], "sources"'))
+    project.commit()
+    assert code_after_edit(project, "ci/plugin/hooks/command") == "script-changed"
+    assert code_after_edit(project, "ci/other/hooks/command") == "sources-unchanged"
