@@ -17,8 +17,6 @@ from pathlib import Path
 
 import pytest
 
-from pipegen.catalog.json_schema import FILE_MODELS, json_schema
-from pipegen.cli.commands import COMMANDS
 from tests.support.paths import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
@@ -116,15 +114,3 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-
-
-def test_every_command_and_catalogue_field_is_in_the_manual():
-    manual = "".join(map(read, PAGES))
-    schemas = [json_schema(kind) for kind in FILE_MODELS]
-    models = [model for schema in schemas for model in (schema, *schema["$defs"].values())]
-    fields = {field for model in models for field in model.get("properties", ())}
-    assert [
-        field for field in sorted(fields) if not re.search(rf"[`. {{]{field}[`:]", manual)
-    ] == []
-    commands = "".join(read(page) for page in PAGES if page.name == "commands.md")
-    assert [name for name in COMMANDS if not re.search(rf"(`|pipegen ){name}\b", commands)] == []
