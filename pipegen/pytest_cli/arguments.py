@@ -100,10 +100,7 @@ class PytestWords(NamedTuple):
 def pytest_words(call: Call) -> PytestWords:
     """What pytest reads from `PYTEST_ADDOPTS` and from its command line."""
     added = call.env.get("PYTEST_ADDOPTS", Word(""))
-    try:
-        options = [Word.of(part, added.assumed) for part in shlex.split(added.value)]
-    except ValueError:
-        options = [Word.unknown("$PYTEST_ADDOPTS", may_split=True)]
+    options = split_options(added)
     unset = [word for word in options if word.unset_variable]
     own = read_arguments(call.arguments)
     # In `pytest $TESTS` the variable names the tests, so somebody surely sets it.
@@ -116,6 +113,14 @@ def pytest_words(call: Call) -> PytestWords:
         tuple(word for word in words if word not in unset),
         tuple(name for name in dict.fromkeys(names) if name not in ("", NO_FAILURE)),
     )
+
+
+def split_options(word: Word | None) -> list[Word]:
+    """The words of `PYTEST_ADDOPTS`."""
+    try:
+        return [Word.of(part, word.assumed) for part in shlex.split(word.value)] if word else []
+    except ValueError:
+        return [Word.unknown("$PYTEST_ADDOPTS", may_split=True)]
 
 
 def is_common_option(name: str) -> bool:

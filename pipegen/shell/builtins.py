@@ -77,7 +77,8 @@ def declare(command: Command, expander: Expander, state: ShellState, in_function
     is_local = in_function and builtin not in ("export", "readonly") and "g" not in flags
     for parts, text in zip(command.words[1:], texts, strict=True):
         if not (match := _NAME.match(text)):
-            expander.single(parts)  # for the substitutions in it
+            for word in expander.words(parts):
+                _declare_computed(word, state, exports)
         elif "f" in flags:
             if function := state.functions.get(text):
                 state.functions[text] = function._replace(exported=exports)
@@ -92,6 +93,18 @@ def declare(command: Command, expander: Expander, state: ShellState, in_function
                 state.forget(name)
             if builtin == "export" or exports:
                 state.variables[name] = state.variable(name)._replace(exported=exports)
+
+
+def _declare_computed(word: Word, state: ShellState, exports: bool) -> None:
+    """As in `export "$name=1"` or `export $(cat .env)`."""
+    if match := ASSIGNMENT.match(word.prefix):
+        is_plain = not any(match.groups()[1:])
+        value = word.after(match.end()) if is_plain else unknown_value(match[1])
+        state.assign(match[1], value, export=exports)
+    elif not word.known:
+        state.assumes_unset = False
+    elif exports and _NAME.fullmatch(word.text):
+        state.variables[word.text] = state.variable(word.text)._replace(exported=True)
 
 
 def run(words: Sequence[Word], state: ShellState) -> None:

@@ -115,7 +115,7 @@ def assumption_of(words: Iterable[Word]) -> str:
 
 
 def option_values(words: tuple[Word, ...], *names: str) -> list[Word]:
-    """The values of an option that is written as `--name value` or `--name=value`."""
+    """The values of an option that is written as `--name value`, `--name=value` or `-nvalue`."""
     values = []
     for before, word in pairwise((Word(""), *words)):
         name, equals, _ = word.prefix.partition("=")
@@ -123,6 +123,8 @@ def option_values(words: tuple[Word, ...], *names: str) -> list[Word]:
             values.append(word)
         elif equals and name in names:
             values.append(word.after(len(name) + 1))
+        elif word.prefix[:2] in names and word.value[2:]:
+            values.append(word.after(2))
     return values
 
 
@@ -175,6 +177,10 @@ class Call:
     """The assumptions that decided the conditions on the way here."""
     left_outside: frozenset[str] = frozenset()
     """In a container: the variables that its `docker run` did not pass in."""
+    left_behind: frozenset[str] = frozenset()
+    """The same for its program, which the command itself may start in a container."""
+    is_optional: bool = False
+    """Whether the script expects that it may fail, as with `|| true`."""
     why_ignored: str = ""
     """Why its status is lost, if `find` or `make` ignores it."""
     text: str = ""

@@ -89,7 +89,7 @@ class Cursor:
         is_certain = self.reach is Reach.CERTAIN
         call = Call((), state.cwd, {}, is_certain, self.launchers, place, self._origin(place))
         call.mounts, call.assumed = state.mounts, self.assumptions
-        call.left_outside = state.left_outside
+        call.left_outside = call.left_behind = state.left_outside
         call.text, call.assigned = command.text, assigned_by(command)
         return call
 

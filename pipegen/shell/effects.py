@@ -6,7 +6,8 @@ import re
 from functools import cached_property
 from itertools import takewhile
 
-from pipegen.shell.calls import Call, Trace, commands_in
+from pipegen.data import grouped
+from pipegen.shell.calls import Call, Place, Trace, commands_in
 from pipegen.shell.programs import CONDITIONS, is_chore, is_test_run, only_prints
 from pipegen.shell.syntax import Block, Chain, Script, leaves
 
@@ -58,13 +59,15 @@ class Effects:
         if len(calls) < 3 or calls[1].name != "break":
             return None
         tried, between = calls[0], list(takewhile(lambda c: c.place != calls[0].place, calls[2:]))
-        checks = (
-            call
-            for call in self._commands
-            if call.name in (*CONDITIONS, "exit", "return")
-            or (call.name == tried.name and call.place != tried.place)
-        )
-        return tried if between and self.are_harmless(between) and not any(checks) else None
+        is_checked = not self._places.keys().isdisjoint((*CONDITIONS, "exit", "return"))
+        is_checked |= len(self._places.get(tried.name, ())) > 1
+        return tried if between and self.are_harmless(between) and not is_checked else None
+
+    @cached_property
+    def _places(self) -> dict[str, set[Place]]:
+        """Where each program is called."""
+        by_name = grouped(self._commands, lambda call: call.name)
+        return {name: {call.place for call in calls} for name, calls in by_name.items()}
 
     @cached_property
     def _commands(self) -> list[Call]:

@@ -97,6 +97,7 @@ class Expander:
         if not is_known(separators):
             return [Word.unknown(word.text)]
         chunks = re.split(f"[{re.escape(separators)}]+", word.value)
+        self._work.done += len(chunks) // 10
         return [Word.of(chunk, word.assumed) for chunk in chunks]
 
     def _pieces(self, parts: Parts) -> Iterator[_Piece]:

@@ -16,6 +16,7 @@ from pipegen.shell.launchers import fill_in_xargs
 from pipegen.shell.listings import as_one_glob, lines_after, lines_of
 from pipegen.shell.parser import Parsed, parse
 from pipegen.shell.places import ScriptText
+from pipegen.shell.programs import only_prints
 from pipegen.shell.state import Reach, ShellFunction, ShellState, join, merge, unknown_value
 from pipegen.shell.syntax import (
     Block,
@@ -30,6 +31,7 @@ from pipegen.shell.syntax import (
 )
 
 RunCommand = Callable[["Flow", Command], tuple[Call, Outcome]]
+_USUAL_DEPTH = 24  # A deeper command costs more, since each level around it is walked again.
 
 
 class Flow:
@@ -117,6 +119,7 @@ class Flow:
         reach = self.at.state.reach
         traced, passed, failed = self._chain(chain, is_condition=False)
         self.at.meet([passed, failed], reach)
+        _mark_optional(traced)
         return traced
 
     def _chain(
@@ -163,11 +166,12 @@ class Flow:
         if self._is_past_limits(stage):
             return Block("{", (), ()), UNKNOWN
         self.at.work.done += 1 + (len(self.at.state.variables) + len(self.at.jumps)) // 50
+        self.at.work.done += max(self._depth - _USUAL_DEPTH, 0)
         if isinstance(stage, Command):
             return self._run_command(self, stage)
         redirected = self._run_command(self, stage.redirected)[0] if stage.redirected else None
         block = self._block(stage)
-        if redirected and redirected.substitutions:
+        if redirected and (redirected.substitutions or redirected.outputs):
             block = replace(block, heads=(*block.heads, alone(redirected)))
         return block, conditions.of_script(*block.bodies)
 
@@ -312,6 +316,13 @@ class Flow:
         on_success, on_failure, assumed = outcome
         self.at.assumed += (assumed,) if assumed else ()
         return self.at.state.fork(on_success, assumed), self.at.state.fork(on_failure, assumed)
+
+
+def _mark_optional(chain: Chain[Call]) -> None:
+    tried, last = Chain(chain.pipes[:-1]), Chain(chain.pipes[-1:])
+    if tried.pipes and last.pipes[0].after == "||" and all(map(only_prints, leaves((last,)))):
+        for call in leaves((tried,)):
+            call.is_optional = True
 
 
 def _tests_status(script: Script[Call]) -> bool:

@@ -62,7 +62,7 @@ _SYNTAX = {
     "exec": _Syntax("-a"),
     "time": _Syntax("-f --format -o --output"),
     "nice": _Syntax("-n --adjustment"),
-    "ionice": _Syntax("-c -n"),
+    "ionice": _Syntax("-c -n --class --classdata"),
     "stdbuf": _Syntax("-i -o -e"),
     "taskset": _Syntax(operands=1),
     "chrt": _Syntax(operands=1),
@@ -94,11 +94,17 @@ _SPELLINGS = {
     "torch.distributed.launch": "torchrun",
 }
 _PROGRAM_AFTER = {"kubectl exec": "--", "find": "-exec"}
+# With these options, the command is one text for a shell.
+_TEXT_OPTIONS = {
+    **dict.fromkeys(("flock", "su", "runuser", "script"), r"-[a-z]*c|--command"),
+    "nix-shell": "--run|--command",
+}
 _HAS_SUBCOMMANDS = {name.rpartition(" ")[0] for name in _SYNTAX if " " in name}
 _OPTIONS_BEFORE_SUBCOMMANDS = _Syntax(
     "-f --file -p --project-name --env-file --profile -H --context -n --namespace --directory -C"
 )
 _STARTS_ELSEWHERE = ("docker", "kubectl", "ssh")
+_SHORT_CHDIR = {"env": ("-C",), "poetry run": ("-C",), "sudo": ("-D",), "srun": ("-D",)}
 _XARGS_INPUT = "$(xargs)"
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 
@@ -169,8 +175,7 @@ def fill_in_xargs(call: Call, lines: list[Word] | None) -> None:
 
 
 def _placeholder(xargs: Launcher) -> str:
-    attached = (word.after(2) for word in xargs.options if word.text.startswith("-I"))
-    return (xargs.value("-I") or next(attached, Word("{}"))).text
+    return (xargs.value("-I") or Word("{}")).text
 
 
 def keeps_variables(launcher: Launcher) -> bool:
@@ -185,9 +190,8 @@ def keeps_variables(launcher: Launcher) -> bool:
 def enter(launcher: Launcher, state: ShellState) -> None:
     """Change the launcher's own state to that of its program."""
     name, options, outer = launcher.name, launcher.options, state.fork()
-    texts = [option.text for option in options]
     settings = list(options) if name in ("env", "sudo") else []
-    folder = launcher.value("--chdir", "--directory", "--cwd", *(("-C",) if name == "env" else ()))
+    folder = launcher.value("--chdir", "--directory", "--cwd", *_SHORT_CHDIR.get(name, ()))
     if name.startswith(_STARTS_ELSEWHERE):
         state.variables, state.functions, state.cwd = {}, {}, None
         state.mounts += tuple(_volumes(options, outer))
@@ -196,10 +200,17 @@ def enter(launcher: Launcher, state: ShellState) -> None:
         if _may_pass_any_variable(launcher):
             for variable in outer.env:
                 state.assign(variable, Word.unknown(f"${variable}"), export=True)
-        else:
+        elif not any(word.unset_variable for word in options[:-1] if word.may_split):
             state.left_outside |= outer.env.keys() - {w.text.partition("=")[0] for w in settings}
-    elif (name == "env" and "-i" in texts) or (name == "sudo" and "-E" not in texts):
+    elif name == "env" and _has_option(launcher, "-i?|--ignore-environment"):
         state.variables, state.functions = {}, {}
+    elif name == "sudo" and not _has_option(launcher, "-[A-Za-z]*E[A-Za-z]*|--preserve-env"):
+        kept = (launcher.value("--preserve-env") or Word("")).text.split(",")
+        state.variables = {each: outer.variables[each] for each in kept if each in outer.env}
+        state.functions = {}
+        state.cwd = None if _has_option(launcher, "-iu?|--login") else state.cwd
+    elif name in ("su", "runuser") and _has_option(launcher, "-|-lc?|--login"):
+        state.variables, state.functions, state.cwd = {}, {}, None
     elif name in ("xargs", "find"):
         state.reach = min(state.reach, Reach.MAYBE)
     for word in option_values(options, "-u", "--unset") if name == "env" else ():
@@ -211,6 +222,10 @@ def enter(launcher: Launcher, state: ShellState) -> None:
             state.variables[word.text] = outer.variables[word.text]
     if folder:
         state.cwd = resolve(folder, state.cwd, state.mounts)
+
+
+def _has_option(launcher: Launcher, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, option.text) for option in launcher.options)
 
 
 def _may_pass_any_variable(launcher: Launcher) -> bool:
@@ -226,16 +241,22 @@ def _may_pass_any_variable(launcher: Launcher) -> bool:
 
 def _volumes(options: tuple[Word, ...], state: ShellState) -> Iterator[tuple[str, str]]:
     """The folders of the repository that `docker run -v` shows inside the container."""
-    for volume in option_values(options, "-v", "--volume"):
-        outside, _, inside = volume.value.partition(":")
-        folder, inside = resolve(Word.of(outside), state.cwd, state.mounts), inside.split(":")[0]
-        if folder and not folder.startswith("/") and outside.startswith(("/", ".")):
+    pairs = [[*word.value.split(":"), ""][:2] for word in option_values(options, "-v", "--volume")]
+    for mount in option_values(options, "--mount"):
+        source = re.search(r"\b(?:source|src)=([^,]*)", mount.value)
+        target = re.search(r"\b(?:target|dst|destination)=([^,]*)", mount.value)
+        pairs += [[source[1], target[1]]] if source and target else []
+    for outside, inside in pairs:
+        folder = resolve(Word.of(outside), state.cwd, state.mounts)
+        if folder and not folder.startswith("/") and outside.startswith(("/", ".")) and inside:
             yield inside.rstrip("/"), folder
 
 
 def _launch(words: Words) -> tuple[Launcher, Words] | None:
     name, options, rest = _full_name(words)
     texts = [word.text for word in rest]
+    if name in _TEXT_OPTIONS and (end := _text_at(name, rest)):
+        return Launcher(name, rest[:end]), (Word("sh"), Word("-c"), rest[end])
     if name in _PROGRAM_AFTER and _PROGRAM_AFTER[name] in texts:
         end = texts.index(_PROGRAM_AFTER[name]) + 1
     elif name in _SYNTAX and name not in _PROGRAM_AFTER:
@@ -247,6 +268,16 @@ def _launch(words: Words) -> tuple[Launcher, Words] | None:
         return None
     program = _completed(launcher, rest[end:])
     return (launcher, program) if program else None
+
+
+def _text_at(name: str, words: Words) -> int | None:
+    """The index of the text in `su -c TEXT`. A `-c` after a program is that program's."""
+    for index, word in enumerate(words[:-1]):
+        if _looks_runnable((word,)):
+            break
+        if re.fullmatch(_TEXT_OPTIONS[name], word.text):
+            return index + 1
+    return None
 
 
 def _full_name(words: Words) -> tuple[str, Words, Words]:

@@ -67,6 +67,8 @@ def value_of(part: Parameter, state: ShellState, single: Expand, pattern: Expand
 def cost_of(part: Parameter, state: ShellState) -> int:
     """In plain commands. Trimming tries the pattern once for each character."""
     variable = state.variables.get("@" if part.name.isdecimal() else part.name)
+    if variable and part.subscript.isdecimal():
+        variable = variable._replace(words=variable.words[int(part.subscript[:6]) :][:1])
     size = sum(len(word.text) + 5 for word in variable.words) if variable else 0
     return size // (10 if part.operator[:1] in ("#", "%") else 200)
 

@@ -14,7 +14,11 @@ from pipegen.shell.programs import SHELL, guess_launched
 from pipegen.shell.state import Reach, ShellState
 from pipegen.shell.syntax import Script, alone
 
-_MAY_LAUNCH = re.compile(r".*\.(?:sh|bash|py)|parallel|retry.*|with[-_].*|run[-_].*|.*wrapper")
+_MAY_LAUNCH = re.compile(
+    r".*\.(?:sh|bash|py)|parallel|retry.*|with[-_].*|run[-_].*|.*wrapper"
+    r"|nsys|ncu|rocprof\w*|vtune|perf|py-spy|memray|valgrind|[sl]trace|(?:cuda-|roc)?gdb|setarch"
+    r"|apptainer|singularity|enroot|chroot|unshare|gosu|tini|dumb-init|nix|direnv|dotenv|mise|rye"
+)
 _MOST_SELF_CALLS = 2
 
 
@@ -37,6 +41,7 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
             call.why_ignored = "`find -exec … ;` ignores its status; end with `{} +`"
     call.launchers += tuple(launchers)
     call.cwd, call.env, call.mounts = state.cwd, state.env, state.mounts
+    call.left_behind = state.left_outside
     call.certain &= state.reach is Reach.CERTAIN
     if start and (start.has_text or start.reads_input):
         _shell_text(flow, call, start, state, fed)

@@ -18,6 +18,7 @@ from pipegen.shell.syntax import Command, Script
 # For these, it would be wrong to assume that nobody sets them.
 SET_BY_THE_MACHINE = re.compile(
     r"BUILDKITE\w*|CI|HOME|PATH|USER|HOSTNAME|SHELL|E?UID|PPID|OSTYPE|BASH\w*|RANDOM|SECONDS|_"
+    r"|FUNCNAME|LINENO|SHLVL|HOSTTYPE|PIPESTATUS"
 )
 
 
@@ -159,6 +160,7 @@ def merge(one: ShellState, other: ShellState) -> ShellState:
     for name in one.shadowed.keys() | other.shadowed.keys():
         if one.shadowed.get(name, "global") != other.shadowed.get(name, "global"):
             merged.shadowed[name] = ShellVariable((unknown_value(name),))
+    merged.assumes_unset &= other.assumes_unset
     merged.cwd = one.cwd if one.cwd == other.cwd else None
     merged.folders = one.folders if one.folders == other.folders else ()
     return merged

@@ -28,7 +28,7 @@ from pipegen.shell.launchers import Words
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.places import ScriptText
 from pipegen.shell.processes import run_program, why_missing
-from pipegen.shell.programs import CONDITIONS
+from pipegen.shell.programs import CONDITIONS, is_pytest
 from pipegen.shell.state import Reach, ShellFunction, ShellState
 from pipegen.shell.syntax import Command, Script, unquoted
 
@@ -130,6 +130,8 @@ def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
     fed = next((word for operator, word in targets if "<<" in operator), None)
     at.offset = command.offset
     outcome = _run(flow, call, fed)
+    if is_pytest(call):
+        at.work.done += len(call.env.get("PYTEST_ADDOPTS", Word("")).text) // 50
     if any(operator == "<" and word.text.startswith("<(") for operator, word in targets):
         builtins.read_lines(call, at.state)
     at.state.restore(saved)
@@ -156,8 +158,11 @@ def _run(flow: Flow, call: Call, fed: Word | None) -> Outcome:
         text = Word.of(" ".join(word.value for word in call.arguments))
         with at.inside(call):
             call.inner = Inner("here", flow.text(at.inline(text, call)))
-    elif name == "trap" and call.arguments[1:] and not call.texts[1].startswith("-"):
-        at.traps[call.place] = Trap(call, at.inline(call.words[1], call), state.fork(Reach.MAYBE))
+    elif name == "trap":
+        call.words = tuple(word for word in call.words if word.text != "--")
+        if call.arguments[1:] and not call.texts[1].startswith("-"):
+            handler = at.inline(call.words[1], call)
+            at.traps[call.place] = Trap(call, handler, state.fork(Reach.MAYBE))
     elif name in builtins.CHANGE_THE_SHELL:
         builtins.run(call.words, state)
     elif name not in ("for", "select", "case", "(("):

@@ -90,6 +90,28 @@ def test_the_recipes_are_those_that_make_runs(checkout, command):
     assert all(call.certain and all(word.known for word in call.words) for call in calls)
 
 
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "override A = x\nA = y\ntest: ; run $(A)",
+        "A = $(EMPTY)\nifdef A\nB = 1\nendif\ntest: ; run $(B)",
+        "t%: A = 1\n%: A = 2\ntest: B = 3\ntest: ; run $(A) $(B)",
+        ".EXPORT_ALL_VARIABLES:\nA = 1\ntest: ; run $$A",
+        "A = a \\\n   b\ntest: ; run '$(A)'",
+        "ifeq (a , a)\nA = 1\nendif\nifeq (a,a )\nB = 2\nendif\ntest: ; run $(A) $(B)",
+        "f = $(0) $(1) $(2)\ng = $(call f,$(1))\ntest: ; run $(call g,a,b)",
+        "MAKEFLAGS += --warn-undefined-variables -s\ntest: ; run $(notdir $(lastword a b/c))",
+    ],
+)
+def test_variables_have_the_values_that_make_gives_them(checkout, makefile):
+    needed("make")
+    call = only_call(checkout, makefile)
+    assert [(call.cwd, list(call.texts[1:]))] == checkout.bash("make test")
+
+
+MANY = "A := a \n" + "A := $(A)$(A)\n" * 13
+
+
 def only_call(checkout, makefile, command="make test"):
     checkout.write("Makefile", makefile)
     [call] = followed(command, checkout).calls
@@ -109,6 +131,14 @@ def only_call(checkout, makefile, command="make test"):
         "A = $(A)\ntest: ; run $(A)",
         "A := x\n" + "A := $(A)$(A)\n" * 60 + "test: ; run $(A)",
         "include Makefile",
+        "MAKEFLAGS += -n\ntest: ; run",
+        "test: private A = 1\ntest: ; run $(A)",
+        "test: $(shell echo b)\nb: ; run",
+        "test: $(addprefix t-,$(wildcard a)) ; @:\nt-%: ; run",
+        ".DEFAULT: ; run\ntest: b",
+        MANY + "test: ; run $(foreach x,$(A),$(foreach y,$(A),))",
+        MANY + "test: ; run $(A:a=$(A))",
+        MANY + "$(A): $(A)\ntest: ; run",
     ],
 )
 def test_what_cannot_be_followed_stays_a_program(checkout, makefile):
@@ -116,7 +146,14 @@ def test_what_cannot_be_followed_stays_a_program(checkout, makefile):
 
 
 @pytest.mark.parametrize(
-    "lines", ["A := $(shell ls)", "A != ls", "ifeq ($(shell id),0)\nA = 1\nendif", "A = $(CI)"]
+    "lines",
+    [
+        "ifndef A\n$(error set A)\nendif",
+        "A := $(shell ls)",
+        "A != ls",
+        "ifeq ($(shell id),0)\nA = 1\nendif",
+        "A = $(CI)",
+    ],
 )
 def test_what_only_the_machine_knows_is_unknown(checkout, lines):
     assert not only_call(checkout, f"{lines}\ntest: ; run $(A)").arguments[0].known

@@ -29,6 +29,7 @@ from pipegen.shell.programs import is_pytest
 _OTHER_RUNNER = re.compile(
     r"(?:tox|nox|unittest|nose2|nosetests)(?: .*)?|setup\.py test.*"
     r"|(?:make|just|invoke|inv|task|hatch|pdm|pixi|poe|bazel|bazelisk|pants)\b.*(?:test|check).*"
+    r"|(?:make|just)\b.* (?:ci|verify|unit|e2e|integration|smoke|cov|coverage|nightly)\b.*"
 )
 _STARTS_TESTS = re.compile(
     rb"""test\.main\(|(?:[\[(=]|-m["'],)\s*f?["']pytest["' ]|-m pytest\b|\n[ \t]*test_\w+\("""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -251,11 +250,3 @@ class TestSelection:
             is_certain and bool(test.is_collected) and self.is_sure,
             all(case.is_skipped for case, _ in cases),
         )
-
-
-def split_options(word: Word | None) -> list[Word]:
-    """The words of `PYTEST_ADDOPTS`."""
-    try:
-        return [Word.of(part) for part in shlex.split(word.value)] if word else []
-    except ValueError:
-        return [Word.unknown("$PYTEST_ADDOPTS", may_split=True)]

@@ -20,7 +20,7 @@ from pipegen.shell.places import ScriptText
 
 LOGICAL_LINE = re.compile(r"(?m)^(?:\\\n|.)+")
 
-_CONTINUATION = re.compile(r"\\\n\s*")
+_CONTINUATION = re.compile(r"(?<![ \t])[ \t]*\\\n\s*")
 _COMMENT = re.compile(r"(?<!\\)#.*")
 _CONDITIONAL = re.compile(r"(?:else\s+)?(ifn?eq|ifn?def)\b\s*(.*)|else|endif")
 _QUOTED_PAIR = re.compile(r"""(["'])([^"']*)\1\s+(["'])([^"']*)\3""")
@@ -62,6 +62,7 @@ class Makefile:
         for line in lines:
             place = ((file, line.start()),)
             if line[0].startswith("\t") and current:
+                self.variables.charge(len(current) // 20)
                 for rule in current if self._is_active is not False else ():
                     rule.is_plain &= bool(self._is_active) and (has_recipe or not rule.recipe)
                     rule.recipe.append(ScriptText(line[0][1:], written_in=place))
@@ -85,14 +86,24 @@ class Makefile:
             stems = {name: part for name in patterns if (part := stem(name, target))}
             if name := min(stems, key=lambda name: len(stems[name]), default=None):
                 rule, part = self.rules[name], stems[name]
+                self.variables.charge(len(rule.prerequisites) * len(part) // 200)
                 needed = [each.replace("%", part, 1) for each in rule.prerequisites]
                 own = own or MakeRule()
                 is_plain = rule.is_plain and own.is_plain
-                assignments = rule.assignments + own.assignments
-                return MakeRule(
-                    needed + own.prerequisites, rule.recipe, assignments, is_plain
-                ), part
+                return MakeRule(needed + own.prerequisites, rule.recipe, is_plain=is_plain), part
         return (own, "") if own else None
+
+    def assignments_for(self, target: str) -> list[re.Match[str]]:
+        """Those of the patterns that match it, the widest first, and then its own."""
+        names = (name for name in self.rules if name != target and stem(name, target))
+        rules = (self.rules.get(name, MakeRule()) for name in (*sorted(names, key=len), target))
+        return [assignment for rule in rules for assignment in rule.assignments]
+
+    @property
+    def has_computed_targets(self) -> bool:
+        """Whether a pattern or an unknown name has a recipe."""
+        names = (name for name, rule in self.rules.items() if rule.recipe)
+        return any("%" in name or not is_known(name) for name in names)
 
     def names_under(self, special_target: str) -> list[str]:
         return self.rules.get(special_target, MakeRule()).prerequisites
@@ -118,14 +129,15 @@ class Makefile:
         self._branches.append(_Branch(None if holds and before is None else holds, before))
 
     def _holds(self, keyword: str, text: str) -> bool | None:
+        expand, first = self.variables.expand, len(self.variables.assumed)
         if keyword.endswith("def"):
-            sides = [f"$({text})", ""]
+            values = [self.variables.as_written(expand(text)), ""]
         elif quoted := _QUOTED_PAIR.fullmatch(text):
-            sides = [quoted[2], quoted[4]]
+            values = [expand(quoted[2]), expand(quoted[4])]
+        elif len(sides := split_outside(text[1:-1], ",", 1)) == 2:
+            values = [expand(sides[0].rstrip()), expand(sides[1].lstrip())]
         else:
-            sides = [side.strip() for side in split_outside(text[1:-1], ",", 1)]
-        first = len(self.variables.assumed)
-        values = list(map(self.variables.expand, sides))
+            raise NotFollowedError
         self.assumed += self.variables.assumed[first:]
         if not all(map(is_known, values)):
             return None
@@ -136,6 +148,10 @@ class Makefile:
         keyword, *rest = line.text.split(maxsplit=1)
         if assignment := ASSIGNMENT.fullmatch(line.text):
             self.variables.assign(assignment, is_certain=bool(self._is_active))
+        elif keyword == "$(error" and self._is_active:
+            # The job is meant to pass, so somebody sets what the conditions took as unset.
+            while self.assumed:
+                self.variables.forget(self.assumed.pop())
         elif keyword in ("export", "unexport"):
             self.variables.export(self._names("".join(rest)), keyword == "export")
         elif keyword in ("include", "-include", "sinclude"):
@@ -162,6 +178,10 @@ class Makefile:
         needed, *recipe = [""] if assignment else split_outside(rest, ";", 1)
         is_plain = bool(self._is_active) and len(split_outside(needed, ":")) == 1
         prerequisites = [name for name in self._names(needed) if name != "|"]
+        self.variables.charge(len(rules) * (len(prerequisites) + 10) // 200)
+        is_plain &= not any("=" in name for name in prerequisites)  # as in `private A = 1`
+        if ".EXPORT_ALL_VARIABLES" in targets:
+            self.variables.export([], is_exported=True)
         for rule in rules:
             rule.is_plain &= is_plain and not (recipe and rule.recipe)
             rule.assignments += [assignment] if assignment else []

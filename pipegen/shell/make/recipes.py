@@ -18,9 +18,11 @@ from pipegen.shell.state import ShellState
 
 _HARMLESS_OPTION = re.compile(
     r"-[kswrRBS]*(?:[jl][\d.]*|O\w*)?|--(?:jobs|load-average|output-sync)(?:=.*)?|--keep-going"
-    r"|--silent|--quiet|--(?:no-)?print-directory|--no-builtin-rules|--always-make|\d+"
+    r"|--silent|--quiet|--(?:no-)?print-directory|--no-builtin-(?:rules|variables)|--always-make|\d+"
+    r"|--warn-undefined-variables"
 )
 _PATH_OPTION = re.compile(r"-[Cf]|--(?:directory|file|makefile)(?:=|\Z)")
+_CHANGES_THE_RULES = {".DEFAULT", ".SECONDEXPANSION"}
 _LINE_PREFIX = re.compile(r"[-@+\s]*")
 # A sub-make finds the command line's variables in its environment, and their names in this one.
 _OVERRIDES = "MAKEOVERRIDES"
@@ -90,7 +92,7 @@ class _MakeRun:
     def __init__(
         self, command: MakeCommand, folder: MakeFolder, state: ShellState, work: Work
     ) -> None:
-        self._command, self._folder, self._work = command, folder, work
+        self._command, self._folder = command, folder
         env = {name: word.value for name, word in state.env.items()}
         overrides = {name: env[name] for name in env.get(_OVERRIDES, "").split() if name in env}
         overrides |= command.variables
@@ -109,6 +111,15 @@ class _MakeRun:
             raise NotFollowedError
         for file in files if named else files[:1]:
             makefile.read(file)
+        flags = read_command([Word.of(w) for w in makefile.variables.value("MAKEFLAGS").split()])
+        if (
+            not flags
+            or flags.variables
+            or flags.goals
+            or _CHANGES_THE_RULES & makefile.rules.keys()
+        ):
+            raise NotFollowedError
+        self._command.ignores_errors |= flags.ignores_errors
         targets = (name for name in makefile.rules if name[0] != "." and "%" not in name)
         default = makefile.variables.value(".DEFAULT_GOAL").strip() or next(targets, "")
         for goal in self._command.goals or [default]:
@@ -118,23 +129,21 @@ class _MakeRun:
 
     def _find(self, name: str) -> ScriptText | None:
         file = self._folder.find(name)
-        self._work.done += file.text.count("\n") // 20 if file else 0
-        if self._work.is_over_limit:
-            raise NotFollowedError
+        self._makefile.variables.charge(file.text.count("\n") // 20 if file else 0)
         return file
 
     def _make(self, target: str, variables: MakeVariables, depth: int) -> Iterator[RecipeLine]:
         if target in self._done:
             return
         self._done.add(target)
-        self._work.done += 1 + len(self._makefile.rules) // 200
+        variables.charge(len(self._makefile.rules) // 100)
         rule, stem = self._makefile.rule_for(target) or (MakeRule(), "")
-        if not rule.is_plain or depth > limits.NESTING or self._work.is_over_limit:
-            raise NotFollowedError
         needed = list(dict.fromkeys(rule.prerequisites))
+        if not rule.is_plain or depth > limits.NESTING or self._may_hide_recipes(rule):
+            raise NotFollowedError
         automatic = {"@": target, "*": stem, "<": "".join(needed[:1]), "^": " ".join(needed)}
         variables = variables.with_values(automatic)
-        for assignment in rule.assignments:
+        for assignment in self._makefile.assignments_for(target):
             variables.assign(assignment)
         for name in filter(is_known, needed):
             yield from self._make(name, variables, depth + 1)
@@ -142,6 +151,12 @@ class _MakeRun:
         if self._is_always_made(target) or needed:
             is_certain = any(map(self._is_always_made, (target, *filter(is_known, needed))))
             yield from self._recipe(rule, variables, is_certain and (not stem or depth == 0))
+
+    def _may_hide_recipes(self, rule: MakeRule) -> bool:
+        """An unknown prerequisite is taken for a source file, unless it may well be a target."""
+        if all(map(is_known, rule.prerequisites)):
+            return False
+        return not rule.recipe or self._makefile.has_computed_targets
 
     def _is_always_made(self, target: str) -> bool:
         is_phony = target in self._makefile.names_under(".PHONY")

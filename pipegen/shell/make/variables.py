@@ -51,8 +51,22 @@ class MakeVariables:
         child = copy(self)
         child._values = self._values | {name: _Value(text) for name, text in texts.items()}
         child._exported = set(self._exported)
-        self._work.done += len(self._values) // 50
+        self.charge(1 + len(self._values) // 50)
         return child
+
+    def charge(self, cost: int) -> None:
+        """Count work before it is done. The unit is one plain command."""
+        self._work.done += cost
+        if self._work.is_over_limit:
+            raise NotFollowedError
+
+    def forget(self, name: str) -> None:
+        self._values[name] = _Value(hide(f"$({name})"))
+
+    def as_written(self, name: str) -> str:
+        """What `ifdef` looks at."""
+        own = self._values.get(name)
+        return own.text if own and not own.is_expanded else self.value(name)
 
     def assign(self, line: re.Match[str], is_certain: bool = True) -> None:
         """`line` matches `ASSIGNMENT`."""
@@ -62,6 +76,7 @@ class MakeVariables:
         old = self._values.get(name)
         if (name in self._overridden and "override" not in modifiers) or (old and operator == "?="):
             return
+        self._overridden |= {name} if "override" in modifiers else set()
         if operator in ("?=", "+=") and not old:
             old = _Value(self.value(name), is_expanded=False)
         if operator == "!=" or not is_certain or (operator == "?=" and old and old.text):
@@ -72,7 +87,7 @@ class MakeVariables:
         else:
             new = _Value(self.expand(text)) if ":" in operator else _Value(text, is_expanded=False)
         self._values[name] = new._replace(assumed=(*new.assumed, *self.assumed[first:]))
-        self._work.done += len(new.text) // 200
+        self.charge(len(new.text) // 200)
 
     def export(self, names: list[str], is_exported: bool) -> None:
         """Without names, it is about all variables."""
@@ -107,9 +122,7 @@ class MakeVariables:
             value = "$" if inside == "$" else self._reference(inside)
             pieces += [text[position:dollar], value]
             position = end
-            self._work.done += (len(value) + len(inside)) // 200 + (len(pieces) % 20 == 2)
-            if self._work.is_over_limit:
-                raise NotFollowedError
+            self.charge((len(value) + len(inside)) // 200 + (len(pieces) % 20 == 2))
         self._depth -= 1
         return "".join(pieces) + text[position:]
 
@@ -123,6 +136,7 @@ class MakeVariables:
         value, wildcard = self.value(name), "" if "%" in old else "%"
         if not equals:
             return value
+        self.charge(len(value) * len(new) // 5000)
         return _patsubst(wildcard + old, wildcard + new, value) if is_known(value) else hide(text)
 
     def _call(self, name: str, arguments: list[str]) -> str:
@@ -131,9 +145,10 @@ class MakeVariables:
         if name == "eval":
             raise NotFollowedError
         unknown, first = hide(f"$({name} …)"), self.expand(arguments[0])
-        if name == "call" and is_known(first):
+        if name == "call" and is_known(first) and first.strip() not in _FUNCTIONS:
+            outer = dict.fromkeys(filter(str.isdecimal, self._values), "")
             numbered = {str(n): self.expand(text) for n, text in enumerate(arguments[1:], 1)}
-            return self.with_values(numbered).value(first.strip())
+            return self.with_values({**outer, "0": first, **numbered}).value(first.strip())
         if name in ("if", "or") and is_known(first):
             options = [*arguments[1:], "", ""]
             if name == "or":
@@ -150,12 +165,8 @@ class MakeVariables:
         if len(arguments) != count:
             return unknown
         texts = [first, *map(self.expand, arguments[1:])]
-        self._work.done += len(texts[-1]) * max(map(len, texts[:-1]), default=1) // 5000
-        return (
-            function(*texts)
-            if all(map(is_known, texts)) and not self._work.is_over_limit
-            else unknown
-        )
+        self.charge(len(texts[-1]) * max(map(len, texts[:-1]), default=1) // 5000)
+        return function(*texts) if all(map(is_known, texts)) else unknown
 
 
 def split_outside(text: str, separator: str, most: int = -1) -> list[str]:
@@ -205,6 +216,8 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., str]]] = {
     "strip": (1, lambda text: " ".join(text.split())),
     "sort": (1, lambda text: " ".join(sorted(set(text.split())))),
     "firstword": (1, lambda text: "".join(text.split()[:1])),
+    "lastword": (1, lambda text: "".join(text.split()[-1:])),
+    "notdir": (1, lambda text: " ".join(word.rpartition("/")[2] for word in text.split())),
     "findstring": (2, lambda part, text: part if part in text else ""),
     "addprefix": (2, lambda start, text: " ".join(start + word for word in text.split())),
     "addsuffix": (2, lambda end, text: " ".join(word + end for word in text.split())),
