@@ -59,7 +59,7 @@ class ScriptReader:
         scripts = (each for cell in script.for_each_cell() for each in (cell, cell.after))
         traces = [self.trace(each) for each in scripts if each.items or each.wrapper]
         traces += [self.declared(script)] if script.runs else []
-        programs = (path for each in traces for call in each.calls for path in _programs(call))
+        programs = (path for each in traces for call in each.calls for path in program_files(call))
         return {*programs, *(path for each in traces for path in each.files)}
 
     def _read(self, path: str) -> str | None:
@@ -86,7 +86,7 @@ def reader_for(
 _shared_reader = lru_cache(maxsize=4)(ScriptReader)
 
 
-def _programs(call: Call) -> Iterator[str]:
+def program_files(call: Call) -> Iterator[str]:
     """A program that is named by its path, or as a Python module."""
     program, launcher = call.words[0], call.launchers[-1:]
     names = [program.text] if "/" in program.text or "." in call.name else []

@@ -82,6 +82,20 @@ def test_a_tracked_wrapper_decides_which_tests_run(repository, wrapper, expected
     assert runs(repository, WRAPPED + "[pytest t]") == expected
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "expected"),
+    [
+        (None, ["dead-path", "dead-path"]),
+        ('bash -ec "$TEST_COMMANDS"', ["dead-path"]),
+        ('docker run -w /in/image i bash -ec "$TEST_COMMANDS"', []),
+    ],
+)
+def test_a_wrapper_and_what_it_runs_in_the_checkout_must_exist(repository, wrapper, expected):
+    if wrapper:
+        repository.write("ci/box.sh", wrapper)
+    assert [rule for rule, *_ in findings(repository, WRAPPED + "[python t/gone.py]")] == expected
+
+
 def test_a_script_in_a_containers_folder_is_read_by_both(repository):
     repository.write("ci.sh", "pytest t/a || true\n")
     fields = "working_dir: /app, commands: [./ci.sh]"

@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def repository(folder):
-    folder.write("demos/train/run.py", "print()\n")
+    folder.write("demos/train/run.py", "print(os.getenv('LIMIT'))\n")
     folder.write("ci/bench.sh", 'serve "${LIMIT:-60}" "$MODEL"\n')
     folder.write(".gitignore", "build/\n")
     folder.commit()
@@ -20,6 +20,17 @@ def repository(folder):
         ("bash gone.sh", 1),
         ("source ci/gone.sh", 1),
         ("timeout 5m ./ci/gone.sh", 1),
+        ("uv run gone.py", 1),
+        ("bash -c 'ci/gone --fast'", 1),
+        ("julia --project demos/gone.jl", 1),
+        ("docker run --mount type=bind,src=$$PWD,dst=/s -w /s image python demos/gone.py", 1),
+        ("./setup && python demos/gone.py && tar czf a.tgz demos/gone.py", 2),
+        ("buildkite-agent artifact download '*.whl' . && python demos/gone.py", 1),
+        ("buildkite-agent artifact download 'demos/*' . && python demos/new.py", 0),
+        ("curl -O $$URL && bash install.sh", 0),
+        ("npm ci && node_modules/.bin/x.sh", 0),
+        ("source ci/local.sh || true", 0),
+        ("{ echo a; } > ci/made.sh; bash ci/made.sh", 0),
         ("cd demos && python train/run.py", 0),
         ("on-the-path.sh; python -m some.module; python /opt/x.py; python $$DIR/x.py", 0),
         ("git clone https://host/tools.git && python tools/x.py", 0),
@@ -33,6 +44,24 @@ def repository(folder):
 )
 def test_a_script_must_exist_as_seen_from_its_folder(repository, said, command, count):
     assert len(said("dead-path", {"command": command})) == count
+
+
+@pytest.mark.parametrize(
+    ("fields", "count"),
+    [
+        ({"plugins": ["docker-login#v3.0.0", {"artifacts#v1.9.0": {"upload": "a"}}]}, 1),
+        ({"plugins": [{"docker#v5.13.0": {"image": "a"}}]}, 1),
+        ({"command": "python demos/{{matrix}}/run.py", "matrix": ["train", "gone"]}, 1),
+        ({"plugins": [{"docker#v5.13.0": {"image": "a", "volumes": ["/d:/workdir/d"]}}]}, 0),
+        ({"plugins": [{"artifacts#v1.9.0": {"download": "d/*"}}]}, 0),
+        ({"plugins": [{"kubernetes": {"checkout": {"skip": True}}}]}, 0),
+        ({"env": {"BUILDKITE_REPO": "other"}}, 0),
+    ],
+)
+def test_a_script_is_missing_only_if_the_job_sees_just_the_checkout(
+    repository, said, fields, count
+):
+    assert len(said("dead-path", {"command": "python d/x.py", **fields})) == count
 
 
 def test_a_missing_script_is_a_warning_that_names_the_moved_file(repository, check):
@@ -55,7 +84,7 @@ def test_a_path_that_monorepo_diff_watches_must_match(repository, said, path, co
 @pytest.mark.parametrize(
     ("options", "count"),
     [("-e MODEL", 1), ("-e MODEL -e LIMIT", 0), ('-e MODEL --env LIMIT="$LIMIT"', 0), ("", 2),
-     ("--env-file vars", 0), ("$(more-options) --rm", 0)],
+     ("-eMODEL -eLIMIT", 0), ("$MORE", 0), ("--env-file vars", 0), ("$(more-options) --rm", 0)],
 )  # fmt: skip
 def test_a_wrapper_must_pass_in_what_the_container_reads(repository, said, options, count):
     repository.write("ci/box.sh", f'docker run -v "$PWD:/src" -w /src {options} app "$@"\n')
@@ -65,6 +94,45 @@ def test_a_wrapper_must_pass_in_what_the_container_reads(repository, said, optio
         "env": {"LIMIT": "9", "X": "1"},
     }
     assert len(said("docker-conflict", step)) == count
+
+
+IN_DOCKER = {"plugins": [{"docker#v5.13.0": {"image": "a"}}], "env": {"LIMIT": "9"}}
+
+
+@pytest.mark.parametrize(
+    ("step", "count"),
+    [
+        ({"command": "LIMIT=9 ci/box.sh python demos/train/run.py"}, 1),
+        ({"command": "LIMIT=9 ci/box.sh python -m demos.train.run"}, 1),
+        ({"command": "LIMIT=9 ci/box.sh env LIMIT=1 python demos/train/run.py"}, 0),
+        ({"command": "docker run image serve $$LIMIT", "env": {"LIMIT": "9"}}, 0),
+        ({"command": "bash ci/bench.sh", **IN_DOCKER}, 1),
+        ({"command": "python demos/train/run.py", **IN_DOCKER}, 1),
+    ],
+)
+def test_any_tracked_file_in_a_container_may_miss_a_variable(repository, said, step, count):
+    repository.write("ci/box.sh", 'docker run -v "$PWD:/src" -w /src app "$@"\n')
+    repository.commit()
+    assert len(said("docker-conflict", step)) == count
+
+
+DOWNLOAD = "buildkite-agent artifact download"
+
+
+@pytest.mark.parametrize(
+    ("reader", "count"),
+    [
+        ({"command": f"{DOWNLOAD} dist/a.whl .; sleep 5", "artifact_paths": "logs/*"}, 1),
+        ({"command": f"{DOWNLOAD} 'dist/**/*' . --build $$BUILDKITE_BUILD_ID"}, 1),
+        ({"command": f"{DOWNLOAD} '*' . --step wheel"}, 1),
+        ({"plugins": [{"artifacts#v1.9.0": {"download": [{"from": "dist/a.whl", "to": "a"}]}}]}, 1),
+        ({"command": f"{DOWNLOAD} dist/a.whl . --step other"}, 0),
+        ({"command": f"{DOWNLOAD} dist/a.whl . || true"}, 0),
+    ],
+)
+def test_a_download_waits_for_the_step_that_it_takes_from(said, reader, count):
+    writer = {"key": "wheel", "command": "build", "artifact_paths": "dist/*.whl"}
+    assert len(said("missing-dependency", writer, reader)) == count
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ DEFAULT_CONTAINER = "container-0"
 _SPECS = ("podSpec", "podSpecPatch")
 _STACK_CONTAINERS = ("agent", "checkout", "copy-agent")
 _STACK_VOLUMES = ("workspace",)
-_GPU_RESOURCE = re.compile(r".*/(?:gpu|gaudi|Ascend\w+)|gpu\.intel\.com/(?:i915|xe)")
+_GPU_RESOURCE = re.compile(r".*/(?:gpu|gaudi|npu|[Aa]scend[\w-]+)|gpu\.intel\.com/(?:i915|xe)")
 
 
 class Container(NamedTuple):

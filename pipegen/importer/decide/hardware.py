@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
+from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.importer.decide.defaults import TargetDefaults
 from pipegen.importer.decide.variations import Variations
@@ -29,7 +30,7 @@ from pipegen.importer.read.machines import (
 from pipegen.lock.differences import canonical
 from pipegen.yaml.scalars import as_text
 
-_CONTAINER_PLUGINS = ("docker#", "kubernetes")
+_CONTAINER_PLUGINS = ("docker", "kubernetes")
 _MOST_FAMILIES_TRIED = 8
 _CHIP = re.compile(CHIP_MODEL)
 _GENERIC_WORDS = frozenset({"gpu", "gpus", "cuda", "nvidia"})
@@ -196,7 +197,9 @@ def _identity(machine: ImportedMachine) -> str:
 
 def _plugins_belong_to_the_job(step: SourceStep, steps_alike: int) -> bool:
     """Plugins belong to the machine if they start a container, or if other steps have them too."""
-    are_containers = all(name.startswith(_CONTAINER_PLUGINS) for name, _ in plugins(step.values))
+    are_containers = all(
+        plugin_name(name) in _CONTAINER_PLUGINS for name, _ in plugins(step.values)
+    )
     return not step.script.strip() or (not are_containers and steps_alike == 1)
 
 

@@ -7,30 +7,23 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from pipegen.buildkite.globs import SPECIAL, GlobError, compile_glob
-from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.data import listed
 from pipegen.findings import nearest
-from pipegen.inventory.files import Files
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
+from pipegen.rules.missing_scripts import missing_scripts, missing_wrapper
 from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
 from pipegen.rules.plugin_places import plugin_place
-from pipegen.rules.scripts import may_be_made, position, traced
+from pipegen.rules.scripts import position
 from pipegen.rules.tracked import index_of
-from pipegen.shell.calls import Call, Launcher, Word
-from pipegen.shell.programs import SHELL
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 
 _A_LIKELY_RENAME = 0.75
 _MONOREPO_DIFF = re.compile(r"(?:^|/)monorepo-diff(?:-buildkite-plugin)?(?:\.git)?(?:#|$)")
-_BRINGS_FILES = re.compile(
-    r"tar|unzip|patch|buildkite-agent artifact download|git (?:checkout|switch|pull|apply|merge)"
-)
 _with_links = lru_cache(maxsize=8)(tracked_index)
-_files = lru_cache(maxsize=8)(Files)
 
 
 def check(upload: Upload, report: Reporter) -> None:
@@ -97,43 +90,16 @@ def _is_watched(text: str, place: Location, tree: Tree) -> bool:
 
 
 def _check_scripts(job: StepContext, upload: Upload, tree: Tree, report: Reporter) -> None:
-    calls = [call for call in traced(job, upload).commands() if call.words]
-    scripts = [(call, word) for call in calls if (word := _script_run_by(call))]
-    if not scripts or not _sees_only_the_checkout(job, calls):
-        return
-    for call, word in scripts:
-        path = call.path(word)
-        if not path or path.startswith("../") or path in tree.modes or _files(tree).is_opaque(path):
-            continue
-        if not may_be_made(
-            path, _files(tree), [other for other in calls if other.place != call.place]
-        ):
-            moved = [each for each in tree.modes if each.endswith(f"/{word.name}")]
-            hint = f'; did you mean "{moved[0]}"?' if len(moved) == 1 else _hint(path, tree)
-            place, containing = position(call, job, upload)
-            # Many scripts that all lie under one other folder have one cause: the job's folder.
-            folder = next((each.removesuffix(path) for each in moved if each.endswith(path)), path)
-            message = f"the script {path} does not exist{hint}"
-            report(place, message, job, containing=containing, severity="warning", cause=folder)
-
-
-def _script_run_by(call: Call) -> Word | None:
-    """A bare name without an interpreter in front is looked up on PATH, so it does not count."""
-    word = call.words[1] if call.name in ("source", ".") and call.arguments else call.words[0]
-    last = call.launchers[-1] if call.launchers else Launcher("")
-    has_interpreter = last.name in ("python", "torchrun") or SHELL.fullmatch(last.name)
-    is_path = "/" in word.text or (has_interpreter and word.text in call.text.split()[1:])
-    is_script = word.name.endswith((".py", ".sh", ".bash")) and not word.is_glob
-    return word if is_script and is_path and call.certain and not call.inner else None
-
-
-def _sees_only_the_checkout(job: StepContext, calls: list[Call]) -> bool:
-    """Not if an image, a plugin or an archive may bring files that git does not list."""
-    names = {plugin_name(reference) for reference, _ in plugins(job.step.fields)}
-    has_own_files = not names <= {"docker", "kubernetes"} or (
-        "docker" in names and not job.script.mounts
-    )
-    return not has_own_files and not any(_BRINGS_FILES.match(" ".join(c.texts)) for c in calls)
+    for _, path, _ in missing_wrapper(job, upload, tree):
+        message = f"the wrapper {path} does not exist{_hint(path, tree)}"
+        report(job.at("wrapper"), message, job, severity="warning", cause=path)
+    for call, path, namesakes in missing_scripts(job, upload, tree):
+        hint = f'; did you mean "{namesakes[0]}"?' if len(namesakes) == 1 else _hint(path, tree)
+        place, containing = position(call, job, upload)
+        # Many scripts that all lie under one other folder have one cause: the job's folder.
+        folder = next((each.removesuffix(path) for each in namesakes if each.endswith(path)), path)
+        message = f"the script {path} does not exist{hint}"
+        report(place, message, job, containing=containing, severity="warning", cause=folder)
 
 
 def _may_match(pattern: PathPattern, tree: Tree) -> bool:

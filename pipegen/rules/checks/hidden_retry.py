@@ -15,7 +15,7 @@ from pipegen.yaml.scalars import as_text
 
 _CONDITIONS = ("exit_status", "signal", "signal_reason")
 _MOST_RULES = 50
-_CHEAP_TO_REPEAT = 30  # minutes
+_CHEAP_TO_REPEAT = 15  # minutes
 _TIMED_OUT = {"exit_status": -1, "signal_reason": "cancel"}
 
 
@@ -36,7 +36,7 @@ def check(upload: Upload, report: Reporter) -> None:
 def _check_timeouts(
     job: StepContext, rules: list[tuple[int, dict[str, Any]]], report: Reporter
 ) -> None:
-    minutes = job.number("timeout_in_minutes") or 0
+    minutes = job.number("timeout_in_minutes") or job.number("timeout") or 0
     for index, rule in rules if minutes > _CHEAP_TO_REPEAT else ():
         if _is_hidden(_TIMED_OUT, [rule]):
             is_meant = "cancel" in _values(rule, "signal_reason")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from graphlib import CycleError
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pipegen.buildkite.globs import artifact_globs
 from pipegen.buildkite.graph import Graph
@@ -16,7 +16,7 @@ from pipegen.buildkite.steps import MATRIX_TOKEN, copies
 from pipegen.data import grouped, listed
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.rules.scripts import traced, traced_after
-from pipegen.shell.calls import Call, Word
+from pipegen.shell.calls import Call, Word, option_values
 from pipegen.yaml.scalars import as_text
 
 Kind = Literal["artifact", "meta-data"]
@@ -27,6 +27,8 @@ _READS: dict[tuple[str, str], Kind] = {
 }
 _TAKES_A_VALUE = ("--step", "--build", "--job", "--default", "--content-type", "--format")
 _UNKNOWN_PART = re.compile(rf"\$\{{[^}}]*\}}|\$\w+|{MATRIX_TOKEN.pattern}")
+_PLAIN_START = re.compile(r"^(?:\w[\w./-]*)?")
+_OF_THE_BUILD = re.compile(r"\$\{?BUILDKITE_(?:COMMIT|BRANCH|TAG|BUILD_(?:ID|NUMBER|URL))\}?")
 _CONDITIONS = ("if", "branches", "if_changed")
 
 
@@ -37,6 +39,8 @@ class _Access(NamedTuple):
     """A key or a glob, with `*` for what is unknown."""
     is_write: bool
     call: Call | None = None
+    of_step: str = ""
+    """The key or label of the only step whose artifacts a download takes."""
 
 
 def check(upload: Upload, report: Reporter) -> None:
@@ -54,7 +58,7 @@ def check(upload: Upload, report: Reporter) -> None:
         order = _Order(upload.subjects)
     except CycleError:  # validation reports it
         return
-    for alike in grouped(reads, lambda read: (read.kind, read.name)).values():
+    for alike in grouped(reads, lambda read: (read.kind, read.name, read.of_step)).values():
         sources = [write for write in writes if _may_provide(write, alike[0])]
         for read in alike:
             _check_read(read, sources, order, report)
@@ -76,8 +80,9 @@ def _check_read(read: _Access, sources: list[_Access], order: _Order, report: Re
 
 
 def _check_writers(writes: list[_Access], order: _Order, report: Reporter) -> None:
-    """Steps with conditions may never be in one build, and equal values hide nothing."""
-    sure = [w for w in writes if w.call and w.call.certain and not _has_condition(w.step)]
+    """Steps with different conditions may never be in one build, and equal values hide nothing."""
+    certain = [write for write in writes if write.call and write.call.certain]
+    sure = max(grouped(certain, lambda w: _conditions(w.step)).values(), key=len, default=[])
     if "*" in writes[0].name:
         return
     for first, second in pairwise([*sure[:1], *sure]):
@@ -116,33 +121,31 @@ def _in_commands(step: StepContext, upload: Upload) -> Iterator[_Access]:
     calls = (*traced(step, upload).calls, *traced_after(step, upload).calls)
     own = [call for call in calls if call.name == "buildkite-agent" and _operands(call)]
     # A job that sleeps and asks again, or asks first, knows that the data may be missing.
-    is_patient = any(call.name == "sleep" for call in calls) or any(
-        call.texts[2] in ("exists", "search") for call in own
-    )
+    is_patient = any(call.name == "sleep" and not call.certain for call in calls)
+    is_patient |= any(call.texts[2] in ("exists", "search") for call in own)
     for call in own:
         _, kind, action = call.texts[:3]
         name = _operands(call)[0].as_glob
-        is_other_build = any(text.startswith("--build") for text in call.texts)
+        builds = option_values(call.arguments, "--build")
+        is_other_build = any("BUILDKITE_BUILD_ID" not in build.text for build in builds)
+        is_needed = call.certain and not (call.is_optional or is_patient or is_other_build)
         if (kind, action) == ("artifact", "upload"):
             yield from (
                 _Access(step, "artifact", glob, True, call) for glob in artifact_globs(name)
             )
         elif (kind, action) == ("meta-data", "set"):
             yield _Access(step, "meta-data", name, True, call)
-        elif (kind, action) in _READS and call.certain and not (is_patient or is_other_build):
-            yield _Access(step, _READS[kind, action], name, False)
+        elif (kind, action) in _READS and is_needed:
+            of_step = "".join(word.as_glob for word in option_values(call.arguments, "--step"))
+            yield _Access(step, _READS[kind, action], name, False, of_step=of_step)
 
 
 def _in_fields(step: StepContext) -> Iterator[_Access]:
     fields = step.step.fields
-    uploads, downloads = [fields.get("artifact_paths") or fields.get("artifacts")], []
+    for glob in artifact_globs(fields.get("artifact_paths") or fields.get("artifacts")):
+        yield _Access(step, "artifact", _UNKNOWN_PART.sub("*", glob), True)
     for config in plugin_configs(fields, "artifacts"):
-        uploads += [e.get("to") if isinstance(e, dict) else e for e in listed(config.get("upload"))]
-        if not {"build", "ignore-missing"} & config.keys():
-            downloads += [e for e in listed(config.get("download")) if isinstance(e, str)]
-    for is_write, entries in ((True, uploads), (False, downloads)):
-        for glob in (glob for entry in entries for glob in artifact_globs(entry)):
-            yield _Access(step, "artifact", _UNKNOWN_PART.sub("*", glob), is_write)
+        yield from _in_artifacts_plugin(step, config)
     for field in listed(fields.get("fields")):
         if isinstance(field, dict):
             yield _Access(
@@ -150,9 +153,26 @@ def _in_fields(step: StepContext) -> Iterator[_Access]:
             )
 
 
+def _in_artifacts_plugin(step: StepContext, config: Mapping[str, Any]) -> Iterator[_Access]:
+    for option, stored_as in (("upload", "to"), ("download", "from")):
+        for entry in listed(config.get(option)):
+            own = {**config, **(entry if isinstance(entry, dict) else {stored_as: entry})}
+            is_write = option == "upload"
+            of_step = _UNKNOWN_PART.sub("*", as_text(own.get("step")))
+            if is_write or not {"build", "ignore-missing"} & own.keys():
+                for glob in artifact_globs(own.get("compressed") or own.get(stored_as)):
+                    name = _UNKNOWN_PART.sub("*", glob)
+                    yield _Access(step, "artifact", name, is_write, of_step=of_step)
+
+
 def _may_provide(write: _Access, read: _Access) -> bool:
-    """Artifacts are compared by file name, since each job may start in another folder."""
-    if write.kind != read.kind:
+    """Not if the names start or end differently, or if the read is from another step."""
+    names = (write.step.step.key or "", write.step.step.title)
+    is_named = any(fnmatchcase(name, read.of_step or "*") for name in names)
+    if write.kind != read.kind or not (is_named or read.of_step in names):
+        return False
+    one, other = (_PLAIN_START.findall(each.name.removeprefix("./"))[0] for each in (write, read))
+    if not (one.startswith(other) or other.startswith(one)):
         return False
     if "{" in write.name + read.name or ("*" in _last(write) and "*" in _last(read)):
         return True
@@ -160,10 +180,11 @@ def _may_provide(write: _Access, read: _Access) -> bool:
 
 
 def _surely_provides(write: _Access, read: _Access) -> bool:
-    written, wanted = (each.name.removeprefix("./") for each in (write, read))
+    written, wanted = (each.name.removeprefix("./").replace("**/", "") for each in (write, read))
     if write.kind == "meta-data":
         return written == wanted and "*" not in written
-    if not all(re.search(r"\w", name) for name in (written, wanted)):
+    is_from_one_step = read.of_step and "*" not in read.of_step
+    if not is_from_one_step and not all(re.search(r"\w", name) for name in (written, wanted)):
         return False
     return fnmatchcase(wanted, written) or fnmatchcase(written, wanted)
 
@@ -184,12 +205,16 @@ def _operands(call: Call) -> list[Word]:
 def _value(write: _Access) -> str:
     """Empty if it is not known."""
     words = _operands(write.call)[1:] if write.call else []
-    return words[0].text if words and words[0].known else ""
+    return (
+        words[0].text
+        if words and (words[0].known or _OF_THE_BUILD.fullmatch(words[0].text))
+        else ""
+    )
 
 
-def _has_condition(step: StepContext) -> bool:
-    own = (step.step, step.step.group)
-    return any(name in each.fields for each in own if each for name in _CONDITIONS)
+def _conditions(step: StepContext) -> str:
+    own = (each.fields for each in (step.step, step.step.group) if each)
+    return str([(name, fields[name]) for fields in own for name in _CONDITIONS if name in fields])
 
 
 RULE = Rule(
