@@ -87,8 +87,14 @@ def _missing_in(calls: Sequence[Call], tree: Tree) -> Iterator[MissingScript]:
             # Any program may write a file, but hardly a script among the tracked ones.
             is_among_tracked = bool(namesakes) or files.exists(path.rpartition("/")[0] or path)
             is_source = is_among_tracked and "." in base_name(path)
+            # A lone `./tool` may be a program that a hook of the agent builds.
+            is_expected = is_among_tracked or "." in base_name(path)
             is_made = may_be_made(path, files, makers) or any(_brings(c, path) for c in makers)
-            if (is_source or not makers) and not is_made and not path.startswith("../"):
+            if (
+                (is_source or (is_expected and not makers))
+                and not is_made
+                and not path.startswith("../")
+            ):
                 yield MissingScript(call, path, namesakes)
         if _may_make_files(call):
             makers.append(call)

@@ -127,6 +127,7 @@ def _make(flow: Flow, call: Call, state: ShellState) -> None:
     files = MakeFolder(lambda name: flow.at.file(here, Word.of(name)), exists)
     if (lines := recipe_lines(command, files, state, flow.at.work)) is None:
         return
+    flow.at.work.done += len(lines) * len(call.launchers)  # recursion costs more at each level
     script: Script[Call] = ()
     for line in lines:
         own = state.fork(Reach.CERTAIN if line.is_certain else Reach.MAYBE)

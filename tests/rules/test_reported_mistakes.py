@@ -24,7 +24,7 @@ def repository(folder):
         ("bash -c 'ci/gone --fast'", 1),
         ("julia --project demos/gone.jl", 1),
         ("docker run --mount type=bind,src=$$PWD,dst=/s -w /s image python demos/gone.py", 1),
-        ("./setup && python demos/gone.py && tar czf a.tgz demos/gone.py", 2),
+        ("./setup && python demos/gone.py && tar czf a.tgz demos/gone.py", 1),
         ("buildkite-agent artifact download '*.whl' . && python demos/gone.py", 1),
         ("buildkite-agent artifact download 'demos/*' . && python demos/new.py", 0),
         ("curl -O $$URL && bash install.sh", 0),

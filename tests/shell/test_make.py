@@ -167,3 +167,10 @@ def test_a_recipe_has_its_line_and_its_assumptions(checkout):
 
 def test_a_target_that_is_a_folder_may_be_up_to_date(checkout):
     assert not only_call(checkout, "a: ci\n\trun", "make a").certain
+
+
+def test_a_makefile_that_calls_itself_is_given_up_early(checkout):
+    checkout.write("Makefile", "test:\n" + "\t$(MAKE) test\n" * 9)
+    traced = followed("make test", checkout)
+    assert traced.unread
+    assert len(list(traced.commands())) < 1000
