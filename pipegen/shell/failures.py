@@ -76,8 +76,12 @@ def follow_failures(trace: Trace, options: Options) -> Failures:
 
 def is_test(call: Call) -> bool:
     """A script that was read counts only if no test shows inside it."""
-    is_named_so = is_test_run(call.texts) or is_test_file(call) or is_other_test_run(call)
-    return is_named_so and not (call.inner and any(map(is_test, commands_in(call.inner.script))))
+    inside = commands_in(call.inner.script) if call.inner else ()
+    return _is_named_as_test(call) and not any(map(_is_named_as_test, inside))
+
+
+def _is_named_as_test(call: Call) -> bool:
+    return is_test_run(call.texts) or is_test_file(call) or is_other_test_run(call)
 
 
 class _Shell:

@@ -3,6 +3,8 @@
 import pytest
 
 from pipegen.shell.cursor import Checkout
+from pipegen.shell.failures import follow_failures
+from pipegen.shell.programs import Options
 from pipegen.shell.tracer import trace
 from tests.support.programs import needed
 
@@ -174,3 +176,4 @@ def test_a_makefile_that_calls_itself_is_given_up_early(checkout):
     traced = followed("make test", checkout)
     assert traced.unread
     assert len(list(traced.commands())) < 1000
+    assert not follow_failures(traced, Options()).lost
