@@ -15,7 +15,7 @@ from pipegen.yaml.scalars import as_text
 
 _CONDITIONS = ("exit_status", "signal", "signal_reason")
 _MOST_RULES = 50
-_CHEAP_TO_REPEAT = 15  # minutes
+_CHEAP_TO_REPEAT = 30  # minutes
 _TIMED_OUT = {"exit_status": -1, "signal_reason": "cancel"}
 
 
