@@ -18,7 +18,7 @@ def test_the_corpus_has_no_errors(folder, shared):
     rules = {finding["rule"] for finding in lint(folder, *files)}
     assert rules == {
         *("no-timeout", "masked-failure", "upload-variable"),
-        *("unknown-dependency", "no-effect", "plugin-option"),
+        *("unknown-dependency", "no-effect", "plugin-option", "hidden-retry"),
     }
 
 
