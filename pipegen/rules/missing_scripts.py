@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -81,7 +82,7 @@ def _missing_in(calls: Sequence[Call], tree: Tree) -> Iterator[MissingScript]:
     makers: list[Call] = []
     for call in calls:
         path = call.path(word) if (word := _script_run_by(call)) else None
-        if path and not (path in judged or files.exists(path) or files.is_opaque(path)):
+        if path and not (path in judged or _is_there(path, files)):
             judged.add(path)
             namesakes = [each for each in tree.modes if each.endswith(f"/{base_name(path)}")]
             # Any program may write a file, but hardly a script among the tracked ones.
@@ -98,6 +99,12 @@ def _missing_in(calls: Sequence[Call], tree: Tree) -> Iterator[MissingScript]:
                 yield MissingScript(call, path, namesakes)
         if _may_make_files(call):
             makers.append(call)
+
+
+def _is_there(path: str, files: Files) -> bool:
+    """A new script may not be added to git yet. If it never is, the check in CI finds that."""
+    is_on_disk = os.path.lexists(files.tree.repository.top / path)
+    return files.exists(path) or files.is_opaque(path) or is_on_disk
 
 
 def _script_run_by(call: Call) -> Word | None:

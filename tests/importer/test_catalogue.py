@@ -152,6 +152,15 @@ def test_another_file_joins_a_level_unless_a_barrier_would_tie_them(folder):
     assert "nothing to do" in run_import(folder, UNIT).ok().stderr
 
 
+@pytest.mark.parametrize(
+    ("key", "needed"), [("${CHIP:-l4}_a", "${CHIP:-l4}_a"), ("${CHIP:-l4}_a", "l4_a"), ("a", "a")]
+)
+def test_the_key_of_an_earlier_import_is_not_external(folder, key, needed):
+    run_import(folder, f'- {{label: A, key: "{key}", command: a}}').ok()
+    run_import(folder, f'- {{label: B, depends_on: "{needed}", command: b}}').ok()
+    assert b"external_keys" not in b"".join(catalogue(folder).values())
+
+
 def test_a_dry_run_writes_nothing(folder):
     assert "would write" in run_import(folder, UNIT, "cuda", "ready", "--dry-run").ok().stderr
     assert catalogue(folder) == {}

@@ -32,7 +32,7 @@ def undeclared_keys(
     keys = []
     for pipeline in (p for p in diffs.pipelines.values() if p.target.platform == platform):
         plan = plans.get(pipeline.target.level)
-        present = {entry.key for entry in walk(plan.entries if plan else ())}
+        present = {preview(entry.key) for entry in walk(plan.entries if plan else ())}
         keys += [k for k in outside_keys(pipeline) if k not in known and preview(k) not in present]
     return list(dict.fromkeys(keys))
 

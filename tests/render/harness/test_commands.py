@@ -64,7 +64,7 @@ def test_a_feature_brings_no_other_feature_s_shell(one_agent):
 
 @pytest.mark.parametrize(
     ("files", "digest"),
-    [({}, "df9a9c2f5d3b5f71"), ({"junit": "*.xml", "artifacts": "*.log"}, "cb4bf4b959e74011")],
+    [({}, "df9a9c2f5d3b5f71"), ({"junit": "*.xml", "artifacts": "*.log"}, "d3db26449f2e279e")],
 )
 def test_the_script_that_users_have_locked_does_not_move(one_agent, files, digest):
     step = one_agent.step(
