@@ -30,7 +30,7 @@ LAYERS = [
     {"shell", "yaml"},
     {"text"},
     {"findings"},
-    {"data", "limits"},
+    {"data", "limits", "workers"},
 ]
 
 

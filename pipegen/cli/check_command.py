@@ -24,21 +24,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    result = check_workspace(args)
+    try:
+        schema = chosen_schema(args)
+        project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)
+        pipelines = project.pipelines(compact=True)
+        result = check(project, pipelines, schema)
+    except PipegenError as error:
+        result = CheckResult(error.findings)
     status = print_verdict(result.findings, args, str(settings_path(Path.cwd())))
     for text in result.notes:
         note(text)
     if args.format == "text" and not status:
-        jobs = sum(pipeline.job_count for pipeline in result.pipelines)
-        note(f"passed (pipelines: {len(result.pipelines)}, jobs: {jobs})")
+        jobs = sum(pipeline.job_count for pipeline in pipelines)
+        note(f"passed (pipelines: {len(pipelines)}, jobs: {jobs})")
     return status
-
-
-def check_workspace(args: Namespace) -> CheckResult:
-    """Errors that stop the project from loading become findings of the result."""
-    try:
-        schema = chosen_schema(args)
-        project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)
-        return check(project, project.pipelines(compact=True), schema)
-    except PipegenError as error:
-        return CheckResult(error.findings)

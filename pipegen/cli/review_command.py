@@ -14,11 +14,13 @@ from argparse import ArgumentParser, Namespace
 from pipegen.buildkite.agent import Agent, AgentError
 from pipegen.buildkite.build import Build
 from pipegen.buildkite.keys import derive_key
+from pipegen.catalog.files import ProjectFiles
 from pipegen.cli.change import history_of
-from pipegen.cli.check_command import check_workspace
 from pipegen.cli.output import note, report, say, write_result
 from pipegen.cli.verdict import fails
+from pipegen.cli.workspace import chosen_schema, project_root
 from pipegen.findings import PipegenError
+from pipegen.project import LoadedProject
 from pipegen.review.pull_request import Review, review
 
 
@@ -31,25 +33,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    build, checked = Build(dict(os.environ)), check_workspace(args)
-    result = review(
-        checked,
-        lambda project: history_of(project, args, build),
-        fails=fails(checked.findings, args),
-    )
+    build = Build(dict(os.environ))
+    try:
+        schema = chosen_schema(args)
+        project = LoadedProject.load(ProjectFiles.read(project_root(args)), schema)
+        result = review(project, schema, lambda: history_of(project, args, build))
+    except PipegenError as error:
+        result = Review.of_errors(error.findings)
+    has_failed = fails(result.findings, args)
     report(result.findings)
-    for text in result.notes:
-        note(text)
-    if args.dry_run or not _annotate(result, build):
-        write_result(result.to_markdown())
-    return int(result.fails)
+    for remark in result.notes:
+        note(remark)
+    text = result.to_markdown(has_failed)
+    if args.dry_run or not _annotate(text, "error" if has_failed else result.style, build):
+        write_result(text)
+    return int(has_failed)
 
 
-def _annotate(result: Review, build: Build) -> bool:
+def _annotate(text: str, style: str, build: Build) -> bool:
     """A retry has the same context, so it replaces its own annotation and no other step's."""
     context = derive_key("pipegen-review", (build.get("STEP_ID") or "")[-12:]).rstrip("-")
     try:
-        Agent(os.environ, say).annotate(result.to_markdown(), context, result.style)
+        Agent(os.environ, say).annotate(text, context, style)
     except (AgentError, PipegenError) as error:
         reason = error if isinstance(error, AgentError) else "buildkite-agent cannot be run"
         note(f"warning: the review is printed and not posted, since {reason}")

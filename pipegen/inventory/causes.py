@@ -9,7 +9,8 @@ from pipegen.findings import some_of
 from pipegen.inventory.commands.groups import TestGroup
 from pipegen.inventory.commands.job_commands import WRITE_RUNS, Doubt, TestCommand
 from pipegen.inventory.model import TestFunction
-from pipegen.inventory.runs import Inventory, without_secrets
+from pipegen.inventory.runs import Inventory
+from pipegen.text.secrets import redacted_texts
 
 _ASK_THE_REPORTS = "ask a build's reports with `pipegen tests --ran`"
 _CONDITION = Doubt("pytest runs only under a condition", WRITE_RUNS)
@@ -29,7 +30,7 @@ class Cause(NamedTuple):
 
     def __str__(self) -> str:
         where = f"in {some_of(self.jobs, 3)}, " if self.jobs else ""
-        return without_secrets([f"{where}{self.doubt.cause}; {self.doubt.remedy}"])[0]
+        return redacted_texts([f"{where}{self.doubt.cause}; {self.doubt.remedy}"])[0]
 
 
 def main_cause(inventory: Inventory) -> Cause | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pipegen.data import grouped
-from pipegen.findings import Finding, some_of
+from pipegen.findings import some_of
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.groups import TestGroup
 from pipegen.inventory.commands.job_commands import Commands, JobCommands
@@ -16,7 +16,7 @@ from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFile, TestFunction
 from pipegen.jobscript.script import JobScript
 from pipegen.render.pipeline import RenderedJob, RenderedPipeline
-from pipegen.text.secrets import redacted
+from pipegen.text.secrets import redacted_texts
 
 _MOST_NAMED = 20
 
@@ -65,10 +65,6 @@ class TestJob(NamedTuple):
     found: JobCommands
     script: JobScript
     gpus: int
-
-
-def without_secrets(texts: Iterable[str]) -> list[str]:
-    return [finding.message for finding in redacted(Finding.unplaced("", text) for text in texts)]
 
 
 class Inventory:
@@ -149,7 +145,7 @@ class Inventory:
             for doubt in job.found.doubts:
                 jobs.setdefault(doubt, {})[job.name] = None
         found += (f"{some_of(list(names), 3)}: {doubt}" for doubt, names in jobs.items())
-        return without_secrets([*found, *self._hooks()])
+        return redacted_texts([*found, *self._hooks()])
 
     @cached_property
     def assumptions(self) -> list[str]:

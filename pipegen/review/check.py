@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from pipegen.buildkite.schema import Schema
-from pipegen.catalog.bundled import BUNDLED
+from pipegen.catalog.bundled import is_example
 from pipegen.catalog.files import LOCK_FILE
 from pipegen.findings import Finding, PipegenError, in_order
 from pipegen.lock.drift import drift
@@ -31,11 +31,6 @@ class CheckResult:
     findings: Sequence[Finding]
     notes: Sequence[str] = ()
     """Remarks that never fail the check."""
-    project: LoadedProject | None = None
-    """None if the catalogue has errors."""
-    pipelines: Sequence[RenderedPipeline] = ()
-    tree: Tree | None = None
-    """The tracked files that the rules saw."""
 
 
 def check(
@@ -44,24 +39,30 @@ def check(
     schema: Schema | None = None,
     *,
     with_lock: bool = True,
+    tree: Tree | None = None,
 ) -> CheckResult:
-    """`pipelines` are all of the project's."""
+    """`pipelines` are all of the project's. `tree` is its `tracked_files`, if they are at hand."""
     findings, notes = list(project.warnings), []
-    root, tree = project.files.root, None
-    if root.resolve() != BUNDLED.resolve():  # the paths in the example are made up
-        tree = tree_around(root, findings, project)
-        git_failed = any(finding.rule == RULE_NOT_RUN.name for finding in findings)
-        if not tree and not git_failed and _is_about_files(project, pipelines):
-            notes.append(f"git tracks no files here, so {unfinished_rules()}")
+    tree = tree or tracked_files(project, findings)
+    git_failed = any(finding.rule == RULE_NOT_RUN.name for finding in findings)
+    if not (tree or git_failed) and _is_about_files(project, pipelines):
+        notes.append(f"git tracks no files here, so {unfinished_rules()}")
     notes += (note for rule in all_rules() if rule.notes for note in rule.notes(project, tree))
     if with_lock:  # before the rules, which can then reuse its memory
         findings += check_lock(project, pipelines, notes=notes)
     findings += check_project(project, pipelines, tree, schema, datetime.now(timezone.utc).date())
     findings += check_cases(project, tree)
-    return CheckResult(in_order(findings), notes, project, pipelines, tree)
+    return CheckResult(in_order(findings), notes)
+
+
+def tracked_files(project: LoadedProject, findings: list[Finding]) -> Tree | None:
+    root = project.files.root
+    return None if is_example(root) else tree_around(root, findings, project)
 
 
 def _is_about_files(project: LoadedProject, pipelines: Sequence[RenderedPipeline]) -> bool:
+    if is_example(project.files.root):
+        return False
     has_sources = any(job.planned and job.planned.sources for p in pipelines for job in p.jobs)
     return has_sources or project.catalog.settings.model.tests is not None
 

@@ -22,7 +22,7 @@ _HOME = ".buildkite"
 _VARIABLE = re.compile(r"\$\w*")
 _HAS_STEPS = re.compile(r"""^steps *:|["']steps["'] *:""", re.MULTILINE)
 _IS_A_LIST = re.compile(r"(?: *(?:#.*|---)?\n)* *(?:- |\[)")
-_NAMES_A_KEY = re.compile(r"""\b(?:key|id|identifier)["']? *:""")
+_NAMES_A_KEY = re.compile(r"""(?:key|id|identifier)["']? *:""")
 _KEY_LINE = re.compile(r"""^[ -]*(?:key|id|identifier): *["']?([\w:-]+)["']? *(?:#.*)?$""", re.M)
 # Drone, Tekton, Cloud Build and Azure Pipelines have `steps` too.
 _OF_OTHER_SYSTEMS = frozenset({"kind", "apiVersion", "pool", "runs-on"})
@@ -86,7 +86,7 @@ def _keys_in(path: PurePath, content: bytes) -> Iterable[str]:
     except PipegenError:
         return ()
     has_steps = "steps" in source.text
-    if not _NAMES_A_KEY.search(source.text) or not (has_steps or _IS_A_LIST.match(source.text)):
+    if not (has_steps or _IS_A_LIST.match(source.text)) or not _NAMES_A_KEY.search(source.text):
         return ()
     try:
         found = [item for document in read_documents(source) for item in keys_of(document)]

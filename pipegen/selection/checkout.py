@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipegen.catalog.bundled import BUNDLED
+from pipegen.catalog.bundled import is_example
 from pipegen.project import LoadedProject
 from pipegen.repository.git import GitError, Repository
 from pipegen.repository.paths import PathIndex
@@ -47,7 +47,7 @@ def suite_on_disk(project: LoadedProject, start: Path | None = None) -> Suite:
 
     root = project.files.root
     try:
-        if root.resolve() == BUNDLED.resolve():
+        if is_example(root):
             tree = Tree(Repository(root), {})  # the example's paths are made up
         else:
             tree = Tree.on_disk(checkout_of(project, start))

@@ -190,6 +190,10 @@ def redacted(findings: Iterable[Finding], documents: Iterable[Any] = ()) -> list
     return [secrets.hide_in(finding, finding.source_line) for finding in findings]
 
 
+def redacted_texts(texts: Iterable[str]) -> list[str]:
+    return [finding.message for finding in redacted(Finding.unplaced("", text) for text in texts)]
+
+
 def file_redactor(text: str) -> Callable[[Finding], Finding]:
     """For findings about one file. It works on the text, since the file may not be valid YAML."""
 

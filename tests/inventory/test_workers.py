@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pipegen.inventory.collection import suite
-from pipegen.inventory.collection.workers import in_shares
+from pipegen.workers import in_shares
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 

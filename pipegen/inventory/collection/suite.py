@@ -13,10 +13,10 @@ from pipegen.inventory.collection.config import PROJECT_FILES, Config, Configs, 
 from pipegen.inventory.collection.plugins import Plugin
 from pipegen.inventory.collection.python.statements import new_state
 from pipegen.inventory.collection.python.values import Module
-from pipegen.inventory.collection.workers import cores, in_shares
 from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
 from pipegen.inventory.model import TestFile
 from pipegen.repository.tree import Tree
+from pipegen.workers import cores, in_shares
 
 CONFTEST = "conftest.py"
 _FILES_BETWEEN_SWEEPS = 100

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from pipegen.buildkite.schema import Schema
 from pipegen.buildkite.steps import walk
-from pipegen.catalog.bundled import BUNDLED
+from pipegen.catalog.bundled import is_example
 from pipegen.catalog.files import ProjectFiles, find_root, require_root
 from pipegen.catalog.history import project_at
 from pipegen.data import without
@@ -82,10 +82,10 @@ def project_sides(
     if before is None and after is None:
         raise refusal("no-project", "neither revision has a project here")
     base_project, head_project = _projects(before, after, schema)
-    is_example = root and root.resolve() == BUNDLED.resolve()  # its paths are made up
+    has_files = not (root and is_example(root))
     try:
         old_tree, new_tree = (
-            (None, None) if is_example else history.trees(old.commit, new.commit, head_project)
+            history.trees(old.commit, new.commit, head_project) if has_files else (None, None)
         )
     except GitError as error:
         raise _no_history(error) from None

@@ -262,6 +262,8 @@ def parts(value: Value) -> Iterator[Value]:
     waiting = [value]
     while waiting:
         yield (value := waiting.pop())
+        if type(value) in SCALARS:  # the usual case, so it comes first
+            continue
         if isinstance(value, CONTAINERS):
             waiting += value
             waiting += value.values() if isinstance(value, dict) else ()

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -29,15 +30,13 @@ def in_shares(
     """The results for `count` shares. This process does the first, and any that a worker fails."""
     first, *others = (items[start::count] for start in range(count))
     with ExitStack() as stack:
-        waits = [stack.enter_context(_worker(work, share)) for share in others]
+        waits = [stack.enter_context(in_background(partial(work, share))) for share in others]
         return [work(first), *(wait() for wait in waits)]
 
 
 @contextmanager
-def _worker(
-    work: Callable[[Sequence[_Item]], _Result], share: Sequence[_Item]
-) -> Iterator[Callable[[], _Result]]:
-    """Gives a function that waits for the result."""
+def in_background(work: Callable[[], _Result]) -> Iterator[Callable[[], _Result]]:
+    """Gives a function that waits for the result. If no worker gives one, it does the work."""
     read_end, write_end = os.pipe()
     child = None
     with suppress(OSError):  # a limit on processes or memory
@@ -46,7 +45,7 @@ def _worker(
         try:
             os.close(read_end)
             with os.fdopen(write_end, "wb") as pipe:
-                pipe.write(pickle.dumps(work(share)))
+                pipe.write(pickle.dumps(work()))
         finally:
             os._exit(0)
     os.close(write_end)
@@ -55,7 +54,7 @@ def _worker(
         try:
             result: _Result = pickle.loads(answer.read())
         except (EOFError, pickle.UnpicklingError):
-            return work(share)
+            return work()
         return result
 
     try:
