@@ -34,4 +34,7 @@ def _size(value: Any) -> int:
         value = value.values()
     elif not isinstance(value, (list, tuple)):
         return len(value) if isinstance(value, str) else 0
-    return sum(_ITEM + (len(item) if type(item) is str else _size(item)) for item in value)
+    size = _ITEM * len(value)
+    for item in value:
+        size += len(item) if type(item) is str else _size(item)
+    return size

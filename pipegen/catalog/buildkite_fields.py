@@ -1,7 +1,5 @@
 """Buildkite's own fields. The official schema judges the insides of the nested ones."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import field_validator

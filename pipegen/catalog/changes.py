@@ -1,7 +1,5 @@
 """Settings for selecting levels by the build, and jobs by what changed."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pipegen.catalog.model import Flag, Model, Text, TextMap, Texts, field

@@ -1,7 +1,5 @@
 """A hardware entry, in a platform file or in the settings."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pipegen.catalog.jobs import JobFields

@@ -1,7 +1,5 @@
 """Job fields that put a harness around the commands."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator

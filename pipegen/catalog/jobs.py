@@ -1,7 +1,5 @@
 """A job file: jobs, groups, and the overrides that they carry."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -87,7 +85,7 @@ class JobFields(WaiverFields, HarnessFields, StepFields):
 class OnPlatform(JobFields):
     model_config = ConfigDict(defer_build=True)  # it refers to a model below
 
-    variants: ByName[JobDefinition] | None = field(
+    variants: "ByName[JobDefinition] | None" = field(
         "The job's variants on this platform, in place of its others.", traits=Trait.STRUCTURAL
     )
     levels: ByName[JobFields] | None = field(
@@ -100,7 +98,7 @@ class OnPlatform(JobFields):
 
 class JobDefinition(JobFields):
     extends: Texts | None = field("Bases or jobs to start from.", traits=Trait.STRUCTURAL)
-    variants: ByName[JobDefinition] | None = field(
+    variants: "ByName[JobDefinition] | None" = field(
         "One job for each name, with overrides.", traits=Trait.STRUCTURAL
     )
     levels: ByName[JobFields] | None = field(

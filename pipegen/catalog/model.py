@@ -1,4 +1,8 @@
-"""The base of every catalogue model, and the types of their fields."""
+"""The base of every catalogue model, and the types of their fields.
+
+The files that define models have no `from __future__ import annotations`, since pydantic would
+then compile each annotation at every start.
+"""
 
 from __future__ import annotations
 

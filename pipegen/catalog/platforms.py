@@ -1,7 +1,5 @@
 """A platform file: hardware, defaults and setup steps."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from pipegen.catalog.buildkite_fields import PipelineFields

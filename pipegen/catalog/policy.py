@@ -1,7 +1,5 @@
 """What a project asks of `check`: rule severities, waivers, contracts and the lock."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, model_validator

@@ -1,7 +1,5 @@
 """Options of the bundled runners. The templates in `templates/runners/` read them."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, ClassVar
 
 from pipegen.catalog.layered import Layered

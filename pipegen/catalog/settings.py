@@ -1,7 +1,5 @@
 """The settings file, `platforms/pipegen.yml`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from pydantic import field_validator

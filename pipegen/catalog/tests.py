@@ -1,7 +1,5 @@
 """The `tests` section of the settings."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 
@@ -19,7 +17,7 @@ class Helper(Model):
     cards: Text | None = field("The argument that says how many GPUs it needs, or a number.")
 
     @model_validator(mode="after")
-    def _names_its_own_arguments(self) -> Helper:
+    def _names_its_own_arguments(self) -> "Helper":
         templates = " ".join((*self.marks, *self.may_add))
         used = [match["argument"] for match in PLACEHOLDER.finditer(templates)]
         used += [self.cards] if self.cards and not self.cards.isdecimal() else []

@@ -17,7 +17,6 @@ from pipegen.cli.output import UsageError, note, report, write_files, write_resu
 from pipegen.cli.selection import add_failed_in_option, add_selection_options, choose, is_narrowed
 from pipegen.cli.workspace import open_project
 from pipegen.findings import counted
-from pipegen.render.folder import folder_texts, outdated_files
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,6 +47,8 @@ def run(args: Namespace) -> int:
 
 
 def _write_all(args: Namespace) -> int:
+    from pipegen.render.folder import folder_texts, outdated_files
+
     if args.platform is not None or args.level or is_narrowed(args):
         raise UsageError("--all takes no platform, level or selection")
     if args.output in (None, "", "-"):

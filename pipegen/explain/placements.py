@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +104,7 @@ def _outcome(
     decision, request = decisions[-1], found.request
     is_plain = request.levels and not (request.change or request.only)
     if is_plain and decision.runs and (when := level_rules(project.catalog, platform, level).when):
-        decision = replace(decision, reason=f"{decision.reason}; auto picks {level} when {when}")
+        decision = decision._replace(reason=f"{decision.reason}; auto picks {level} when {when}")
     [result] = with_conditions(plan, [decision])
     return outcome(result.runs, result.code, result.reason, result.job, plan)
 

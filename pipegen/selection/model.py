@@ -49,8 +49,7 @@ class Change:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class UnknownChange:
+class UnknownChange(NamedTuple):
     """Anything may have changed."""
 
     because: str
@@ -118,24 +117,21 @@ IGNORABLE = Reason("ignored-changes", "every changed file is under changes.ignor
 UNNEEDED = Reason("not-needed", "no job that runs needs it")
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     job: PlannedJob
     runs: bool
     code: Code
     reason: str
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     plan: Plan
     """What is left to render."""
     notes: tuple[str, ...]
     decisions: tuple[Decision, ...]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """A selection, rendered."""
 
     pipeline: RenderedPipeline
@@ -149,8 +145,7 @@ class Choice:
     """The settings that run only some jobs. With any, the build is not a full test."""
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(NamedTuple):
     """What one request selects on several platforms, for `list`, `explain` and `check`."""
 
     request: Request
