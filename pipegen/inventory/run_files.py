@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from pipegen.inventory.collection.suite import Suite
-from pipegen.inventory.files import TOP, joined, upwards
+from pipegen.inventory.files import TOP, joined
 from pipegen.inventory.imports import ImportGraph
 from pipegen.jobscript.reader import ScriptReader, reader_for
 from pipegen.jobscript.script import JobScript
@@ -19,7 +19,6 @@ _AGENT_HOOKS = ".buildkite/hooks"
 _EXECUTABLE = "100755"
 _SCRIPT_NAME = re.compile(r".*\.(?:py|(?:ba|z)?sh|bats|sbatch|slurm|[cm]?js|ts|rb|pl|jl|R|ps1)")
 _RUNS_NO_ARGUMENT = ("chmod", "chown", "echo", "printf", "ls", "rm", "touch", "test", "[", "[[")
-_TASK_FILES = {"tox": "tox.ini", "nox": "noxfile.py", "just": "justfile", "invoke": "tasks.py"}
 
 
 class RunFiles:
@@ -31,14 +30,12 @@ class RunFiles:
         """With `guesses`, also those that a program may run which pipegen does not know."""
         reader = self._reader
         paths = reader.files_run(script) | set(self._hooks(script))
-        cells = (each for cell in script.for_each_cell() for each in (cell, cell.after))
-        traces = [reader.trace(each) for each in cells if each.items or each.wrapper]
+        traces = reader.all_traces(script)
         if any(trace.unread for trace in traces):
             # With its variables unset, `${DIR:-ci}/run.sh` can be followed.
             paths |= reader_for(self._files.tree, tuple(self._suite.mounts)).files_run(script)
-        traces += [reader.declared(script)] if script.runs else []
         for call in (call for trace in traces for call in trace.calls):
-            paths.update(self._python_run_by(call), _files_read_by(call))
+            paths.update(self._python_run_by(call), _lists_of_tests(call))
             paths.update(self._possible_programs(call) if guesses else ())
         return paths
 
@@ -79,11 +76,9 @@ class RunFiles:
         return bool(_SCRIPT_NAME.fullmatch(path)) or self._files.tree.modes.get(path) == _EXECUTABLE
 
 
-def _files_read_by(call: Call) -> Iterator[str]:
-    """Files that hold commands, as a Makefile does: a task runner's, or a list of tests."""
-    if name := _TASK_FILES.get(call.name):
-        yield from (joined(folder, name) for folder in upwards(call.path(Word(".")) or TOP))
-    elif is_pytest(call):
+def _lists_of_tests(call: Call) -> Iterator[str]:
+    """As in `pytest @FILE` and `pytest $(cat FILE)`."""
+    if is_pytest(call):
         lists = [word.after(1) for word in call.arguments if word.text.startswith("@")]
         lists += (word for inner in commands_in(*call.substitutions) for word in inner.arguments)
         yield from (path for word in (*lists, *call.inputs) for path in call.possible_paths(word))

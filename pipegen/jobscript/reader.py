@@ -15,6 +15,16 @@ from pipegen.shell.failures import Failures, follow_failures
 from pipegen.shell.tracer import trace
 
 _UNKNOWN_FOLDER = re.compile(r"^~|\$|\{\{")
+_TASK_FILES = {
+    "tox": ("tox.ini", "tox.toml"),
+    "nox": ("noxfile.py",),
+    "just": ("justfile", "Justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "pixi": ("pixi.toml", "pyproject.toml"),
+    **dict.fromkeys(("invoke", "inv"), ("tasks.py",)),
+    **dict.fromkeys(("hatch", "pdm", "poe"), ("hatch.toml", "pyproject.toml")),
+}
+"""Where the task runners that pipegen does not follow keep their commands."""
 
 
 class ScriptReader:
@@ -54,13 +64,18 @@ class ScriptReader:
     def failures(self, script: JobScript) -> Failures:
         return follow_failures(self.trace(script), script.options)
 
-    def files_run(self, script: JobScript) -> set[str]:
-        """The scripts, Makefiles and programs that it runs, whether or not they exist."""
+    def all_traces(self, script: JobScript) -> list[Trace]:
+        """Of each job of a matrix, with `after` and `runs`."""
         scripts = (each for cell in script.for_each_cell() for each in (cell, cell.after))
         traces = [self.trace(each) for each in scripts if each.items or each.wrapper]
-        traces += [self.declared(script)] if script.runs else []
-        programs = (path for each in traces for call in each.calls for path in program_files(call))
-        return {*programs, *(path for each in traces for path in each.files)}
+        return [*traces, self.declared(script)] if script.runs else traces
+
+    def files_run(self, script: JobScript) -> set[str]:
+        """The scripts, Makefiles and programs that it runs, whether or not they exist."""
+        traces = self.all_traces(script)
+        calls = (call for each in traces for call in each.calls)
+        named = (path for call in calls for path in (*program_files(call), *_task_files(call)))
+        return {*named, *(path for each in traces for path in each.files)}
 
     def _read(self, path: str) -> str | None:
         source = self._tree and read_source(self._tree, path)
@@ -95,3 +110,12 @@ def program_files(call: Call) -> Iterator[str]:
         names = [f"{module}.py", f"{module}/__main__.py"]
     for name in names if program.known else ():
         yield from call.possible_paths(Word(name))
+
+
+def _task_files(call: Call) -> Iterator[str]:
+    """A task runner looks in its folder and in those above it, unless an option names the file."""
+    for name in _TASK_FILES.get(call.name, ()):
+        yield name
+        yield from (f"{folder}/{name}" for folder in lineage(call.path(Word(".")) or "."))
+        named = (word for word in call.arguments if word.name == name)
+        yield from (path for word in named for path in call.possible_paths(word))

@@ -389,6 +389,8 @@ def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
         ("cat ci/run.sh | bash", "ci/run.sh", "script-changed"),
         ("PATH=ci:$PATH run.sh", "ci/run.sh", "script-changed"),
         ("nox -s gpu", "noxfile.py", "script-changed"),
+        ("tox -c ci/tox.ini", "ci/tox.ini", "script-changed"),
+        ("cd app && task test", "Taskfile.yml", "script-changed"),
         ("pytest @ci/list.txt", "ci/list.txt", "script-changed"),
         ("pytest $(cat ci/list.txt)", "ci/list.txt", "script-changed"),
         ("xargs pytest < ci/list.txt", "ci/list.txt", "script-changed"),

@@ -10,24 +10,12 @@ from itertools import takewhile
 from pipegen.data import grouped
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
-from pipegen.inventory.files import base_name
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, ScriptJob, TestJob
 from pipegen.jobscript.script import JobScript
 from pipegen.review.diff.lost_tests.affected_files import settings_of
 from pipegen.review.diff.lost_tests.definitions import Definitions, Parser
 from pipegen.review.diff.lost_tests.skip_conditions import SkipConditions
-
-_RUNNER_FILES = {
-    "tox": ("tox.ini", "tox.toml"),
-    "nox": ("noxfile.py",),
-    "just": ("justfile", "Justfile"),
-    "task": ("Taskfile.yml", "Taskfile.yaml"),
-    "pixi": ("pixi.toml", "pyproject.toml"),
-    **dict.fromkeys(("invoke", "inv"), ("tasks.py",)),
-    **dict.fromkeys(("hatch", "pdm", "poe"), ("hatch.toml", "pyproject.toml")),
-}
-"""Where the programs that pipegen does not follow keep their commands."""
 
 
 class SideTests:
@@ -47,17 +35,8 @@ class SideTests:
         """The changed files, other than tests, that hold some of a job's commands."""
         if not self.changed_files:
             return []
-        reader = self._commands.reader
-        calls = (call for cell in script.for_each_cell() for call in reader.trace(cell).calls)
-        names = {name for call in calls for name in _RUNNER_FILES.get(call.name, ())}
-        paths = reader.files_run(script).union(*(self._changed_by_name.get(n, ()) for n in names))
-        return sorted(
-            p for p in paths if p in self.changed_files and not self.suite.is_test_file(p)
-        )
-
-    @cached_property
-    def _changed_by_name(self) -> dict[str, list[str]]:
-        return grouped(self.changed_files, base_name)
+        paths = self._commands.reader.files_run(script).intersection(self.changed_files)
+        return sorted(path for path in paths if not self.suite.is_test_file(path))
 
     @cached_property
     def commands(self) -> list[JobCommand]:
