@@ -3,6 +3,7 @@ import pty
 import re
 import subprocess
 import sys
+from textwrap import dedent, indent
 
 import pytest
 from hypothesis import given
@@ -39,6 +40,19 @@ def summary(result):
 
 def many(count, template="  job{0}: {{commands: [pytest tests/{0}]}}\n"):
     return "".join(template.format(number) for number in range(count))
+
+
+def test_a_new_job_shows_its_own_container_but_no_secret(project):
+    job = """
+      b:
+        runner: kubernetes
+        image: app:1
+        kubernetes: {env: {HF_TOKEN: sesame-1234}, options: {sidecars: [{image: "redis:7"}]}}
+        commands: [x]
+    """
+    shown = between(project, many(1), many(1) + indent(dedent(job), "  ")).stdout
+    assert "+ image: app:1" in shown and "redis:7" in shown
+    assert "sesame" not in shown and "podSpec" not in shown
 
 
 def test_fields_commands_and_totals(project):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from pipegen.buildkite.spelling import without_respellings
-from pipegen.data import listed, without
+from pipegen.data import copied, listed, merged, without
 from pipegen.lock.differences import ENV_ORDER, changed_fields, env_order
 from pipegen.lock.snapshot import (
     TOP_LEVEL,
@@ -27,6 +27,7 @@ from pipegen.review.diff.renames import renamed_steps
 from pipegen.text.secrets import Secrets
 
 _MAIN_FIELDS = ("agents", "timeout_in_minutes", "parallelism", "soft_fail", "skip", "if")
+_CONTAINER_FIELDS = ("image", "plugins", "docker", "kubernetes")
 _OWN_ENTRIES = (("jobs",), ("setup",))
 
 
@@ -161,11 +162,16 @@ def _is_renaming(before: object, after: object, old_name: str, new_name: str) ->
 
 
 def _main_fields(part: Part) -> dict[str, Any]:
-    """The fields that a reviewer needs to see of a new step, without those of its runner."""
+    """The fields that a reviewer needs to see of a new step, without what it inherits to run."""
     if part.job is None or part.job.step.kind != "command":
         return without(part.fields, "key", "group")
     fields = {name: part.fields[name] for name in _MAIN_FIELDS if name in part.fields}
     planned = part.job.planned
     commands = planned.spec.commands if planned else part.job.step.get("commands")
     written = {"commands": commands, "sources": planned and planned.spec.sources}
-    return fields | {name: listed(value) for name, value in written.items() if value}
+    fields |= {name: listed(value) for name, value in written.items() if value}
+    for layer in planned.layers.items if planned else ():
+        if layer.location.path[:1] == ("jobs",):
+            own = {name: layer.values.get(name) for name in _CONTAINER_FIELDS}
+            fields = merged(fields, {name: copied(value) for name, value in own.items() if value})
+    return fields
