@@ -159,8 +159,6 @@ class _Selector:
         self._notes: list[str] = []
         self._parts: dict[str, tuple[str, ...]] = {}
         self._why_nothing: str | None = None
-        self._from_other_levels: set[str] = set()
-        """The names in the build's variable that only another level has."""
         plan = self._whole_plan()
         self._earlier: Mapping[str, EarlierResult] = {}
         if request.failed_in and plan.entries:
@@ -267,13 +265,14 @@ class _Selector:
 
         levels = {level for level in picked if any(is_picked(level, name) for name in names)}
         missing = [name for name in names if not any(is_picked(each, name) for each in picked)]
+        taken = False
         for name in missing:
             if level := next((at for at, plan in plans.items() if matching(plan, name)), None):
                 self._parts[level] = (*self._parts.get(level, ()), name)
                 levels.add(level)
-                self._from_other_levels.add(name)
+                taken = True
                 self._notes.append(f"{ONLY_VARIABLE} takes {name} from {level}")
-        if not self._from_other_levels:
+        if not taken:
             return picked
         self._parts = {level: parts for level, parts in self._parts.items() if level in levels}
         return [level for level in plans if level in levels]
@@ -326,9 +325,9 @@ class _Selector:
         self._notes += found.notes
         if set(found.unwanted.values()) == {IGNORABLE}:
             self._why_nothing = IGNORABLE.text
-        # The change cannot leave out a job that runs only because it was named. Nor one that
-        # failed earlier, or an unrelated change would turn the build green.
-        named = {job for name in self._from_other_levels for job in matching(self._whole, name)}
+        # The change cannot leave out a job that somebody started the build for, or that failed
+        # earlier. The build would be green without having tested it.
+        named = {job for name in self._request.build_only for job in matching(self._whole, name)}
         judged = [
             job
             for job in self._running

@@ -53,6 +53,14 @@ def test_a_name_may_belong_to_another_level(project, this_build, monkeypatch, le
     assert "PIPEGEN_ONLY takes soak from merge" in log
 
 
+def test_a_named_job_runs_whatever_has_changed(project, this_build, monkeypatch):
+    project.write("changed", "b/x.py\n")
+    project.jobs("jobs: {a: {commands: x, sources: [a/]}, b: {commands: x, sources: [b/]}}")
+    monkeypatch.setenv("PIPEGEN_ONLY", "a")
+    project.run("upload", "amd", "--level=ready", "--changed-files=changed").ok()
+    assert keys(this_build) == ["amd-ready-a"]
+
+
 def test_a_skipped_job_is_not_counted(project):
     project.jobs("jobs: {a: {skip: true, commands: x}, b: {commands: x}}")
     assert "1 job to run" in project.run("upload", "amd", "--level=ready", "--dry-run").stderr
