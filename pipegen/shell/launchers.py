@@ -327,7 +327,8 @@ def _holds_options(word: Word, following: Words, syntax: _Syntax) -> bool:
     if word.prefix or word.name or not following or syntax.switches is None:
         return False
     if following[0].text.startswith("-"):
-        return True
+        # In `--entrypoint sh "$IMAGE" -ec TEXT`, the option is the shell's.
+        return not (syntax.operands and re.fullmatch("-[elux]*c", following[0].text))
     return word.may_split and _looks_runnable(following) != bool(syntax.operands)
 
 

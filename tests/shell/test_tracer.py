@@ -58,6 +58,7 @@ def test_a_container_has_its_own_folder_and_variables():
     assert {name: word.text for name, word in call.env.items()} == {"A": "1", "C": "3"}
     assert (call.cwd, call.path(call.words[1])) == ("src/t", "src/x")
     assert only_test("docker run --entrypoint pytest image").cwd is None
+    assert only_test("docker run --entrypoint sh \"$(cat image)\" -ec 'pytest'").cwd is None
 
 
 def test_mounts_and_the_checkout_lead_back_to_the_repository():
