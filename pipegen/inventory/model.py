@@ -20,7 +20,7 @@ class Mark(NamedTuple):
     arguments: tuple[tuple[str, object], ...] | None = None
     """The keyword arguments, if they are known."""
     skips: bool = False
-    cards: int = 0
+    gpus: int = 0
     """How many GPUs it asks for."""
     platform: str = ""
     """Where it asks for them, such as `rocm`. Empty for everywhere."""

@@ -136,7 +136,8 @@ def listed_change(
     files, top = read_list(content), tree.repository.top if tree else Path()
     unclear = unclear_lines(files, top, tree if history else None)
     if line := next(filterfalse(history.had_file, unclear) if history else unclear, None):
-        return unknown_change(f'{name} seems not to have one path a line: "{line[:80]}"', history)
+        because = f'{name} seems not to have one path a line: "{line[:80]}" is no known file'
+        return unknown_change(because, history)
     notes = (f"{counted(len(files), 'file')} changed, as listed in {name}",)
     change = change_of(files, tree)
     if history and history.list_starts_at_base:

@@ -10,7 +10,7 @@ from typing import Any
 from pipegen.buildkite.keys import derive_key
 from pipegen.data import grouped
 from pipegen.inventory.collection.config import PROJECT_FILES
-from pipegen.inventory.collection.gpus import cards_needed
+from pipegen.inventory.collection.gpus import gpus_needed
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import TOP, joined, parent, upwards
 
@@ -39,7 +39,7 @@ def first_jobs(
         job: dict[str, Any] = {"label": "Unit tests", "levels": list(levels)}
         if folder != TOP:
             job |= {"label": f"Unit tests of {folder}", "working_dir": folder}
-        if (gpus := _gpus_needed(suite, files, platforms)) > 1:
+        if (gpus := _gpu_count(suite, files, platforms)) > 1:
             job["gpus"] = gpus
         if sources := [name for name in _SOURCE_FOLDERS if _holds_packages(suite, folder, name)]:
             job["env"] = {"PYTHONPATH": ":".join(sources)}
@@ -80,12 +80,10 @@ def _paths(suite: Suite, folder: str, files: Sequence[str]) -> list[str]:
     return [f"--ignore={name}" for name in sorted(others)]
 
 
-def _gpus_needed(suite: Suite, files: Sequence[str], platforms: Sequence[str]) -> int:
+def _gpu_count(suite: Suite, files: Sequence[str], platforms: Sequence[str]) -> int:
     """Enough for each test whose marks ask for GPUs, since such a test skips with fewer."""
     cases = {case for path in files for test in suite.read(path).tests for case in test.cases}
-    needs = (
-        cards_needed(case, name) for case in cases if not case.is_skipped for name in platforms
-    )
+    needs = (gpus_needed(case, name) for case in cases if not case.is_skipped for name in platforms)
     most = max(needs, default=0)
     return next((count for count in _GPU_COUNTS if count >= most), _GPU_COUNTS[-1])
 

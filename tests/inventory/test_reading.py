@@ -173,7 +173,7 @@ def test_a_declared_helper_replaces_its_source(repo):
     assert repo.selects("pytest -m 'cuda and L4 and cards_1'") == "test_b"
     assert repo.selects("pytest -m 'gpu or slow'") == "test_a? test_b?"
     assert repo.selects("pytest -m 'MI300 or slow'") == "test_a"
-    assert any("1 test needs 2 cards" in finding for finding in repo.check())
+    assert any("1 test needs 2 GPUs" in finding for finding in repo.check())
 
 
 def test_a_helper_may_use_only_its_own_arguments(repo):

@@ -34,8 +34,8 @@ def _tests(repo):
         ("pytest -m 'not coer'", 'is not registered; did you mean "core"? [unknown-mark]'),
         ("pytest tests --ignore tests/b tests/a", "repeat --ignore for each [ignore-many]"),
         ("pytest --ignore tests/b tests/a", "[ignore-many]"),
-        ("torchrun --nproc-per-node=2 -m pytest", 'needs 2 cards, but "j" has 1 [too-few-cards]'),
-        ("vllm serve m --tensor-parallel-size 4", "needs 4 cards"),
+        ("torchrun --nproc-per-node=2 -m pytest", 'needs 2 GPUs, but "j" has 1 [too-few-cards]'),
+        ("vllm serve m --tensor-parallel-size 4", "needs 4 GPUs"),
     ],
 )
 def test_warns(repo, command, finding):
@@ -84,7 +84,7 @@ def test_cards_count_on_their_own_platform_only(repo):
     repo.source(NEEDS_CARDS)
     repo.jobs(j={"commands": ["pytest"], "gpus": 2})
     [found] = repo.check()
-    assert '1 test needs 4 cards, but "j" has 2: tests/test_a.py::test_four' in found
+    assert '1 test needs 4 GPUs, but "j" has 2: tests/test_a.py::test_four' in found
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from pipegen.inventory.collection.python.values import (
     MISSING,
     SCALARS,
     Definition,
-    FewerCards,
+    FewerGpus,
     MarkValue,
     Maybe,
     Native,
@@ -45,7 +45,7 @@ Axis = list[Case]
 """The cases of one `parametrize`. A test has each combination of its axes' cases."""
 
 _SKIPS_IF = ("skipif", SKIP_WITHOUT_MARK)
-_CARD_ARGUMENT = re.compile(r"(?:num_|n_|min_)?(?:cards|gpus|devices)")
+_GPU_ARGUMENT = re.compile(r"(?:num_|n_|min_)?(?:cards|gpus|devices)")
 _LONGEST_ID = 100  # pytest may shorten a longer one
 _NO_MARKS: frozenset[Mark] = frozenset()
 
@@ -79,20 +79,20 @@ def to_mark(value: MarkValue, is_certain: bool) -> Mark:
     name, kwargs = value.name, value.kwargs
     is_certain = is_certain and "*" not in name
     if name in _SKIPS_IF:
-        cards = max((c.than for c in _conditions(value) if isinstance(c, FewerCards)), default=0)
-        return Mark(name if name == "skipif" else "", is_certain, None, _is_met(value), cards)
+        gpus = max((c.than for c in _conditions(value) if isinstance(c, FewerGpus)), default=0)
+        return Mark(name if name == "skipif" else "", is_certain, None, _is_met(value), gpus)
     if name in ("skip", "parametrize"):
         return Mark(name, is_certain, skips=name == "skip")
     is_known = "**" not in kwargs and all(type(each) in SCALARS for each in kwargs.values())
-    counts = (n for key, n in kwargs.items() if type(n) is int and _CARD_ARGUMENT.fullmatch(key))
-    cards = value.cards or max(counts, default=0)
+    counts = (n for key, n in kwargs.items() if type(n) is int and _GPU_ARGUMENT.fullmatch(key))
+    gpus = value.gpus or max(counts, default=0)
     return Mark(
         "" if name.startswith("<") else name,
         is_certain,
         tuple(kwargs.items()) if is_known else None,
         skips=_never_runs(value),
-        cards=cards,
-        platform=(value.platform or vendor_in(name)) if cards else "",
+        gpus=gpus,
+        platform=(value.platform or vendor_in(name)) if gpus else "",
     )
 
 

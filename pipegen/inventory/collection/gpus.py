@@ -16,9 +16,9 @@ def vendor_in(name: str) -> str:
     return next((_VENDORS[w] for w in re.findall("[a-z]+", name.lower()) if w in _VENDORS), "")
 
 
-def cards_needed(case: Case, platform: str) -> int:
+def gpus_needed(case: Case, platform: str) -> int:
     def applies(where: str) -> bool:
         return where.lower() in ("", platform) or "" != vendor_in(where) == vendor_in(platform)
 
-    marks = (mark for mark in case.marks if mark.cards and mark.is_certain)
-    return max((mark.cards for mark in marks if applies(mark.platform)), default=0)
+    marks = (mark for mark in case.marks if mark.gpus and mark.is_certain)
+    return max((mark.gpus for mark in marks if applies(mark.platform)), default=0)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pipegen.buildkite.steps import plugins
 from pipegen.data import CACHE_SIZE
 from pipegen.findings import counted, some_of
-from pipegen.inventory.collection.gpus import cards_needed, vendor_in
+from pipegen.inventory.collection.gpus import gpus_needed, vendor_in
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFunction
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
@@ -31,8 +31,8 @@ _OTHER_MACHINES = ("--nnodes", "--num_machines", "--num_nodes", "--cpu", "ray", 
 
 def check(upload: Upload, report: Reporter) -> None:
     for job in upload.jobs:
-        cards, _ = _hardware(job)
-        if not cards or job.is_skipped:
+        gpus, _ = _hardware(job)
+        if not gpus or job.is_skipped:
             continue
         in_cells = commands_of(job, upload).calls if "matrix" in job.step.fields else ()
         calls = in_cells or traced(job, upload).calls
@@ -40,19 +40,19 @@ def check(upload: Upload, report: Reporter) -> None:
             continue  # it may bring the GPUs of other machines
         for call in (call for call in calls if call.certain and not only_prints(call)):
             for option, count in _known_demands(call):
-                if count > cards:
+                if count > gpus:
                     place, containing = position(call, job, upload)
-                    message = f'{option} needs {count} cards, but "{job.name}" has {cards}'
+                    message = f'{option} needs {count} GPUs, but "{job.name}" has {gpus}'
                     report(place, message, job, containing=containing)
     for each in pytest_calls(upload):
-        cards, platform = _hardware(each.job)
-        if cards and (needs := dict(_needs(each.selection, cards, platform))):
+        gpus, platform = _hardware(each.job)
+        if gpus and (needs := dict(_needs(each.selection, gpus, platform))):
             tests = sorted(needs, key=lambda test: (test.file, test.line))
             most, names = max(needs.values()), some_of([test.id for test in tests], 3)
             verb = "needs" if len(needs) == 1 else "need"
             amount = f"{most}" if len(set(needs.values())) == 1 else f"up to {most}"
-            message = f'{counted(len(needs), "test")} {verb} {amount} cards, but "{each.job.name}"'
-            each.report(report, f"{message} has {cards}: {names}")
+            message = f'{counted(len(needs), "test")} {verb} {amount} GPUs, but "{each.job.name}"'
+            each.report(report, f"{message} has {gpus}: {names}")
 
 
 def _hardware(job: StepContext) -> tuple[int, str]:
@@ -102,18 +102,16 @@ def _count(word: Word) -> int:
 
 
 def _needs(
-    selection: TestSelection, cards: int, platform: str
+    selection: TestSelection, gpus: int, platform: str
 ) -> Iterator[tuple[TestFunction, int]]:
     """The selected tests that need more GPUs than the job has, each with its GPU count."""
     for group, choice in selection.groups.items():
-        if choice.is_certain and any(
-            cards_needed(c, platform) > cards for c in group.tests[0].cases
-        ):
+        if choice.is_certain and any(gpus_needed(c, platform) > gpus for c in group.tests[0].cases):
             for test in group.tests:
                 chosen = (
                     c for c, answer in selection.cases_of(test) if answer and not c.is_skipped
                 )
-                if (most := max((cards_needed(c, platform) for c in chosen), default=0)) > cards:
+                if (most := max((gpus_needed(c, platform) for c in chosen), default=0)) > gpus:
                     yield test, most
 
 

@@ -40,10 +40,10 @@ def declared_marks(helper: Helper, args: Args, kwargs: Kwargs) -> MarkList:
     marks += possible_marks(
         name for template in helper.may_add for name in _filled(template, given)
     )
-    cards = given.get(helper.cards, _from_yaml(helper.cards)) if helper.cards else None
-    for platform, count in cards.items() if isinstance(cards, dict) else [("", cards)]:
+    gpus = given.get(helper.cards, _from_yaml(helper.cards)) if helper.cards else None
+    for platform, count in gpus.items() if isinstance(gpus, dict) else [("", gpus)]:
         if type(count) is int and isinstance(platform, str):
-            marks.append(MarkValue("", cards=count, platform=platform))
+            marks.append(MarkValue("", gpus=count, platform=platform))
     return marks
 
 

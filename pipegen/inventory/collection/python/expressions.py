@@ -16,7 +16,7 @@ from pipegen.inventory.collection.python.values import (
     ANY_MARK,
     CONTAINERS,
     MISSING,
-    FewerCards,
+    FewerGpus,
     Function,
     Maybe,
     Namespace,
@@ -239,8 +239,8 @@ def _and_or(state: EvaluatorState, node: ast.BoolOp, scope: Namespace) -> Value:
             return stops_at if found and isinstance(value, bool) else either([*found, value])
         if truth(value) is None or operand is node.values[-1]:
             found.append(value)
-    cards = (value for value in found if stops_at and isinstance(value, FewerCards))
-    return next(cards, None) or either(found)
+    too_few = (value for value in found if stops_at and isinstance(value, FewerGpus))
+    return next(too_few, None) or either(found)
 
 
 def _choice(state: EvaluatorState, node: ast.IfExp, scope: Namespace) -> Value:

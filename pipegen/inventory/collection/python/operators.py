@@ -11,7 +11,7 @@ from pipegen.inventory.collection.python import containers
 from pipegen.inventory.collection.python.mentions import marks_in, unknown_from
 from pipegen.inventory.collection.python.values import (
     SCALARS,
-    FewerCards,
+    FewerGpus,
     Maybe,
     OneOf,
     PartialText,
@@ -125,7 +125,7 @@ def compare(node: ast.cmpop, left: Value, right: Value) -> Value:
         return compare(ast.Lt() if isinstance(node, ast.Gt) else ast.LtE(), right, left)
     counts_cards = isinstance(left, Unknown) and left.origin.endswith("device_count()")
     if counts_cards and isinstance(node, (ast.Lt, ast.LtE)) and type(right) is int:
-        return FewerCards(than=right + isinstance(node, ast.LtE))
+        return FewerGpus(than=right + isinstance(node, ast.LtE))
     result = natively(_OPERATORS[type(node)], left, right)
     return result if isinstance(result, bool) else Unknown()
 

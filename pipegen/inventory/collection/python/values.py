@@ -54,7 +54,7 @@ class PartialText(Unknown):
 
 
 @dataclass(eq=False, repr=False)
-class FewerCards(Unknown):
+class FewerGpus(Unknown):
     """The condition that the machine has fewer GPUs than this."""
 
     than: int = 0
@@ -87,7 +87,7 @@ class MarkValue:
     name: str
     args: tuple[Value, ...] = ()
     kwargs: Mapping[str, Value] = field(default_factory=dict)
-    cards: int = 0
+    gpus: int = 0
     platform: str = ""
 
 

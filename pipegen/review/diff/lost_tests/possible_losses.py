@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from pipegen.findings import counted, some_of
-from pipegen.inventory.collection.gpus import cards_needed
+from pipegen.inventory.collection.gpus import gpus_needed
 from pipegen.inventory.files import base_name
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
 from pipegen.review.diff.lost_tests.job_commands import JobCommand, SideTests
@@ -56,7 +56,7 @@ class PipelineRun:
     @property
     def gpus_needed(self) -> dict[str | None, int]:
         platform = self.pipeline.partition("/")[0]
-        return {case.id: cards_needed(case, platform) for case, _ in self.cases}
+        return {case.id: gpus_needed(case, platform) for case, _ in self.cases}
 
 
 class PossibleLosses:
@@ -164,7 +164,7 @@ def _may_be_skipped(case: Case) -> bool:
     marks = (
         mark for mark in case.marks if case.is_certain or mark.is_certain or mark.name != "skip"
     )
-    return any(mark.name in _SKIP_MARKS and not (mark.cards and mark.is_certain) for mark in marks)
+    return any(mark.name in _SKIP_MARKS and not (mark.gpus and mark.is_certain) for mark in marks)
 
 
 def _gains_a_skip_mark(was: PipelineRun, now: PipelineRun) -> bool:
