@@ -107,8 +107,7 @@ def script_of(
         script = script_of_plan(planned, build_env.expand)
         script = script._replace(items=_with_added(script.items, written, planned, build_env))
     else:
-        items = _items("commands", map(build_env.expand, written))
-        script = JobScript(items, cwd=as_text(fields.get("working_dir")) or ".")
+        script = JobScript(_items("commands", map(build_env.expand, written)))
     env = _env_of(fields, container, build_env)
     shell = container.shell or tuple(env.get("BUILDKITE_SHELL", "bash -e -c").split())
     if script.wrapper:

@@ -178,6 +178,11 @@ def _placeholder(xargs: Launcher) -> str:
     return (xargs.value("-I") or Word("{}")).text
 
 
+def is_detached(launcher: Launcher) -> bool:
+    """As `docker run -itd IMAGE bash`, whose shell only keeps the container alive."""
+    return launcher.name == "docker run" and _has_option(launcher, "-[it]*d[it]*|--detach")
+
+
 def keeps_variables(launcher: Launcher) -> bool:
     """Whether the program gets the launcher's variables, and a Python program its PYTHONPATH."""
     options = [word.text for word in launcher.options]

@@ -7,7 +7,14 @@ from dataclasses import replace
 
 from pipegen.shell.calls import CHECKOUT, NOT_KNOWN, Call, Inner, Launcher, Word, resolve
 from pipegen.shell.flow import Flow
-from pipegen.shell.launchers import ShellStart, enter, shell_start, unwrap, with_unknown
+from pipegen.shell.launchers import (
+    ShellStart,
+    enter,
+    is_detached,
+    shell_start,
+    unwrap,
+    with_unknown,
+)
 from pipegen.shell.make.recipes import MakeFolder, read_command, recipe_lines
 from pipegen.shell.places import ScriptText
 from pipegen.shell.programs import SHELL, guess_launched
@@ -32,7 +39,8 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
     is_make = call.name in ("make", "gmake")
     is_file = "/" in call.words[0].text and not call.name.endswith(".py")
     needs_a_look = launchers or start or is_make or is_file or _may_launch(call)
-    if not needs_a_look or (start and start.runs_nothing):
+    is_idle = start and start.reads_input and any(map(is_detached, launchers))
+    if not needs_a_look or is_idle or (start and start.runs_nothing):
         return
     state = state.inherited()
     for launcher in launchers:

@@ -212,6 +212,15 @@ def test_lint_reads_the_commands_from_the_folder_that_the_generator_gives_them(v
     assert [line for line, rule in rules if rule in ("missing-test", "no-effect")] == [23]
 
 
+@pytest.mark.parametrize(("nodes", "count"), [(1, 1), (2, 0)])
+def test_a_job_on_several_nodes_starts_at_the_top(vllm, nodes, count):
+    vllm.write("ci/nodes.sh", "")
+    add_step(vllm, f"{{label: M, num_nodes: {nodes}, working_dir: app, commands: [ci/nodes.sh]}}")
+    vllm.commit()
+    found = vllm.run("lint", "--format=json", ".buildkite/areas").json
+    assert sum("nodes.sh does not exist" in each["message"] for each in found) == count
+
+
 def test_lint_reads_the_older_amd_format_and_import_refuses_it(folder):
     job = "{label: A, agent_pool: mi300_2, num_gpus: 2, mirror_hardwares: [amdproduction]"
     folder.write(

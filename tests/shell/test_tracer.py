@@ -159,6 +159,7 @@ def test_a_call_in_a_file_has_its_line():
         ('eval "$A"; bash -c "$B"', [("$A", "is not known"), ("$B", "is not known")]),
         ("bash --version; bash -n bad.sh", []),
         ("curl x | sh", [("sh", "reads its script from a pipe or a file")]),
+        ("docker run -itd --entrypoint /bin/bash image; docker run --detach image sh", []),
         ("f() { f; }; f; ./again.sh", [("f", "calls itself"), ("./again.sh", "calls itself")]),
         (". venv/bin/activate; . /etc/profile; ./tool; python -c 1", []),
     ],

@@ -94,7 +94,11 @@ class VllmOmni(Dialect):
         if POOL in step.fields:
             keys += [POOL, GRADE, WORKING_DIR]
             return StepFacts(
-                keys, sources=sources, stops_on_failure=False, runner=self._suite_runner
+                keys,
+                sources=sources,
+                working_dir=as_text(step.fields.get(WORKING_DIR)),
+                stops_on_failure=False,
+                runner=self._suite_runner,
             )
         # In the output of the AMD template, the commands are in a variable.
         env = _env_of(step.fields)
