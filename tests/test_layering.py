@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 
 from tests.support.paths import REPOSITORY
 
@@ -54,6 +55,13 @@ def test_only_the_rules_import_a_single_rule():
     files = (REPOSITORY / "pipegen").rglob("*.py")
     users = [file for file in files if "from pipegen.rules.checks" in file.read_text("utf-8")]
     assert [file for file in users if not file.is_relative_to(REPOSITORY / "pipegen/rules")] == []
+
+
+def test_no_two_classes_share_a_public_name():
+    files = (REPOSITORY / "pipegen").rglob("*.py")
+    nodes = (node for file in files for node in ast.parse(file.read_bytes()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
 
 
 def modules_after(*arguments):

@@ -18,11 +18,11 @@ from pipegen.cli.verdict import add_verdict_options, print_verdict
 from pipegen.cli.workspace import chosen_schema, comma_separated, read_input
 from pipegen.findings import Finding, PipegenError, in_order, suggest
 from pipegen.repository.tree import Tree
+from pipegen.rules.facts.pipeline_files import pipelines_in
+from pipegen.rules.facts.tracked import checkout_top, listed_tree, tree_around
 from pipegen.rules.lint.files import lint
 from pipegen.rules.lint.templates import is_template
-from pipegen.rules.pipeline_files import pipelines_in
 from pipegen.rules.registry import rules_by_name
-from pipegen.rules.tracked import checkout_top, listed_tree, tree_around
 from pipegen.text.source import Source
 
 

@@ -113,11 +113,13 @@ def choose(project: LoadedProject, args: Namespace, build_only: Sequence[str] = 
 
 def overview_of(project: LoadedProject, args: Namespace) -> Overview:
     """What the options select on the given platform, or on every platform."""
+    from pipegen.selection.overview import select_across
+
     if args.platform and (name := project.named_pipeline(args.platform)):
         raise UsageError(f"{name} has no levels; `pipegen render {name}` shows its steps")
     platforms = [project.platform(args.platform)] if args.platform else project.catalog.platforms
     request = _request(project, args)
-    found = selector.select_across(project, request, list(platforms))
+    found = select_across(project, request, list(platforms))
     _report(args, request, found.notes, has_levels=any(found.decisions))
     return found
 

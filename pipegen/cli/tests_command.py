@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from pipegen.builds.ran import formats as ran_formats
-from pipegen.builds.ran.comparison import Comparison
+from pipegen.builds.ran.comparison import RanComparison
 from pipegen.builds.ran.evidence import Evidence
 from pipegen.cli.builds import add_api_options, builds_of
 from pipegen.cli.output import UsageError, note, write_files, write_result, writing_to
@@ -93,7 +93,7 @@ def run(args: Namespace) -> int:
 def _show_what_ran(
     evidence: Evidence, tests: list[TestFunction], excuses: Excuses, args: Namespace
 ) -> None:
-    comparison, inventory, total = Comparison(evidence, tests), evidence.inventory, len(tests)
+    comparison, inventory, total = RanComparison(evidence, tests), evidence.inventory, len(tests)
     if args.unrun:
         tests = [test for test in tests if not evidence.has_executed(test)]
     elif (args.platform or args.level or args.job) and not args.names:

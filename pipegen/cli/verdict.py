@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pipegen.cli.output import json_text, report, write_result
 from pipegen.findings import Finding, has_errors
+from pipegen.rules.facts.tracked import checkout_top
 from pipegen.rules.model import Rule
 from pipegen.rules.output import github_commands, sarif_log
-from pipegen.rules.tracked import checkout_top
 
 
 def add_verdict_options(parser: ArgumentParser, rules: Sequence[Rule]) -> None:

@@ -78,7 +78,7 @@ class ToDo(NamedTuple):
     text: str
 
 
-class Uploader(NamedTuple):
+class UploadScript(NamedTuple):
     """A project's own program for `buildkite-agent pipeline upload`."""
 
     program: str

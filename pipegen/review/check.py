@@ -17,9 +17,9 @@ from pipegen.lock.text import read_lock
 from pipegen.project import LoadedProject
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.tree import Tree
+from pipegen.rules.facts.tracked import tree_around, unfinished_rules
 from pipegen.rules.registry import RULE_NOT_RUN, all_rules
 from pipegen.rules.run import check_project
-from pipegen.rules.tracked import tree_around, unfinished_rules
 from pipegen.selection.cases import check_cases
 from pipegen.text.source import read_bytes
 

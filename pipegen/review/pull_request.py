@@ -18,7 +18,7 @@ from pipegen.review.diff.compare import compare
 from pipegen.review.diff.formats import as_markdown
 from pipegen.review.diff.model import Diff
 from pipegen.review.diff.sides import sides_since
-from pipegen.rules.tests import checked_suite
+from pipegen.rules.facts.tests import checked_suite
 from pipegen.selection.change import History
 from pipegen.text import markdown
 from pipegen.text.budget import first_within

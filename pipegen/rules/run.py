@@ -17,11 +17,11 @@ from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.tree import Tree
 from pipegen.rules.collector import Collector
 from pipegen.rules.contracts.check import read_contracts
+from pipegen.rules.facts.pipeline_files import keys_of, tracked_keys
+from pipegen.rules.facts.tracked import tree_around
 from pipegen.rules.model import Line, ProjectScope, StepContext
-from pipegen.rules.pipeline_files import keys_of, tracked_keys
 from pipegen.rules.registry import UNUSED_WAIVER, all_rules, rules_by_name
 from pipegen.rules.subjects import of_pipeline
-from pipegen.rules.tracked import tree_around
 from pipegen.text.secrets import redacted
 from pipegen.yaml.location import Location
 

@@ -18,7 +18,8 @@ from pipegen.selection.change import change_of
 from pipegen.selection.file_list import starts_at_the_top
 from pipegen.selection.levels import condition_findings
 from pipegen.selection.model import Decision, Overview, Request
-from pipegen.selection.selector import every_level, select_across
+from pipegen.selection.overview import select_across
+from pipegen.selection.selector import every_level
 from pipegen.yaml.location import Location
 
 _RULE = "selection-test"

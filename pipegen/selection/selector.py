@@ -5,10 +5,10 @@ The modules for conditions and changes are imported on use, to keep a plain rend
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pipegen.findings import Finding, counted, raise_errors, refusal, some_of
+from pipegen.findings import counted, refusal, some_of
 from pipegen.plan.layers import Layers
 from pipegen.plan.lookup import matching, name_fault, names_in, require
 from pipegen.plan.model import Plan, PlannedJob
@@ -25,7 +25,6 @@ from pipegen.selection.model import (
     Decision,
     EarlierBuild,
     EarlierResult,
-    Overview,
     Reason,
     Request,
     Selection,
@@ -66,48 +65,12 @@ def select(project: LoadedProject, request: Request) -> Selection:
     return _Selector(project, request).selection()
 
 
-def select_across(project: LoadedProject, request: Request, platforms: Sequence[str]) -> Overview:
-    plans = [every_level(project, platform) for platform in platforms]
-    raise_errors(
-        Finding.unplaced("unknown-job", fault)
-        for name in request.only
-        if (fault := name_fault(plans, name))
-    )
-    decisions: dict[tuple[str, str], list[Decision]] = {}
-    platforms_by_note: dict[str, dict[str, None]] = {}
-    for own in _requests(request, plans):
-        selection = select(project, own)
-        for level in selection.plan.levels:
-            found = [each for each in selection.decisions if each.job.level in (level, None)]
-            decisions[own.platform, level] = found
-        for note in selection.notes:
-            platforms_by_note.setdefault(note, {})[own.platform] = None
-    if request.levels and not decisions:
-        platforms_by_note[f"no jobs at {', '.join(request.levels)}"] = dict.fromkeys(platforms)
-    notes = (
-        note if len(names) == len(platforms) else f"{', '.join(names)}: {note}"
-        for note, names in platforms_by_note.items()
-    )
-    return Overview(request, platforms, decisions, tuple(notes))
-
-
 def every_level(project: LoadedProject, platform: str) -> Plan:
     """All of a platform's jobs in one plan, to look names up. It cannot be rendered."""
     plans = project.plans_of(platform)
     entries = dict.fromkeys(entry for plan in plans.values() for entry in plan.entries)
     layers = Layers([], project.catalog.platforms[platform].location)
     return Plan(platform, tuple(plans), {}, layers, tuple(entries))
-
-
-def _requests(request: Request, plans: Sequence[Plan]) -> Iterator[Request]:
-    """Split a request by platform and level, since some levels cannot be rendered together."""
-    for plan in plans:
-        own = replace(request, platform=plan.platform)
-        if request.levels is None:
-            yield own
-        elif levels := tuple(level for level in request.levels if level in plan.levels):
-            batches = [levels] if request.dedupe else [(level,) for level in levels]
-            yield from (replace(own, levels=batch) for batch in batches)
 
 
 def _check_names(project: LoadedProject, request: Request) -> None:

@@ -1,7 +1,7 @@
 from pipegen.catalog.files import ProjectFiles
 from pipegen.project import LoadedProject
+from pipegen.rules.facts.tracked import listed_tree
 from pipegen.rules.run import check_project
-from pipegen.rules.tracked import listed_tree
 from tests.support.paths import REPOSITORY
 
 

@@ -12,7 +12,7 @@ from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import TestRun
 
 
-class Gap(NamedTuple):
+class MissingEvidence(NamedTuple):
     source: str
     job: JobName | None
     why: str
@@ -24,10 +24,10 @@ class Disagreement(NamedTuple):
     text: str
 
 
-class Comparison:
+class RanComparison:
     def __init__(self, evidence: Evidence, tests: Sequence[TestFunction]) -> None:
         """Only `tests` are compared."""
-        self.gaps: list[Gap] = []
+        self.gaps: list[MissingEvidence] = []
         self._evidence, self._inventory = evidence, evidence.inventory
         self._tests = {test.id: test for test in tests}
         self._commands = {
@@ -60,7 +60,7 @@ class Comparison:
 
     def _compare(self, own: JobEvidence) -> Iterator[Disagreement]:
         if gap := own.gap or self._unreported_command(own):
-            self.gaps.append(Gap(own.source, own.job, gap))
+            self.gaps.append(MissingEvidence(own.source, own.job, gap))
         elif own.job:
             self._proven.add(own.job)
         files = {test.file for test in self._tests.values()} if own.unknown else ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipegen.builds.ran.comparison import Comparison
+from pipegen.builds.ran.comparison import RanComparison
 from pipegen.builds.ran.evidence import Evidence, JobName
 from pipegen.data import grouped
 from pipegen.findings import counted, some_of
@@ -33,7 +33,7 @@ def by_file(evidence: Evidence, tests: Sequence[TestFunction]) -> Iterator[Block
 
 
 def by_test(
-    evidence: Evidence, comparison: Comparison, tests: Sequence[TestFunction]
+    evidence: Evidence, comparison: RanComparison, tests: Sequence[TestFunction]
 ) -> Iterator[Block]:
     def result(test: TestFunction) -> str:
         if (found := evidence.result(test)) and found.result != "skipped":
@@ -45,27 +45,27 @@ def by_test(
 
 
 def not_executed(
-    comparison: Comparison, tests: Sequence[TestFunction], total: int
+    comparison: RanComparison, tests: Sequence[TestFunction], total: int
 ) -> Iterator[Block]:
     yield f"{len(tests):,} of {counted(total, 'test')} executed in none of the reports."
     yield Table(("Test", "Why"), [(test.id, comparison.why_not_executed(test)) for test in tests])
 
 
-def remarks(comparison: Comparison) -> Iterator[Block]:
+def remarks(comparison: RanComparison) -> Iterator[Block]:
     for title, header, rows in _remark_tables(comparison):
         if rows:
             yield Heading(title, 3)
             yield Table(header, rows)
 
 
-def remark_lines(comparison: Comparison) -> Iterator[str]:
+def remark_lines(comparison: RanComparison) -> Iterator[str]:
     """For stderr, beside JSON."""
     for title, _, rows in _remark_tables(comparison):
         yield from (f"{title.lower()}: {': '.join(c for c in row if c != '-')}" for row in rows)
 
 
 def _remark_tables(
-    comparison: Comparison,
+    comparison: RanComparison,
 ) -> Iterator[tuple[str, Sequence[str], list[Sequence[str]]]]:
     alike = grouped(comparison.disagreements, lambda each: (each.job, each.text))
     yield (

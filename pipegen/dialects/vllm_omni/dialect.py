@@ -21,7 +21,7 @@ from pipegen.dialects.model import (
     StepFacts,
     ToDo,
     Translation,
-    Uploader,
+    UploadScript,
     as_path,
     is_path,
 )
@@ -44,7 +44,7 @@ POOL = "agent_pool"
 GRADE = "grade"
 WORKING_DIR = "working_dir"
 
-UPLOADER = Uploader(
+UPLOADER = UploadScript(
     "upload_pipeline.py",
     plain_options=["--upload"],
     run_all_option="--all",

@@ -32,7 +32,7 @@ from pipegen.importer.read.files import (
     without_comments,
 )
 from pipegen.importer.read.pipeline import locate_field
-from pipegen.rules.implication import implies, of_condition
+from pipegen.rules.facts.implication import implies, of_condition
 
 # These are carried over, or only say where the upload itself ran.
 _HANDLED_FIELDS = ("label", "key", "type", "depends_on", "if", "commands", "agents")

@@ -19,7 +19,7 @@ from pipegen.inventory.collection.python.state import EvaluatorState
 from pipegen.inventory.collection.python.values import (
     MISSING,
     Function,
-    Import,
+    ImportedName,
     MarkValue,
     OneOf,
     Value,
@@ -34,7 +34,7 @@ def visible_names(names: Mapping[str, Value]) -> dict[str, Value]:
     """A module's names. An import is loaded only if its name or source suggests test code."""
 
     def loaded(name: str, value: Value) -> Value:
-        if type(value) is not Import:
+        if type(value) is not ImportedName:
             return value
         is_test_code = value.module.startswith(".") or TEST_CODE.search(f"{value.module} {name}")
         return value.load() if value.module and is_test_code else None

@@ -44,7 +44,7 @@ class Setting(NamedTuple):
     name: str
 
 
-class Fact(NamedTuple):
+class TestFact(NamedTuple):
     """Something that a hook reads about a test."""
 
     kind: Literal["keyword", "mark", "marks", "file", "name", "originalname", "nodeid"]
@@ -143,16 +143,16 @@ def decisions(state: EvaluatorState, hook: Value, path: str) -> set[bool]:
     return {True, False} if None in answers else set(map(bool, answers))
 
 
-def pytest_item(ask: Callable[[Fact], Value]) -> PartlyKnown:
+def pytest_item(ask: Callable[[TestFact], Value]) -> PartlyKnown:
     """`ask` gives None for a fact that is not known. See `RunHooks` for its answers."""
 
     def marks(args: Args, kwargs: Kwargs) -> list[Value]:
         name = args[0] if args else kwargs.get("name")
         if name is None:
-            return [_mark(*each) for each in ask(Fact("marks"))]
+            return [_mark(*each) for each in ask(TestFact("marks"))]
         if not isinstance(name, str):
             return [Maybe(Unknown())]
-        has_it = ask(Fact("mark", name))
+        has_it = ask(TestFact("mark", name))
         # It may have the mark more than once, and the arguments are not known.
         return [] if has_it is False else [_mark(name, has_it), _mark(name, False)]
 
@@ -167,15 +167,15 @@ def pytest_item(ask: Callable[[Fact], Value]) -> PartlyKnown:
         return None if is_absent else Unknown()
 
     def has_keyword(name: str) -> bool | None:
-        answer: bool | None = ask(Fact("keyword", name))
+        answer: bool | None = ask(TestFact("keyword", name))
         return answer
 
     def attribute(name: str) -> Value:
         match name:
             case "name" | "originalname" | "nodeid":
-                return ask(Fact(name)) or MISSING
+                return ask(TestFact(name)) or MISSING
             case "path" | "fspath":
-                return _path(ask(Fact("file")))
+                return _path(ask(TestFact("file")))
             case "keywords":
                 keywords = _with("item.keywords", get=Native(keyword))
                 keywords.contains = has_keyword

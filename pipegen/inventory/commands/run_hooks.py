@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
 from pipegen.inventory.collection.hooks import (
-    Fact,
     HookOutcome,
     Setting,
+    TestFact,
     effects_on,
     outcome_of,
     pytest_item,
@@ -40,7 +40,7 @@ class RunHooks:
         self._root = root
         self._settings = settings
         self._any_marks = frozenset().union(*(plugin.added_marks for plugin in plugins))
-        self._facts_read: dict[Fact, None] = {}
+        self._facts_read: dict[TestFact, None] = {}
         self._outcomes: dict[Hashable, HookOutcome] = {}
 
     def __bool__(self) -> bool:
@@ -67,7 +67,7 @@ class RunHooks:
         def key() -> Hashable:
             return hooks, *map(answer, self._facts_read)
 
-        def ask(fact: Fact) -> Value:
+        def ask(fact: TestFact) -> Value:
             self._facts_read[fact] = None
             return answer(fact)
 
@@ -81,7 +81,9 @@ class RunHooks:
             outcome = self._outcomes[key()] = outcome_of(effects)
         return outcome
 
-    def _answer(self, test: TestFunction, case: Case, added: frozenset[str], fact: Fact) -> Value:
+    def _answer(
+        self, test: TestFunction, case: Case, added: frozenset[str], fact: TestFact
+    ) -> Value:
         """None if it is not known."""
         marks = case.marks | possible(added) if added else case.marks
         is_open = UNKNOWN_TEXT in (case.id or "")

@@ -13,7 +13,7 @@ from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.cost import Cost, QueueCost, queue_costs, total
 from pipegen.review.report.by_tests import Folder, Place, TestMap
 from pipegen.review.report.diagram import Diagram, diagram_of
-from pipegen.review.report.parity import Comparison, Parity, Row, default_reference
+from pipegen.review.report.parity import Parity, ParityComparison, Row, default_reference
 from pipegen.review.report.unwatched import Unwatched, find_unwatched
 from pipegen.text.secrets import Secrets
 
@@ -79,7 +79,7 @@ def build_report(
     by_place = {(p.plan.platform, p.plan.levels[0]): p for p in everything if p.plan}
     pipelines = {place: by_place[place] for place in places if place in by_place}
     without_levels = [pipeline for pipeline in everything if is_whole and not pipeline.plan]
-    comparison = Comparison(project, pipelines, places, reference, tests, secrets)
+    comparison = ParityComparison(project, pipelines, places, reference, tests, secrets)
     return Report(
         reference,
         platforms,

@@ -96,7 +96,7 @@ def default_reference(project: LoadedProject) -> str | None:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ParityComparison:
     """The pipelines that a report shows, compared with those of the reference platform."""
 
     project: LoadedProject

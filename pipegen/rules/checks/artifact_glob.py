@@ -10,8 +10,8 @@ from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.data import listed
 from pipegen.jobscript.container import DOCKER_WORKDIR
+from pipegen.rules.facts.scripts import own_commands
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import own_commands
 
 # Habits from the shell and from other glob languages.
 _HABITS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pipegen.buildkite.conditions import condition_fault
-from pipegen.rules.conditions import conditions_of
+from pipegen.rules.facts.conditions import conditions_of
 from pipegen.rules.model import Reporter, Rule, Upload
 
 # Buildkite's published evaluator refuses this, but its own docs pipeline runs with it.

@@ -7,8 +7,8 @@ from typing import Any
 from pipegen.buildkite.kubernetes.pod import Pod
 from pipegen.data import KeyPath, cached_by_value
 from pipegen.findings import Problem
+from pipegen.rules.facts.plugin_places import plugin_place, uses_of
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.plugin_places import plugin_place, uses_of
 
 
 def check(upload: Upload, report: Reporter) -> None:

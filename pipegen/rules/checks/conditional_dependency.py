@@ -8,7 +8,7 @@ from functools import cache
 from pipegen.buildkite.graph import Graph
 from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
-from pipegen.rules.implication import NEVER, Formula, Junction, implies, of_step, why_never
+from pipegen.rules.facts.implication import NEVER, Formula, Junction, implies, of_step, why_never
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 
 _CONDITIONS = JobFields.fields_with(Trait.CONDITION)

@@ -7,9 +7,9 @@ import re
 from pipegen.buildkite.interpolation import has_variables
 from pipegen.buildkite.steps import branch_patterns
 from pipegen.data import listed
-from pipegen.rules.build_facts import Fact, is_constant
-from pipegen.rules.conditions import conditions_of
-from pipegen.rules.implication import (
+from pipegen.rules.facts.builds import Fact, is_constant
+from pipegen.rules.facts.conditions import conditions_of
+from pipegen.rules.facts.implication import (
     ALWAYS,
     NEVER,
     Formula,

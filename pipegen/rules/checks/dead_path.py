@@ -13,11 +13,11 @@ from pipegen.findings import nearest
 from pipegen.repository.links import tracked_index
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
-from pipegen.rules.missing_scripts import missing_scripts, missing_wrapper
+from pipegen.rules.facts.missing_scripts import missing_scripts, missing_wrapper
+from pipegen.rules.facts.plugin_places import plugin_place
+from pipegen.rules.facts.scripts import position
+from pipegen.rules.facts.tracked import index_of
 from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
-from pipegen.rules.plugin_places import plugin_place
-from pipegen.rules.scripts import position
-from pipegen.rules.tracked import index_of
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
 

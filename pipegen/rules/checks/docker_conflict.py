@@ -13,9 +13,9 @@ from pipegen.data import listed
 from pipegen.jobscript.reader import program_files
 from pipegen.pytest_cli.arguments import read_arguments
 from pipegen.repository.text_files import read_source
+from pipegen.rules.facts.plugin_places import plugin_place, uses_of
+from pipegen.rules.facts.scripts import own_commands, traced
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.plugin_places import plugin_place, uses_of
-from pipegen.rules.scripts import own_commands, traced
 from pipegen.shell.calls import Call, Word
 from pipegen.shell.programs import is_pytest
 from pipegen.yaml.scalars import as_text

@@ -12,8 +12,8 @@ from pipegen.catalog.jobs import JobFields
 from pipegen.catalog.model import Trait
 from pipegen.data import grouped, listed
 from pipegen.dialects import NOT_THE_WORK
+from pipegen.rules.facts.scripts import own_commands
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import own_commands
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text
 

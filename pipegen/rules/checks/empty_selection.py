@@ -5,8 +5,8 @@ from __future__ import annotations
 from pipegen.findings import counted
 from pipegen.inventory.files import is_within
 from pipegen.pytest_cli.expression import PytestExpressionError, parse
+from pipegen.rules.facts.tests import PytestCall, pytest_calls
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.tests import PytestCall, pytest_calls
 
 _DOCTESTS = ("--doctest-modules", "--doctest-glob")
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.catalog.files import ProjectFiles
 from pipegen.findings import nearest
+from pipegen.rules.facts.pipeline_files import keys_of, may_be_defined, tracked_keys
 from pipegen.rules.model import ProjectScope, Reporter, Rule
-from pipegen.rules.pipeline_files import keys_of, may_be_defined, tracked_keys
 from pipegen.yaml.location import Location
 
 _A_LIKELY_RENAME = 0.8

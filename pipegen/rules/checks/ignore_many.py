@@ -5,8 +5,8 @@ from __future__ import annotations
 from pipegen.findings import some_of
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import is_within
+from pipegen.rules.facts.tests import pytest_calls
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.tests import pytest_calls
 from pipegen.shell.calls import Word
 
 _EXCLUSIONS = ("--ignore", "--deselect")

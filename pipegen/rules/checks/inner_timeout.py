@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from pipegen.rules.facts.scripts import traced
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.scripts import traced
 from pipegen.shell.calls import Call, Place
 from pipegen.shell.syntax import Block, Script
 

@@ -13,9 +13,9 @@ from pipegen.buildkite.known_plugins import plugin_configs, plugin_name
 from pipegen.buildkite.steps import plugins
 from pipegen.data import CACHE_SIZE, listed
 from pipegen.pytest_cli.arguments import pytest_words
+from pipegen.rules.facts.report_steps import check_report_steps
+from pipegen.rules.facts.scripts import position, traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.report_steps import check_report_steps
-from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.shell.calls import Call, Word, option_values, resolve
 from pipegen.shell.failures import is_test
 from pipegen.shell.programs import is_pytest

@@ -15,8 +15,8 @@ from pipegen.buildkite.steps import always_fails_softly
 from pipegen.data import grouped
 from pipegen.findings import Severity
 from pipegen.repository.text_files import read_source
+from pipegen.rules.facts.scripts import is_own, position, summary, traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import is_own, position, summary, traced, traced_after
 from pipegen.shell.calls import Call, commands_in
 from pipegen.shell.failures import AFTER_OR, IN_BACKGROUND, Loss, follow_failures, is_test
 from pipegen.shell.programs import Options, is_test_file, is_test_run

@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from pipegen.buildkite.docker import docker_options, is_on
+from pipegen.rules.facts.plugin_places import uses_of
+from pipegen.rules.facts.scripts import position, traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.plugin_places import uses_of
-from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.yaml.scalars import as_text
 
 _AGENT = "buildkite-agent"

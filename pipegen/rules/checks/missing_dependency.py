@@ -14,8 +14,8 @@ from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.known_plugins import plugin_configs
 from pipegen.buildkite.steps import MATRIX_TOKEN, copies
 from pipegen.data import grouped, listed
+from pipegen.rules.facts.scripts import traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import traced, traced_after
 from pipegen.shell.calls import Call, Word, option_values
 from pipegen.yaml.scalars import as_text
 

@@ -10,8 +10,8 @@ from pipegen.inventory.commands.filters import is_deselected
 from pipegen.inventory.commands.places import PathTarget
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import base_name, joined, parent
+from pipegen.rules.facts.tests import PytestCall, pytest_calls
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.tests import PytestCall, pytest_calls
 from pipegen.shell.calls import Word
 
 _A_LIKELY_RENAME = 0.75

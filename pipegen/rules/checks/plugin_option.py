@@ -10,8 +10,8 @@ from pipegen.buildkite.known_plugins import option_problems
 from pipegen.buildkite.steps import plugins
 from pipegen.catalog.buildkite_fields import StepFields
 from pipegen.data import KeyPath, cached_by_value
+from pipegen.rules.facts.plugin_places import plugin_place
 from pipegen.rules.model import Reporter, Rule, Upload
-from pipegen.rules.plugin_places import plugin_place
 
 _REFERENCE = re.compile(r"[\w./:@-]+#[\w./${}-]+")
 _OF_THE_STEP = {*StepFields.spellings()} - {"key", "id", "name", "label", "type", "build", "cache"}

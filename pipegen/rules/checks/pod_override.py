@@ -8,8 +8,8 @@ from typing import Any
 from pipegen.buildkite.kubernetes.pod import Container, Pod
 from pipegen.data import KeyPath, cached_by_value, listed
 from pipegen.render.pod_commands import expanded_by_kubernetes
+from pipegen.rules.facts.plugin_places import plugin_place, uses_of
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.plugin_places import plugin_place, uses_of
 from pipegen.yaml.scalars import as_text
 
 # The agent keeps the container's values of these, and of every KUBERNETES_* variable.

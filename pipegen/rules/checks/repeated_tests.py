@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.pytest_cli.arguments import is_common_option
+from pipegen.rules.facts.tests import commands_of
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.tests import commands_of
 from pipegen.shell.calls import Call
 
 _WHERE_AND_WHEN = (
@@ -30,7 +30,7 @@ Cases = frozenset[tuple[str, int]]
 """Each case is its test's id and its index."""
 
 
-class Work(NamedTuple):
+class JobCases(NamedTuple):
     """The cases that a job surely runs."""
 
     by_manner: dict[Hashable, Cases]
@@ -39,13 +39,13 @@ class Work(NamedTuple):
     last: str
     """The lowest and the highest id. Most pairs of jobs are told apart by these alone."""
 
-    def shared_with(self, other: Work) -> list[Cases]:
+    def shared_with(self, other: JobCases) -> list[Cases]:
         manners = self.by_manner.keys() & other.by_manner.keys()
         return [_shared(self.by_manner[manner], other.by_manner[manner]) for manner in manners]
 
 
 def check(upload: Upload, report: Reporter) -> None:
-    by_machine: dict[str, list[tuple[StepContext, Work]]] = {}
+    by_machine: dict[str, list[tuple[StepContext, JobCases]]] = {}
     for job in upload.jobs:
         is_meant = job.planned and job.planned.spec.waives("duplicate-job")
         if is_meant or not (work := _work(job, upload)):
@@ -60,7 +60,7 @@ def check(upload: Upload, report: Reporter) -> None:
         earlier.append((job, work))
 
 
-def _mostly_same(one: Work, other: Work) -> bool:
+def _mostly_same(one: JobCases, other: JobCases) -> bool:
     if one.last < other.first or other.last < one.first:
         return False
     half = max(one.size, other.size) / 2
@@ -88,7 +88,7 @@ def _machine(job: StepContext) -> str:
     return json.dumps({name: value for name, value in fields.items() if value}, default=str)
 
 
-def _work(job: StepContext, upload: Upload) -> Work | None:
+def _work(job: StepContext, upload: Upload) -> JobCases | None:
     found = commands_of(job, upload)
     installs = tuple(call.texts for call in found.calls if call.name in _INSTALLERS)
     work: dict[Hashable, Cases] = {}
@@ -98,7 +98,7 @@ def _work(job: StepContext, upload: Upload) -> Work | None:
             cases = command.selection.certain_cases
             work[manner] = work[manner] | cases if manner in work else cases
     ends = [end for cases in work.values() if cases for end in _ends(cases)]
-    return Work(work, sum(map(len, work.values())), min(ends), max(ends)) if ends else None
+    return JobCases(work, sum(map(len, work.values())), min(ends), max(ends)) if ends else None
 
 
 @lru_cache(maxsize=1024)

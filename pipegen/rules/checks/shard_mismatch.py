@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from pipegen.rules.facts.scripts import own_commands
+from pipegen.rules.facts.split_jobs import shard_obstacles
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import own_commands
-from pipegen.rules.split_jobs import shard_obstacles
 from pipegen.shell.calls import Call
 from pipegen.shell.programs import is_pytest, is_test_run, only_prints
 

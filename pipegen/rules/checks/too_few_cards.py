@@ -12,9 +12,9 @@ from pipegen.findings import counted, some_of
 from pipegen.inventory.collection.gpus import gpus_needed, vendor_in
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.model import TestFunction
+from pipegen.rules.facts.scripts import position, traced
+from pipegen.rules.facts.tests import commands_of, pytest_calls
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import position, traced
-from pipegen.rules.tests import commands_of, pytest_calls
 from pipegen.shell.calls import Call, Word, option_values
 from pipegen.shell.programs import only_prints
 from pipegen.yaml.scalars import as_text

@@ -14,8 +14,8 @@ from pipegen.inventory.commands.search import Search
 from pipegen.inventory.commands.selection import TestSelection
 from pipegen.inventory.files import parent
 from pipegen.inventory.model import TestFile
+from pipegen.rules.facts.tests import inventory_of, line_in, pytest_calls
 from pipegen.rules.model import ProjectScope, Reporter, Rule, Upload
-from pipegen.rules.tests import inventory_of, line_in, pytest_calls
 
 # What pytest and widely used plugins register. pipegen cannot see which plugins a job has.
 _REGISTERED_ELSEWHERE = """

@@ -10,8 +10,8 @@ from pipegen.buildkite.known_plugins import plugin_configs
 from pipegen.buildkite.steps import MATRIX_TOKEN
 from pipegen.data import listed
 from pipegen.findings import suggest
+from pipegen.rules.facts.scripts import Position, position, traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import Position, position, traced, traced_after
 from pipegen.shell.calls import Call, option_values
 from pipegen.shell.programs import uploads_pipeline
 from pipegen.yaml.scalars import as_text

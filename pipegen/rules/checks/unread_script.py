@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from pipegen.rules.facts.scripts import position, traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
-from pipegen.rules.scripts import position, traced, traced_after
 from pipegen.shell.calls import NOT_BASH, TOO_LARGE
 
 _OTHER_SHELL = re.compile(

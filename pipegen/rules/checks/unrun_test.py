@@ -11,8 +11,8 @@ from pipegen.inventory.formats import no_job_runs
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.names import names_for, normalized
 from pipegen.inventory.runs import Inventory
+from pipegen.rules.facts.tests import inventory_of, line_in
 from pipegen.rules.model import Line, ProjectScope, Reporter, Rule
-from pipegen.rules.tests import inventory_of, line_in
 from pipegen.yaml.location import Location
 
 NAME = "unrun-test"

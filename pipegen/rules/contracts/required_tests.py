@@ -12,8 +12,8 @@ from pipegen.inventory.excuses import Excuses
 from pipegen.inventory.model import Mark, TestFunction
 from pipegen.plan.model import PlannedJob
 from pipegen.pytest_cli.expression import Answer, parse
+from pipegen.rules.facts.tests import commands_of, inventory_of, line_in
 from pipegen.rules.model import ProjectScope, Reporter
-from pipegen.rules.tests import commands_of, inventory_of, line_in
 from pipegen.yaml.location import Location
 
 

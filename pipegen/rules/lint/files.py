@@ -12,11 +12,11 @@ from pipegen.data import KeyPath, without
 from pipegen.findings import Finding, in_order
 from pipegen.repository.tree import Tree
 from pipegen.rules.collector import Collector
+from pipegen.rules.facts.pipeline_files import keys_of, sibling_keys
 from pipegen.rules.lint import dialects, structure
 from pipegen.rules.lint.comments import Comments
 from pipegen.rules.lint.reading import Document, read_pipelines
 from pipegen.rules.model import Line, StepContext
-from pipegen.rules.pipeline_files import keys_of, sibling_keys
 from pipegen.rules.registry import all_rules
 from pipegen.rules.subjects import of_document
 from pipegen.text.secrets import redacted

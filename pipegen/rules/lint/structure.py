@@ -19,7 +19,7 @@ from pipegen.buildkite.validate import JobLimits, validate
 from pipegen.data import KeyPath, copied, listed
 from pipegen.dialects.model import Dialect
 from pipegen.findings import Problem
-from pipegen.rules.pipeline_files import keys_of, may_be_defined
+from pipegen.rules.facts.pipeline_files import keys_of, may_be_defined
 from pipegen.yaml.scalars import Timestamp, as_text
 
 _NUMBERS = ("timeout_in_minutes", "parallelism", "priority", "concurrency")

@@ -21,7 +21,7 @@ from pipegen.inventory.collection.python.values import (
     Class,
     Definition,
     Function,
-    Import,
+    ImportedName,
     MarkValue,
     Module,
     Namespace,
@@ -46,13 +46,13 @@ def import_names(
         if isinstance(node, ast.Import):
             name = alias.name if alias.asname else alias.name.partition(".")[0]
             load = partial(state.modules.imported, name, importer)
-            state.bind(scope, alias.asname or name, Import("", load))
+            state.bind(scope, alias.asname or name, ImportedName("", load))
         elif alias.name == "*":
             _import_all(state, node, scope)
         else:
             load = partial(_imported_name, state, node, alias.name, importer)
             source = "." * node.level + (node.module or "")
-            state.bind(scope, alias.asname or alias.name, Import(source, load))
+            state.bind(scope, alias.asname or alias.name, ImportedName(source, load))
 
 
 def _imported_name(state: EvaluatorState, node: ast.ImportFrom, name: str, importer: str) -> Value:

@@ -113,7 +113,7 @@ class Native:
     """The values that it was made from."""
 
 
-class Import(NamedTuple):
+class ImportedName(NamedTuple):
     """An imported name. Its file is read only when the name is used."""
 
     module: str
@@ -206,7 +206,7 @@ def options(value: Value) -> list[Value]:
 
 def present(value: Value) -> Value:
     """The value of a name that is being read. Imports are loaded, and `MISSING` is left out."""
-    if type(value) is Import:
+    if type(value) is ImportedName:
         return value.load()
     if type(value) is OneOf:
         return either(present(option) for option in value.options if option is not MISSING)

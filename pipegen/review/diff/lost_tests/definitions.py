@@ -33,15 +33,15 @@ class Statement(NamedTuple):
     node: ast.AST
     guards: tuple[ast.AST, ...]
     """What decides whether it is reached, such as the test of each `if` around it."""
-    scope: Scope
+    scope: CodeBlock
 
 
-class Scope:
+class CodeBlock:
     """The body of a file, a class or a function."""
 
-    def __init__(self, path: str, node: ast.AST, outer: Scope | None = None) -> None:
+    def __init__(self, path: str, node: ast.AST, outer: CodeBlock | None = None) -> None:
         self.path, self.node, self.outer = path, node, outer
-        self.inside = cache(lambda child: Scope(path, child, self))
+        self.inside = cache(lambda child: CodeBlock(path, child, self))
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -77,11 +77,11 @@ class Scope:
         named = (*declared.posonlyargs, *declared.args, *declared.kwonlyargs)
         return [each.arg for each in (*named, declared.vararg, declared.kwarg) if each]
 
-    def outwards(self) -> Iterator[Scope]:
+    def outwards(self) -> Iterator[CodeBlock]:
         yield self
         yield from self.outer.outwards() if self.outer else ()
 
-    def holder(self, name: str) -> Scope:
+    def holder(self, name: str) -> CodeBlock:
         """The nearest scope that has the name, or else the file."""
         has_it = name in self.by_name or name in self.parameters
         return self.outer.holder(name) if self.outer and not has_it else self
@@ -114,7 +114,7 @@ class Definitions:
     def is_test_data(self, path: str) -> bool:
         return not path.endswith(".py") and self.graph.is_support(joined(parent(path), INIT))
 
-    def of(self, names: Sequence[str], scope: Scope) -> list[Statement]:
+    def of(self, names: Sequence[str], scope: CodeBlock) -> list[Statement]:
         """What defines a name such as `MODELS`, `helpers.needs_gpu` or `self.require`."""
         if names[0] in ("self", "cls") and names[1:]:
             owner = next((s for s in scope.outwards() if isinstance(s.node, ast.ClassDef)), None)
@@ -130,7 +130,7 @@ class Definitions:
         dotted = (f"{star}".removesuffix("*") + ".".join(names) for star in stars)
         return [found for name in dotted for found in self._imported(name, scope.path)]
 
-    def imported_files(self, statement: Statement) -> list[Scope]:
+    def imported_files(self, statement: Statement) -> list[CodeBlock]:
         """The files of test code that an import statement loads."""
         node = statement.node
         names = _names_bound(node) if isinstance(node, ast.ImportFrom) else ()
@@ -139,7 +139,7 @@ class Definitions:
         paths = (path for name in origins for path in self.graph.named(name, statement.scope.path))
         return list(map(self.file, dict.fromkeys(paths)))
 
-    def ancestors(self, body: Scope) -> list[Scope]:
+    def ancestors(self, body: CodeBlock) -> list[CodeBlock]:
         """The body of a class, and then those of its bases."""
         found = [body]
         for each in found:  # the list grows
@@ -150,18 +150,18 @@ class Definitions:
                         found.append(scope.inside(node))
         return found
 
-    def member(self, name: str, scopes: Iterable[Scope]) -> list[Statement]:
+    def member(self, name: str, scopes: Iterable[CodeBlock]) -> list[Statement]:
         """What defines the name in the first of the scopes that has it."""
         holders = (s for s in scopes if name in s.by_name or "*" in s.by_name)
         return next(filter(None, (self.of([name], scope) for scope in holders)), [])
 
-    def _file(self, path: str) -> Scope:
+    def _file(self, path: str) -> CodeBlock:
         """Empty for a file that is not test code, or cannot be read."""
         content = self.suite.tree.read(path) if self.is_test_code(path) else None
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            if (file := Scope(path, self._parse(content or b""))).statements:
+            if (file := CodeBlock(path, self._parse(content or b""))).statements:
                 return file
-        return Scope(path, ast.Module([], []))
+        return CodeBlock(path, ast.Module([], []))
 
     def _import(self, dotted: str, importer: str) -> list[Statement]:
         if (dotted, importer) in self._importing:  # two files import the name from each other

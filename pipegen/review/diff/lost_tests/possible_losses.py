@@ -26,7 +26,7 @@ _CAUSES: dict[SkipKind, str] = {
 }
 
 
-class Loss(NamedTuple):
+class TestLoss(NamedTuple):
     kind: TestKind
     is_certain: bool
     reason: str
@@ -74,23 +74,23 @@ class PossibleLosses:
         pipeline: str,
         was_certain: bool,
         is_certain: bool,
-    ) -> Loss | None:
+    ) -> TestLoss | None:
         """The pipeline selects both versions of the test, for certain or not."""
         was, now = PipelineRun(self._before, old, pipeline), PipelineRun(self._after, new, pipeline)
         if old is new and was_certain == is_certain and _keys(was) == _keys(now):
             return None
         if lost := _lost_cases(was, now):
             is_known = all(case.is_certain and _is_known(case.id) for case in new.cases)
-            return Loss("lost-cases", is_known and was_certain, _named(lost))
+            return TestLoss("lost-cases", is_known and was_certain, _named(lost))
         if reason := next(self._reasons(was, now, is_certain), None):
-            return Loss("lost", False, reason)
+            return TestLoss("lost", False, reason)
         if was_certain and not is_certain:
-            return Loss("lost", False, _why_uncertain(now))
+            return TestLoss("lost", False, _why_uncertain(now))
         sure_before = {case.id for case, is_sure in was.cases if is_sure and _is_known(case.id)}
         if unsure := [
             case.id for case, is_sure in now.cases if case.id in sure_before and not is_sure
         ]:
-            return Loss("lost-cases", False, f"{_named(unsure)}: {_why_uncertain(now)}")
+            return TestLoss("lost-cases", False, f"{_named(unsure)}: {_why_uncertain(now)}")
         return None
 
     def _reasons(self, was: PipelineRun, now: PipelineRun, is_certain: bool) -> Iterator[str]:

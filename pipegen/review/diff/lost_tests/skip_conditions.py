@@ -13,8 +13,8 @@ from pipegen.inventory.model import TestFunction
 from pipegen.review.diff.lost_tests.definitions import (
     FUNCTIONS,
     NO_NAME,
+    CodeBlock,
     Definitions,
-    Scope,
     Statement,
     code_of,
     dotted_name,
@@ -47,7 +47,7 @@ class SkipConditions:
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
         self._search = SkipSearch(definitions)
-        self._on_import: dict[Scope, list[SkipCondition]] = {}
+        self._on_import: dict[CodeBlock, list[SkipCondition]] = {}
         # The caches belong to this object, so they go when it goes.
         self._fixtures = cache(self._fixtures_in)
         self._for_all_tests = cache(self._for_all_tests_in)
@@ -69,13 +69,13 @@ class SkipConditions:
         """The values that its plugins give to options and variables, which any skip may read."""
         return [each for plugin in self._plugins(test) for each in self._defaults(plugin)]
 
-    def _plugins(self, test: TestFunction) -> tuple[Scope, ...]:
+    def _plugins(self, test: TestFunction) -> tuple[CodeBlock, ...]:
         suite = self._definitions.suite
         above = suite.plugins_above(parent(test.file), suite.configs.around(test.file))
         return tuple(self._definitions.file(plugin.module.path) for plugin in above)
 
     def _around(
-        self, visible: Sequence[Scope], users: Iterable[Statement] = ()
+        self, visible: Sequence[CodeBlock], users: Iterable[Statement] = ()
     ) -> tuple[list[SkipCondition], list[Statement]]:
         """The conditions of imports, hooks and fixtures, and the fixtures that are used."""
         fixtures = self._used_fixtures(users, visible)
@@ -106,7 +106,7 @@ class SkipConditions:
         test: TestFunction,
         marks: Sequence[Statement],
         fixtures: Sequence[Statement],
-        visible: Sequence[Scope],
+        visible: Sequence[CodeBlock],
     ) -> Iterator[SkipCondition]:
         """Those that can apply to the test, each with what it reads of the test's surroundings."""
         mark_names = {mark.name for case in test.cases for mark in case.marks}
@@ -117,7 +117,7 @@ class SkipConditions:
                 yield self._with_marks(condition, mark_names, marks)
 
     def _with_inputs(
-        self, condition: SkipCondition, fixtures: Sequence[Statement], visible: Sequence[Scope]
+        self, condition: SkipCondition, fixtures: Sequence[Statement], visible: Sequence[CodeBlock]
     ) -> SkipCondition:
         """With the fixtures, class attributes, options and variables that it reads."""
         read = [each for each in fixtures if condition.reads_parameter(fixture_name(each.node))]
@@ -128,7 +128,7 @@ class SkipConditions:
         defaults = (each for scope in visible for each in self._defaults(scope))
         return condition.adding(code for name, code in defaults if condition.reads(name))
 
-    def _defaults_in(self, scope: Scope) -> list[tuple[str, str]]:
+    def _defaults_in(self, scope: CodeBlock) -> list[tuple[str, str]]:
         """The options that a file adds to pytest and the variables that it sets, as code."""
         found = [
             (match[1], code)
@@ -157,7 +157,9 @@ class SkipConditions:
         with_arguments = {text.partition("(")[0]: text for text in written}
         return condition._replace(marks=frozenset(with_arguments.get(n, n) for n in names))
 
-    def _marks(self, function: Sequence[Statement], scopes: Sequence[Scope]) -> Iterator[Statement]:
+    def _marks(
+        self, function: Sequence[Statement], scopes: Sequence[CodeBlock]
+    ) -> Iterator[Statement]:
         """The decorators of a test and its classes, and each `pytestmark` that applies to it."""
         classes = (Statement(scope.node, (), scope.outer) for scope in scopes if scope.outer)
         for node, _, outer in (*function, *classes):
@@ -187,14 +189,14 @@ class SkipConditions:
                     "call", self._search.code((mark.node,), mark.scope), "its marks"
                 )
 
-    def _in_set_up(self, scopes: Sequence[Scope]) -> Iterator[SkipCondition]:
+    def _in_set_up(self, scopes: Sequence[CodeBlock]) -> Iterator[SkipCondition]:
         """A base class's method counts too, since the one that replaces it may call it."""
         for scope in scopes:
             for name in _SET_UP:
                 for statement in self._definitions.member(name, [scope]):
                     yield from _held_by(f"`{name}`", self._search.skips_in(statement), "call")
 
-    def _for_all_tests_in(self, scope: Scope) -> list[SkipCondition]:
+    def _for_all_tests_in(self, scope: CodeBlock) -> list[SkipCondition]:
         """What a file does when it is imported, and the hooks of a file or class."""
         found = [] if scope.outer else _held_by(f"the top of {scope.path}", self._at_import(scope))
         for name in scope.by_name:
@@ -219,7 +221,7 @@ class SkipConditions:
         )
         return _held_by(holder, [*found, *picks], "hook")
 
-    def _at_import(self, file: Scope) -> list[SkipCondition]:
+    def _at_import(self, file: CodeBlock) -> list[SkipCondition]:
         if file not in self._on_import:
             self._on_import[file] = found = []  # it may import itself
             for statement in file.statements:
@@ -233,7 +235,7 @@ class SkipConditions:
             self._on_import[file] = list(dict.fromkeys(found))
         return self._on_import[file]
 
-    def _fixtures_in(self, scope: Scope) -> dict[str, list[Statement]]:
+    def _fixtures_in(self, scope: CodeBlock) -> dict[str, list[Statement]]:
         own = [each for name in scope.by_name for each in self._definitions.of([name], scope)]
         for statement in scope.by_name.get("*", ()):
             files = self._definitions.imported_files(statement)
@@ -242,7 +244,7 @@ class SkipConditions:
         return grouped(fixtures, lambda each: fixture_name(each.node))
 
     def _used_fixtures(
-        self, users: Iterable[Statement], visible: Sequence[Scope]
+        self, users: Iterable[Statement], visible: Sequence[CodeBlock]
     ) -> list[Statement]:
         tables = list(map(self._fixtures, visible))
         names = [name for user in users for name in self._requested_by(user)]

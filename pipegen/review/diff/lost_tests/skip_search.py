@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 from pipegen.data import CACHE_SIZE, grouped
 from pipegen.review.diff.lost_tests.definitions import (
     FUNCTIONS,
+    CodeBlock,
     Definitions,
-    Scope,
     Statement,
     code_of,
     dotted_name,
@@ -72,7 +72,7 @@ class SkipSearch:
         self._found: dict[Statement, list[SkipCondition]] = {}
         self.code = cache(self._code_read_by)
 
-    def skips_in_body(self, function: Scope) -> list[SkipCondition]:
+    def skips_in_body(self, function: CodeBlock) -> list[SkipCondition]:
         return [each for statement in function.statements for each in self.skips_in(statement)]
 
     def skips_in(self, statement: Statement) -> list[SkipCondition]:
@@ -101,7 +101,7 @@ class SkipSearch:
             self._found[statement] = conditions
         return self._found[statement]
 
-    def _in_expression(self, start: ast.AST, scope: Scope) -> Iterator[SkipCondition]:
+    def _in_expression(self, start: ast.AST, scope: CodeBlock) -> Iterator[SkipCondition]:
         pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(start, ())]
         while pending:
             node, guards = pending.pop()
@@ -118,7 +118,7 @@ class SkipSearch:
                 pending += ((child, guards) for child in ast.iter_child_nodes(node))
 
     def _skips_behind(
-        self, names: Sequence[str], arguments: list[ast.AST], scope: Scope
+        self, names: Sequence[str], arguments: list[ast.AST], scope: CodeBlock
     ) -> Iterator[tuple[SkipCondition, Sequence[ast.AST]]]:
         """The skips that a name stands for, each with the arguments that it depends on."""
         if own := _skip_of_pytest(scope.full_name(names), arguments):
@@ -129,7 +129,7 @@ class SkipSearch:
             if not (helper.scope is scope and isinstance(scope.node, FUNCTIONS)):
                 yield from (_as_called(each, helper, arguments) for each in self.skips_in(helper))
 
-    def _code_read_by(self, nodes: tuple[ast.AST, ...], scope: Scope) -> frozenset[str]:
+    def _code_read_by(self, nodes: tuple[ast.AST, ...], scope: CodeBlock) -> frozenset[str]:
         """The nodes as text, with the definitions of all that they read."""
         code: set[str] = set()
         around = list(scope.outwards())
@@ -151,7 +151,7 @@ class SkipSearch:
         return frozenset(code)
 
     def _values_of(
-        self, names: Sequence[str], is_called: bool, scope: Scope
+        self, names: Sequence[str], is_called: bool, scope: CodeBlock
     ) -> Iterator[Statement]:
         """Without the rest of a class, or a function that is only passed on: they rarely decide."""
         for each in self._definitions.of(names, scope):
@@ -200,7 +200,7 @@ def _as_called(
     return condition._replace(code=code), passed
 
 
-def _marks_required(guard: ast.AST, scope: Scope) -> Iterator[str]:
+def _marks_required(guard: ast.AST, scope: CodeBlock) -> Iterator[str]:
     """The marks that a test must have for the guard to hold, in the usual ways to write that."""
     parts: Sequence[ast.AST] = ()
     match guard:

@@ -14,8 +14,8 @@ from pipegen.inventory.runs import Inventory
 from pipegen.project import LoadedProject
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree
+from pipegen.rules.facts.scripts import may_be_made, position
 from pipegen.rules.model import Line, ProjectScope, Reporter, StepContext, Upload
-from pipegen.rules.scripts import may_be_made, position
 from pipegen.shell.calls import Call
 from pipegen.text.source import Source
 from pipegen.yaml.location import Location

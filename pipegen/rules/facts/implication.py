@@ -15,7 +15,7 @@ from pipegen.buildkite.conditions import ConditionError
 from pipegen.buildkite.conditions.parser import parse
 from pipegen.buildkite.conditions.terms import COMPARISONS, Term
 from pipegen.buildkite.steps import Step, branch_patterns
-from pipegen.rules.build_facts import BRANCH, Fact, conflict, is_constant
+from pipegen.rules.facts.builds import BRANCH, Fact, conflict, is_constant
 from pipegen.yaml.scalars import as_text
 
 _MOST_FACTS = 12

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from pipegen.render.harness.splitting import hidden_split_problems
 from pipegen.repository.text_files import read_source
+from pipegen.rules.facts.scripts import traced
+from pipegen.rules.facts.tests import commands_of
 from pipegen.rules.model import StepContext, Upload
-from pipegen.rules.scripts import traced
-from pipegen.rules.tests import commands_of
 from pipegen.shell.calls import Call
 
 _COVERAGE_FILES = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")

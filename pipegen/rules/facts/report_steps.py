@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pipegen.buildkite.graph import BARRIERS, Graph, Link
 from pipegen.buildkite.steps import fails_softly, plugins
 from pipegen.data import KeyPath
+from pipegen.rules.facts.scripts import traced
 from pipegen.rules.model import Reporter, StepContext, Upload
-from pipegen.rules.scripts import traced
 from pipegen.shell.failures import is_test
 
 _REPORT_PLUGIN = re.compile(r"junit-annotate|test-summary|junit-slack-notification")

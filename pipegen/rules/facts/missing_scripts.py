@@ -15,8 +15,8 @@ from pipegen.data import listed
 from pipegen.inventory.files import Files, base_name
 from pipegen.jobscript.script import plain_script
 from pipegen.repository.tree import Tree
+from pipegen.rules.facts.scripts import may_be_made
 from pipegen.rules.model import StepContext, Upload
-from pipegen.rules.scripts import may_be_made
 from pipegen.shell.calls import Call, Launcher, Word
 from pipegen.shell.programs import CONDITIONS, SHELL, is_pytest, only_prints
 

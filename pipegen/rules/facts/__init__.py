@@ -1,0 +1,1 @@
+"""What the checks ask about a pipeline: its scripts, tests, conditions and files."""
