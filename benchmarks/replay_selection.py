@@ -5,18 +5,14 @@
 The catalogue is imported from the last commit's `.buildkite`. Each commit is judged with its own
 files. A second, simple reading of imports with `ast` then looks for jobs that were wrongly left
 out, and the exit status is 1 if there are any. The repository itself is not touched.
-
-With `--time FILE`, it instead compares `render --changed` for that file with parsing the tests.
 """
 
 import argparse
 import ast
-import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 from functools import cache
 from pathlib import Path
 
@@ -101,36 +97,18 @@ def replay(clone, platform, levels, count):
     return missed
 
 
-def time_selection(clone, platform, levels, file):
-    start = time.process_time()
-    for path in clone.glob("tests/**/*.py"):
-        ast.parse(path.read_bytes())
-    parsing = time.process_time() - start
-    for level in levels:
-        start = sum(os.times()[2:4])
-        run_pipegen(clone, "render", platform, "--level", level, "--changed-files=-", stdin=file)
-        seconds = sum(os.times()[2:4]) - start
-        print(f"{level}: {seconds:.2f} CPU-seconds, {seconds / parsing:.2f} of parsing the tests")
-
-
-def run_pipegen(clone, *arguments, stdin=""):
-    command = [sys.executable, "-m", "pipegen", *arguments]
-    subprocess.run(command, cwd=clone, input=stdin.encode(), check=True, capture_output=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("repository", type=Path)
     parser.add_argument("--commits", type=int, default=300)
     parser.add_argument("--platform", default="cuda")
     parser.add_argument("--levels", nargs="+", default=["ready", "merge"])
-    parser.add_argument("--time", metavar="FILE")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         git(folder, "clone", "--quiet", "--shared", args.repository.resolve(), ".")
-        run_pipegen(folder, "import", ".buildkite", "--platform", args.platform, "--reorder")
-        if args.time:
-            return time_selection(Path(folder), args.platform, args.levels, args.time)
+        command = [sys.executable, "-m", "pipegen", "import", ".buildkite", "--reorder"]
+        command += ["--platform", args.platform]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return bool(replay(Path(folder), args.platform, args.levels, args.commits))
 
 
