@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from bisect import bisect_left
 from collections import defaultdict
@@ -61,6 +62,10 @@ class Files:
     def is_opaque(self, path: str) -> bool:
         """Whether the path is in a submodule or behind a link, where the files are not known."""
         return bool(self.opaque) and not self.opaque.isdisjoint(upwards(path))
+
+    def is_untracked(self, path: str) -> bool:
+        """Whether it is on disk, although the tree lacks it."""
+        return not self.exists(path) and os.path.lexists(self.tree.repository.top / path)
 
     def is_ignored_by_git(self, path: str) -> bool:
         """Such a path is made by a build or an installer, so it may well exist in a job."""

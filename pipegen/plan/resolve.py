@@ -164,7 +164,7 @@ class Resolver:
             self._report(layers.fallback_location, "no-commands", f'"{name}" has no commands')
         if not _is_routed(spec, layers) and not self.has_default_agents:
             advice = (
-                f"give {spec.hardware} a queue" if spec.hardware else "give it hardware or agents"
+                f"give {spec.hardware} a queue" if spec.hardware else "give it hardware or a queue"
             )
             message = f'"{name}" has no queue on {self.platform}; {advice}'
             self._report(layers.fallback_location, "no-queue", message)

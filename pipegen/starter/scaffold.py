@@ -37,6 +37,7 @@ _GATE_SCRIPT = "platforms/portability.sh"
 _GATE_FILES = (_GATE_SCRIPT, "platforms/portability.toml")
 _EXAMPLE_EXCEPTION = re.compile(r'^(?="app/)', re.MULTILINE)
 _GENERATED = "# pipegen wrote these, so reviews can fold them away.\n*.json linguist-generated\n"
+_UNIX_LINES = "# With CRLF, the launcher does not start.\n/pipegen text eol=lf\n"
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,7 @@ class Scaffold:
             read_bytes(options.constraints)  # refuses a file that cannot be read
             constraints = os.path.relpath(options.constraints.resolve(), path.resolve().parent)
         self._add(self.steps.launcher, launcher_text(source.url, source.ref, constraints))
+        self._add(Path(self.steps.launcher).with_name(".gitattributes").as_posix(), _UNIX_LINES)
         self.notes += [f"{path} installs {source.url}@{source.ref}", *source.warnings]
         return True
 

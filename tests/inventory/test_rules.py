@@ -111,6 +111,16 @@ def test_lint_reads_the_repository_and_points_into_scripts(repo):
     assert found.startswith("ci/run.sh:2:1: warning: tests/gone.py does not exist")
 
 
+def test_a_path_that_is_not_added_to_git_yet(repo):
+    repo.jobs(j="pytest tests tests/new; sh ci/new.sh")
+    repo.project.run("lock").ok()
+    repo.project.commit()
+    repo.project.write("tests/new/test_n.py", "def test_n(): ...")
+    repo.project.write("ci/new.sh", "")
+    [finding] = repo.project.run("check").findings
+    assert "git does not track tests/new" in finding
+
+
 def settings(repo, text):
     repo.project.append("platforms/pipegen.yml", text)
 

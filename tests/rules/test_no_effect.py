@@ -113,3 +113,16 @@ def test_continuing_on_failure_behind_a_plain_wait(said):
     tolerant = {"wait": None, "continue_on_failure": True}
     assert len(said("no-effect", JOB, "wait", tolerant, JOB)) == 1
     assert said("no-effect", JOB, tolerant, "wait", JOB) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "count"),
+    [
+        ("", 1),
+        (", runner: kubernetes, image: i", 0),
+        (", platforms: {amd: {}, cuda: {runner: kubernetes, image: i}}", 0),
+    ],
+)
+def test_the_options_of_a_runner_that_the_job_never_has(check, more, count):
+    found = check(f"jobs: {{a: {{commands: [x], kubernetes: {{cpu: 2}}{more}}}}}")
+    assert [finding.rule for finding in found] == ["no-effect"] * count

@@ -279,3 +279,12 @@ def test_the_starters_nightly_runs_whatever_the_last_commit_changed(folder):
     folder.run("init").ok()
     changed = folder.write("changed.txt", "docs/index.md")
     assert folder.steps("amd", "auto", "--env", "NIGHTLY=1", "--changed-files", changed)
+
+
+def test_the_launcher_keeps_its_line_ends_in_a_clone_that_wants_crlf(folder):
+    folder.git("init")
+    folder.run("init", "--pipegen", URL).ok()
+    folder.commit()
+    folder.git("clone", "--config=core.autocrlf=true", ".", "clone")
+    assert b"\r" in (folder.path / "clone/platforms/amd.yml").read_bytes()
+    assert b"\r" not in (folder.path / "clone/.buildkite/pipegen").read_bytes()

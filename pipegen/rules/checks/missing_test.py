@@ -35,7 +35,10 @@ def check(upload: Upload, report: Reporter) -> None:
     for each, target in missing:
         if target.path not in explained:
             message = f"{target.written} does not exist, so pytest runs nothing"
-            each.report(report, message + _hint(each.selection, target), target.written)
+            message += _hint(each.selection, target)
+            if each.selection.suite.tree.is_untracked(target.path):
+                message = f"git does not track {target.written}, so the job will not have it"
+            each.report(report, message, target.written)
     for each in pytest_calls(upload):
         selection = each.selection
         for option, word, path in _stale_exclusions(selection):

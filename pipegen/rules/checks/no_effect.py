@@ -1,4 +1,4 @@
-"""A setting that Buildkite accepts and then ignores."""
+"""A setting that Buildkite or a runner accepts and then ignores."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pipegen.buildkite.steps import Step, flag
 from pipegen.catalog.buildkite_fields import PipelineFields, StepFields
 from pipegen.data import KeyPath, listed
 from pipegen.findings import suggest
-from pipegen.rules.model import Reporter, Rule, Upload
+from pipegen.rules.model import ProjectScope, Reporter, Rule, StepContext, Upload
 from pipegen.yaml.layout import descend
 from pipegen.yaml.location import Location
 from pipegen.yaml.scalars import as_text
@@ -44,6 +44,20 @@ _KEYS_THAT_COUNT = {
     "cache": ("paths", "size", "name"),
     "slack": ("channels", "message"),
 }
+
+
+def check_project(scope: ProjectScope, report: Reporter) -> None:
+    """A job's own options for a runner that it has in no pipeline."""
+    jobs: dict[tuple[Location, str], list[StepContext]] = {}
+    for job in (job for upload in scope.uploads.values() for job in upload.jobs):
+        for layer in job.planned.layers.items if job.planned else ():
+            for runner in filter(layer.values.get, ("docker", "kubernetes")):
+                if layer.location.path[:1] == ("jobs",):
+                    jobs.setdefault((layer.locate(runner), runner), []).append(job)
+    for (place, runner), own in jobs.items():
+        if all(job.planned and job.planned.runner != runner for job in own):
+            message = f"only the {runner} runner reads these options; add `runner: {runner}`"
+            report(place, message, *own, on_key=True)
 
 
 def check(upload: Upload, report: Reporter) -> None:
@@ -171,4 +185,4 @@ def _as_map(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-RULE = Rule("no-effect", "warning", "A setting that Buildkite accepts and ignores", check)
+RULE = Rule("no-effect", "warning", "A setting that is accepted and ignored", check, check_project)

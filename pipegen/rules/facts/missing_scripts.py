@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -103,8 +102,7 @@ def _missing_in(calls: Sequence[Call], tree: Tree) -> Iterator[MissingScript]:
 
 def _is_there(path: str, files: Files) -> bool:
     """A new script may not be added to git yet. If it never is, the check in CI finds that."""
-    is_on_disk = os.path.lexists(files.tree.repository.top / path)
-    return files.exists(path) or files.is_opaque(path) or is_on_disk
+    return files.exists(path) or files.is_opaque(path) or files.is_untracked(path)
 
 
 def _script_run_by(call: Call) -> Word | None:
