@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache, cached_property
 from importlib.util import decode_source
 from typing import NamedTuple
@@ -30,16 +30,18 @@ _IMPORT = re.compile(r"import(?<!\wimport)\b[ \t]*(\([^)]*\)|[^\n;]*)")
 _FROM = re.compile(r"\bfrom\b([\w. \t]+)$")
 _FIRST_ARGUMENT = re.compile(r"""\(\s*(?:\w+=)?["']([\w.]+)["']""")
 _CALLS_THAT_IMPORT = (
-    *("import_module", "__import__", "importorskip", "run_module"),
+    *("import_module", "__import__", "importorskip", "run_module", "import_plugin"),
     *("patch", "patch.dict", "patch.multiple", "setattr", "delattr"),
 )
 _DOTTED_STRING = re.compile(r"""["']([\w.]+)["':]""")
 _USES_TEST_FRAMEWORK = re.compile(
-    rb"\n(?:(?:import|from) _?pytest\b|class \w+\([\w., ]*TestCase\))"
+    rb"\n(?:(?:import|from) _?pytest\b|class \w+\([\w., ]*TestCase\)| +def test_)"
 )
 _PLUGINS = re.compile(r"pytest_plugins[^=\n]*=\s*(\[[^]]*\]|\([^)]*\)|.*)")
 _ALIAS = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*([\w.]+)[ \t]*$", re.MULTILINE)
-_TEST_NAME = re.compile(r"(?:^|[/_.-])(?:conftest|test(?:s|ing|utils?|lib)?)(?:[/_.-]|$)")
+_TEST_NAME = re.compile(r"(?:^|[/_.-])(?:conftest|pytest|test(?:s|ing|utils?|lib)?)(?:[/_.-]|$)")
+_SUPPORT_FOLDERS = ("fixtures", "helpers", "support")  # at the top of the repository
+_PYTHON_SHEBANG = re.compile(rb"#!.*python")
 
 Names = tuple[str, ...]
 
@@ -110,6 +112,16 @@ class PythonText:
         uses = re.findall(rf"{re.escape(name)}\.([\w.]+)", self.code)
         return {Import.of(use).names for use in uses}
 
+    def defines(self, name: str) -> bool:
+        if name not in self.words:
+            return False
+        is_imported = any(each.binds == name for each in self.statements)
+        return is_imported or bool(re.search(rf"(?:def|class) {name}\b|\b{name} *[:=]", self.code))
+
+    def may_give(self, name: str) -> bool:
+        """To a star import."""
+        return name in self.words or any(each.binds == "*" for each in self.statements)
+
     @cached_property
     def aliases(self) -> dict[str, Names]:
         """From assignments such as `Engine = core.Engine`."""
@@ -121,8 +133,9 @@ class PythonText:
 
 
 class ImportGraph:
-    def __init__(self, suite: Suite) -> None:
-        self._suite, self._files = suite, suite.tree
+    def __init__(self, suite: Suite, former_test_code: Container[str] = ()) -> None:
+        """`former_test_code` was test code before a change, which may have broken it."""
+        self._suite, self._files, self._former_test_code = suite, suite.tree, former_test_code
         self._finder = ModuleFinder(suite.tree, suite.configs)
         # The caches belong to this object, so they go when it goes.
         self.imported_by = cache(self._imported_by)
@@ -151,7 +164,14 @@ class ImportGraph:
         return next(filter(None, (self.module_files(name, folder) for name in names)), [])
 
     def is_python(self, path: str) -> bool:
+        if "." not in base_name(path) and path not in self._inline:
+            return bool(_PYTHON_SHEBANG.match(self._files.read(path) or b""))
         return path in self._inline or (path.endswith(".py") and self._files.is_file(path))
+
+    def folders_added_by(self, path: str) -> frozenset[str]:
+        """The words of a file that edits `sys.path`. A folder with such a name may be on it."""
+        text = self._text(path)
+        return frozenset(text.words if "sys.path" in text.code else ())
 
     def packages_of(self, path: str) -> Iterator[str]:
         """The `__init__.py` files that Python or pytest runs before it runs the file."""
@@ -163,12 +183,17 @@ class ImportGraph:
         self._inline[path] = code.encode(errors="replace")
         return path
 
-    def _imported_by(self, path: str) -> list[str]:
-        """With the packages above each module, and the modules behind names that they pass on."""
+    def _imported_by(self, path: str, on_path: frozenset[str] = frozenset()) -> list[str]:
+        """With the packages above each module, and the modules behind names that they pass on.
+
+        `on_path` are the names of more folders that may be on `sys.path`.
+        """
         if not self.is_python(path):
             return []
-        text, found = self._read(path), []
+        text, found = self._read(path), list[str]()
+        on_path |= self.folders_added_by(path) if "sys.path" in text.code else frozenset()
         for each in {*text.statements, *text.in_strings()}:
+            found += self._in_folders(each, on_path) if on_path and not each.level else ()
             found += (modules := self._resolve(each, path))
             package = f"/{''.join(each.names[-1:])}/{INIT}"
             if each.binds and any(f"/{module}".endswith(package) for module in modules):
@@ -184,6 +209,12 @@ class ImportGraph:
 
     def _resolve(self, wanted: Import, importer: str) -> list[str]:
         return [path for start in self._origins(wanted, importer) for path in self._modules(*start)]
+
+    def _in_folders(self, wanted: Import, names: Container[str]) -> Iterator[str]:
+        first, rest = "".join(wanted.names[:1]), wanted.names[1:]
+        for folder in self._folders_with.get(first, ()):
+            if base_name(folder) in names and (module := self._inside(folder, first)):
+                yield from self._modules(module, rest)
 
     def _origins(self, wanted: Import, importer: str) -> list[tuple[str, Names]]:
         """Each module at which the import may start, with the names that are left."""
@@ -238,22 +269,27 @@ class ImportGraph:
         if name in text.aliases:
             yield package, text.aliases[name] + rest
         is_bound = any(each.binds == name for each in text.statements)
+        stars = []
         for each in (*text.statements, *(() if is_bound else text.lazy_imports)):
             if each.binds == name:
                 yield from self._origins(each._replace(names=each.names + rest), package)
             elif each.binds == "*":
-                for start, names in self._origins(each._replace(names=each.names[:-1]), package):
-                    if self._may_define(start, names, name):
-                        yield start, (*names, name, *rest)
+                starts = self._origins(each._replace(names=each.names[:-1]), package)
+                stars += [(start, names, self._star_text(start, names)) for start, names in starts]
+        # If nothing defines the name, the change may have removed it from any of these.
+        is_lost = stars and not (
+            self._inside(parent(package), name)
+            or any(each and each.defines(name) for each in (text, *(star[2] for star in stars)))
+        )
+        for start, names, module in stars:
+            if module and (is_lost or module.may_give(name)):
+                yield start, (*names, name, *rest)
 
-    def _may_define(self, module: str | None, names: Names, name: str) -> bool:
-        """Whether `from module.names import *` may give the name."""
+    def _star_text(self, module: str | None, names: Names) -> PythonText | None:
+        """The text of the module in `from module.names import *`."""
         for part in names:
             module = module and self._inside(parent(module), part)
-        if module is None:
-            return False
-        text = self._text(module)
-        return name in text.words or any(each.binds == "*" for each in text.statements)
+        return self._text(module) if module else None
 
     def _inside(self, folder: str, name: str) -> str | None:
         """A submodule, or a link that leaves the repository, stands for all that is in it."""
@@ -282,15 +318,17 @@ class ImportGraph:
 
     def _is_test_code(self, path: str) -> bool:
         """Support, or a file elsewhere that has fixtures or base classes. This reads the file."""
-        if self.is_support(path):
+        if self.is_support(path) or path in self._former_test_code:
             return True
-        return bool(_USES_TEST_FRAMEWORK.search(b"\n" + (self._files.read(path) or b"")))
+        return uses_test_framework(self._files.read(path) or b"")
 
     def _is_test_folder(self, folder: str) -> bool:
         names = set(map(base_name, self._files.children(folder)))
         if folder == TOP or base_name(folder) == "src" or not names.isdisjoint(PROJECT_FILES):
             return False
         if _TEST_NAME.search(base_name(folder)):
+            return True
+        if base_name(folder) in _SUPPORT_FOLDERS and parent(folder) == TOP:
             return True
         if tests := list(filter(self._suite.is_test_file, self._files.children(folder))):
             # Some projects keep `test_x.py` beside `x.py`.
@@ -299,3 +337,7 @@ class ImportGraph:
         config = self._suite.configs.around(joined(folder, INIT))
         test_paths = (joined(config.folder, path) for path in config.words("testpaths"))
         return INIT not in names and (CONFTEST in names or folder in test_paths)
+
+
+def uses_test_framework(python: bytes) -> bool:
+    return bool(_USES_TEST_FRAMEWORK.search(b"\n" + python))

@@ -14,10 +14,11 @@ from pipegen.inventory.collection.config import PROJECT_FILES
 from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.commands.selection import TestSelection
-from pipegen.inventory.files import base_name, is_within, joined, parent, upwards
+from pipegen.inventory.files import TOP, base_name, is_within, joined, parent, upwards
 from pipegen.inventory.imports import ImportGraph
 from pipegen.inventory.run_files import RunFiles
 from pipegen.jobscript.script import JobScript
+from pipegen.shell.calls import Call, Word
 
 InputKind = Literal["test", "script", "support", "module"]
 """`test` is what pytest loads by itself. `support` and `module` are imported."""
@@ -40,11 +41,13 @@ class _PytestRun(NamedTuple):
     selection: TestSelection
     plugins: tuple[str, ...]
     """The modules in `PYTEST_PLUGINS`."""
+    on_path: frozenset[str]
 
     @classmethod
     def of(cls, command: TestCommand) -> _PytestRun:
         named = command.call and command.call.env.get("PYTEST_PLUGINS")
-        return cls(command.selection, tuple(re.findall(r"[\w.]+", named.text)) if named else ())
+        plugins = tuple(re.findall(r"[\w.]+", named.text)) if named else ()
+        return cls(command.selection, plugins, _folders_on_path(command.call))
 
 
 class JobInputs:
@@ -56,13 +59,14 @@ class JobInputs:
         among: Iterable[str],
         deleted: Collection[str] = (),
         changed_settings: Collection[str] = (),
+        former_test_code: Collection[str] = (),
     ) -> None:
         """`changed_settings` held pytest's settings before a change, or declared other plugins."""
         self._suite, self._among = suite, frozenset(among)
         self._deleted = {path for path in deleted if path.endswith(".py")}
         self._changed_settings = changed_settings
         self._commands = Commands(suite, assumes_unset=False)
-        self._graph = ImportGraph(suite)
+        self._graph = ImportGraph(suite, former_test_code)
         self._run_files = RunFiles(suite, self._commands.reader, self._graph)
         self._doctests = cache(self._named_like)
         self._reached = cache(self._reached_from)
@@ -93,11 +97,14 @@ class JobInputs:
             return
         programs = sorted(filter(self._graph.is_python, scripts))
         yield from (each for run in runs for each in self._imported(run, depth, seen))
-        yield from (each for path in programs for each in self._reached((path,), depth))
+        calls = self._commands.of(script).calls if programs else ()
+        on_path = frozenset().union(*map(_folders_on_path, calls))
+        yield from (each for path in programs for each in self._reached((path,), depth, on_path))
         if depth == "direct" and self._deleted:
             # An import of a module that is gone fails, however deep it is.
             loaded = (p for run in runs for p in (*_collected(run.selection), *self._plugins(run)))
-            reached = self._reached((*loaded, *programs), "all")
+            on_path = on_path.union(*map(self._on_path, runs))
+            reached = self._reached((*loaded, *programs), "all", on_path)
             yield from (each for each in reached if each.path in self._deleted)
 
     def _loaded(self, run: _PytestRun, depth: ImportDepth) -> Iterator[str]:
@@ -118,18 +125,24 @@ class JobInputs:
         yield from (path for path in self._plugins(run) if path in self._python)
 
     def _imported(self, run: _PytestRun, depth: ImportDepth, seen: set[str]) -> Iterator[Input]:
-        plugins, tests = self._plugins(run), _collected(run.selection)
+        plugins, tests, on_path = self._plugins(run), _collected(run.selection), self._on_path(run)
         if depth == "all":
             # pytest imports these files before `-m` and `-k` apply, and an error fails the run.
-            yield from self._reached((*tests, *plugins), depth)
+            yield from self._reached((*tests, *plugins), depth, on_path)
             return
-        yield from self._reached(plugins, "none")
+        yield from self._reached(plugins, "none", on_path)
         for path in tests:
-            found = [each for each in self._reached((path,), depth) if each.path not in seen]
+            reached = self._reached((path,), depth, on_path)
+            found = [each for each in reached if each.path not in seen]
             if found and self._runs_tests_in(run.selection, path):
                 yield from found
 
-    def _reached_from(self, starts: tuple[str, ...], depth: ImportDepth) -> list[Input]:
+    def _on_path(self, run: _PytestRun) -> frozenset[str]:
+        return run.on_path.union(*map(self._graph.folders_added_by, self._plugins(run)))
+
+    def _reached_from(
+        self, starts: tuple[str, ...], depth: ImportDepth, on_path: frozenset[str]
+    ) -> list[Input]:
         """Test support is followed to any depth. `depth` is for the project's other modules."""
         graph = self._graph
         importers: dict[str, tuple[str, ...]] = dict.fromkeys(starts, ())
@@ -139,7 +152,7 @@ class JobInputs:
         pending = [path for path in importers if depth == "all" or graph.is_test_code(path)]
         pending = list(dict.fromkeys([*starts, *pending]))
         for path in pending:
-            for imported in graph.imported_by(path):
+            for imported in graph.imported_by(path, on_path):
                 if imported in importers:
                     continue
                 if is_followed := depth == "all" or graph.is_test_code(imported):
@@ -225,6 +238,14 @@ class JobInputs:
         if found := bool(self._python or self._hidden):
             self._suite.tree.fetch(self._suite.tree.python_files)
         return found
+
+
+def _folders_on_path(call: Call | None) -> frozenset[str]:
+    """The names of the folders in `PYTHONPATH`, and of the one that `python -m` adds."""
+    if call is None:
+        return frozenset()
+    folders = [*call.env.get("PYTHONPATH", Word("")).text.split(":"), call.cwd or ""]
+    return frozenset(base_name(folder.rstrip("/")) for folder in folders) - {"", TOP}
 
 
 def _is_certain(command: TestCommand) -> bool:

@@ -12,7 +12,7 @@ from pipegen.inventory.files import TOP, joined
 from pipegen.inventory.imports import ImportGraph
 from pipegen.jobscript.reader import ScriptReader, reader_for
 from pipegen.jobscript.script import JobScript
-from pipegen.shell.calls import Call, Word, commands_in, option_values
+from pipegen.shell.calls import Call, Word, option_values
 from pipegen.shell.programs import is_pytest
 
 _AGENT_HOOKS = ".buildkite/hooks"
@@ -35,7 +35,7 @@ class RunFiles:
             # With its variables unset, `${DIR:-ci}/run.sh` can be followed.
             paths |= reader_for(self._files.tree, tuple(self._suite.mounts)).files_run(script)
         for call in (call for trace in traces for call in trace.calls):
-            paths.update(self._python_run_by(call), _lists_of_tests(call))
+            paths.update(self._python_run_by(call))
             paths.update(self._possible_programs(call) if guesses else ())
         return paths
 
@@ -74,14 +74,6 @@ class RunFiles:
 
     def _is_script(self, path: str) -> bool:
         return bool(_SCRIPT_NAME.fullmatch(path)) or self._files.tree.modes.get(path) == _EXECUTABLE
-
-
-def _lists_of_tests(call: Call) -> Iterator[str]:
-    """As in `pytest @FILE` and `pytest $(cat FILE)`."""
-    if is_pytest(call):
-        lists = [word.after(1) for word in call.arguments if word.text.startswith("@")]
-        lists += (word for inner in commands_in(*call.substitutions) for word in inner.arguments)
-        yield from (path for word in (*lists, *call.inputs) for path in call.possible_paths(word))
 
 
 def _as_glob(program: Word) -> str:

@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
+from pipegen.jobscript.files import files_behind
 from pipegen.jobscript.script import JobScript, ScriptItem, with_unknown_matrix
 from pipegen.repository.text_files import read_source
 from pipegen.repository.tree import Tree, lineage
-from pipegen.shell.calls import Call, Trace, Word
+from pipegen.shell.calls import Trace, Word
 from pipegen.shell.cursor import Checkout
 from pipegen.shell.failures import Failures, follow_failures
 from pipegen.shell.tracer import trace
 
 _UNKNOWN_FOLDER = re.compile(r"^~|\$|\{\{")
-_TASK_FILES = {
-    "tox": ("tox.ini", "tox.toml"),
-    "nox": ("noxfile.py",),
-    "just": ("justfile", "Justfile"),
-    "task": ("Taskfile.yml", "Taskfile.yaml"),
-    "pixi": ("pixi.toml", "pyproject.toml"),
-    **dict.fromkeys(("invoke", "inv"), ("tasks.py",)),
-    **dict.fromkeys(("hatch", "pdm", "poe"), ("hatch.toml", "pyproject.toml")),
-}
-"""Where the task runners that pipegen does not follow keep their commands."""
 
 
 class ScriptReader:
@@ -37,6 +27,7 @@ class ScriptReader:
         unset. Without it, the variable may have any value, so no answer rests on that guess.
         """
         self._tree, self._mounts, self._assumes_unset = tree, mounts, assumes_unset
+        self._files = tree.modes if tree else {}
         self._traces: dict[JobScript, Trace] = {}
 
     def trace(self, script: JobScript) -> Trace:
@@ -71,11 +62,8 @@ class ScriptReader:
         return [*traces, self.declared(script)] if script.runs else traces
 
     def files_run(self, script: JobScript) -> set[str]:
-        """The scripts, Makefiles and programs that it runs, whether or not they exist."""
-        traces = self.all_traces(script)
-        calls = (call for each in traces for call in each.calls)
-        named = (path for call in calls for path in (*program_files(call), *_task_files(call)))
-        return {*named, *(path for each in traces for path in each.files)}
+        """The files that hold its commands or give them words, whether or not they exist."""
+        return files_behind(self.all_traces(script), self._read, self._files)
 
     def _read(self, path: str) -> str | None:
         source = self._tree and read_source(self._tree, path)
@@ -86,9 +74,10 @@ class ScriptReader:
 
     @cached_property
     def _paths(self) -> frozenset[str]:
-        files = self._tree.modes if self._tree else {}
-        folders = {path.rpartition("/")[0] for path in files}
-        return frozenset((*files, *(above for folder in folders for above in lineage(folder))))
+        folders = {path.rpartition("/")[0] for path in self._files}
+        return frozenset(
+            (*self._files, *(above for folder in folders for above in lineage(folder)))
+        )
 
 
 def reader_for(
@@ -99,23 +88,3 @@ def reader_for(
 
 
 _shared_reader = lru_cache(maxsize=4)(ScriptReader)
-
-
-def program_files(call: Call) -> Iterator[str]:
-    """A program that is named by its path, or as a Python module."""
-    program, launcher = call.words[0], call.launchers[-1:]
-    names = [program.text] if "/" in program.text or "." in call.name else []
-    if launcher and Word("-m") in launcher[0].options and program.known:
-        module = program.text.replace(".", "/")
-        names = [f"{module}.py", f"{module}/__main__.py"]
-    for name in names if program.known else ():
-        yield from call.possible_paths(Word(name))
-
-
-def _task_files(call: Call) -> Iterator[str]:
-    """A task runner looks in its folder and in those above it, unless an option names the file."""
-    for name in _TASK_FILES.get(call.name, ()):
-        yield name
-        yield from (f"{folder}/{name}" for folder in lineage(call.path(Word(".")) or "."))
-        named = (word for word in call.arguments if word.name == name)
-        yield from (path for word in named for path in call.possible_paths(word))

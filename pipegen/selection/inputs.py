@@ -14,6 +14,7 @@ from pipegen.findings import PipegenError
 from pipegen.inventory.collection.config import FILE_NAMES, PROJECT_FILES, Configs
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.files import Files, base_name
+from pipegen.inventory.imports import uses_test_framework
 from pipegen.inventory.inputs import Input, InputKind, JobInputs
 from pipegen.jobscript.script import JobScript, plain_script, script_of_plan
 from pipegen.lock.selection_rules import change_rules, change_settings
@@ -164,7 +165,10 @@ def _inputs_among(
     deleted = [path for path in files if not os.path.lexists(tree.repository.top / path)]
     olds = [Configs(Files(old)) for old in old_trees]
     changed = {p for p in files for old in olds if _changes_settings(p, old, suite.configs)}
-    return JobInputs(suite, files, deleted, changed)
+    python = [path for path in files if path.endswith(".py")]
+    contents = (each for old in old_trees for each in old.read(python).items())
+    test_code = {path for path, content in contents if uses_test_framework(content)}
+    return JobInputs(suite, files, deleted, changed, test_code)
 
 
 def _changes_settings(path: str, old: Configs, new: Configs) -> bool:

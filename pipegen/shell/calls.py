@@ -191,6 +191,8 @@ class Call:
     """The files to which it redirects."""
     inputs: tuple[Word, ...] = ()
     """The files and here documents that it gets as standard input."""
+    printed: str | None = None
+    """Its output, if it only prints tracked files."""
     substitutions: list[Script[Call]] = field(default_factory=list)
     inner: Inner | None = None
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pipegen import limits
 from pipegen.shell.builtins import assigned_by
 from pipegen.shell.calls import Call, Launcher, Place, Unread, Word, resolve
 from pipegen.shell.expansion import Work
@@ -70,6 +71,8 @@ class Cursor:
     work: Work = field(default_factory=Work)
     unread: dict[Unread, None] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
+    touched: set[str] = field(default_factory=set)
+    """The names of the files that a command so far may have changed."""
 
     @property
     def reach(self) -> Reach:
@@ -103,6 +106,13 @@ class Cursor:
             if (text := self.checkout.read(path)) is not None:
                 return ScriptText(text, path)
         return None
+
+    def stored_text(self, call: Call, word: Word) -> str | None:
+        """The text of a tracked file, unless the script may have changed it."""
+        path = None if word.is_glob or word.name in self.touched else call.path(word)
+        text = self.checkout.read(path) if path else None
+        self.work.done += len(text or "") // 100
+        return text if text is not None and len(text) <= limits.SHELL_VALUE else None
 
     def inline(self, text: Word, call: Call) -> ScriptText:
         """The text of `bash -c`, `eval` or `trap`."""

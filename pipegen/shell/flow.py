@@ -171,7 +171,7 @@ class Flow:
             return self._run_command(self, stage)
         redirected = self._run_command(self, stage.redirected)[0] if stage.redirected else None
         block = self._block(stage)
-        if redirected and (redirected.substitutions or redirected.outputs):
+        if redirected and (redirected.substitutions or redirected.outputs or redirected.inputs):
             block = replace(block, heads=(*block.heads, alone(redirected)))
         return block, conditions.of_script(*block.bodies)
 

@@ -1,4 +1,4 @@
-"""The lines that `find` and `printf` print, also after filters such as `sort`."""
+"""The lines that `find`, `printf` and `cat` print, also after filters such as `sort`."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _FILTER_PRINTS_MORE = re.compile(r"-[a-zA-Z]*[ocHb][a-zA-Z]*|--only-matching|--c
 _PLAIN_FIND = re.compile(
     r"find (?P<start>[\w./@-]+?)(?<!\.py)/?(?: -type f)? -name (?P<name>\S+\.py)(?: -type f)?"
 )
+_DROPS_LINES = {"^#": r"#.*", "^$": "", r"^\s*#": r"\s*#.*", r"^\s*$": r"\s*"}
+"""The usual patterns of `grep -v`, each with the lines that it drops."""
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 
@@ -37,6 +39,16 @@ def found_by(arguments: Sequence[Word]) -> list[Word] | None:
         for start in starts
     )
     return [Word.of(path)._replace(may_split=True) for path in paths]
+
+
+def files_printed(call: Call) -> Sequence[Word]:
+    """For `cat FILE`, `$(< FILE)` and `grep -v '^#' FILE`."""
+    match call.texts:
+        case ["cat", *names] if not any(name.startswith("-") for name in names):
+            return call.arguments
+        case ["grep", "-v", pattern, _] if pattern in _DROPS_LINES:
+            return call.words[3:]
+    return () if call.words or call.assigned else call.inputs
 
 
 def as_one_glob(script: Script[Call]) -> Word | None:
@@ -62,13 +74,20 @@ def lines_after(stages: Sequence[Call | Block[Call]]) -> list[Word] | None:
     if first.name == "find":
         is_listing = set(_FIND_PRINTS_MORE).isdisjoint(first.texts) and all(map(_filters, filters))
         return found_by(first.arguments) if is_listing else None
-    if first.texts[:2] != ("printf", r"%s\n") or not all(map(_is_one_line, first.arguments)):
+    if first.printed is not None:
+        lines = list(map(Word, first.printed.splitlines()))
+        filters = calls if first.name == "grep" else filters
+    elif first.texts[:2] == ("printf", r"%s\n") and all(map(_is_one_line, first.arguments)):
+        lines = list(first.arguments[1:]) or [Word("")]
+    else:
         return None
-    lines = list(first.arguments[1:]) or [Word("")]
     is_sorted = False
     for call in filters:
-        if call.texts == ("grep", "-v", "^$"):
-            lines = [line for line in lines if line.text]
+        own = call.texts[:3] if call is first else call.texts
+        if own[:2] == ("grep", "-v") and len(own) == 3 and own[2] in _DROPS_LINES:
+            lines = [line for line in lines if not re.fullmatch(_DROPS_LINES[own[2]], line.text)]
+        elif own == ("xargs",) and not any(re.search(r"""['"\\]""", line.text) for line in lines):
+            lines = [Word(" ".join(word for line in lines for word in line.text.split()))]
         elif call.texts in (("sort",), ("sort", "-u")):
             lines = list(dict.fromkeys(lines)) if call.arguments else lines
             is_sorted = True

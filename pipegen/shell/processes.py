@@ -35,6 +35,7 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
     `fed` is the here-document that the command gets.
     """
     launchers, call.words = unwrap(call.words)
+    call.words = (_on_path(flow, call, state), *call.arguments)
     start = shell_start(call.words)
     is_make = call.name in ("make", "gmake")
     is_file = "/" in call.words[0].text and not call.name.endswith(".py")
@@ -61,6 +62,17 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
         _make(flow, call, state)
     elif is_file or _may_launch(call):
         _script_file(flow, call, state, None, fed)
+
+
+def _on_path(flow: Flow, call: Call, state: ShellState) -> Word:
+    """The program, with its folder if the script has put a tracked one on `PATH`."""
+    program, path = call.words[0], state.variables.get("PATH")
+    if path and path.words and "/" not in program.text:
+        for folder in path.words[0].value.split(":"):
+            word = Word.of(f"{folder or '.'}/{program.value}")
+            if (found := call.path(word)) and flow.at.checkout.read(found) is not None:
+                return word
+    return program
 
 
 def why_missing(flow: Flow, call: Call, file: Word) -> str:

@@ -25,6 +25,7 @@ from pipegen.shell.cursor import Checkout, Cursor, Handover, Jump, Trap
 from pipegen.shell.expansion import Expander, unexpanded
 from pipegen.shell.flow import Flow
 from pipegen.shell.launchers import Words
+from pipegen.shell.listings import files_printed
 from pipegen.shell.parser import ASSIGNMENT
 from pipegen.shell.places import ScriptText
 from pipegen.shell.processes import run_program, why_missing
@@ -125,6 +126,7 @@ def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
     for assignment in command.assignments:
         builtins.assign(assignment, expander, at.state, export=bool(call.words))
     call.env = at.state.env
+    _note_files(at, call)
     if not call.words:
         return call, PROGRAM if call.substitutions else TRUE
     fed = next((word for operator, word in targets if "<<" in operator), None)
@@ -136,6 +138,14 @@ def _command(flow: Flow, command: Command) -> tuple[Call, Outcome]:
         builtins.read_lines(call, at.state)
     at.state.restore(saved)
     return call, outcome
+
+
+def _note_files(at: Cursor, call: Call) -> None:
+    texts = [at.stored_text(call, word) for word in files_printed(call)]
+    if texts and None not in texts:
+        call.printed = "".join(filter(None, texts))
+    only_reads = call.name in ("cat", "grep", "echo", *CONDITIONS)
+    at.touched.update(word.name for word in (*call.outputs, *(() if only_reads else call.words)))
 
 
 def _run(flow: Flow, call: Call, fed: Word | None) -> Outcome:

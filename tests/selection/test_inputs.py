@@ -388,6 +388,10 @@ def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
         ("sbatch ci/run.sh", "ci/run.sh", "script-changed"),
         ("cat ci/run.sh | bash", "ci/run.sh", "script-changed"),
         ("PATH=ci:$PATH run.sh", "ci/run.sh", "script-changed"),
+        ("export $(grep -v '^#' ci/vars)", "ci/vars", "script-changed"),
+        ("while read a; do $a; done < ci/list", "ci/list", "script-changed"),
+        ("export PATH=$PWD/ci/bin:$PATH; prepare", "ci/bin/prepare", "script-changed"),
+        ("make -C ci $TARGET", "ci/Makefile", "script-changed"),
         ("nox -s gpu", "noxfile.py", "script-changed"),
         ("tox -c ci/tox.ini", "ci/tox.ini", "script-changed"),
         ("cd app && task test", "Taskfile.yml", "script-changed"),
@@ -401,6 +405,58 @@ def test_the_imports_of_python_in_a_command_are_inputs(repository, command):
 )
 def test_a_script_that_another_program_runs_is_an_input(repository, command, path, code):
     assert code_after_edit(repository({path: ""}, command), path) == code
+
+
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "include mk/*.mk\n",
+        "include $(wildcard mk/*.mk)\n",
+        "test:\n\t$(eval A := 1)\n\tbash $(TOP)/ci/a.sh\n",
+        "A := $(shell bash ci/a.sh)\ntest:\n\ttrue\n",
+    ],
+)
+def test_a_script_behind_make_that_is_not_followed_is_an_input(repository, makefile):
+    files = {"Makefile": makefile, "mk/a.mk": "test:\n\tci/a.sh\n", "ci/a.sh": "", "ci/b.sh": ""}
+    project = repository(files, "make test")
+    assert code_after_edit(project, "ci/a.sh") == "script-changed"
+    assert code_after_edit(project, "ci/b.sh") == "sources-unchanged"
+
+
+def test_a_python_script_without_a_suffix_has_imports(repository):
+    project = repository({"bin/gen": "#!/usr/bin/env python3\nimport m", "bin/m.py": ""}, "bin/gen")
+    assert code_after_edit(project, "bin/m.py") == "import-changed"
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("PYTHONPATH=app pytest tests/a", {}),
+        ("cd app && python -m pytest ../tests/a", {}),
+        ("pytest tests/a", {TEST_FILE: "sys.path.insert(0, TOP / 'app')\nimport m"}),
+        ("pytest tests/a", {"conftest.py": "sys.path.append('app')", "m.py": ""}),
+    ],
+)
+def test_a_folder_that_the_job_puts_on_the_path_is_searched(repository, command, files):
+    package = {"app/__init__.py": "", "app/m.py": "", "app/b/__init__.py": "", "app/b/m.py": ""}
+    project = repository({TEST_FILE: "import m"} | package | files, command)
+    assert code_after_edit(project, "app/m.py") == "import-changed"
+    assert code_after_edit(project, "app/b/m.py") == "sources-unchanged"
+
+
+@pytest.mark.parametrize(
+    ("files", "code"),
+    [
+        ({TEST_FILE: "from app import X", "app/__init__.py": "from .m import *"}, "import-changed"),
+        ({"conftest.py": "from app.m import *"}, "tests-changed"),
+        ({"conftest.py": "manager.import_plugin('app.m')"}, "tests-changed"),
+    ],
+)
+def test_a_file_counts_for_what_it_held_before_the_change(repository, files, code):
+    old = "X = 1" if code == "import-changed" else "import pytest"
+    project = repository({"app/m.py": old} | files)
+    project.write("app/m.py", "raise SystemError")
+    assert decision(project)[0] == code
 
 
 def test_a_buildkite_plugin_in_the_repository_is_an_input(repository):

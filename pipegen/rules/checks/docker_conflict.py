@@ -10,7 +10,7 @@ from typing import Any
 from pipegen.buildkite.docker import docker_options, secret_names
 from pipegen.buildkite.interpolation import has_variables
 from pipegen.data import listed
-from pipegen.jobscript.reader import program_files
+from pipegen.jobscript.files import program_files
 from pipegen.pytest_cli.arguments import read_arguments
 from pipegen.repository.text_files import read_source
 from pipegen.rules.facts.plugin_places import plugin_place, uses_of
