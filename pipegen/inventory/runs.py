@@ -47,14 +47,15 @@ class ScriptJob(NamedTuple):
     name: str
     script: JobScript
     gpus: int
+    is_optional: bool
 
 
-def jobs_that_run(
+def script_jobs(
     pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool
 ) -> Iterator[ScriptJob]:
-    for job in (job for job in pipeline.jobs if not job.on_request):
+    for job in pipeline.jobs:
         if job.step.kind == "command" and not pipeline.build_env.skips(job.step) and wanted(job):
-            yield ScriptJob(pipeline.name, job.name, pipeline.script(job), job.gpus)
+            yield ScriptJob(pipeline.name, job.name, pipeline.script(job), job.gpus, job.on_request)
 
 
 class TestJob(NamedTuple):
@@ -78,6 +79,7 @@ class Inventory:
     ) -> None:
         self.suite = suite
         self.jobs: list[TestJob] = []
+        self._optional: dict[str, JobScript] = {}
         self._runs: dict[tuple[TestGroup, ...], list[TestRun]] = {}
         self._commands = commands or Commands(suite)
         for pipeline in pipelines:
@@ -85,11 +87,13 @@ class Inventory:
 
     def add(self, pipeline: RenderedPipeline, wanted: Callable[[RenderedJob], bool] = bool) -> None:
         if self.suite.tree.python_files:
-            self.add_jobs(jobs_that_run(pipeline, wanted))
+            self.add_jobs(script_jobs(pipeline, wanted))
 
     def add_jobs(self, jobs: Iterable[ScriptJob]) -> None:
-        for pipeline, name, script, gpus in jobs:
-            if (found := self._commands.of(script)).commands:
+        for pipeline, name, script, gpus, is_optional in jobs:
+            if is_optional:
+                self._optional[name] = script
+            elif (found := self._commands.of(script)).commands:
                 self.jobs.append(TestJob(pipeline, name, found, script, gpus))
 
     @cached_property
@@ -120,7 +124,20 @@ class Inventory:
 
     def reason(self, test: TestFunction) -> str:
         """The likely reason why no job runs a test."""
+        if name := self._optional_jobs.get(test.id):
+            return f"is only in the optional job {name}"
         return self._reasons.of(test)
+
+    @cached_property
+    def _optional_jobs(self) -> dict[str, str]:
+        """By the id of each test that one of them is certain to select."""
+        return {
+            test.id: name
+            for name, script in self._optional.items()
+            for command in self._commands.of(script).commands
+            for test, choice in command.selection.tests.items()
+            if choice.is_certain
+        }
 
     @property
     def unread_files(self) -> list[str]:

@@ -56,6 +56,19 @@ def test_an_option_turns_the_hook_off(hooked):
     assert repo.selects("pytest --all tests/test_a.py") == "test_a? test_b"
 
 
+def test_an_autouse_fixture_that_skips_by_mark_is_a_hook(hooked):
+    is_slow = "request.node.get_closest_marker('slow') and not request.config.getoption('--all')"
+    repo = hooked(f"@pytest.fixture(autouse=True)\ndef f(request):\n  if {is_slow}: pytest.skip()")
+    assert repo.selects("pytest") == "test_a? test_b test_c"
+    assert repo.selects("pytest --all") == "test_a test_b test_c"
+
+
+@pytest.mark.parametrize("file", ["conftest.py", "__init__.py"])
+def test_a_folder_that_may_skip_itself(hooked, file):
+    repo = hooked("pytest.importorskip('torch')", f"tests/unit/{file}")
+    assert repo.selects("pytest") == "test_a test_b test_c?"
+
+
 def test_a_list_of_the_tests_to_keep(hooked):
     body = "if 'slow' in item.keywords: continue\n    keep.append(item)"
     assert hooked(each_item(body, "keep = []", "items[:] = keep")).selects("pytest") == (

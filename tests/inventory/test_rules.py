@@ -121,6 +121,19 @@ def test_a_path_that_is_not_added_to_git_yet(repo):
     assert "git does not track tests/new" in finding
 
 
+def test_unittests_skip_unless(repo):
+    repo.source(
+        "import unittest\n@unittest.skipUnless(False, '')\ndef test_u(): ...", "u/test_u.py"
+    )
+    repo.jobs(j="pytest u")
+    assert "selects only 1 test that pytest skips" in repo.check()[0]
+
+
+def test_an_optional_job_is_the_reason_for_its_tests(repo):
+    repo.jobs(j="pytest tests/b", big={"commands": ["pytest tests/a"], "optional": True})
+    assert "is only in the optional job big" in repo.project.run("tests", "--unrun").ok().stdout
+
+
 def settings(repo, text):
     repo.project.append("platforms/pipegen.yml", text)
 

@@ -216,6 +216,63 @@ LOSSES = {
     "a named test is renamed": Edit(
         "def test_«x→y»(): assert 1", command="pytest t/test_a.py::test_x t/test_other.py"
     ),
+    "a list of tests": Edit(
+        command="cd . && pytest $(cat list)",
+        files={"list": "«t/test_a.py\n→»t/test_other.py\n"},
+    ),
+    "a list that a loop reads": Edit(
+        command="while read f; do pytest $f; done < list",
+        files={"list": "«t/test_a.py\n→»t/test_other.py\n"},
+        cause="list changed",
+    ),
+    "a file of variables": marked(
+        NEEDS_BIG, command="export $(cat vars | xargs); pytest t", files={"vars": "«BIG→X»=1\n"}
+    ),
+    "an included Makefile": Edit(
+        command="make test",
+        files={"Makefile": "include mk/*.mk", "mk/t.mk": "test:\n\tpytest t «→-k other»\n"},
+        cause="mk/t.mk changed",
+    ),
+    "a mark behind a script that picks by marks": marked(
+        "«→@pytest.mark.slow»",
+        command="python run.py",
+        files={"run.py": "import pytest\npytest.main(['t', '-m', 'not slow'])"},
+        cause="`slow`",
+    ),
+    "addopts behind such a script": Edit(
+        command="python run.py",
+        files={
+            "run.py": "import pytest\npytest.main(['t'])",
+            "pytest.ini": "[pytest]\naddopts = «→-k other»",
+        },
+        cause="pytest.ini changed",
+    ),
+    "a fixture that the settings use": Edit(
+        conftest="@pytest.fixture\ndef gpu(): pytest.skip()",
+        files={"pytest.ini": "[pytest]\nusefixtures = «→gpu»"},
+    ),
+    "a setting that a fixture reads": Edit(
+        "def test_x(url): ...",
+        "def pytest_addoption(parser): parser.addini('url', '')\n@pytest.fixture\n"
+        "def url(request):\n    if not request.config.getini('url'): pytest.skip()",
+        files={"pytest.ini": "[pytest]\n«url = x→»"},
+    ),
+    "a variable that a hook sets": marked(
+        NEEDS_BIG, conftest="def pytest_configure(): os.environ.setdefault('BIG', '«1→»')"
+    ),
+    "a variable with a computed name": marked(
+        "@needs('BIG')",
+        "def needs(name): return pytest.mark.skipif(not os.getenv(f'RUN_{name}'), reason='')",
+        env="«RUN_BIG→X»=1",
+    ),
+    "a hook's list of tests to skip": Edit(
+        conftest="def pytest_runtest_setup(item):\n"
+        "    if item.name in open('skips.txt').read(): pytest.skip()",
+        files={"skips.txt": "«→test_x»"},
+    ),
+    "a skip in a package": Edit(
+        files={"t/__init__.py": "«→import pytest\npytest.importorskip('x')»"}
+    ),
     "a Makefile": Edit(command="make test", files={"Makefile": "test:\n\tpytest t «→-k other»\n"}),
     "an export in a script": marked(
         NEEDS_BIG, command="bash ci.sh", files={"ci.sh": "«export →»BIG=1\npytest t"}

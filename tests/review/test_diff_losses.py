@@ -92,6 +92,20 @@ def test_an_edit_to_the_settings_of_another_runner_is_a_possible_loss(folder):
     assert "tox.ini changed" in losses(folder)["t/test_a.py::test_x"]
 
 
+def test_a_test_that_moves_behind_an_unread_command_may_be_lost(folder):
+    apply(folder, Edit(command="find t -maxdepth 1 -name 'test_*.py' | xargs pytest"))
+    (folder.path / "t/sub").mkdir()
+    folder.git("mv", "t/test_a.py", "t/sub")
+    assert "it moved" in losses(folder)["t/test_a.py::test_x"]
+
+
+def test_a_deleted_file_that_a_glob_made_a_case_of(folder):
+    cases = "@pytest.mark.parametrize('a', glob.glob('t/cases/*'))"
+    apply(folder, Edit(f"import glob\n{cases}\ndef test_x(a): ...", files={"t/cases/1.json": ""}))
+    folder.git("rm", "t/cases/1.json")
+    assert "t/cases/1.json changed" in losses(folder)["t/test_a.py::test_x"]
+
+
 USES_HELPER = "from helpers import a\ndef test_x(): a()"
 
 

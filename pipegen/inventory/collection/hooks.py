@@ -77,6 +77,7 @@ def effects_on(
     )
     session = _with("session", items=tests, config=config)
     given = {"item": test, "items": tests, "config": config, "session": session}
+    given["request"] = _with("request", node=test, config=config)
     known = {"os.environ": environ, "os.getenv": environ.attribute("get")}
     effects = []
     for hook in hooks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from pipegen.inventory.collection.python.values import (
     ANY_MARK,
     MISSING,
     Class,
+    Function,
     Kwargs,
     Maybe,
     Module,
@@ -45,6 +47,7 @@ _SETS_VARIABLE = re.compile(
     rb"""environ\[(?:["'](\w+)["']|\w+)\] *=[^=]|environ\.update|dotenv"""
     rb"""|(?:environ\.setdefault|putenv)\(\s*(?:["'](\w+))?"""
 )
+_SKIPS_BY_MARK = re.compile(r"(?s)request\.node\.(?:\w+_markers?|keywords)\b.*pytest\.skip\(")
 _FLAG_ACTIONS = ("store_true", "store_false", "store_const", "append_const", "count")
 
 
@@ -82,7 +85,18 @@ class Plugin:
         """The hooks that pytest calls with the tests of a file."""
         own = self.module.path
         is_above = base_name(own) != "conftest.py" or is_within(path, parent(own))
-        return self._hooks((*_RUN_HOOKS, *_FOLDER_HOOKS) if is_above else _RUN_HOOKS)
+        return self._folder_hooks if is_above else self._hooks(_RUN_HOOKS)
+
+    @cached_property
+    def _folder_hooks(self) -> list[Value]:
+        """An autouse fixture that looks at its test's marks can skip it, as a hook can."""
+        fixtures = [
+            value
+            for value in self._names.values()
+            if isinstance(value, Function) and value.fixture and value.fixture.get("autouse")
+            if _SKIPS_BY_MARK.search(ast.unparse(value.original.node))
+        ]
+        return [*self._hooks((*_RUN_HOOKS, *_FOLDER_HOOKS)), *fixtures]
 
     @cached_property
     def on_any_test(self) -> HookOutcome:
@@ -214,8 +228,7 @@ class Plugin:
             read.append(setting)
             return MISSING
 
-        hooks = self._hooks((*_RUN_HOOKS, *_FOLDER_HOOKS))
-        return effects_on(self.state, hooks, Unknown("item"), note), read
+        return effects_on(self.state, self._folder_hooks, Unknown("item"), note), read
 
     @cached_property
     def _config_effects(self) -> list[Effect]:

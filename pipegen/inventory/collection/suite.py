@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TypeVar, cast
 
 from pipegen.catalog.tests import TestSettings
 from pipegen.inventory.collection.collector import collect
 from pipegen.inventory.collection.config import PROJECT_FILES, Config, Configs, Naming
 from pipegen.inventory.collection.plugins import Plugin
+from pipegen.inventory.collection.python.finder import INIT
 from pipegen.inventory.collection.python.statements import new_state
 from pipegen.inventory.collection.python.values import Module
 from pipegen.inventory.files import TOP, Files, base_name, joined, parent, upwards
@@ -34,6 +35,7 @@ class Suite:
         self._shared: dict[Hashable, object] = {}
         self._plugins: dict[str, Plugin] = {}
         self._plugins_above: dict[tuple[str, Config], list[Plugin]] = {}
+        self._may_skip_folder = cache(self._package_may_skip)
         self._twin: tuple[Suite, Container[str]] | None = None
         self.only: Container[str] | None = None
         """If set, an inventory has only the tests of these files. Set it before you ask for any."""
@@ -115,12 +117,22 @@ class Suite:
     def _collect(self, path: str, config: Config) -> TestFile:
         plugins = self.plugins_above(parent(path), config)
         module = self._state.modules.read(path)
+        if self._may_skip_folder(parent(path)) or any(p.module.may_skip for p in plugins):
+            module.is_imported = module.is_imported and None
         try:
             return collect(module, config.naming, plugins, self._state)
         except RecursionError:
             return TestFile(path, is_complete=False, problem="it is nested too deeply")
         finally:
             module.release()
+
+    def _package_may_skip(self, folder: str) -> bool:
+        """Whether the `__init__.py` of the folder, or of a package above it, may skip."""
+        path = joined(folder, INIT)
+        if (content := self.tree.read(path)) is None:
+            return False
+        is_skipping = b"skip" in content.lower() and self._state.modules.shared(path).may_skip
+        return is_skipping or (folder != TOP and self._may_skip_folder(parent(folder)))
 
     def plugins_above(self, folder: str, config: Config) -> list[Plugin]:
         """Each conftest.py from the folder up, and the plugins that they and `config` name."""

@@ -23,8 +23,9 @@ from pipegen.inventory.collection.python.values import (
     Value,
     maybe,
     options,
+    truth,
 )
-from pipegen.pytest_cli.expression import Answer, all_of
+from pipegen.pytest_cli.expression import Answer, all_of, negated
 
 _REFLECTION = ("vars()", "globals()", "locals()", "getattr()", "inspect.getmembers()")
 SKIP_WITHOUT_MARK = "<skip>"
@@ -92,6 +93,7 @@ def _stops_import(state: EvaluatorState, goes_on: Answer) -> None:
     state.record(Effect("pytest.skip()", [], {}))
     if module := state.loading:
         module.is_imported = all_of([module.is_imported, None if state.branch else goes_on])
+        module.may_skip = True
 
 
 def _skip(state: EvaluatorState, args: Args, kwargs: Kwargs) -> Value:
@@ -113,6 +115,11 @@ def _skip_if(state: EvaluatorState, args: Args, kwargs: Kwargs) -> Value:
     return MarkValue(SKIP_WITHOUT_MARK, tuple(args[:1]) or (Unknown(),))
 
 
+def _skip_unless(state: EvaluatorState, args: Args, kwargs: Kwargs) -> Value:
+    skips = negated(truth(args[0])) if args else None
+    return MarkValue(SKIP_WITHOUT_MARK, (Unknown() if skips is None else skips,))
+
+
 def _hypothesis_given(state: EvaluatorState, args: Args, kwargs: Kwargs) -> Value:
     """Hypothesis brings a plugin that marks these tests, but a run may turn it off."""
     return Unknown("hypothesis.given()", frozenset(["hypothesis"]))
@@ -129,4 +136,5 @@ FUNCTIONS: dict[str, Callable[[EvaluatorState, Args, Kwargs], Value]] = {
     "pytest.importorskip": _import_or_skip,
     "unittest.skip": _unittest_skip,
     "unittest.skipIf": _skip_if,
+    "unittest.skipUnless": _skip_unless,
 }

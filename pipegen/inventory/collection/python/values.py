@@ -131,6 +131,8 @@ class Module:
     problem: str | None = None
     is_imported: Answer = True
     """False after `pytest.skip`, and None after `pytest.importorskip`."""
+    may_skip: bool = False
+    """Whether it calls one of those, and does not only raise an error under some condition."""
     is_complete: bool = True
     """False if it may define names that the evaluator has not seen."""
     stray_marks: frozenset[str] = frozenset()

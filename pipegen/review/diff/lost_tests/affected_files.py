@@ -46,8 +46,8 @@ class AffectedFiles:
         for path in changed:
             if any(side.is_test_code(path) for side in sides):
                 self._add(path, self._changed_names(path))
-            elif self._after.is_test_data(path):
-                self._add_users(path, base_name(path), {base_name(path)})
+            for name in self._after.names_of_data(path):
+                self._add_users(path, name, {name})
         while self._pending:
             self._spread(*self._pending.pop())
         old, new = (side.suite for side in sides)

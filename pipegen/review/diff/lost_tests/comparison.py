@@ -10,7 +10,7 @@ from pipegen.data import grouped
 from pipegen.inventory.collection.python.modules import parse_python
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
-from pipegen.inventory.runs import Inventory, jobs_that_run
+from pipegen.inventory.runs import Inventory, script_jobs
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.review.diff.lost_tests.affected_files import AffectedFiles, may_hold_settings
 from pipegen.review.diff.lost_tests.job_commands import SideTests
@@ -57,7 +57,7 @@ class TestComparison:
     def add(self, old: RenderedPipeline | None, new: RenderedPipeline | None) -> None:
         for side, pipeline in ((self._before, old), (self._after, new)):
             if pipeline and side.suite.tree.python_files:
-                side.jobs += jobs_that_run(pipeline)
+                side.jobs += script_jobs(pipeline)
 
     def result(self, shown: Collection[str], secrets: Secrets) -> tuple[TestChange, ...]:
         """Pipelines in which the same happens to the same tests share one change."""

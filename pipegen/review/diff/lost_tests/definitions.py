@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pipegen.data import CACHE_SIZE
 from pipegen.inventory.collection.python.finder import INIT
 from pipegen.inventory.collection.suite import Suite
-from pipegen.inventory.files import joined, parent
+from pipegen.inventory.files import base_name, joined, parent
 from pipegen.inventory.imports import ImportGraph
 
 Parser = Callable[[bytes], ast.Module]
@@ -111,8 +111,21 @@ class Definitions:
             self.graph.is_support(path) or bool(_LOOKS_LIKE_TEST_CODE.search(content))
         )
 
-    def is_test_data(self, path: str) -> bool:
-        return not path.endswith(".py") and self.graph.is_support(joined(parent(path), INIT))
+    def names_of_data(self, path: str) -> list[str]:
+        """The words by which test code may read a changed file. Empty if it is not test data."""
+        name, files = base_name(path), self.suite.tree
+        if path.endswith(".py"):
+            return []
+        if not self.graph.is_support(joined(parent(path), INIT)):
+            is_named = any(name.encode(errors="replace") in text for text in self._conftests)
+            return [name] if is_named else []
+        # A glob may have made a case of a file that is gone.
+        is_gone = not (files.is_file(path) or files.python_files_in(parent(path)))
+        return [name, base_name(parent(path))] if is_gone else [name]
+
+    @cached_property
+    def _conftests(self) -> list[bytes]:
+        return list(self.suite.tree.tree.read(self.suite.conftests).values())
 
     def of(self, names: Sequence[str], scope: CodeBlock) -> list[Statement]:
         """What defines a name such as `MODELS`, `helpers.needs_gpu` or `self.require`."""

@@ -81,9 +81,10 @@ class JobCommand:
 
     @cached_property
     def settings(self) -> frozenset[tuple[str, str]]:
-        """Its variables and options, which a skip condition may read."""
+        """Its variables, options and pytest's settings, which a skip condition may read."""
         call, selection = self.command.call, self.command.selection
-        values = {name: word.text for name, word in call.env.items()} if call else {}
+        values = {name: str(value) for name, value in selection.config.values.items()}
+        values |= {name: word.text for name, word in call.env.items()} if call else {}
         for line in selection.config.words("env"):  # of pytest-env
             name, _, value = line.partition("=")
             values[name.rpartition(":")[2]] = value
@@ -102,14 +103,15 @@ class JobCommand:
         if self._changed_scripts:
             return self  # equal to no command of the other side
         if call is None:
-            return self.job.script
+            return self.job.script, *map(selection.config.words, ("addopts", "testpaths"))
         earlier = takewhile(lambda other: other is not call, self.job.found.calls)
         own = (word for word in call.words if not (word.known and selection.knows_options))
         return (*own, *(other.words for other in earlier if other.name not in ("echo", "printf")))
 
     @property
     def why_it_differs(self) -> str:
-        what = next(iter(self._changed_scripts), f"the job {self.job.name}")
+        settings = [p for p in self.side.changed_files if p == self.command.selection.config.file]
+        what = next(iter((*self._changed_scripts, *settings)), f"the job {self.job.name}")
         doubts = (*self.job.found.doubts, "pytest runs only under a condition")
         return f"{what} changed, and {doubts[0]}"
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from pipegen.findings import counted, some_of
 from pipegen.inventory.collection.gpus import gpus_needed
-from pipegen.inventory.files import base_name
 from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
 from pipegen.review.diff.lost_tests.job_commands import JobCommand, SideTests
 from pipegen.review.diff.lost_tests.skip_search import SkipCondition, SkipKind
@@ -64,7 +63,9 @@ class PossibleLosses:
         """`edited` are the test files whose own code, or code that they name, has changed."""
         self._before, self._after, self._edited = before, after, edited
         self._conditions = cache(after.conditions.of)
-        self._data = sorted(filter(after.definitions.is_test_data, after.changed_files))
+        self._data = {
+            path: after.definitions.names_of_data(path) for path in sorted(after.changed_files)
+        }
         self._code_changes = cache(self._changed_conditions)
 
     def of(
@@ -110,6 +111,7 @@ class PossibleLosses:
                 for each in was.commands
                 if each.unread not in same and each.unread
             )
+            yield from _unread_choice(was, now)
 
     def _changed_conditions(
         self, old: TestFunction, new: TestFunction
@@ -135,9 +137,12 @@ class PossibleLosses:
                 changes.append((kind, _CAUSES[kind].format(holder)))
             elif changed := sorted(marks - known[kind, code]) or sorted(known[kind, code] - marks):
                 changes.append((kind, f"its mark `{changed[0]}` changed, which {holder} looks for"))
-            elif read := [p for p in self._data if any(base_name(p) in text for text in code)]:
-                changes.append((kind, f"{read[0]} changed, which is read in {holder}"))
+            elif read := next(self._data_named_in("\n".join(code)), None):
+                changes.append((kind, f"{read} changed, which is read in {holder}"))
         return changes
+
+    def _data_named_in(self, code: str) -> Iterator[str]:
+        return (path for path, names in self._data.items() if any(name in code for name in names))
 
 
 def _keys(run: PipelineRun) -> set[object]:
@@ -171,6 +176,23 @@ def _gains_a_skip_mark(was: PipelineRun, now: PipelineRun) -> bool:
     """A case that is new is no loss, whatever its marks."""
     free = {case.id for case, _ in was.cases} - {c.id for c, _ in was.cases if _may_be_skipped(c)}
     return any(case.id in free and _may_be_skipped(case) for case, _ in now.cases)
+
+
+def _unread_choice(was: PipelineRun, now: PipelineRun) -> Iterator[str]:
+    """A command that cannot be read may pick tests by their file, or by marks."""
+    doubts = [each.command.doubt.cause for each in now.commands if each.command.doubt]
+    if doubts and was.test.file != now.test.file:
+        yield f"it moved, and {doubts[0]}"
+    may_filter = any(
+        not (c.command.call and c.command.selection.knows_options) for c in now.commands
+    )
+    if doubts and may_filter and (marks := _mark_names(was.test) ^ _mark_names(now.test)):
+        yield f"its mark `{min(marks)}` changed, and {doubts[0]}"
+
+
+def _mark_names(test: TestFunction) -> set[str]:
+    names = {mark.name for case in test.cases for mark in case.marks if mark.is_certain}
+    return names - {*_SKIP_MARKS, "parametrize", "xfail", "usefixtures", "filterwarnings"}
 
 
 def _too_few_gpus(was: PipelineRun, now: PipelineRun) -> Iterator[str]:

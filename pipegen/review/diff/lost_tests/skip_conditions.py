@@ -30,6 +30,7 @@ _SET_UP = (
     *("setup_module", "setup_class", "setup_function", "setup_method"),
     *("setUpModule", "setUpClass", "setUp", "asyncSetUp"),
 )
+_START_HOOKS = ("pytest_configure", "pytest_sessionstart")
 _HOOK = re.compile(r"pytest_(?:collect\w+|itemcollected|ignore_collect|configure|runtest_setup)")
 _PICKS_TESTS = re.compile(
     r"(?:del )?(?:session\.)?items(?:\[|\.(?:remove|pop|clear)\()|return .|.*\.option\.\w+ ="
@@ -60,7 +61,9 @@ class SkipConditions:
         try:
             if not only_plugins:
                 return list(self._of(test))
-            conditions, fixtures = self._of_plugins(plugins := self._plugins(test))
+            conditions, fixtures = self._of_plugins(
+                plugins := self._plugins(test), self._always_used(test)
+            )
             return list(self._completed(conditions, test, (), fixtures, plugins))
         except RecursionError:
             return [SkipCondition("call", frozenset([repr(test.source)]), "deeply nested code")]
@@ -74,11 +77,15 @@ class SkipConditions:
         above = suite.plugins_above(parent(test.file), suite.configs.around(test.file))
         return tuple(self._definitions.file(plugin.module.path) for plugin in above)
 
+    def _always_used(self, test: TestFunction) -> tuple[str, ...]:
+        return self._definitions.suite.configs.around(test.file).words("usefixtures")
+
     def _around(
-        self, visible: Sequence[CodeBlock], users: Iterable[Statement] = ()
+        self, visible: Sequence[CodeBlock], names: Sequence[str], users: Iterable[Statement] = ()
     ) -> tuple[list[SkipCondition], list[Statement]]:
         """The conditions of imports, hooks and fixtures, and the fixtures that are used."""
-        fixtures = self._used_fixtures(users, visible)
+        requested = (name for user in users for name in self._requested_by(user))
+        fixtures = self._used_fixtures([*names, *requested], visible)
         conditions = [each for scope in visible for each in self._for_all_tests(scope)]
         conditions += (each for fixture in fixtures for each in self._in_fixture(fixture))
         return conditions, fixtures
@@ -96,7 +103,7 @@ class SkipConditions:
                     scopes[:0] = definitions.ancestors(statement.scope.inside(statement.node))
         visible = [*scopes, *self._plugins(test)]
         marks = list(self._marks(path[-1:], scopes))
-        around, fixtures = self._around(visible, [*path[-1:], *marks])
+        around, fixtures = self._around(visible, self._always_used(test), [*path[-1:], *marks])
         conditions = [*self._in_the_test(path, marks), *self._in_set_up(scopes), *around]
         yield from self._completed(conditions, test, marks, fixtures, visible)
 
@@ -130,9 +137,12 @@ class SkipConditions:
 
     def _defaults_in(self, scope: CodeBlock) -> list[tuple[str, str]]:
         """The options that a file adds to pytest and the variables that it sets, as code."""
+        hooks = (each for name in _START_HOOKS for each in self._definitions.member(name, [scope]))
+        blocks = [scope, *(hook.scope.inside(hook.node) for hook in hooks)]
         found = [
             (match[1], code)
-            for each in scope.by_name.get(NO_NAME, ())
+            for block in blocks
+            for each in block.by_name.get(NO_NAME, ())
             if (match := _SETS_A_VARIABLE.match(code := code_of(each.node)))
         ]
         for hook in self._definitions.member("pytest_addoption", [scope]):
@@ -243,11 +253,8 @@ class SkipConditions:
         fixtures = (each for each in own if fixture_options(each.node) is not None)
         return grouped(fixtures, lambda each: fixture_name(each.node))
 
-    def _used_fixtures(
-        self, users: Iterable[Statement], visible: Sequence[CodeBlock]
-    ) -> list[Statement]:
+    def _used_fixtures(self, names: list[str], visible: Sequence[CodeBlock]) -> list[Statement]:
         tables = list(map(self._fixtures, visible))
-        names = [name for user in users for name in self._requested_by(user)]
         names += (n for table in tables for n, own in table.items() if is_autouse(own[-1].node))
         used, seen = [], set()
         for name in names:  # the list grows

@@ -30,7 +30,8 @@ _SKIP_CALL = re.compile(
     r"pytest\.(?:skip|xfail|importorskip|exit)|(?:.*\.)?(?:[sS]kipTest|skipUnless)"
 )
 _DECIDING_ARGUMENTS = ("condition", "minversion", "run", "argvalues")
-_QUOTED = re.compile(r"""(?<=['"])[\w-]+(?=\\?['"])|(?<=option\.)\w+""")
+_QUOTED = re.compile(r"""(?<=['"])[\w-]+(?=\\?['"])|(?<=option\.)\w+|(?<=\.)[A-Z]\w+""")
+_COMPUTED_VARIABLE = re.compile(r"(?:getenv\(|environ(?:\.get\(|\[))f?'(\w+)(?:\{|' *\+)")
 _SELF = ("self", "cls")
 _PARAMETER = "parameter "  # in a condition's code, before the name of a parameter that it reads
 _MOST_CONDITIONS = 20  # of one statement; more are joined, or chains of helpers multiply them
@@ -54,6 +55,8 @@ class SkipCondition(NamedTuple):
 
     def reads(self, setting: str) -> bool:
         """`setting` is a variable or an option. The code may call `--run-slow` `run_slow`."""
+        if setting.startswith(tuple(self.find(_COMPUTED_VARIABLE))):
+            return True
         return not self.quoted.isdisjoint({setting, setting.lstrip("-").replace("-", "_")})
 
     def reads_parameter(self, name: str) -> bool:
