@@ -37,6 +37,8 @@ class ReportedTest:
     file: str = ""
     """Some formats give it. For an inherited test it is the file of the base class."""
     skip_reason: str = ""
+    failed_as_expected: bool = False
+    """pytest reports such a test as skipped, although it executed."""
     skip_line: int = 0
     """Where pytest says that the test or one of its subtests skipped."""
 
@@ -171,6 +173,7 @@ class JunitReport:
             test.result = "failed"
         elif attributes.get("type") == "pytest.xfail":
             test.result, test.skip_reason = "skipped", f"expected to fail: {message}".rstrip(": ")
+            test.failed_as_expected = not message.startswith("[NOTRUN]")
         elif test.result != "failed":
             test.result, test.skip_reason, self._skip_text = "skipped", message, ""
             self._parser.CharacterDataHandler = self._add_skip_text

@@ -92,7 +92,7 @@ def test_each_result_of_real_pytest(project, options):
         "test_fails": "failed",
         "test_skips": "skipped",
         "test_deselected": None,
-        "test_expected": "skipped",
+        "test_expected": "passed",
         "test_one_case_skips": "passed",
         "test_rerun": "passed",
         "TestOld::test_subtest_skips": "passed" if pytest.version_tuple >= (9,) else "skipped",
@@ -101,7 +101,7 @@ def test_each_result_of_real_pytest(project, options):
     said = words(project.run("tests", "u", "--unrun", "--ran", "../r.xml"))
     assert "test_skips skipped: no FP8" in said
     assert "test_gpu skipped: could not import 'gpu'" in said
-    assert "test_expected skipped: expected to fail: a bug" in said
+    assert "test_expected skipped" not in said
 
 
 def test_a_build_that_agrees_has_no_remark(ran):

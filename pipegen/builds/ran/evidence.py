@@ -138,6 +138,7 @@ class Evidence:
         self.jobs.append(evidence)
         for placed in (each for report in reports if report for each in self._files.place(report)):
             found = ReportedResult(placed.test.result, placed.test.skip_reason)
+            found = ReportedResult("passed") if placed.test.failed_as_expected else found
             if not (path := self._path_of(placed, evidence.job)):
                 continue
             if not placed.test.name:
