@@ -223,6 +223,14 @@ def test_the_variables_that_a_script_set_for_the_steps_are_listed(folder):
     assert ".buildkite/start.sh: the script sets $QUEUE (line 2) for the steps" in listed
 
 
+@pytest.mark.parametrize("start", ["Q=1 ", "declare -x Q=1\n", "set -a; Q=1\n", ". $HERE/q.sh\n"])
+def test_each_way_to_set_such_a_variable(folder, start):
+    folder.write(".buildkite/ready.yml", "- {command: t, agents: {queue: $Q}}")
+    folder.write(".buildkite/q.sh", "export Q=1\n")
+    folder.write(".buildkite/start.sh", f"{start}upload .buildkite/ready.yml\n")
+    assert to_do(run(folder).ok()).count("the script sets $Q (line 1)") == 1
+
+
 @pytest.mark.parametrize(
     ("step", "words"),
     [

@@ -27,7 +27,7 @@ PIPELINE, BOOTSTRAP, CONFIG, SCRIPT, LEFT_OUT = (
     "pipeline",
     "bootstrap",
     "the generator's configuration",
-    "a script that uploads",
+    "a script",
     "left out",
 )
 
@@ -123,7 +123,7 @@ def without_comments(script: str) -> str:
 
 
 def files_in(folder: Path, skipped: Collection[Path]) -> Iterator[File]:
-    """The YAML files, the JSON files with steps, and the shell scripts that speak of uploads."""
+    """The YAML files, the JSON files with steps, and the shell scripts."""
 
     def fail(error: OSError) -> None:
         raise refusal("unreadable-file", f"cannot read {error.filename}: {error.strerror}")
@@ -164,10 +164,11 @@ def names_of(files: Sequence[File]) -> str:
 
 
 def _script(path: Path, inner: PurePosixPath) -> Iterator[File]:
-    if b"upload" in (content := read_bytes(path)):
-        try:
-            yield File(decode(str(path), content), inner, SCRIPT)
-        except PipegenError as error:
+    content = read_bytes(path)
+    try:
+        yield File(decode(str(path), content), inner, SCRIPT)
+    except PipegenError as error:
+        if b"upload" in content:
             yield File(Source(str(path), ""), inner).left_out(error.findings[0].message)
 
 

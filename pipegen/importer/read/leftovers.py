@@ -22,7 +22,8 @@ from pipegen.importer.read.files import (
     without_comments,
 )
 
-_EXPORT = re.compile(r"^[ \t]*export[ \t]+(\w+)", re.MULTILINE)
+_SETS = re.compile(r"(?m)(?:^|(?<=[\s;&|(]))(?:export[ \t]+|(?=\w+=))(\w+)")
+_SOURCES = re.compile(r"(?m)^[ \t]*(?:source|\.)[ \t].*?([\w.-]+\.(?:ba)?sh)\b")
 
 
 def leftovers(pipelines: Sequence[SourcePipeline], files: Sequence[File]) -> Iterator[ToDo]:
@@ -33,7 +34,14 @@ def leftovers(pipelines: Sequence[SourcePipeline], files: Sequence[File]) -> Ite
     imported = [file for file in files if file.role == PIPELINE]
     read_by_upload = _variables_of(pipelines)
     for script in scripts:
-        yield from _work_of_script(script, imported, read_by_upload)
+        lines = _lines_that_name(imported, script)
+        if lines:
+            text = "the script uploads imported files; what else it does is not carried over"
+            yield ToDo(f"{script.source.name}:{some_of(lines, 8).replace(', ', ',')}", text)
+        if lines or has_upload(script.source.text):
+            sourced = _SOURCES.findall(script.source.text)
+            for each in (script, *(each for each in scripts if each.path.name in sourced)):
+                yield from _variables_set_by(each, read_by_upload)
     uploaded = {file for step in steps for file in _uploaded(step, files)}
     if unplaced := [f for f in files if f.remark == NO_LEVEL and f not in uploaded]:
         yield ToDo(
@@ -61,21 +69,16 @@ def _remaining_uploads(
         yield ToDo(subject, f"still uploads steps through {script.source.name}; {advice}")
 
 
-def _work_of_script(
-    script: File, imported: Sequence[File], read_by_upload: set[str]
-) -> Iterator[ToDo]:
-    source = script.source
-    lines = [
-        number
-        for number, line in enumerate(source.lines, 1)
-        if any(name.among(imported) for name in file_names(line))
-    ]
-    if lines:
-        text = "the script uploads imported files; what else it does is not carried over"
-        yield ToDo(f"{source.name}:{some_of(lines, 8).replace(', ', ',')}", text)
-    exports: dict[str, int] = {}
-    for found in _EXPORT.finditer(source.text) if lines or has_upload(source.text) else ():
-        exports.setdefault(found[1], source.position(found.start(1))[0])
+def _lines_that_name(files: Sequence[File], script: File) -> list[int]:
+    lines = enumerate(script.source.lines if "upload" in script.source.text else (), 1)
+    return [n for n, line in lines if any(name.among(files) for name in file_names(line))]
+
+
+def _variables_set_by(script: File, read_by_upload: set[str]) -> Iterator[ToDo]:
+    source, exports = script.source, dict[str, int]()
+    for number, line in enumerate(source.lines, 1):
+        for name in _SETS.findall(without_comments(line)):
+            exports.setdefault(name, number)
     if names := [
         f"${name} (line {line})" for name, line in exports.items() if name in read_by_upload
     ]:
