@@ -70,3 +70,15 @@ def test_one_writer_that_is_waited_for_is_enough(said):
 def test_two_writers_of_one_key(said, first, second, count):
     step = {"command": SET + "failed $$(count)"}
     assert len(said(RULE, {**step, "key": "a", **first}, {**step, **second})) == count
+
+
+def test_a_download_before_the_only_upload(said):
+    [message] = said(RULE, {"command": DOWNLOAD + "a.tgz ."}, "wait", {"command": UPLOAD + "a.tgz"})
+    assert "can write it; swap their order" in message
+
+
+@pytest.mark.parametrize(("limit", "count"), [(1, 0), (2, 1)])
+def test_a_concurrency_group_of_one_keeps_the_order(said, limit, count):
+    group = {"concurrency_group": "g", "concurrency": limit}
+    steps = [{"command": command, **group} for command in (UPLOAD + "a.tgz", DOWNLOAD + "a.tgz .")]
+    assert len(said(RULE, *steps)) == count

@@ -160,6 +160,7 @@ def test_a_pod_with_several_gpus_needs_shared_memory(said, gpus, container, pod,
         (90, [{"exit_status": "*"}], 0),
         (90, [{"signal_reason": "cancel", "exit_status": -1, "limit": 0}, {"exit_status": -1}], 0),
         (10, [{"exit_status": -1}], 0),
+        (90, [{"signal_reason": "cancel", "limit": 0}, {"exit_status": -1}], 0),
     ],
 )
 def test_a_retry_for_a_lost_agent_must_not_repeat_long_timeouts(said, minutes, rules, count):

@@ -38,8 +38,8 @@ def _check_timeouts(
 ) -> None:
     minutes = job.number("timeout_in_minutes") or job.number("timeout") or 0
     for index, rule in rules if minutes > _CHEAP_TO_REPEAT else ():
-        if _is_hidden(_TIMED_OUT, [rule]):
-            is_meant = "cancel" in _values(rule, "signal_reason")
+        is_meant = "cancel" in _values(rule, "signal_reason")
+        if _is_hidden(_TIMED_OUT, [rule]) or (is_meant and "exit_status" not in rule):
             if not is_meant and as_text(rule.get("limit")) != "0":
                 message = (
                     f'a retry for status -1 may also repeat "{job.name}" when it times out after'

@@ -13,7 +13,7 @@ from pipegen.buildkite.globs import artifact_globs
 from pipegen.buildkite.graph import Graph
 from pipegen.buildkite.known_plugins import plugin_configs
 from pipegen.buildkite.steps import MATRIX_TOKEN, copies
-from pipegen.data import grouped, listed
+from pipegen.data import KeyPath, grouped, listed
 from pipegen.rules.facts.scripts import traced, traced_after
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
 from pipegen.shell.calls import Call, Word, option_values
@@ -69,14 +69,18 @@ def check(upload: Upload, report: Reporter) -> None:
 def _check_read(read: _Access, sources: list[_Access], order: _Order, report: Reporter) -> None:
     if any(w.step is read.step or order.waits(read.step, w.step) for w in sources):
         return
-    named = (w for w in sources if _surely_provides(w, read) and not order.waits(w.step, read.step))
-    if write := next(named, None):
-        verb = "downloads" if read.kind == "artifact" else "reads the meta-data"
-        message = (
-            f'"{read.step.name}" {verb} {read.name} without waiting for "{write.step.name}",'
-            " which writes it; add that step to depends_on"
-        )
-        report(read.step.at("depends_on"), message, read.step, cause=f"reads {read.name}")
+    named = [w for w in sources if _surely_provides(w, read)]
+    beside = [write for write in named if not order.waits(write.step, read.step)]
+    verb = "downloads" if read.kind == "artifact" else "reads the meta-data"
+    if beside:
+        fault = f'without waiting for "{beside[0].step.name}", which writes it'
+        advice = "add that step to depends_on"
+    elif named and named == sources and read.kind == "artifact":  # meta-data may come with a build
+        fault, advice = f'before "{named[0].step.name}" can write it', "swap their order"
+    else:
+        return
+    message = f'"{read.step.name}" {verb} {read.name} {fault}; {advice}'
+    report(read.step.at("depends_on"), message, read.step, cause=f"reads {read.name}")
 
 
 def _check_writers(writes: list[_Access], order: _Order, report: Reporter) -> None:
@@ -104,6 +108,16 @@ class _Order:
         graph = Graph.of_steps(step.step for step in steps)
         self._bits = {step.step.path: 1 << index for index, step in enumerate(steps)}
         self._earlier = dict.fromkeys(self._bits, 0)
+        last_in_group: dict[str, KeyPath] = {}
+        for step in (each.step for each in steps):
+            # The jobs of a concurrency group of one start in the order of their steps.
+            group, method = (
+                as_text(step.fields.get(f"concurrency_{n}")) for n in ("group", "method")
+            )
+            if group and as_text(step.fields.get("concurrency")) == "1" and method != "eager":
+                if before := last_in_group.get(group):
+                    self._earlier[step.path] |= self._bits[before] | self._earlier[before]
+                last_in_group[group] = step.path
         for path in graph.order():
             for before in graph.ends_after[path]:
                 self._earlier[path] |= self._bits[before] | self._earlier[before]
