@@ -1,4 +1,4 @@
-"""Time whole processes in alternating pairs, and print the table of docs/performance.md."""
+"""Time whole processes in alternating pairs, and print the figures for docs/performance.md."""
 
 from __future__ import annotations
 
