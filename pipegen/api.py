@@ -20,7 +20,7 @@ from pipegen.catalog.from_models import files_from_models
 from pipegen.catalog.jobs import JobFile
 from pipegen.catalog.platforms import Platform
 from pipegen.catalog.settings import Settings
-from pipegen.data import copied, listed
+from pipegen.data import copied
 from pipegen.findings import Finding, PipegenError, refusal
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.runs import Inventory
@@ -35,7 +35,6 @@ from pipegen.selection.change import History, listed_change
 from pipegen.selection.checkout import checkout_of, suite_on_disk
 from pipegen.selection.model import Request
 from pipegen.selection.selector import choose
-from pipegen.yaml.scalars import as_text
 
 __all__ = ["Finding", "Job", "PipegenError", "Pipeline", "Project", "Run", "Test", "build", "load"]
 
@@ -246,7 +245,7 @@ class Job:
         """As in the catalogue, with expressions evaluated, wherever the runner has put them."""
         if planned := self._job.planned:
             return tuple(planned.spec.commands or ())
-        return tuple(map(as_text, listed(self._job.step.get("commands"))))
+        return tuple(self._job.step.commands)
 
     @property
     def queue(self) -> str | None:

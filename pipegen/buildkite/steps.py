@@ -87,6 +87,14 @@ class Step(NamedTuple):
         return as_text(title or "step").partition("\n")[0]
 
     @property
+    def commands(self) -> list[str]:
+        return list(map(as_text, listed(self.get("commands"))))
+
+    @property
+    def script(self) -> str:
+        return "\n".join(self.commands)
+
+    @property
     def edges(self) -> list[Edge]:
         return edges(self.fields.get("depends_on"))
 

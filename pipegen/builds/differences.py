@@ -10,8 +10,6 @@ from pipegen.buildkite.interpolation import InterpolationError, interpolate
 from pipegen.buildkite.steps import MATRIX_TOKEN, Step, with_cell
 from pipegen.buildkite.tags import agent_tags
 from pipegen.builds.rest import BuildRecord, JobRecord
-from pipegen.data import listed
-from pipegen.yaml.scalars import as_text
 
 # Stands for a value that only the upload knew. It is long, because `${NAME:0:7}` slices it.
 _UNKNOWN = "\0" * 256
@@ -26,7 +24,7 @@ def other_commit(build: BuildRecord, commit: str | None) -> str | None:
 def other_commands(record: JobRecord, step: Step, cell: Mapping[str, str]) -> str | None:
     if record.command is None or step.kind != "command":
         return None
-    rendered = "\n".join(map(as_text, listed(step.get("commands"))))
+    rendered = step.script
     ran = record.command.replace("\r\n", "\n").strip()
     if _may_become(rendered.strip(), cell, ran):
         return None

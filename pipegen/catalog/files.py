@@ -18,6 +18,8 @@ FOLDERS = ("platforms", "templates")
 LOCK_FILE = "platforms/pipegen.lock"
 TIMINGS_FILE = "platforms/timings.json"
 ROOT_CANDIDATES = (".", ".buildkite")
+STEP_TEMPLATE = r"""extends ["'][\w/]+\.yml\.j2|block (label|fields|run|extra) |macro step\("""
+"""A pattern that only the template of a step holds."""
 
 _SETTINGS_FILES = [f"platforms/pipegen{suffix}" for suffix in YAML_SUFFIXES]
 
@@ -27,7 +29,7 @@ _MERGE_TOOL_MARKS = ("_BACKUP_", "_BASE_", "_LOCAL_", "_REMOTE_")
 
 _BYTES_SEARCHED = 64 * 1024
 _JOBS = rb'(?s)\bjobs"?\s*:.*\bcommands?"?\s*:'
-_TEMPLATE = rb"""extends ["'][\w/]+\.yml\.j2|block (label|fields|run|extra) |macro step\("""
+_TEMPLATE = STEP_TEMPLATE.encode()
 _NO_BACKUP = r"(?!.*(~|\.(md|bak|orig|rej|old|swp|disabled))$)"
 # A pattern for the path, one for the content, and what to do.
 _OVERLOOKED = (

@@ -80,7 +80,7 @@ def _passed_commits(
     organization, pipeline = build.get("ORGANIZATION_SLUG"), build.get("PIPELINE_SLUG")
     if not organization or not pipeline:
         raise refusal("no-build", "changes.push_base is last_passed, but this is not a build")
-    client = api_client(args.api_url) if args.api_url else api_client()
+    client = api_client(args.api_url)
     # `review` has none of these options: it is about every pipeline.
     named, levels, only = (vars(args).get(name) for name in ("platform", "level", "only"))
     platform = project.platform(named) if named else None

@@ -128,6 +128,11 @@ class PythonText:
         return {name: Import.of(value).names for name, value in _ALIAS.findall(self.code)}
 
     @cached_property
+    def added_folders(self) -> frozenset[str]:
+        """If it edits `sys.path`, each of its words may name a folder on that path."""
+        return frozenset(self.words if "sys.path" in self.code else ())
+
+    @cached_property
     def words(self) -> set[str]:
         return set(re.findall(r"\w+", self.text))
 
@@ -169,9 +174,7 @@ class ImportGraph:
         return path in self._inline or (path.endswith(".py") and self._files.is_file(path))
 
     def folders_added_by(self, path: str) -> frozenset[str]:
-        """The words of a file that edits `sys.path`. A folder with such a name may be on it."""
-        text = self._text(path)
-        return frozenset(text.words if "sys.path" in text.code else ())
+        return self._text(path).added_folders
 
     def packages_of(self, path: str) -> Iterator[str]:
         """The `__init__.py` files that Python or pytest runs before it runs the file."""
@@ -191,7 +194,7 @@ class ImportGraph:
         if not self.is_python(path):
             return []
         text, found = self._read(path), list[str]()
-        on_path |= self.folders_added_by(path) if "sys.path" in text.code else frozenset()
+        on_path |= text.added_folders
         for each in {*text.statements, *text.in_strings()}:
             found += self._in_folders(each, on_path) if on_path and not each.level else ()
             found += (modules := self._resolve(each, path))

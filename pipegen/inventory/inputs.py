@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from pipegen.catalog.changes import ImportDepth
-from pipegen.inventory.collection.config import PROJECT_FILES
+from pipegen.inventory.collection.config import PROJECT_FILES, may_hold_settings
 from pipegen.inventory.collection.suite import CONFTEST, Suite
 from pipegen.inventory.commands.job_commands import Commands, TestCommand
 from pipegen.inventory.commands.selection import TestSelection
@@ -223,9 +223,7 @@ class JobInputs:
 
     @cached_property
     def _settings(self) -> list[str]:
-        """`pytest -c` may name any such file."""
-        named = (path for path in self._among if path.endswith((".ini", ".toml", ".cfg")))
-        return sorted({*named, *self._changed_settings})
+        return sorted({*filter(may_hold_settings, self._among), *self._changed_settings})
 
     @cached_property
     def _hidden(self) -> list[str]:

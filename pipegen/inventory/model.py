@@ -13,6 +13,10 @@ UNKNOWN_TEXT = "\0"
 """Stands for the part of a case's id that is not known."""
 
 
+def is_known_id(case_id: str | None) -> bool:
+    return UNKNOWN_TEXT not in (case_id or "")
+
+
 class Mark(NamedTuple):
     name: str
     """`*` stands for a part that is not known. Empty for a skip that is not a pytest mark."""
@@ -38,7 +42,7 @@ class Case(NamedTuple):
     @property
     def kind(self) -> Hashable:
         """Equal for cases that only the text of their ids tells apart."""
-        return self.marks, self.is_certain, UNKNOWN_TEXT in (self.id or "")
+        return self.marks, self.is_certain, not is_known_id(self.id)
 
     @property
     def is_skipped(self) -> bool:

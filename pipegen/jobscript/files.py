@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from pipegen.repository.tree import lineage
 from pipegen.shell.calls import Call, Trace, Word
+from pipegen.shell.make.recipes import MAKE_PROGRAMS, MAKEFILE_NAMES
 from pipegen.shell.programs import is_pytest
 
 _TASK_FILES = {
-    **dict.fromkeys(("make", "gmake"), ("GNUmakefile", "makefile", "Makefile")),
+    **dict.fromkeys(MAKE_PROGRAMS, MAKEFILE_NAMES),
     "tox": ("tox.ini", "tox.toml"),
     "nox": ("noxfile.py",),
     "just": ("justfile", "Justfile"),

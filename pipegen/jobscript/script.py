@@ -12,7 +12,7 @@ from pipegen.buildkite.docker import secret_names
 from pipegen.buildkite.known_plugins import plugin_name
 from pipegen.buildkite.steps import MATRIX_TOKEN, Step, copies, matrix_cells, plugins, with_cell
 from pipegen.catalog.runners import Wrapper
-from pipegen.data import KeyPath, listed
+from pipegen.data import KeyPath
 from pipegen.jobscript.container import StepContainer, container_of
 from pipegen.plan.document import for_upload
 from pipegen.plan.model import PlannedJob
@@ -102,7 +102,7 @@ def script_of(
     """
     fields, docker = step.fields, planned and planned.runner == "docker" and planned.spec.docker
     container = container_of(fields, plugin_name(docker.plugin) if docker else "docker")
-    written = list(map(as_text, listed(step.get("commands")))) if commands is None else commands
+    written = step.commands if commands is None else commands
     if planned:
         script = script_of_plan(planned, build_env.expand)
         script = script._replace(items=_with_added(script.items, written, planned, build_env))

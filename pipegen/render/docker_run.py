@@ -11,7 +11,7 @@ from typing import Any
 
 from pipegen.buildkite.docker import docker_options, is_on, plain_flags, secret_names
 from pipegen.buildkite.interpolation import InterpolationError, Part, Variable, parse
-from pipegen.buildkite.known_plugins import plugin_name
+from pipegen.buildkite.known_plugins import plugin_configs, plugin_name
 from pipegen.buildkite.kubernetes.pod import Pod
 from pipegen.buildkite.kubernetes.values import amount
 from pipegen.buildkite.steps import Step, plugins
@@ -56,7 +56,7 @@ def docker_run(
     env = {**build_env, **(step.get("env") or {})}
     if step.get("parallelism"):
         env |= {"BUILDKITE_PARALLEL_JOB": 0, "BUILDKITE_PARALLEL_JOB_COUNT": step["parallelism"]}
-    commands = "\n".join(map(as_text, listed(Step((), "command", step).get("commands"))))
+    commands = Step((), "command", step).script
     configs = {plugin_name(reference): config for reference, config in plugins(step)}
     if "docker" in configs:
         run = _of_docker(docker_options(configs["docker"]), commands, env)
@@ -109,8 +109,7 @@ def _of_docker(options: dict[str, Any], commands: str, env: dict[str, Any]) -> _
 
 
 def _gpu_flags(step: Mapping[str, Any]) -> list[tuple[str, ...]]:
-    configs = [config for name, config in plugins(step) if plugin_name(name) == "docker"]
-    options = without(docker_options(configs[0] if configs else {}), "shm-size")
+    options = without(docker_options(next(plugin_configs(step, "docker"), {})), "shm-size")
     volumes = [("-v", as_text(volume)) for volume in listed(options.get("volumes"))]
     return [*plain_flags(options), *volumes]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from pipegen.catalog.files import STEP_TEMPLATE
 from pipegen.findings import Finding, suggest
 from pipegen.text.source import Source
 
@@ -15,9 +16,6 @@ _FAIL_OR_WARN = re.compile(r"\{\{[-+]?\s*(?:fail|warn)\(")
 _CATALOGUE_SYNTAX = re.compile(
     r"(?<![$\\])\$\{\{\s*(?:level|platform|job\.(?:name|gpus|hardware|queue)"
     r"|vars\.(?!\w*(?:var|variable|env|name)\b)\w+)\b"  # these may hold a variable's name
-)
-_FOR_A_STEP = re.compile(
-    r"""extends ["'][\w/]+\.yml\.j2|block (label|fields|run|extra) |macro step\("""
 )
 _COMPUTED_NAME = re.compile(
     r"""\{%[-+]?\s*(?:extends|include|import|from)\s+(?!"[^"]*"\s*[^~+\s]|'[^']*'\s*[^~+\s])"""
@@ -41,7 +39,7 @@ def unused(own: Mapping[str, Source], in_use: Collection[str]) -> Iterator[Findi
     for_platforms = ", ".join(name for name in in_use if "/" not in name)
     for name, source in own.items():
         is_named = any(name in other.text for other in own.values() if other is not source)
-        if name not in in_use and not is_named and _FOR_A_STEP.search(source.text):
+        if name not in in_use and not is_named and re.search(STEP_TEMPLATE, source.text):
             advice = (
                 "a runner belongs in templates/runners/"
                 if "macro step(" in source.text

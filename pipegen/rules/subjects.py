@@ -7,13 +7,12 @@ from typing import Any
 
 from pipegen.buildkite.build_env import BuildEnv
 from pipegen.buildkite.steps import Step, walk
-from pipegen.data import KeyPath, listed
+from pipegen.data import KeyPath
 from pipegen.plan.model import PlannedJob
 from pipegen.render.pipeline import RenderedPipeline
 from pipegen.repository.tree import Tree
 from pipegen.rules.model import ProjectScope, StepContext, Upload
 from pipegen.yaml.location import Location
-from pipegen.yaml.scalars import as_text
 
 
 def of_document(
@@ -50,7 +49,7 @@ def of_platform(scope: ProjectScope, platform: str) -> Iterator[tuple[str, StepC
 
 
 def _subject(step: Step, locate: Callable[[KeyPath], Location], build_env: BuildEnv) -> StepContext:
-    commands = [as_text(line) for line in listed(step.get("commands"))]
+    commands = step.commands
     return StepContext(step, step.title, locate, build_env, commands)
 
 

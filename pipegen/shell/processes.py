@@ -15,7 +15,7 @@ from pipegen.shell.launchers import (
     unwrap,
     with_unknown,
 )
-from pipegen.shell.make.recipes import MakeFolder, read_command, recipe_lines
+from pipegen.shell.make.recipes import MAKE_PROGRAMS, MakeFolder, read_command, recipe_lines
 from pipegen.shell.places import ScriptText
 from pipegen.shell.programs import SHELL, guess_launched
 from pipegen.shell.state import Reach, ShellState
@@ -37,7 +37,7 @@ def run_program(flow: Flow, call: Call, state: ShellState, fed: Word | None) -> 
     launchers, call.words = unwrap(call.words)
     call.words = (_on_path(flow, call, state), *call.arguments)
     start = shell_start(call.words)
-    is_make = call.name in ("make", "gmake")
+    is_make = call.name in MAKE_PROGRAMS
     is_file = "/" in call.words[0].text and not call.name.endswith(".py")
     needs_a_look = launchers or start or is_make or is_file or _may_launch(call)
     is_idle = start and start.reads_input and any(map(is_detached, launchers))

@@ -82,8 +82,7 @@ class Vllm(Dialect):
             copies.append(Step((*step.path, *_MIRROR_PATH), "command", fields))
         machine = _machine(step.fields)
         added = {"agents": {"queue": f"{machine.name}-{machine.gpus}"}}
-        if not step.fields.get("depends_on") and self.document.get("depends_on"):
-            added["depends_on"] = self.document["depends_on"]
+        added |= self._file_defaults(step)
         return StepFacts(
             step.fields.keys() - BUILDKITE_KEYS,
             added,
@@ -179,9 +178,7 @@ class Vllm(Dialect):
 
     def _fields_on(self, platform: str, step: Step) -> dict[str, Any]:
         """The step with the file's defaults, or its mirror. Empty if it is not on the platform."""
-        fields = dict(step.fields)
-        if not fields.get("depends_on") and self.document.get("depends_on"):
-            fields["depends_on"] = self.document["depends_on"]
+        fields = {**step.fields, **self._file_defaults(step)}
         device = as_text(fields.get("device"))
         is_on_amd = bool(AMD_POOL.fullmatch(device)) or device == "amd_cpu"
         if platform != _AMD:
@@ -189,6 +186,11 @@ class Vllm(Dialect):
         if not is_on_amd:
             return _with_amd_defaults(_mirrored(fields)) if mirror_of(fields) else {}
         return _with_amd_defaults(fields)
+
+    def _file_defaults(self, step: Step) -> dict[str, Any]:
+        """A step without dependencies gets those of its file."""
+        keys = self.document.get("depends_on")
+        return {"depends_on": keys} if keys and not step.fields.get("depends_on") else {}
 
     def _working_dir(self, fields: Mapping[str, Any]) -> str:
         if _builds_image(fields) or _has_several_nodes(fields):

@@ -225,7 +225,7 @@ class VllmOmni(Dialect):
         self, step: Step, plain: Translation, report: _Report
     ) -> Translation | None:
         """A step that names no machine gets the one that its pytest marks ask for."""
-        marks = HardwareMarks.of("\n".join(map(as_text, listed(step.get("commands")))))
+        marks = HardwareMarks.of(step.script)
         if not marks.has_count and not (marks.chips and self._presets):
             return plain
         if self._presets and not marks.default_chip:

@@ -28,6 +28,7 @@ from pipegen.importer.read.files import (
     File,
     FileName,
     names_of,
+    uploaded_files,
     uploaded_names,
     without_comments,
 )
@@ -112,8 +113,7 @@ class CutOver:
         for step in bootstrap.walk():
             if step.kind in ("block", "input") or step.members or _tolerates_failure(step):
                 raise _refusal(step, "only plain steps and waits can become setup steps")
-            names = uploaded_names(step.script)
-            found = [own for name in names for own in name.among(files)]
+            names, found = uploaded_names(step.script), uploaded_files(step.script, files)
             if any(set(own.platforms) & set(file.platforms) for own in found):
                 self._uploads[step] = _UploadStep(step, names, found, self._is_computed(step))
         self._upload_keys = {preview(step.step.key or "") for step in self._uploads}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pipegen.buildkite.steps import Step, walk
 from pipegen.catalog.files import YAML_SUFFIXES
-from pipegen.data import grouped, listed
+from pipegen.data import grouped
 from pipegen.dialects import TABLE_FILES, TABLE_FOLDERS, UPLOADERS, dialect_of
 from pipegen.dialects.model import Dialect
 from pipegen.findings import PipegenError, refusal, some_of
@@ -21,7 +21,6 @@ from pipegen.importer.model import ImportTarget
 from pipegen.text.source import Source, decode, read_bytes
 from pipegen.yaml.location import Location
 from pipegen.yaml.reader import read_documents
-from pipegen.yaml.scalars import as_text
 
 PIPELINE, BOOTSTRAP, CONFIG, SCRIPT, LEFT_OUT = (
     "pipeline",
@@ -69,9 +68,8 @@ class File:
 
     def uploads(self, files: Sequence[File]) -> list[File]:
         """Those of `files` that its steps upload."""
-        scripts = ("\n".join(map(as_text, listed(step.get("commands")))) for step in self.steps)
-        names = (name for script in scripts for name in uploaded_names(script))
-        return list(dict.fromkeys(file for name in names for file in name.among(files)))
+        found = (file for step in self.steps for file in uploaded_files(step.script, files))
+        return list(dict.fromkeys(found))
 
     def __str__(self) -> str:
         what = {
@@ -116,6 +114,10 @@ def file_names(script: str) -> list[FileName]:
 def uploaded_names(script: str) -> list[FileName]:
     """A script that uploads may put the name in a variable first, so each name in it counts."""
     return file_names(script) if has_upload(script) else []
+
+
+def uploaded_files(script: str, files: Sequence[File]) -> list[File]:
+    return [file for name in uploaded_names(script) for file in name.among(files)]
 
 
 def without_comments(script: str) -> str:

@@ -18,6 +18,7 @@ from pipegen.importer.read.files import (
     file_names,
     has_upload,
     names_of,
+    uploaded_files,
     uploaded_names,
     without_comments,
 )
@@ -42,7 +43,7 @@ def leftovers(pipelines: Sequence[SourcePipeline], files: Sequence[File]) -> Ite
             sourced = _SOURCES.findall(script.source.text)
             for each in (script, *(each for each in scripts if each.path.name in sourced)):
                 yield from _variables_set_by(each, read_by_upload)
-    uploaded = {file for step in steps for file in _uploaded(step, files)}
+    uploaded = {file for step in steps for file in uploaded_files(step.script, files)}
     if unplaced := [f for f in files if f.remark == NO_LEVEL and f not in uploaded]:
         yield ToDo(
             "",
@@ -56,7 +57,7 @@ def _remaining_uploads(
 ) -> Iterator[ToDo]:
     """An imported step that uploads still does so. `scripts` are those that it runs."""
     subject = f'"{step.step.title}" ({step.location})'
-    uploaded = _uploaded(step, files)
+    uploaded = uploaded_files(step.script, files)
     if imported := [file for file in uploaded if file.role == PIPELINE]:
         text = f"still uploads {names_of(imported)}, whose steps are imported too and may run twice"
         yield ToDo(subject, f"{text}; delete this job, and give those its conditions")
@@ -75,12 +76,12 @@ def _lines_that_name(files: Sequence[File], script: File) -> list[int]:
 
 
 def _variables_set_by(script: File, read_by_upload: set[str]) -> Iterator[ToDo]:
-    source, exports = script.source, dict[str, int]()
+    source, first_lines = script.source, dict[str, int]()
     for number, line in enumerate(source.lines, 1):
         for name in _SETS.findall(without_comments(line)):
-            exports.setdefault(name, number)
+            first_lines.setdefault(name, number)
     if names := [
-        f"${name} (line {line})" for name, line in exports.items() if name in read_by_upload
+        f"${name} (line {line})" for name, line in first_lines.items() if name in read_by_upload
     ]:
         advice = "set them where `pipegen upload` runs, or make `variants` of their values"
         yield ToDo(source.name, f"the script sets {', '.join(names)} for the steps; {advice}")
@@ -90,10 +91,6 @@ def _variables_of(pipelines: Sequence[SourcePipeline]) -> set[str]:
     """The variables that the upload expands in the pipelines."""
     texts = (text for own in pipelines for _, text in strings_with("$", own.as_document()))
     return {variable.name for text in texts if has_variables(text) for variable in variables(text)}
-
-
-def _uploaded(step: SourceStep, files: Sequence[File]) -> list[File]:
-    return [file for name in uploaded_names(step.script) for file in name.among(files)]
 
 
 def _runs(step: SourceStep, script: File) -> bool:

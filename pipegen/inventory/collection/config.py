@@ -208,6 +208,11 @@ def _settings(name: str, text: str) -> Mapping[str, Any] | None:
     return values if isinstance(values, dict) else {} if is_pytests_own else None
 
 
+def may_hold_settings(path: str) -> bool:
+    """`pytest -c` may name any such file."""
+    return path.endswith((".toml", ".ini", ".cfg"))
+
+
 def _toml(text: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from pipegen.data import CACHE_SIZE
 from pipegen.inventory.commands.groups import TestGroup
 from pipegen.inventory.files import TOP, is_within
-from pipegen.inventory.model import UNKNOWN_TEXT, Case, Mark, TestFunction
+from pipegen.inventory.model import UNKNOWN_TEXT, Case, Mark, TestFunction, is_known_id
 from pipegen.pytest_cli.arguments import Arguments
 from pipegen.pytest_cli.expression import (
     Answer,
@@ -81,7 +81,7 @@ class Filters:
         possible = UNKNOWN_TEXT.join(
             [*outside, *(m.name for m in marks if not m.is_certain)]
         ).lower()
-        is_open = UNKNOWN_TEXT in (case.id or "") or "*" in possible
+        is_open = not is_known_id(case.id) or "*" in possible
 
         def matches(term: PytestTerm) -> Answer:
             word = term.name.lower()

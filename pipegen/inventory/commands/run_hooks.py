@@ -17,7 +17,7 @@ from pipegen.inventory.collection.plugins import Plugin, ProjectOption
 from pipegen.inventory.collection.python.values import MISSING, SCALARS, Value
 from pipegen.inventory.commands.filters import has_mark, possible, with_id
 from pipegen.inventory.files import is_within
-from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
+from pipegen.inventory.model import Case, TestFunction, is_known_id
 from pipegen.pytest_cli.arguments import Arguments
 from pipegen.pytest_cli.expression import PytestTerm
 from pipegen.shell.calls import Word
@@ -86,7 +86,7 @@ class RunHooks:
     ) -> Value:
         """None if it is not known."""
         marks = case.marks | possible(added) if added else case.marks
-        is_open = UNKNOWN_TEXT in (case.id or "")
+        is_open = not is_known_id(case.id)
         match fact.kind:
             case "mark":
                 return has_mark(marks, PytestTerm(fact.name))

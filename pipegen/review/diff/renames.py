@@ -10,6 +10,7 @@ from itertools import product
 from typing import Generic, TypeVar
 
 from pipegen.data import grouped, listed, strings_with, without
+from pipegen.inventory.files import base_name
 from pipegen.inventory.model import TestFunction
 from pipegen.lock.differences import canonical
 from pipegen.lock.snapshot import Part, PartName, Snapshot, siblings
@@ -139,19 +140,15 @@ def earlier_tests(
                 yield from product(removed, added.get(key, ()))
 
     pairing.by_clue(lambda test: test.id)
-    pairing.by_clue(lambda test: (_file_name(test), test.name, test.fingerprint))
+    pairing.by_clue(lambda test: (base_name(test.file), test.name, test.fingerprint))
     pairing.by_clue(lambda test: (test.name, test.fingerprint))
     pairing.by_clue(lambda test: (test.file, test.fingerprint))
     pairing.by_clue(lambda test: test.fingerprint)
-    pairing.by_clue(lambda test: (_file_name(test), test.name))
+    pairing.by_clue(lambda test: (base_name(test.file), test.name))
     # Moved and edited, then renamed and edited.
     pairing.by_content(with_the_same(lambda test: test.name.rpartition("::")[2]), _words)
     pairing.by_content(with_the_same(lambda test: test.file), _words)
     return {new: old for old, new in pairing.pairs.items()}
-
-
-def _file_name(test: TestFunction) -> str:
-    return test.file.rpartition("/")[2]
 
 
 def _words(test: TestFunction) -> set[bytes]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipegen.buildkite.kubernetes.pod import Container, Pod
-from pipegen.data import KeyPath, cached_by_value, listed
+from pipegen.data import KeyPath, cached_by_value
 from pipegen.render.pod_commands import expanded_by_kubernetes
 from pipegen.rules.facts.plugin_places import plugin_place, uses_of
 from pipegen.rules.model import Reporter, Rule, StepContext, Upload
@@ -72,7 +72,7 @@ def _overridden(containers: list[Container], env: dict[str, Any]) -> Iterator[tu
 
 
 def _report_expansions(job: StepContext, report: Reporter) -> None:
-    script = "\n".join(map(as_text, listed(job.step.get("commands"))))
+    script = job.step.script
     for match in expanded_by_kubernetes(script, job.step.fields.get("plugins"))[:1]:
         if match["pair"]:
             message = "Kubernetes turns $$ into $ after the upload, so the shell gets only one"

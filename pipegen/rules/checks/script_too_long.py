@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pipegen.data import listed
 from pipegen.rules.model import Reporter, Rule, Upload
 from pipegen.yaml.scalars import as_text
 
@@ -22,7 +21,7 @@ def check(upload: Upload, report: Reporter) -> None:
         if why := fault(name, as_text(value)):
             report(upload.locate(("env", name)), f"{name} {why}", on_key=True)
     for job in upload.jobs:
-        if why := fault(_COMMAND, "\n".join(map(as_text, listed(job.step.get("commands"))))):
+        if why := fault(_COMMAND, job.step.script):
             report(job.at(), f'the script of "{job.name}" {why}', job)
         # A wrapper gets the script in one of these.
         for name, value in job.env.items():

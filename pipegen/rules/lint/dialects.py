@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from pipegen.data import listed
 from pipegen.dialects.model import Dialect
 from pipegen.repository.paths import PathPattern
 from pipegen.repository.tree import Tree
@@ -14,15 +13,13 @@ from pipegen.rules.model import StepContext, Upload
 from pipegen.shell.programs import Options
 from pipegen.shell.tracer import WrapperCall
 from pipegen.yaml.location import Location
-from pipegen.yaml.scalars import as_text
 
 
 def as_they_run(upload: Upload, dialect: Dialect) -> Iterator[StepContext]:
     for subject in upload.subjects:
         yield _as_it_runs(subject, dialect, upload.tree)
         for step in dialect.facts(subject.step).copies:
-            commands = list(map(as_text, listed(step.get("commands"))))
-            copy = replace(subject, step=step, name=step.title, commands=commands)
+            copy = replace(subject, step=step, name=step.title, commands=step.commands)
             yield _as_it_runs(copy, dialect, upload.tree)
 
 

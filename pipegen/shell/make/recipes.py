@@ -16,6 +16,9 @@ from pipegen.shell.places import ScriptText
 from pipegen.shell.programs import SHELL
 from pipegen.shell.state import ShellState
 
+MAKE_PROGRAMS = ("make", "gmake")
+MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
+
 _HARMLESS_OPTION = re.compile(
     r"-[kswrRBS]*(?:[jl][\d.]*|O\w*)?|--(?:jobs|load-average|output-sync)(?:=.*)?|--keep-going"
     r"|--silent|--quiet|--(?:no-)?print-directory|--no-builtin-(?:rules|variables)|--always-make|\d+"
@@ -104,9 +107,7 @@ class _MakeRun:
 
     def lines(self) -> Iterator[RecipeLine]:
         makefile, named = self._makefile, self._command.files
-        files = list(
-            filter(None, map(self._find, named or ["GNUmakefile", "makefile", "Makefile"]))
-        )
+        files = list(filter(None, map(self._find, named or MAKEFILE_NAMES)))
         if len(files) < max(len(named), 1):
             raise NotFollowedError
         for file in files if named else files[:1]:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
-from pipegen.inventory.collection.config import Config
+from pipegen.inventory.collection.config import Config, may_hold_settings
 from pipegen.inventory.collection.suite import CONFTEST
 from pipegen.inventory.files import TOP, base_name, is_within, parent
 from pipegen.review.diff.lost_tests.definitions import (
@@ -134,10 +134,6 @@ class AffectedFiles:
     def _test_code(self) -> dict[str, bytes]:
         files = self._after.suite.tree
         return files.tree.read(filter(self._after.graph.is_support, files.python_files))
-
-
-def may_hold_settings(path: str) -> bool:
-    return path.endswith((".toml", ".ini", ".cfg"))
 
 
 def settings_of(config: Config) -> object:

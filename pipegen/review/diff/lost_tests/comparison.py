@@ -7,12 +7,13 @@ from functools import cache
 from typing import NamedTuple, get_args
 
 from pipegen.data import grouped
+from pipegen.inventory.collection.config import may_hold_settings
 from pipegen.inventory.collection.python.modules import parse_python
 from pipegen.inventory.collection.suite import Suite
 from pipegen.inventory.model import TestFunction
 from pipegen.inventory.runs import Inventory, script_jobs
 from pipegen.render.pipeline import RenderedPipeline
-from pipegen.review.diff.lost_tests.affected_files import AffectedFiles, may_hold_settings
+from pipegen.review.diff.lost_tests.affected_files import AffectedFiles
 from pipegen.review.diff.lost_tests.job_commands import SideTests
 from pipegen.review.diff.lost_tests.possible_losses import PossibleLosses
 from pipegen.review.diff.model import ChangedTest, TestChange, TestKind

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipegen.findings import counted, some_of
 from pipegen.inventory.collection.gpus import gpus_needed
-from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction
+from pipegen.inventory.model import UNKNOWN_TEXT, Case, TestFunction, is_known_id
 from pipegen.review.diff.lost_tests.job_commands import JobCommand, SideTests
 from pipegen.review.diff.lost_tests.skip_search import SkipCondition, SkipKind
 from pipegen.review.diff.model import TestKind
@@ -81,13 +81,13 @@ class PossibleLosses:
         if old is new and was_certain == is_certain and _keys(was) == _keys(now):
             return None
         if lost := _lost_cases(was, now):
-            is_known = all(case.is_certain and _is_known(case.id) for case in new.cases)
+            is_known = all(case.is_certain and is_known_id(case.id) for case in new.cases)
             return TestLoss("lost-cases", is_known and was_certain, _named(lost))
         if reason := next(self._reasons(was, now, is_certain), None):
             return TestLoss("lost", False, reason)
         if was_certain and not is_certain:
             return TestLoss("lost", False, _why_uncertain(now))
-        sure_before = {case.id for case, is_sure in was.cases if is_sure and _is_known(case.id)}
+        sure_before = {case.id for case, is_sure in was.cases if is_sure and is_known_id(case.id)}
         if unsure := [
             case.id for case, is_sure in now.cases if case.id in sure_before and not is_sure
         ]:
@@ -152,7 +152,7 @@ def _keys(run: PipelineRun) -> set[object]:
 def _kinds_that_matter(was: PipelineRun, now: PipelineRun) -> set[SkipKind]:
     """The inventory evaluates marks, cases and hooks. Their code matters only where it cannot."""
     earlier = {case.id for case, _ in was.cases}
-    shared = [case for case, _ in now.cases if case.id in earlier or not _is_known(case.id)]
+    shared = [case for case, _ in now.cases if case.id in earlier or not is_known_id(case.id)]
     is_open: dict[SkipKind, bool] = {
         "call": True,
         "twice": True,
@@ -247,14 +247,10 @@ def _lost_cases(was: PipelineRun, now: PipelineRun) -> list[str | None]:
 
 def _ids(cases: Iterable[Case]) -> Counter[str | None]:
     """Cases whose ids are not known can only be counted."""
-    return Counter(case.id if _is_known(case.id) else UNKNOWN_TEXT for case in cases)
-
-
-def _is_known(case_id: str | None) -> bool:
-    return UNKNOWN_TEXT not in (case_id or "")
+    return Counter(case.id if is_known_id(case.id) else UNKNOWN_TEXT for case in cases)
 
 
 def _named(case_ids: list[str | None]) -> str:
-    if all(map(_is_known, case_ids)):
+    if all(map(is_known_id, case_ids)):
         return some_of([f"[{each}]" for each in case_ids], _MOST_NAMED)
     return counted(len(case_ids), "case")
